@@ -1,0 +1,1 @@
+"""Fetching, the per-spider cache, holding and pacing."""

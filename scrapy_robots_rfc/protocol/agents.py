@@ -1,0 +1,70 @@
+"""Which User-agent lines speak to a crawler (RFC 9309 2.2.1)."""
+
+import re
+from collections.abc import Callable
+from functools import lru_cache
+
+from .dialect import Profile
+from .globs import glob_test
+
+BROWSER = "mozilla"
+
+_BROWSER_PRODUCTS = frozenset(
+    {BROWSER, "applewebkit", "chrome", "chromium", "safari", "gecko", "firefox", "version", "mobile", "edg", "opr"}
+)
+_PRODUCT = r"(?P<name>[A-Za-z0-9_-]+)(?:/[^\s;()]*)?"
+_LEADING = re.compile(_PRODUCT)
+_COMPATIBLE = re.compile(rf"compatible;\s*{_PRODUCT}", re.IGNORECASE | re.ASCII)
+_WORD_OR_PARENTHESIS = re.compile(r"[()]|[^\s()]+")
+_PLAIN_TOKEN = re.compile(r"[A-Za-z_-]*")
+
+
+def product_token(agent: str) -> str:
+    """The crawler's name in a name or a whole User-Agent header; empty if there is none."""
+    product = _product(agent)
+    return product["name"] if product else ""
+
+
+def _product(agent: str) -> re.Match[str] | None:
+    leading = _LEADING.match(agent.lstrip())
+    if leading and leading["name"].lower() == BROWSER:
+        return _COMPATIBLE.search(agent) or _added_product(agent) or leading
+    return leading
+
+
+def _added_product(header: str) -> re.Match[str] | None:
+    depth = 0
+    for word in _WORD_OR_PARENTHESIS.findall(header):
+        if word in "()":
+            depth = depth + 1 if word == "(" else max(depth - 1, 0)
+        elif not depth:
+            product = _LEADING.match(word)
+            if product and product["name"].lower() not in _BROWSER_PRODUCTS:
+                return product
+    return None
+
+
+def is_star(value: str, profile: Profile) -> bool:
+    if value[:1] != "*":
+        return False
+    return value[1:2] in " \t\v\f" or (profile.repair_encoding and value.startswith("*\xc2\xa0"))
+
+
+@lru_cache(maxsize=256)
+def identify(agent: str, globs: bool, plain_tokens: bool) -> str:
+    """All that matching needs of ``agent``, so that headers which mean the same share their rules."""
+    if plain_tokens:
+        return agent.lower() if agent.isascii() else agent
+    product = _product(agent)
+    return product[0 if globs else "name"].lower() if product else ""
+
+
+def name_test(identity: str, profile: Profile) -> Callable[[str], bool]:
+    """A test of whether a User-agent value names the crawler that ``identify`` described."""
+    if profile.plain_tokens:
+        return lambda value: _PLAIN_TOKEN.findall(value[: len(identity) + 1])[0].lower() == identity
+    if not identity:
+        return lambda value: False
+    if profile.agent_globs:
+        return glob_test(identity)
+    return lambda value: identity in value.lower() and product_token(value).lower() == identity

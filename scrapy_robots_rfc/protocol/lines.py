@@ -1,0 +1,105 @@
+"""From octets to the lines that mean something."""
+
+import re
+from array import array
+from itertools import accumulate
+
+from .dialect import Profile
+from .encoding import text_of
+
+AGENT = "user-agent"
+ALLOW = "allow"
+DISALLOW = "disallow"
+SITEMAP = "sitemap"
+CRAWL_DELAY = "crawl-delay"
+REQUEST_RATE = "request-rate"
+CONTENT_SIGNAL = "content-signal"
+CONTENT_USAGE = "content-usage"
+
+KINDS = (AGENT, ALLOW, DISALLOW, SITEMAP, CRAWL_DELAY, REQUEST_RATE, CONTENT_SIGNAL, CONTENT_USAGE)
+# RFC 9309 2.2.4: crawlers may accept common misspellings.
+KEYS = {
+    **{kind: kind for kind in KINDS},
+    **dict.fromkeys(["useragent", "user agent"], AGENT),
+    **dict.fromkeys(["dissallow", "dissalow", "disalow", "diasllow", "disallaw"], DISALLOW),
+    "site-map": SITEMAP,
+    "crawl delay": CRAWL_DELAY,
+}
+SPACE = " \t\v\f"
+
+Line = tuple[int, str, str]  # number, kind, value
+
+_USUAL_KEYS = {key: kind for kind in KINDS for key in (kind, kind.capitalize(), kind.title())}
+_KEY_PREFIX = re.compile("|".join(KEYS))
+_ODD_CONTROLS = "\0\x1c\x1d\x1e\x1f"  # NUL ends a line's content, and str.strip takes the others for spaces
+_INITIALS = frozenset(initial for key in KEYS for initial in (key[0], key[0].upper(), "\xc2"))
+_starts_with_key = re.compile(rf"[{SPACE}\xc2\xa0]*(?:{_KEY_PREFIX.pattern})", re.IGNORECASE | re.ASCII).match
+_GAP = re.compile(r"[ \t]+")
+_LEADING_SPACE = re.compile(r"(?:[ \t\v\f]|\xc2?\xa0)*")
+# For reversed text. An A0 after another high byte is the end of a character such as "à", not a space.
+_TRAILING_SPACE = re.compile(r"(?:[ \t\v\f]|\xa0\xc2|\xa0(?![\x80-\xff]))*")
+
+
+class Source:
+    """A file's octets, and the dialect in which to read them."""
+
+    __slots__ = ("_lengths", "profile", "text")
+
+    def __init__(self, text: str, profile: Profile) -> None:
+        self.text = text
+        self.profile = profile
+        self._lengths = array("I")  # running total of the lines, without their ends
+
+    def lines(self) -> list[Line]:
+        """RFC 9309 2.3.1.5: try every line, and use those that parse."""
+        raw_lines = self.text.split("\n")
+        self._lengths = array("I", list(accumulate(map(len, raw_lines), initial=0)))
+        usual = {} if any(map(self.text.__contains__, _ODD_CONTROLS)) else _USUAL_KEYS
+        lines = []
+        for number, line in enumerate(raw_lines, 1):
+            if line.lstrip()[:1] not in _INITIALS:
+                continue
+            key, colon, value = line.partition(":")
+            if key in usual and colon and value.isascii():
+                lines.append((number, usual[key], (value.partition("#")[0] if "#" in value else value).strip()))
+            elif _starts_with_key(line):
+                key, value = split_line(line, self.profile)
+                if kind := kind_of(key, self.profile):
+                    lines.append((number, kind, value))
+        return lines
+
+    def quote(self, number: int) -> str:
+        """One of ``lines``, as its author wrote it."""
+        ends = number - 1
+        line = self.text[self._lengths[ends] + ends : self._lengths[number] + ends].strip(SPACE)
+        return line if line.isascii() else text_of(line)
+
+
+def content_of(line: str, profile: Profile) -> str:
+    return _strip(line.partition("#")[0].partition("\0")[0], profile)
+
+
+def split_line(line: str, profile: Profile) -> tuple[str, str]:
+    """A line's key and value; both empty if it has no such shape."""
+    content = content_of(line, profile)
+    key, colon, value = content.partition(":")
+    key = _strip(key, profile)
+    if not colon or not (profile.keys_by_prefix or key.lower() in KEYS):
+        words = _GAP.split(content, 2)
+        if len(words) == 2 and (not colon or words[0].lower() in KEYS):
+            return words[0], _strip(words[1], profile)
+    return (key, _strip(value, profile)) if colon else ("", "")
+
+
+def kind_of(key: str, profile: Profile) -> str | None:
+    key = key.lower()
+    if profile.keys_by_prefix and (prefix := _KEY_PREFIX.match(key)):
+        key = prefix[0]
+    return KEYS.get(key)
+
+
+def _strip(text: str, profile: Profile) -> str:
+    if "\xa0" in text and profile.repair_encoding:
+        text = _LEADING_SPACE.sub("", text, count=1)
+        return _TRAILING_SPACE.sub("", text[::-1], count=1)[::-1]
+    return text.strip(SPACE)

@@ -1,0 +1,126 @@
+"""A parsed robots.txt, and the rules that it has for one crawler.
+
+Both are built on first use. Two threads may build the same thing twice, but neither sees it half done.
+"""
+
+from collections.abc import Collection
+from typing import NamedTuple
+
+from . import usage
+from .agents import identify, product_token
+from .delays import longest_delay
+from .dialect import Dialect, profile_of
+from .encoding import MAX_BYTES, text_of, to_octets, utf8
+from .groups import select
+from .lines import SITEMAP, Source
+from .matcher import Matcher
+from .targets import target_of
+from .verdict import Reason, Verdict
+
+_MAX_AGENTS = 32  # sets of rules that one file keeps
+
+
+class Sitemap(NamedTuple):
+    url: str
+    line_number: int
+
+
+class Rules(Matcher):
+    """What a robots.txt says to one crawler. Get it from ``RobotsTxt.for_agent``."""
+
+    __slots__ = ("_agent", "_delay", "_records", "_statements")
+
+    def __init__(self, source: Source, identity: str) -> None:
+        self._agent, rules, records = select(source, identity)
+        super().__init__(source, rules)
+        self._delay = longest_delay(records)
+        self._records = tuple(records)
+        self._statements: tuple[usage.Statement, ...] | None = None
+
+    @property
+    def crawl_delay(self) -> float | None:
+        """Seconds between requests, from Crawl-delay and Request-rate."""
+        return self._delay[0]
+
+    def usage(self, url: str) -> dict[str, bool]:
+        """What the site says its content at ``url`` may be used for. An absent purpose is not stated."""
+        return {purpose: allowed for purpose, (allowed, _) in self._usage(url).items()}
+
+    def _usage(self, url: str) -> dict[str, tuple[bool, int]]:
+        profile = self._source.profile
+        if self._statements is None:
+            self._statements = tuple(usage.read_statements(self._records, profile))
+        return usage.decide(self._statements, target_of(url, profile)) if self._statements else {}
+
+
+class RobotsTxt:
+    """A robots.txt file. Immutable, and safe to share between threads."""
+
+    __slots__ = ("_rules", "_sitemaps", "_source")
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._rules: dict[str, Rules] = {}
+        self._sitemaps: tuple[Sitemap, ...] | None = None
+
+    @classmethod
+    def parse(
+        cls, body: bytes | str, dialect: str | Dialect = "rfc9309", max_bytes: int = MAX_BYTES
+    ) -> "RobotsTxt":
+        """Read the first ``max_bytes`` of ``body``. No content makes this raise."""
+        if not isinstance(body, bytes | bytearray | memoryview | str):
+            raise TypeError(f"body must be bytes or str, not {type(body).__name__}")
+        if type(max_bytes) is not int or max_bytes < 1:
+            raise ValueError(f"max_bytes must be a whole number above 0, not {max_bytes!r}")
+        profile = profile_of(dialect)
+        raw = utf8(body) if isinstance(body, str) else bytes(body)
+        return cls(Source(to_octets(raw, max_bytes, profile), profile))
+
+    @property
+    def sitemaps(self) -> tuple[Sitemap, ...]:
+        """In file order and as written, without empty lines and repeats."""
+        if self._sitemaps is None:
+            first: dict[str, int] = {}
+            for number, kind, value in self._source.lines():
+                if kind is SITEMAP and value:
+                    first.setdefault(text_of(value), number)
+            self._sitemaps = tuple(Sitemap(url, number) for url, number in first.items())
+        return self._sitemaps
+
+    def for_agent(self, agent: str) -> Rules:
+        """The rules for a product token, or for the crawler that a whole User-Agent header names."""
+        profile = self._source.profile
+        identity = identify(agent, profile.agent_globs, profile.plain_tokens)
+        rules = self._rules.get(identity)
+        if rules is None:
+            if len(self._rules) >= _MAX_AGENTS:
+                self._rules = {}
+            rules = self._rules[identity] = Rules(self._source, identity)
+        return rules
+
+
+# The rest of the package asks these of the two classes. They are functions to keep them out of the public API.
+
+
+def rules_for_header(robots: RobotsTxt, header: str) -> Rules:
+    """As ``for_agent``, but takes a header even in a dialect that would not."""
+    return robots.for_agent(product_token(header) if robots._source.profile.plain_tokens else header)
+
+
+def group_of(rules: Rules) -> str | None:
+    """The User-agent value of the group that applies."""
+    return None if rules._agent is None else text_of(rules._agent)
+
+
+def delay_refusal(rules: Rules) -> Verdict:
+    """A refusal that names the line of ``crawl_delay``, which must not be None."""
+    number = rules._delay[1]
+    return Verdict(False, Reason.crawl_delay, number, rules._source.quote(number))
+
+
+def usage_refusal(rules: Rules, url: str, purposes: Collection[str]) -> Verdict | None:
+    """A refusal if the site withholds ``url`` from one of the purposes."""
+    for purpose, (allowed, number) in rules._usage(url).items():
+        if purpose in purposes and not allowed:
+            return Verdict(False, Reason.usage, number, rules._source.quote(number))
+    return None
