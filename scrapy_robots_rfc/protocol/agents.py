@@ -10,7 +10,19 @@ from .globs import glob_test
 BROWSER = "mozilla"
 
 _BROWSER_PRODUCTS = frozenset(
-    {BROWSER, "applewebkit", "chrome", "chromium", "safari", "gecko", "firefox", "version", "mobile", "edg", "opr"}
+    {
+        BROWSER,
+        "applewebkit",
+        "chrome",
+        "chromium",
+        "safari",
+        "gecko",
+        "firefox",
+        "version",
+        "mobile",
+        "edg",
+        "opr",
+    }
 )
 _PRODUCT = r"(?P<name>[A-Za-z0-9_-]+)(?:/[^\s;()]*)?"
 _LEADING = re.compile(_PRODUCT)

@@ -85,7 +85,7 @@ def _compile(rules: list[Line], profile: Profile) -> tuple[dict[str, int], dict[
     """For each literal prefix: the best rule that is just that prefix, and the wildcard rules under it."""
     ranks = {"": 0}
     wildcards: dict[str, list[Wildcard]] = {}
-    all_normal = is_normal("/".join([rule[2] for rule in rules]))
+    all_normal = is_normal("/".join([rule[2] for rule in rules])) is not None
     for number, kind, value in _with_directories(rules, profile) if profile.index_html else rules:
         tie = (_LAST_LINE + _ALLOWS if kind is ALLOW else _LAST_LINE) - number
         if "*" not in value and "$" not in value and (all_normal or is_normal(value)):

@@ -64,9 +64,7 @@ class RobotsTxt:
         self._sitemaps: tuple[Sitemap, ...] | None = None
 
     @classmethod
-    def parse(
-        cls, body: bytes | str, dialect: str | Dialect = "rfc9309", max_bytes: int = MAX_BYTES
-    ) -> "RobotsTxt":
+    def parse(cls, body: bytes | str, dialect: str | Dialect = "rfc9309", max_bytes: int = MAX_BYTES) -> "RobotsTxt":
         """Read the first ``max_bytes`` of ``body``. No content makes this raise."""
         if not isinstance(body, bytes | bytearray | memoryview | str):
             raise TypeError(f"body must be bytes or str, not {type(body).__name__}")

@@ -2,6 +2,7 @@
 
 import re
 import string
+from urllib.parse import urlsplit
 
 from .dialect import Profile
 from .encoding import octets_of
@@ -56,3 +57,18 @@ def fold_query_slashes(text: str) -> str:
     """RFC 9309 Figure 4: in a query, ``%2F`` and ``/`` are the same."""
     path, mark, query = text.partition("?")
     return path + mark + query.replace("%2F", "/")
+
+
+def without_dot_segments(url: str) -> str:
+    """RFC 3986 5.2.4."""
+    parts = urlsplit(url)
+    kept: list[str] = []
+    dots = ""
+    for segment in parts.path.split("/")[1:]:
+        dots = segment.lower().replace("%2e", ".")
+        if dots == "..":
+            del kept[-1:]
+        elif dots != ".":
+            kept.append(segment)
+    path = "/".join(["", *kept, ""] if dots in (".", "..") else ["", *kept])
+    return url if path == parts.path else parts._replace(path=path).geturl()

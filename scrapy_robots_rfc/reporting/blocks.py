@@ -1,0 +1,42 @@
+"""One refusal, as it is reported."""
+
+from typing import NamedTuple
+
+from ..protocol.verdict import Reason, Verdict
+from .text import excerpt
+
+
+class Block(NamedTuple):
+    """The columns of the JSON Lines and CSV reports."""
+
+    time: str
+    url: str
+    origin: str
+    reason: str
+    line_number: int
+    line_text: str
+    agent: str
+    referer: str
+    enforced: bool
+
+
+class SiteNote(NamedTuple):
+    """What is known of a site's robots.txt."""
+
+    fetch: str
+    delay: float | None = None
+
+
+_PREFACES = {
+    Reason.crawl_delay: "the site asks for a delay above ROBOTS_RFC_MAX_CRAWL_DELAY, ",
+    Reason.usage: "the site withholds it from a purpose in ROBOTS_RFC_PURPOSES, ",
+}
+
+
+def explain(verdict: Verdict, fetch: str) -> str:
+    """Why a request was refused, in a phrase."""
+    if verdict.line_number:
+        return f"{_PREFACES.get(verdict.reason, '')}line {verdict.line_number}: {excerpt(verdict.line_text)}"
+    if verdict.reason is Reason.nofollow:
+        return excerpt(verdict.line_text)
+    return f"robots.txt {fetch}"

@@ -1,0 +1,99 @@
+"""Report files: JSON Lines and CSV grow as the crawl goes, and HTML is written at its end."""
+
+import csv
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TextIO
+
+from .blocks import Block
+from .page import render
+from .summary import Summary
+from .text import printable
+
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+
+
+class Report:
+    def __init__(self, path: Path, file: TextIO, summary: Summary) -> None:
+        self.path = path
+        self.file = file
+        self.summary = summary
+
+    def begin(self, *, resumed: bool) -> None:
+        if not resumed:
+            self.file.truncate(0)
+        elif _ends_mid_line(self.path):
+            self.file.write("\n")
+
+    def add(self, block: Block) -> None:
+        """Take note of one block."""
+
+    def end(self) -> None:
+        self.file.close()
+
+
+class JsonLinesReport(Report):
+    def add(self, block: Block) -> None:
+        self.file.write(json.dumps(block._asdict()) + "\n")
+
+
+class CsvReport(Report):
+    def begin(self, *, resumed: bool) -> None:
+        super().begin(resumed=resumed)
+        self._writer = csv.writer(self.file)
+        if not self.path.stat().st_size:
+            self._writer.writerow(Block._fields)
+
+    def add(self, block: Block) -> None:
+        self._writer.writerow(map(_cell, block))
+
+
+class HtmlReport(Report):
+    def begin(self, *, resumed: bool) -> None:
+        """The old page stays until there is a new one."""
+
+    def end(self) -> None:
+        page = render(self.summary)
+        with self.file:
+            self.file.truncate(0)
+            self.file.write(page)
+
+
+FORMATS: dict[str, type[Report]] = {".jsonl": JsonLinesReport, ".csv": CsvReport, ".html": HtmlReport}
+
+
+def open_reports(paths: Sequence[Path], summary: Summary, *, resumed: bool) -> list[Report]:
+    """No file is emptied before all are known to be writable."""
+    reports = []
+    with ExitStack() as stack:
+        try:
+            for path in paths:
+                file = stack.enter_context(path.open("a", encoding="utf-8", newline="", buffering=1))
+                reports.append(FORMATS[path.suffix.lower()](path, file, summary))
+            for report in reports:
+                path = report.path
+                report.begin(resumed=resumed)
+        except OSError as error:
+            raise ValueError(
+                f"ROBOTS_RFC_REPORT names {str(path)!r}, which cannot be written ({error.strerror}). "
+                "It accepts a writable file in a folder that exists."
+            ) from None
+        stack.pop_all()
+    return reports
+
+
+def _ends_mid_line(path: Path) -> bool:
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 1, 0))
+        return file.read(1) not in (b"", b"\n")
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return json.dumps(value)
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,102 @@
+"""Takes each refusal to the stats, the log and the report files."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import datetime, timezone
+from logging import DEBUG, ERROR, INFO, WARNING
+from pathlib import Path
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from ..protocol.verdict import Reason, Verdict
+from .blocks import Block, SiteNote, explain
+from .files import HtmlReport, Report, open_reports
+from .log import Log
+from .summary import Summary
+from .text import counted, printable, without_credentials
+
+
+class Recorder:
+    def __init__(self, crawler: Crawler, log: Log, *, stats_limit: int, dry_run: bool) -> None:
+        self._stats = crawler.stats
+        self._log = log
+        self._limit = stats_limit
+        self._dry_run = dry_run
+        self._reports: list[Report] = []
+        self._reasons: Counter[str] = Counter()
+        self._urls: list[str] = []
+        self._origins: dict[str, int] = {}
+        self._first_block = ""
+        self._summing = False
+        self.summary = Summary(getattr(crawler.spider, "name", ""), dry_run=dry_run)
+        self.anything_passed = False
+
+    def open(self, paths: Sequence[Path], *, resumed: bool) -> None:
+        self._reports = open_reports(paths, self.summary, resumed=resumed)
+        self._summing = any(isinstance(report, HtmlReport) for report in self._reports)
+
+    def site(self, origin: str, note: SiteNote) -> None:
+        if self._summing:
+            self.summary.note_site(origin, note)
+
+    def block(self, request: Request, verdict: Verdict, origin: str, agent: str, source: SiteNote | Response) -> str:
+        """Record a refusal, and return its explanation."""
+        url, reason = without_credentials(request.url), verdict.reason.value
+        note = source if isinstance(source, SiteNote) else None
+        why = explain(verdict, note.fetch if note else "")
+        self._reasons[reason] += 1
+        self._first_block = self._first_block or f"{printable(url)} ({why})"
+        if self._dry_run:
+            self._stats.inc_value(f"robots_rfc/dry_run/{reason}")
+            verb = "Dry run, would block"
+        else:
+            self._count(url, origin, verdict.reason)
+            verb = "Not following link" if verdict.reason is Reason.nofollow else "Forbidden by robots.txt"
+        self._log.say(DEBUG, "%s: <%s %s> (%s)", verb, request.method, printable(url), why)
+        if self._reports:
+            time = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
+            header = (request.headers.get(b"Referer") or b"").decode(errors="replace")
+            referer = without_credentials(source.url if isinstance(source, Response) else header)
+            line = (verdict.line_number, verdict.line_text)
+            self._report(Block(time, url, origin, reason, *line, agent, referer, not self._dry_run), note)
+        return why
+
+    def close(self, reason: str) -> None:
+        self._write(lambda report: report.end())
+        self._reports = []
+        total = counted(sum(self._reasons.values()), "request")
+        detail = ", ".join(f"{name}: {count:,}" for name, count in self._reasons.most_common())
+        verb = "dry run would have blocked" if self._dry_run else "blocked"
+        self._log.say(INFO, "robots.txt %s %s%s", verb, total, f" ({detail})" if detail else "")
+        if self._reasons and not (self.anything_passed or self._dry_run) and reason == "finished":
+            message = "This crawl is empty because all its start URLs were blocked. The first was %s"
+            self._log.say(WARNING, message, self._first_block)
+
+    def _count(self, url: str, origin: str, reason: Reason) -> None:
+        if reason is not Reason.nofollow:
+            self._stats.inc_value("robotstxt/forbidden")
+        self._stats.inc_value(f"robots_rfc/blocked/{reason.value}")
+        if len(self._urls) < self._limit and url not in self._urls:
+            self._urls.append(url)
+        if origin in self._origins or len(self._origins) < self._limit:
+            self._origins[origin] = self._origins.get(origin, 0) + 1
+        self._stats.set_value("robots_rfc/blocked_urls", self._urls)
+        self._stats.set_value("robots_rfc/blocked_origins", self._origins)
+
+    def _report(self, block: Block, note: SiteNote | None) -> None:
+        if self._summing:
+            self.summary.add(block, note)
+        self._write(lambda report: report.add(block))
+
+    def _write(self, write: Callable[[Report], None]) -> None:
+        for report in list(self._reports):
+            try:
+                write(report)
+            except OSError as error:
+                self._reports.remove(report)
+                self._log.say(ERROR, "The report %s is incomplete: %s", report.path, error.strerror)
+                with suppress(OSError):
+                    report.file.close()

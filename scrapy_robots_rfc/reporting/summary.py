@@ -1,0 +1,80 @@
+"""The blocks of a crawl, added up by site and line in bounded memory."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from .blocks import Block, SiteNote
+from .text import excerpt
+
+MAX_SITES = 10_000
+MAX_CAUSES = 25
+MAX_SAMPLES = 3
+
+
+@dataclass(slots=True)
+class Cause:
+    reason: str
+    line_number: int
+    line_text: str
+    count: int = 0
+    samples: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class SiteSummary:
+    fetch: str = "was not read"
+    delay: float | None = None
+    count: int = 0
+    causes: dict[str, Cause] = field(default_factory=dict)
+
+
+class Summary:
+    def __init__(self, spider: str, *, dry_run: bool) -> None:
+        self.spider = spider
+        self.dry_run = dry_run
+        self.reasons: Counter[str] = Counter()
+        self.blocking: dict[str, SiteSummary] = {}
+        self.quiet: dict[str, SiteSummary] = {}
+        self.overflowed = False  # some sites were not kept
+
+    def note_site(self, origin: str, note: SiteNote) -> None:
+        site = self.blocking.get(origin) or self._entry(self.quiet, origin)
+        if site:
+            site.fetch, site.delay = note
+
+    def add(self, block: Block, note: SiteNote | None) -> None:
+        self.reasons[block.reason] += 1
+        site = self._entry(self.blocking, block.origin)
+        if not site:
+            return
+        if note:
+            site.fetch, site.delay = note
+        site.count += 1
+        text = excerpt(block.line_text)
+        key = f"{block.reason} {block.line_number} {text}"
+        if key in site.causes or len(site.causes) < MAX_CAUSES:
+            cause = site.causes.setdefault(key, Cause(block.reason, block.line_number, text))
+            cause.count += 1
+            if len(cause.samples) < MAX_SAMPLES and (url := excerpt(block.url)) not in cause.samples:
+                cause.samples.append(url)
+
+    def _entry(self, table: dict[str, SiteSummary], origin: str) -> SiteSummary | None:
+        if origin not in table:
+            if len(table) >= MAX_SITES:
+                self.overflowed = True
+                return None
+            table[origin] = self.quiet.pop(origin, SiteSummary())
+        return table[origin]
+
+    def to_json(self) -> dict[str, Any]:
+        sites = {origin: asdict(site) for origin, site in (self.quiet | self.blocking).items()}
+        return {"reasons": dict(self.reasons), "overflowed": self.overflowed, "sites": sites}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        self.reasons.update(saved["reasons"])
+        self.overflowed = saved["overflowed"]
+        for origin, fields in saved["sites"].items():
+            causes = {key: Cause(**cause) for key, cause in fields["causes"].items()}
+            site = SiteSummary(**{**fields, "causes": causes})
+            (self.blocking if site.count else self.quiet)[origin] = site

@@ -1,0 +1,207 @@
+"""Every setting, read and checked in one place.
+
+A bad one raises ValueError. NotConfigured would let the crawl run with no robots.txt check at all.
+"""
+
+import json
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from pathlib import Path, PurePath
+from typing import Any, NamedTuple
+
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+
+from .protocol.access import MAX_LIFETIME
+from .protocol.dialect import NAMED, Dialect, profile_of
+from .protocol.encoding import MAX_BYTES
+from .protocol.origins import canonical_host
+from .protocol.usage import PURPOSE, purpose_name
+from .reporting.files import FORMATS
+from .reporting.text import without_credentials
+from .stores.location import Location, redact
+
+PREFIX = "ROBOTS_RFC_"
+
+
+@dataclass(frozen=True)
+class Config:
+    obey: bool = True
+    user_agent: str | None = None
+    dialect: Dialect = NAMED["rfc9309"]
+    cache_ttl: float = MAX_LIFETIME
+    cache_size: int = 10_000
+    max_bytes: int = MAX_BYTES
+    timeout: float = 30
+    deny_statuses: frozenset[int] = frozenset()
+    hold_timeout: float = 30
+    unreachable: str = "deny"
+    max_held: int = 10_000
+    crawl_delay: bool = True
+    max_crawl_delay: float = 60
+    long_delay: str = "clamp"
+    dry_run: bool = False
+    exempt_hosts: frozenset[str] = frozenset()
+    purposes: frozenset[str] = frozenset()
+    nofollow: bool = False
+    report: tuple[Path, ...] = ()
+    stats_limit: int = 100
+    store: Location | None = None
+
+    def exempts(self, host: str) -> bool:
+        while self.exempt_hosts and host:
+            if host in self.exempt_hosts:
+                return True
+            host = host.partition(".")[2]
+        return False
+
+
+class _Reader(NamedTuple):
+    accepts: str
+    read: Callable[[Any], Any]  # raises ValueError or TypeError
+
+
+def read_config(settings: BaseSettings) -> Config:
+    names = [name for name in settings if isinstance(name, str) and name.upper().startswith(PREFIX)]
+    values = {name.removeprefix(PREFIX).lower(): _read(name, settings[name]) for name in names}
+    # Scrapy's own default is False, but listing the middleware is the wish to have it.
+    if (settings.getpriority("ROBOTSTXT_OBEY") or 0) > SETTINGS_PRIORITIES["default"]:
+        values["obey"] = _read("ROBOTSTXT_OBEY", settings["ROBOTSTXT_OBEY"])
+    return Config(user_agent=_read("ROBOTSTXT_USER_AGENT", settings["ROBOTSTXT_USER_AGENT"]), **values)
+
+
+def _read(name: str, value: object) -> Any:
+    if name not in _READERS:
+        ours = [known for known in _READERS if known.startswith(PREFIX)]
+        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name.upper(), ours, 1, 0.85))
+        raise ValueError(
+            f"{name} is {_shown(value)}, but there is no such setting.{hint} Accepted names: {', '.join(ours)}."
+        )
+    try:
+        return _READERS[name].read(value)
+    except (ValueError, TypeError, OverflowError):
+        raise ValueError(f"{name} is {_shown(value)}, but it accepts {_READERS[name].accepts}.") from None
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, str) and ("@" in value or "password" in value):
+        return repr(redact(value))
+    return without_credentials(repr(dict(value) if isinstance(value, Mapping) else value))
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _flag(value: object) -> bool:
+    text = str(value).lower()
+    _require(text in ("true", "1", "false", "0"))
+    return text in ("true", "1")
+
+
+def _number(value: Any) -> float:
+    _require(not isinstance(value, bool) and math.isfinite(float(value)))
+    return float(value)
+
+
+def _seconds(accepts: str, fits: Callable[[float], bool]) -> _Reader:
+    def read(value: object) -> float:
+        _require(fits(_number(value)))
+        return _number(value)
+
+    return _Reader(f"a number of seconds {accepts}", read)
+
+
+def _whole(least: int) -> _Reader:
+    def read(value: object) -> int:
+        _require(_number(value).is_integer() and _number(value) >= least)
+        return int(_number(value))
+
+    return _Reader(f"a whole number of at least {least}", read)
+
+
+def _one_of(*choices: str) -> _Reader:
+    return _Reader(" or ".join(map(repr, choices)), lambda value: choices[choices.index(value)])
+
+
+def _items(value: object) -> list[Any]:
+    """A list, which on the command line is written with commas or as JSON."""
+    if isinstance(value, str):
+        if value.lstrip().startswith('["') or re.fullmatch(r"\[[0-9, ]*\]", value):
+            return list(json.loads(value))
+        return [part.strip() for part in value.split(",") if part.strip()]
+    _require(not isinstance(value, Mapping | bytes))
+    return [] if value is None else list(value) if isinstance(value, Iterable) else [value]
+
+
+def _set_of(accepts: str, read_item: Callable[[Any], object]) -> _Reader:
+    return _Reader(f"a list of {accepts}", lambda value: frozenset(map(read_item, _items(value))))
+
+
+def _status(value: object) -> int:
+    _require(_number(value) in range(400, 500) and _number(value) != 429)
+    return int(_number(value))
+
+
+def _host(value: object) -> str:
+    _require(isinstance(value, str))
+    host = canonical_host(str(value).strip().strip("."))
+    _require(re.fullmatch(r"[a-z0-9_:.-]+", host))
+    return host
+
+
+def _purpose(value: object) -> str:
+    _require(isinstance(value, str) and PURPOSE.fullmatch(value.lower()))
+    return purpose_name(str(value).lower())
+
+
+def _dialect(value: Any) -> Dialect:
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = json.loads(value)
+    return profile_of(Dialect(**value) if isinstance(value, Mapping) else value)
+
+
+def _reports(value: object) -> tuple[Path, ...]:
+    if isinstance(value, str) and not re.search(r"\.\w+\s*,|^\[|^$", value):
+        value = PurePath(value)  # a comma that follows no extension is part of the path
+    paths = [Path(item) for item in _items(value)]
+    _require(all(path.suffix.lower() in FORMATS for path in paths))
+    return tuple({path.resolve(): path for path in paths}.values())
+
+
+def _text(value: object) -> str | None:
+    _require(value is None or isinstance(value, str | bytes))
+    return value.decode() if isinstance(value, bytes) else str(value or "") or None
+
+
+_FLAG = _Reader("True or False", _flag)
+_DIALECTS = f"{', '.join(map(repr, NAMED))}, a Dialect, or a dict of its options"
+_READERS = {
+    "ROBOTSTXT_OBEY": _FLAG,
+    "ROBOTSTXT_USER_AGENT": _Reader("a name or a User-Agent header", _text),
+    "ROBOTS_RFC_DIALECT": _Reader(f"{_DIALECTS} ({', '.join(field.name for field in fields(Dialect))})", _dialect),
+    "ROBOTS_RFC_CACHE_TTL": _seconds(f"above 0 and at most {MAX_LIFETIME}", lambda ttl: 0 < ttl <= MAX_LIFETIME),
+    "ROBOTS_RFC_CACHE_SIZE": _whole(1),
+    "ROBOTS_RFC_MAX_BYTES": _whole(MAX_BYTES),
+    "ROBOTS_RFC_TIMEOUT": _seconds("above 0", lambda seconds: seconds > 0),
+    "ROBOTS_RFC_DENY_STATUSES": _set_of("status codes from 400 to 499, other than 429", _status),
+    "ROBOTS_RFC_HOLD_TIMEOUT": _seconds("of at least 0", lambda seconds: seconds >= 0),
+    "ROBOTS_RFC_UNREACHABLE": _one_of("deny", "allow"),
+    "ROBOTS_RFC_MAX_HELD": _whole(0),
+    "ROBOTS_RFC_CRAWL_DELAY": _FLAG,
+    "ROBOTS_RFC_MAX_CRAWL_DELAY": _seconds("of at least 0", lambda seconds: seconds >= 0),
+    "ROBOTS_RFC_LONG_DELAY": _one_of("clamp", "skip"),
+    "ROBOTS_RFC_DRY_RUN": _FLAG,
+    "ROBOTS_RFC_EXEMPT_HOSTS": _set_of("host names, without scheme, port, path or wildcard", _host),
+    "ROBOTS_RFC_PURPOSES": _set_of("purposes, such as 'ai-train', 'ai-input' or 'search'", _purpose),
+    "ROBOTS_RFC_NOFOLLOW": _FLAG,
+    "ROBOTS_RFC_REPORT": _Reader(f"a path or a list of paths that end in {', '.join(FORMATS)}", _reports),
+    "ROBOTS_RFC_STATS_LIMIT": _whole(0),
+    "ROBOTS_RFC_STORE": _Reader(
+        "sqlite:///relative/path, sqlite:////absolute/path, redis://host:port/db or rediss://host:port/db",
+        lambda value: Location(url) if (url := _text(value)) else None,
+    ),
+}

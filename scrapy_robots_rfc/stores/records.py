@@ -1,0 +1,75 @@
+"""The record that every store keeps, and what a store must be able to do."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import NamedTuple, Protocol, runtime_checkable
+
+from ..protocol.access import Answer
+
+VERSION = 1
+RETENTION = 30 * 86_400
+FIELDS = ("version", "url", "status", "body", "truncated", "max_age", "fetched_at", "sha256")
+TIMEOUT = 2.0  # seconds for one call
+
+
+class Key(NamedTuple):
+    origin: str
+    agent: str  # the product token that the site saw, in lower case
+
+
+class Stored(NamedTuple):
+    answer: Answer
+    age: float  # by the store's own clock
+
+
+class UnusableRecord(Exception):
+    """One record cannot be read. The store itself is well."""
+
+
+class Store(Protocol):
+    def load(self, key: Key) -> Stored | None: ...
+    def save(self, key: Key, answer: Answer) -> None: ...
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class SharedStore(Store, Protocol):
+    """A store through which workers take turns."""
+
+    def claim(self, name: str, owner: str, seconds: float) -> float | None: ...
+    def release(self, name: str, owner: str, rest: float) -> None: ...
+
+
+def encode(answer: Answer, now: float) -> dict[str, int | str | bytes]:
+    fields: dict[str, int | str | bytes] = {
+        "version": VERSION,
+        "url": answer.url,
+        "status": answer.status,
+        "body": answer.body,
+        "truncated": int(answer.truncated),
+        "max_age": -1 if answer.max_age is None else int(answer.max_age),
+        "fetched_at": int(now * 1000),
+    }
+    return {**fields, "sha256": _checksum(fields)}
+
+
+def decode(fields: Mapping[str, object], now: float) -> Stored | None:
+    raw = {name: _bytes(fields.get(name)) for name in FIELDS}
+    if raw["version"].isdigit() and float(raw["version"]) > VERSION:
+        raise UnusableRecord("a record is of a newer version than this release reads")
+    # A damaged body would read as a file without rules, and open the site.
+    if raw["sha256"] != _checksum(raw).encode():
+        raise UnusableRecord("a record is damaged")
+    max_age = int(raw["max_age"])
+    truncated = raw["truncated"] == b"1"
+    answer = Answer(raw["url"].decode(), int(raw["status"]), raw["body"], truncated, None if max_age < 0 else max_age)
+    age = now - int(raw["fetched_at"]) / 1000
+    return Stored(answer, age) if age < RETENTION else None
+
+
+def _checksum(fields: Mapping[str, object]) -> str:
+    return hashlib.sha256(b"\n".join(_bytes(fields[name]) for name in FIELDS[:-1])).hexdigest()
+
+
+def _bytes(value: object) -> bytes:
+    return value if isinstance(value, bytes) else str(value).encode()
