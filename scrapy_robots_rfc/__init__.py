@@ -1,3 +1,28 @@
+"""robots.txt for Scrapy, as RFC 9309 asks. The names here are public; all else is private."""
+
+from . import signals
+from .addon import Addon
+from .crawl.errors import RobotsDenied
+from .middleware import RobotsMiddleware
+from .nofollow import RobotsMetaMiddleware, page_directives
 from .protocol.dialect import Dialect
 from .protocol.robots import RobotsTxt, Rules, Sitemap
 from .protocol.verdict import Reason, Verdict
+from .spiders import RobotsAwareSpider, RobotsSitemapSpider
+
+__all__ = [
+    "Addon",
+    "Dialect",
+    "Reason",
+    "RobotsAwareSpider",
+    "RobotsDenied",
+    "RobotsMetaMiddleware",
+    "RobotsMiddleware",
+    "RobotsSitemapSpider",
+    "RobotsTxt",
+    "Rules",
+    "Sitemap",
+    "Verdict",
+    "page_directives",
+    "signals",
+]

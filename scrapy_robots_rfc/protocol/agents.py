@@ -24,7 +24,7 @@ _BROWSER_PRODUCTS = frozenset(
         "opr",
     }
 )
-_PRODUCT = r"(?P<name>[A-Za-z0-9_-]+)(?:/[^\s;()]*)?"
+_PRODUCT = r"(?P<product>(?P<name>[A-Za-z0-9_-]+)(?:/[^\s;()]*)?)"
 _LEADING = re.compile(_PRODUCT)
 _COMPATIBLE = re.compile(rf"compatible;\s*{_PRODUCT}", re.IGNORECASE | re.ASCII)
 _WORD_OR_PARENTHESIS = re.compile(r"[()]|[^\s()]+")
@@ -68,7 +68,7 @@ def identify(agent: str, globs: bool, plain_tokens: bool) -> str:
     if plain_tokens:
         return agent.lower() if agent.isascii() else agent
     product = _product(agent)
-    return product[0 if globs else "name"].lower() if product else ""
+    return product["product" if globs else "name"].lower() if product else ""
 
 
 def name_test(identity: str, profile: Profile) -> Callable[[str], bool]:

@@ -30,10 +30,8 @@ def matches(pattern: str, text: str) -> bool:
     reached = 1  # bit n: the pattern so far can match the first n characters
     end = 1 << len(text)
     for found in _ELEMENT.finditer(pattern):
-        if found[0][0] == "*":
-            reached = 2 * end - (reached & -reached)
-        else:
-            reached = (reached & _places(found[0], text)) << 1
+        every_later_place = 2 * end - (reached & -reached)
+        reached = every_later_place if found[0][0] == "*" else (reached & _places(found[0], text)) << 1
         if not reached:
             return False
     return reached >= end

@@ -1,0 +1,52 @@
+"""``scrapy robots lint``: the lines that do not do what their author meant."""
+
+from scrapy import Request, Spider
+from scrapy.settings import Settings
+
+from ..crawl.runtime import Scope
+from ..crawl.sites import describe
+from ..protocol.access import UNAVAILABLE, Answer, Outage, is_success
+from ..protocol.lint import Finding, lint
+from ..protocol.origins import Origin
+from ..reporting.text import counted, excerpt, without_credentials
+from ..settings import Config
+from ..spiders import connect
+from . import session, terminal
+from .inputs import BadInput, read_file, web_origin
+
+
+def run_lint(source: str, settings: Settings, config: Config, *, as_json: bool) -> int:
+    if "://" in source:
+        try:
+            origin = web_origin(source)
+        except ValueError as error:
+            raise BadInput(f"cannot fetch {without_credentials(source)}: {error}") from None
+        name, findings = origin.robots_url, _lint_site(origin, settings, config)
+    else:
+        name, findings = source, lint(read_file(source), config.max_bytes)
+    for finding in findings:
+        if as_json:
+            terminal.show_json(finding._asdict())
+        else:
+            terminal.show(f"{name}:{finding.line_number}: {finding.code}: {finding.message}")
+            if finding.line_text:
+                terminal.show(f"    {excerpt(finding.line_text)}")
+    if not as_json:
+        terminal.show(f"{name}: {counted(len(findings), 'finding') if findings else 'clean'}")
+    return 1 if findings else 0
+
+
+def _lint_site(origin: Origin, settings: Settings, config: Config) -> list[Finding]:
+    results: list[Answer | Outage] = []
+
+    async def fetch(spider: Spider) -> None:
+        fetcher = connect(spider).fetcher
+        results.append((await fetcher.fetch(origin, Request(origin.name), Scope(), config.timeout, cached=False))[0])
+
+    session.run(settings, fetch)
+    result = results[0] if results else Outage("stopped")
+    if isinstance(result, Outage):
+        raise BadInput(f"{origin.robots_url} is unreachable ({result.cause})")
+    if not is_success(result.status):
+        return [Finding(0, "no-file", f"robots.txt {describe(origin, result, UNAVAILABLE)}, so all is allowed.", "")]
+    return lint(result.body, config.max_bytes)

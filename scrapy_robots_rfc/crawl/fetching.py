@@ -1,0 +1,183 @@
+"""One try at an origin's robots.txt, through Scrapy's downloader."""
+
+import math
+import time
+from typing import Any, NamedTuple
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest, StopDownload
+from scrapy.http import Headers, Response
+from scrapy.http.request import NO_CALLBACK
+
+from ..protocol import access
+from ..protocol.access import Answer, Outage
+from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, decompress
+from ..protocol.encoding import LOOKAHEAD
+from ..protocol.origins import Origin, web_url
+from ..protocol.targets import escape
+from ..reporting.text import excerpt, without_credentials
+from .engine import Send
+from .identity import USER_AGENT
+from .runtime import Scope, Stopping, in_background
+
+DOWNLOAD = "_robots_rfc_download"  # the meta key that marks our own requests
+
+_PRIORITY = 1000
+_CACHED_MAXSIZE = 16_000_000  # Scrapy expands a body that someone else left compressed in its cache
+
+
+class Fetched(NamedTuple):
+    result: Answer | Outage
+    cache_age: float | None  # None unless Scrapy's HTTP cache had a part in it
+
+
+class Download:
+    """One hop. It reads no more than the size limit needs, and keeps outages out of the HTTP cache."""
+
+    def __init__(self, scope: Scope, max_bytes: int) -> None:
+        self.scope = scope
+        self.limit = max_bytes + LOOKAHEAD
+        self.wanted = self.limit
+        self.sent = False
+
+    async def send(self, send: Send, request: Request) -> Response | Request:
+        self.sent = True
+        request.meta["download_maxsize"] = 0
+        response = await self.scope.wait(in_background(send(request)))
+        if not isinstance(response, Response):
+            return response
+        request.meta["dont_cache"] = access.is_outage(response.status)
+        return self.plain(response)
+
+    def plain(self, response: Response) -> Response:
+        """Decompress before Scrapy's own middleware can, since that one has no way to stop early."""
+        if b"Content-Encoding" not in response.headers and len(response.body) <= self.limit:
+            return response
+        body = response.body if access.is_success(response.status) else b""
+        body = decompress(body, _codings(response.headers), self.limit)
+        response.headers.pop(b"Content-Encoding", None)
+        response.headers.pop(b"Content-Length", None)
+        return response.replace(body=body)
+
+
+class Fetcher:
+    def __init__(self, crawler: Crawler, max_bytes: int) -> None:
+        self._crawler = crawler
+        self._max_bytes = max_bytes
+        self._http_cache = crawler.settings.getbool("HTTPCACHE_ENABLED")
+        crawler.signals.connect(self._headers_received, signals.headers_received)
+        crawler.signals.connect(self._bytes_received, signals.bytes_received)
+
+    async def fetch(self, origin: Origin, like: Request, scope: Scope, timeout: float, *, cached: bool) -> Fetched:
+        """``like`` lends its proxy and User-Agent. ``cached`` lets Scrapy's HTTP cache answer."""
+        stats = self._crawler.stats
+        stats.inc_value("robotstxt/request_count")
+        ages: list[float] = []
+        try:
+            response = await self._follow(_first_request(origin, like, timeout, cached=cached), scope, ages)
+        except Stopping:
+            raise
+        except Exception as error:
+            if not isinstance(error, IgnoreRequest):
+                stats.inc_value(f"robotstxt/exception_count/{type(error)}")
+            return Fetched(Outage(_cause(error)), max(ages, default=None))
+        stats.inc_value("robotstxt/response_count")
+        stats.inc_value(f"robotstxt/response_status_count/{response.status}")
+        return Fetched(self._result(response), max(ages, default=None))
+
+    async def _follow(self, request: Request, scope: Scope, ages: list[float]) -> Response:
+        visited = {request.url}
+        while True:
+            response = await self._hop(request, scope, ages)
+            url = _redirect_target(request, response)
+            if url is None or len(visited) > access.MAX_REDIRECTS:
+                return response
+            try:
+                request = request.replace(url=url)
+            except ValueError:
+                return response
+            if request.url in visited:
+                return response
+            visited.add(request.url)
+
+    async def _hop(self, template: Request, scope: Scope, ages: list[float]) -> Response:
+        request = template.copy()  # middlewares write to it
+        download = request.meta[DOWNLOAD] = Download(scope, self._max_bytes)
+        try:
+            response = await self._crawler.engine.download_async(request)
+        except Exception:
+            if self._http_cache and not download.sent:
+                ages.append(math.inf)
+            raise
+        if "cached" in response.flags:
+            stored_at = request.meta.get("cache_timestamp") or access.timestamp_of(_header(response.headers, b"Date"))
+            ages.append(max(time.time() - stored_at, 0) if stored_at else math.inf)
+        return download.plain(response)
+
+    def _result(self, response: Response) -> Answer | Outage:
+        headers = response.headers
+        if access.is_outage(response.status):
+            retry_after = access.retry_after_of(_header(headers, b"Retry-After"), time.time())
+            return Outage(f"HTTP {response.status}", retry_after)
+        body = response.body if access.is_success(response.status) else b""
+        max_age = access.max_age_of(_header(headers, b"Cache-Control"))
+        truncated = len(body) >= self._max_bytes + LOOKAHEAD
+        return Answer(without_credentials(response.url), response.status, body, truncated, max_age)
+
+    def _headers_received(self, headers: Headers, request: Request) -> None:
+        if download := request.meta.get(DOWNLOAD):
+            download.wanted = bytes_needed(download.limit, _codings(headers))
+
+    def _bytes_received(self, data: bytes, request: Request) -> None:
+        if download := request.meta.get(DOWNLOAD):
+            download.wanted -= len(data)
+            if download.wanted <= 0:
+                raise StopDownload(fail=False)
+
+
+def _first_request(origin: Origin, like: Request, timeout: float, *, cached: bool) -> Request:
+    meta: dict[str, Any] = {
+        "dont_obey_robotstxt": True,
+        "dont_redirect": True,
+        "dont_retry": True,
+        "dont_merge_cookies": True,
+        "dont_cache": not cached,
+        "allow_offsite": True,
+        "download_timeout": timeout,
+        "download_maxsize": _CACHED_MAXSIZE,
+        "download_warnsize": 0,
+        "download_fail_on_dataloss": True,
+    }
+    copied = [USER_AGENT]
+    if "proxy" in like.meta and "_scheme_proxy" not in like.meta:  # else it is from the environment
+        meta["proxy"] = like.meta["proxy"]
+        # Once a request has been sent, its proxy's credentials have moved to this header.
+        if like.meta.get("_auth_proxy", meta["proxy"]) == meta["proxy"]:
+            copied.append(b"Proxy-Authorization")
+    headers = {name: like.headers.getlist(name) for name in copied if name in like.headers}
+    return Request(origin.robots_url, NO_CALLBACK, headers=headers, meta=meta, priority=_PRIORITY)
+
+
+def _redirect_target(request: Request, response: Response) -> str | None:
+    location = response.headers.get(b"Location") if response.status in access.REDIRECT_STATUSES else None
+    if not location:
+        return None
+    try:
+        return web_url(request.url, location.decode())
+    except UnicodeDecodeError:
+        return web_url(request.url, escape(location.decode("latin-1")))
+
+
+def _header(headers: Headers, name: bytes) -> str:
+    return b",".join(headers.getlist(name)).decode("latin-1") if name in headers else ""
+
+
+def _codings(headers: Headers) -> list[str]:
+    return codings_of(_header(headers, b"Content-Encoding"))
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, UndecodableBody):
+        return excerpt(f"undecodable body: {error}")
+    return excerpt(without_credentials(f"{type(error).__name__}: {error}".rstrip(": ")))

@@ -1,0 +1,64 @@
+"""Who the crawler is to a site."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from logging import WARNING
+
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.defaultheaders import DefaultHeadersMiddleware
+from scrapy.downloadermiddlewares.useragent import UserAgentMiddleware
+from scrapy.http import Headers
+from scrapy.settings import BaseSettings
+
+from ..protocol.agents import BROWSER, product_token
+from ..reporting.log import Log
+from .engine import Engine
+
+USER_AGENT = b"User-Agent"
+
+_USUAL = (DefaultHeadersMiddleware, UserAgentMiddleware)
+
+
+class Identity:
+    def __init__(self, crawler: Crawler, engine: Engine, name: str | None, log: Log) -> None:
+        self._crawler = crawler
+        self._engine = engine
+        self._name = name
+        self._log = log
+        self._last_checked = ""
+
+    def agent(self, request: Request) -> str:
+        """The name, or the header, by which robots.txt is read for this request."""
+        agent = self._name or self.header(request)
+        if agent != self._last_checked:
+            self._last_checked = agent
+            if product_token(agent).lower() == BROWSER:
+                message = "The User-Agent names only a browser, so robots.txt is read as %s. "
+                self._log.once(WARNING, message + "Set ROBOTSTXT_USER_AGENT to your crawler's name.", "Mozilla")
+        return agent
+
+    def header(self, request: Request) -> str:
+        """The User-Agent that the request will be sent with. Scrapy sets it only after our turn."""
+        return _user_agent(request.headers) if USER_AGENT in request.headers else self._default_header
+
+    @cached_property
+    def _default_header(self) -> str:
+        return default_header(self._crawler.settings, self._crawler.spider, map(type, self._engine.middlewares))
+
+
+def default_header(settings: BaseSettings, spider: Spider | None = None, middlewares: Iterable[type] = _USUAL) -> str:
+    """The User-Agent that Scrapy's own middlewares give to a request without one."""
+    for middleware in middlewares:
+        header = ""
+        if issubclass(middleware, DefaultHeadersMiddleware):
+            header = _user_agent(Headers(settings.getdict("DEFAULT_REQUEST_HEADERS")))
+        elif issubclass(middleware, UserAgentMiddleware):
+            header = _user_agent(Headers({USER_AGENT: getattr(spider, "user_agent", settings["USER_AGENT"])}))
+        if header:
+            return header
+    return ""
+
+
+def _user_agent(headers: Headers) -> str:
+    return (headers.get(USER_AGENT) or b"").decode(errors="replace")

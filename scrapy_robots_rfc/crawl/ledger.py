@@ -1,0 +1,68 @@
+"""What both middlewares of a crawl share: its settings, its name, and the record of what was blocked."""
+
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.signals import spider_closed
+
+from ..protocol.agents import product_token
+from ..protocol.origins import Origin, origin_of
+from ..protocol.verdict import Verdict
+from ..reporting.blocks import SiteNote
+from ..reporting.log import Log
+from ..reporting.recorder import Recorder
+from ..settings import read_config
+from ..signals import request_blocked
+from .engine import Engine
+from .identity import Identity
+from .jobfile import is_resumed
+
+DONT_OBEY = "dont_obey_robotstxt"
+
+_by_crawler: "WeakValueDictionary[int, Ledger]" = WeakValueDictionary()
+
+
+class Ledger:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+        self.config = config = read_config(crawler.settings)
+        self.log = Log(crawler, config.cache_size)
+        self.engine = Engine(crawler)
+        self.identity = Identity(crawler, self.engine, config.user_agent, self.log)
+        self.recorder = Recorder(crawler, self.log, stats_limit=config.stats_limit, dry_run=config.dry_run)
+        # "scrapy shell" builds the middlewares before it has a spider, and is no part of a job.
+        jobdir = crawler.settings["JOBDIR"] if crawler.spider else None
+        self.jobdir = Path(jobdir) if jobdir else None
+        self._open = False
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> "Ledger":
+        ledger = _by_crawler.get(id(crawler))
+        if ledger is None:
+            ledger = _by_crawler[id(crawler)] = cls(crawler)
+        return ledger
+
+    def open(self) -> None:
+        if not self._open:
+            self._open = True
+            self.recorder.open(self.config.report, resumed=bool(self.jobdir and is_resumed(self.jobdir)))
+            self.crawler.signals.connect(self.recorder.close, spider_closed)
+
+    def governing(self, request: Request) -> Origin | None:
+        """The origin whose robots.txt has a say in this request."""
+        origin = None if request.meta.get(DONT_OBEY) else origin_of(request.url)
+        return None if origin is None or self.config.exempts(origin.host) else origin
+
+    def block(self, request: Request, verdict: Verdict, origin: Origin, agent: str, source: SiteNote | Response) -> str:
+        """Record a refusal, or in a dry run what would be one, and return its explanation.
+
+        ``source`` is what refused: the site's robots.txt, or the page that holds the link.
+        """
+        why = self.recorder.block(request, verdict, origin.name, product_token(agent), source)
+        if not self.config.dry_run:
+            spider = self.crawler.spider
+            self.crawler.signals.send_catch_log(request_blocked, request=request, verdict=verdict, spider=spider)
+        return why

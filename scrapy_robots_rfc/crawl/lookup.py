@@ -1,0 +1,175 @@
+"""Finds out what an origin's robots.txt says: from the store, the HTTP cache or the site, with retries."""
+
+from dataclasses import dataclass, field
+from logging import INFO, WARNING
+from time import monotonic
+
+from scrapy import Request
+from scrapy.utils.defer import maybe_deferred_to_future
+from twisted.internet.defer import DeferredSemaphore
+
+from ..protocol.access import MAX_REDIRECTS, Answer, Outage, lifetime
+from ..protocol.agents import product_token
+from ..protocol.encoding import LOOKAHEAD
+from ..protocol.origins import Origin
+from ..stores.records import Key
+from . import sites
+from .fetching import Fetched, Fetcher
+from .holding import MAX_SLOW_FETCHES
+from .ledger import Ledger
+from .pacing import Pacer
+from .runtime import Scope, Stopping, after
+from .sharing import LEASE, Lease, StoreClient
+from .sites import Site
+
+RETRY_DEAD_AFTER = 60.0
+FIRST_PAUSE = 0.5
+LONGEST_PAUSE = 8.0
+LAST_TRY_TIMEOUT = 2.0
+_LEASE_POLL = 0.1
+
+
+@dataclass(slots=True, eq=False)
+class Lookup:
+    origin: Origin
+    request: Request  # the first that needed it
+    last_good: Site | None
+    given_up: bool  # the origin's requests have been held in vain before
+    scope: Scope = field(default_factory=Scope)
+
+
+class Resolver:
+    def __init__(self, ledger: Ledger, fetcher: Fetcher, pacer: Pacer, store: StoreClient | None) -> None:
+        self._ledger = ledger
+        self._config = ledger.config
+        self._stats = ledger.crawler.stats
+        self._pacer = pacer
+        self._store = store
+        self._fetcher = fetcher
+        # Retries and spiders' questions do not come through the engine, so it cannot limit them.
+        self._connections = DeferredSemaphore(MAX_SLOW_FETCHES + (ledger.engine.concurrency or 1000))
+        settings = ledger.crawler.settings
+        self._replay = settings.getbool("HTTPCACHE_ENABLED") and settings.getbool("HTTPCACHE_IGNORE_MISSING")
+
+    async def resolve(self, lookup: Lookup) -> Site:
+        result = await self._try(lookup, self._config.timeout)
+        if isinstance(result, Outage) and not (lookup.last_good or lookup.given_up or self._config.dry_run):
+            result = await self._hold(lookup, result)
+        if isinstance(result, Site):
+            return result
+        self._warn(lookup, result, hold=0)
+        if site := lookup.last_good:  # RFC 9309 2.4: a copy may be used for longer during an outage
+            self._stats.inc_value("robots_rfc/cache/stale")
+            site.expires = monotonic() + max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), result.retry_after)
+            site.fetch = f"was unreachable ({result.cause}), so an earlier copy was used"
+            site.served = False
+            return site
+        return sites.unreachable(lookup.origin, result.cause, max(RETRY_DEAD_AFTER, result.retry_after), self._config)
+
+    async def _hold(self, lookup: Lookup, outage: Outage) -> Site | Outage:
+        self._warn(lookup, outage, self._config.hold_timeout)
+        deadline, pause = monotonic() + self._config.hold_timeout, FIRST_PAUSE
+        while (left := deadline - monotonic()) > 0 and not lookup.last_good:
+            await lookup.scope.wait(after(min(max(pause, outage.retry_after), left)))
+            if outage.retry_after > left:
+                return Outage(outage.cause, outage.retry_after - left)
+            timeout = min(self._config.timeout, max(deadline - monotonic(), LAST_TRY_TIMEOUT))
+            result = await self._try(lookup, timeout)
+            if isinstance(result, Site):
+                self._ledger.log.say(INFO, "%s has answered", lookup.origin.robots_url)
+                return result
+            outage, pause = result, min(2 * pause, LONGEST_PAUSE)
+        return outage
+
+    async def _try(self, lookup: Lookup, timeout: float) -> Site | Outage:
+        if not self._store:
+            return await self._from_site(lookup, timeout)
+        key = self._key(lookup)
+        lease = None
+        try:
+            site = await self._from_store(self._store, key, lookup)
+            if not site and (lease := self._store.lease(f"fetch:{key.agent}:{key.origin}")):
+                site = await self._from_worker(self._store, key, lookup, lease, timeout)
+            self._stats.inc_value(f"robots_rfc/store/{'hit' if site else 'miss'}")
+            return site or await self._from_site(lookup, timeout)
+        finally:
+            if lease:
+                lease.release()
+
+    async def _from_store(self, store: StoreClient, key: Key, lookup: Lookup) -> Site | None:
+        stored = await lookup.scope.wait(store.load(key))
+        if not stored:
+            return None
+        answer, age = stored
+        self._pacer.contacted(lookup.origin, age)
+        long_enough = not answer.truncated or len(answer.body) >= self._config.max_bytes + LOOKAHEAD
+        return self._if_fresh(lookup, answer, age, trusted=long_enough and age > -1)
+
+    async def _from_worker(
+        self, store: StoreClient, key: Key, lookup: Lookup, lease: Lease, timeout: float
+    ) -> Site | None:
+        """The copy that another worker is fetching, or None when the fetch falls to us."""
+        deadline = monotonic() + timeout + LEASE
+        while (holder := await lookup.scope.wait(lease.claim())) != 0 and monotonic() < deadline:
+            await lookup.scope.wait(after(_LEASE_POLL))
+        if holder == 0:
+            lease.keep()
+        return await self._from_store(store, key, lookup)
+
+    async def _from_site(self, lookup: Lookup, timeout: float) -> Site | Outage:
+        result, age = await self._fetch(lookup, timeout, cached=self._replay or not lookup.last_good)
+        if self._replay:
+            return self._adopt(lookup, result, 0) if isinstance(result, Answer) else self._not_in_replay(lookup)
+        if age is not None:
+            if isinstance(result, Answer) and (site := self._if_fresh(lookup, result, age)):
+                return site
+            result, _ = await self._fetch(lookup, timeout, cached=False)
+        if isinstance(result, Outage):
+            return result
+        if self._store:
+            self._store.save(self._key(lookup), result)
+        return self._adopt(lookup, result, 0)
+
+    async def _fetch(self, lookup: Lookup, timeout: float, *, cached: bool) -> Fetched:
+        if not (permit := self._connections.acquire()).called:
+            await maybe_deferred_to_future(permit)
+        try:
+            if lookup.scope.aborted:
+                raise Stopping
+            return await self._fetcher.fetch(lookup.origin, lookup.request, lookup.scope, timeout, cached=cached)
+        finally:
+            self._connections.release()
+
+    def _if_fresh(self, lookup: Lookup, answer: Answer, age: float, *, trusted: bool = True) -> Site | None:
+        """A copy that is too old to use now is still good for an outage, and its delay paces the refresh."""
+        if trusted and age < lifetime(answer, self._config.cache_ttl):
+            return self._adopt(lookup, answer, max(age, 0))
+        if not lookup.last_good or monotonic() - age > lookup.last_good.fetched:
+            lookup.last_good = self._adopt(lookup, answer, age)
+        return None
+
+    def _adopt(self, lookup: Lookup, answer: Answer, age: float) -> Site:
+        site = sites.answered(lookup.origin, answer, age, self._config)
+        self._pacer.learn(site, self._ledger.identity.agent(lookup.request))
+        if 300 <= answer.status < 400:
+            message = "%s redirects more than %d times, in a loop or to no web address, so the site has no rules"
+            self._ledger.log.once(WARNING, message, lookup.origin.robots_url, MAX_REDIRECTS)
+        return site
+
+    def _not_in_replay(self, lookup: Lookup) -> Site:
+        message = "The HTTP cache has no usable %s. Cached pages are replayed, and no others are fetched."
+        self._ledger.log.once(INFO, message, lookup.origin.robots_url)
+        return sites.not_in_replay(lookup.origin, self._config)
+
+    def _key(self, lookup: Lookup) -> Key:
+        return Key(lookup.origin.name, product_token(self._ledger.identity.header(lookup.request)).lower())
+
+    def _warn(self, lookup: Lookup, outage: Outage, hold: float) -> None:
+        outcome = "allowed" if self._config.unreachable == "allow" or self._config.dry_run else "blocked"
+        if lookup.last_good:
+            plan = "Using the last good copy."
+        elif hold:
+            plan = f"Holding the site's requests for up to {hold:g} s; after that they are {outcome}."
+        else:
+            plan = f"The site's requests are {outcome} until it answers."
+        self._ledger.log.once(WARNING, "%s is unreachable (%s). %s", lookup.origin.robots_url, outage.cause, plan)

@@ -1,0 +1,81 @@
+"""What a spider can ask of robots.txt."""
+
+from collections.abc import Callable
+
+from scrapy import Request
+
+from ..protocol.access import UNREACHABLE
+from ..protocol.origins import Origin, origin_of, web_url
+from ..protocol.robots import Rules, Sitemap
+from ..protocol.verdict import EXEMPT, Verdict
+from .machinery import Machinery
+from .runtime import Stopping
+from .sites import Site, judge_as_sent
+
+
+class Questions:
+    """Answers from the middleware's own cache. Asking counts as no block.
+
+    Each method takes a URL, or a Request whose own User-Agent and proxy then apply.
+    """
+
+    def __init__(self, connect: Callable[[], Machinery]) -> None:
+        self._connect = connect
+
+    async def check(self, url: str | Request) -> Verdict:
+        """What the middleware would decide, if this were no dry run."""
+        ledger = self._connect().ledger
+        request = _request(url)
+        origin = ledger.governing(request)
+        if origin is None:
+            return EXEMPT
+        site = await self._site(origin, request)
+        if site is None:
+            return UNREACHABLE
+        return judge_as_sent(site, request.url, ledger.identity.agent(request), ledger)
+
+    async def sitemaps(self, url: str | Request) -> tuple[Sitemap, ...]:
+        """The site's Sitemap lines as absolute http and https URLs. An exempt host's are read too."""
+        self._connect()
+        request = _request(url)
+        origin = origin_of(request.url)
+        site = await self._site(origin, request) if origin else None
+        if site is None:
+            return ()
+        found: dict[str, Sitemap] = {}
+        for written, line_number in site.robots.sitemaps:
+            if absolute := web_url(site.url, written):
+                found.setdefault(absolute, Sitemap(absolute, line_number))
+        return tuple(found.values())
+
+    async def crawl_delay(self, url: str | Request) -> float | None:
+        """The seconds that the site asks for, before any limit of ours."""
+        rules = await self._rules(_request(url))
+        return rules.crawl_delay if rules else None
+
+    async def usage(self, url: str | Request) -> dict[str, bool]:
+        """What the site says the content at ``url`` may be used for."""
+        request = _request(url)
+        rules = await self._rules(request)
+        return rules.usage(request.url) if rules else {}
+
+    async def _rules(self, request: Request) -> Rules | None:
+        ledger = self._connect().ledger
+        origin = ledger.governing(request)
+        site = await self._site(origin, request) if origin else None
+        return site.rules(ledger.identity.agent(request)) if site else None
+
+    async def _site(self, origin: Origin, request: Request) -> Site | None:
+        """None if the crawl closes before the site answers."""
+        try:
+            return await self._connect().cache.site(origin, request)
+        except Stopping:
+            return None
+
+
+def _request(url: str | Request) -> Request:
+    if isinstance(url, Request):
+        return url
+    scheme, colon, _ = url.partition(":")
+    # Request rejects "mailto:" and "javascript:", which pages are full of, and robots.txt has no say in.
+    return Request("data:," if colon and scheme.isalpha() and scheme.lower() not in ("http", "https") else url)

@@ -1,0 +1,147 @@
+"""Waiting and background work that behave alike on the asyncio reactor, on other reactors and on none."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
+from typing import Any, Generic, TypeVar, cast
+
+from scrapy.exceptions import IgnoreRequest
+from scrapy.utils.asyncio import call_later, is_asyncio_available
+from twisted.internet.defer import Deferred
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_tasks: set[asyncio.Task[None]] = set()  # the event loop keeps only weak references
+
+
+class Stopping(IgnoreRequest):
+    """The crawl is closing, so a wait was cut short."""
+
+    def __init__(self, message: str = "The crawl closed while this request waited for robots.txt") -> None:
+        super().__init__(message)
+
+
+class Waiter(Generic[T]):
+    """One result for one coroutine. The first outcome counts, and never resumes the coroutine at once."""
+
+    __slots__ = ("_error", "_signal", "_value", "done")
+
+    def __init__(self) -> None:
+        self.done = False
+        self._value: T | None = None
+        self._error: Exception | None = None
+        self._signal: asyncio.Future[None] | Deferred[None] | None = None
+
+    def resolve(self, value: T) -> None:
+        self._finish(value, None)
+
+    def fail(self, error: Exception) -> None:
+        self._finish(None, error)
+
+    def _finish(self, value: T | None, error: Exception | None) -> None:
+        if self.done:
+            return
+        self.done, self._value, self._error = True, value, error
+        if isinstance(self._signal, Deferred):
+            call_later(0, self._signal.callback, None)
+        elif self._signal and not self._signal.done():
+            self._signal.set_result(None)
+
+    def __await__(self) -> Generator[Any, None, T]:
+        if not self.done:
+            self._signal = asyncio.get_event_loop().create_future() if is_asyncio_available() else Deferred()
+            try:
+                yield from self._signal.__await__()
+            finally:
+                self.done = True
+        if self._error:
+            raise self._error
+        return cast("T", self._value)
+
+
+class Scope:
+    """The waits of one piece of work, which can be called off from outside."""
+
+    __slots__ = ("_waiter", "aborted")
+
+    def __init__(self) -> None:
+        self.aborted = False
+        self._waiter: Waiter[Any] | None = None
+
+    async def wait(self, waiter: Waiter[T]) -> T:
+        self._waiter = waiter
+        if self.aborted:
+            waiter.fail(Stopping())
+        return await waiter
+
+    def abort(self) -> None:
+        self.aborted = True
+        if self._waiter:
+            self._waiter.fail(Stopping())
+
+
+def after(seconds: float) -> Waiter[None]:
+    waiter: Waiter[None] = Waiter()
+    call_later(seconds, waiter.resolve, None)
+    return waiter
+
+
+def spawn(coroutine: Coroutine[Any, Any, None]) -> None:
+    if is_asyncio_available():
+        task = asyncio.get_event_loop().create_task(coroutine)
+        _tasks.add(task)
+        task.add_done_callback(_tasks.discard)
+    else:
+        Deferred.fromCoroutine(coroutine)
+
+
+def in_background(work: Awaitable[T], finished: Callable[[Waiter[T]], None] | None = None) -> Waiter[T]:
+    waiter: Waiter[T] = Waiter()
+
+    async def run() -> None:
+        try:
+            waiter.resolve(await work)
+        except Exception as error:
+            waiter.fail(error)
+        if finished:
+            finished(waiter)
+
+    spawn(run())
+    return waiter
+
+
+async def as_completed(items: Iterable[T], work: Callable[[T], Awaitable[U]], limit: int) -> AsyncIterator[U]:
+    """Work on up to ``limit`` items at a time, so that a slow one holds up no other."""
+    results: deque[Waiter[U]] = deque()
+    news: Waiter[None] = Waiter()
+
+    def finished(result: Waiter[U]) -> None:
+        results.append(result)
+        news.resolve(None)
+
+    async def next_result() -> U:
+        nonlocal news
+        if not results:
+            news = Waiter()
+            await news
+        return await results.popleft()
+
+    running = 0
+    for item in items:
+        in_background(work(item), finished)
+        running += 1
+        if running == limit:
+            running -= 1
+            yield await next_result()
+    for _ in range(running):
+        yield await next_result()
+
+
+def from_any_thread() -> Callable[..., object]:
+    """A function with which another thread can have a call made on this one."""
+    if is_asyncio_available():
+        return asyncio.get_event_loop().call_soon_threadsafe
+    from twisted.internet import reactor
+
+    return cast("Callable[..., object]", cast("Any", reactor).callFromThread)

@@ -1,0 +1,106 @@
+"""What is known of one origin's robots.txt, and the verdicts that follow from it."""
+
+import math
+import re
+from dataclasses import dataclass
+from time import monotonic
+
+from ..protocol import access
+from ..protocol.access import Answer
+from ..protocol.encoding import LOOKAHEAD
+from ..protocol.origins import Origin
+from ..protocol.robots import RobotsTxt, Rules, delay_refusal, rules_for_header, usage_refusal
+from ..protocol.targets import ROBOTS_PATH, without_dot_segments
+from ..protocol.verdict import NO_RULE, Reason, Verdict
+from ..reporting.blocks import SiteNote
+from ..reporting.text import excerpt, without_credentials
+from ..settings import Config
+from .ledger import Ledger
+
+_EMPTY = RobotsTxt.parse(b"")
+_ROBOTS_URL = re.compile(rf"[^/]*//[^/?#]*{re.escape(ROBOTS_PATH)}(?:#|\Z)")
+
+
+@dataclass(slots=True, eq=False)
+class Site:
+    origin: Origin
+    expires: float
+    fetch: str  # how the fetch went, as the end of the sentence "robots.txt ..."
+    blanket: Verdict | None  # for every URL; None if the rules decide
+    robots: RobotsTxt = _EMPTY
+    url: str = ""  # of the file, after redirects; empty if the site never answered
+    fetched: float = -math.inf
+    cache_only: bool = False  # good only for requests that Scrapy's HTTP cache answers
+    asked_delay: float | None = None  # the longest for any of our names so far
+    delay: float = 0  # what we keep to
+    served: bool = False  # a request has had its turn under this copy
+
+    @property
+    def fresh(self) -> bool:
+        return monotonic() < self.expires
+
+    @property
+    def note(self) -> SiteNote:
+        return SiteNote(self.fetch, self.asked_delay)
+
+    def rules(self, agent: str) -> Rules:
+        return rules_for_header(self.robots, agent)
+
+
+def answered(origin: Origin, answer: Answer, age: float, config: Config) -> Site:
+    fetched = monotonic() - age
+    expires = fetched + access.lifetime(answer, config.cache_ttl)
+    blanket = access.blanket_verdict(answer.status, config.deny_statuses)
+    limit = min(config.max_bytes, len(answer.body) - LOOKAHEAD) if answer.truncated else config.max_bytes
+    robots = _EMPTY if blanket is not None else RobotsTxt.parse(answer.body, config.dialect, limit)
+    return Site(origin, expires, describe(origin, answer, blanket), blanket, robots, answer.url, fetched)
+
+
+def from_file(body: bytes, config: Config) -> Site:
+    """Rules that stand for whichever site they are asked about."""
+    return answered(Origin("", ""), Answer(ROBOTS_PATH, 200, body), 0, config)
+
+
+def unreachable(origin: Origin, cause: str, seconds: float, config: Config) -> Site:
+    verdict = Verdict(config.unreachable == "allow", Reason.unreachable)
+    return Site(origin, monotonic() + seconds, f"was unreachable ({cause})", verdict)
+
+
+def not_in_replay(origin: Origin, config: Config) -> Site:
+    expires = monotonic() + config.cache_ttl
+    return Site(origin, expires, "is not in the HTTP cache being replayed", access.UNAVAILABLE, cache_only=True)
+
+
+def describe(origin: Origin, answer: Answer, blanket: Verdict | None) -> str:
+    if blanket is access.CLOSED:
+        return f"answered HTTP {answer.status}, which ROBOTS_RFC_DENY_STATUSES takes to close the site"
+    if blanket is not None:
+        return "redirects to no file" if answer.status < 400 else f"is not available (HTTP {answer.status})"
+    source = "" if answer.url == origin.robots_url else f" from {excerpt(without_credentials(answer.url))}"
+    return f"was read{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
+
+
+def judge(site: Site, url: str, agent: str, config: Config) -> Verdict:
+    verdict = _by_site(site, url, site.rules(agent), config)
+    # RFC 9309 2.2.2: the /robots.txt URI is implicitly allowed, whatever the dialect or the site's state.
+    return verdict if verdict.allowed or not _ROBOTS_URL.match(url) else NO_RULE
+
+
+def judge_as_sent(site: Site, url: str, agent: str, ledger: Ledger) -> Verdict:
+    """Some download handlers resolve dot segments, and so ask the site for another path than the URL's."""
+    verdict = judge(site, url, agent, ledger.config)
+    if verdict.allowed and not ledger.engine.twisted_client and ("/." in url or "/%2" in url):
+        return judge(site, without_dot_segments(url), agent, ledger.config)
+    return verdict
+
+
+def _by_site(site: Site, url: str, rules: Rules, config: Config) -> Verdict:
+    if site.blanket is not None:
+        return site.blanket
+    verdict = rules.check(url)
+    if verdict.allowed:
+        if config.purposes and (refusal := usage_refusal(rules, url, config.purposes)) is not None:
+            return refusal
+        if config.long_delay == "skip" and config.crawl_delay and (rules.crawl_delay or 0) > config.max_crawl_delay:
+            return delay_refusal(rules)
+    return verdict

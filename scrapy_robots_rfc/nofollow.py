@@ -1,0 +1,110 @@
+"""What pages ask of crawlers: robots meta tags, X-Robots-Tag and rel="nofollow"."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.http import HtmlResponse, Response, TextResponse
+from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
+from w3lib.url import canonicalize_url, safe_url_string
+
+from .crawl.ledger import Ledger
+from .protocol.agents import product_token
+from .protocol.directives import read_directives
+from .protocol.origins import origin_of
+from .protocol.verdict import Reason, Verdict
+
+_REL_SEPARATOR = re.compile(r"[\s,]+")
+
+
+def page_directives(response: Response, agent: str) -> frozenset[str]:
+    """The directives that a page gives ``agent`` (a name or a User-Agent header), in lower case."""
+    return frozenset(directive for directive, _ in _directives(response, product_token(agent)))
+
+
+class RobotsMetaMiddleware(BaseSpiderMiddleware):
+    """A spider middleware that drops the links a page asks us not to follow, if ROBOTS_RFC_NOFOLLOW is on."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._ledger = Ledger.of(crawler)
+        if not (self._ledger.config.nofollow and self._ledger.config.obey):
+            raise NotConfigured
+        self._ledger.open()
+        self._pages: WeakKeyDictionary[Response, _Page] = WeakKeyDictionary()
+
+    def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
+        ledger = self._ledger
+        if response is None or request.url == response.url:  # a retry follows no link
+            return request
+        try:
+            origin, page_origin = ledger.governing(request), origin_of(response.url)
+        except ValueError:  # the downloader reports a malformed URL
+            return request
+        if origin is None or (page_origin and ledger.config.exempts(page_origin.host)):
+            return request
+        agent = ledger.identity.agent(response.request or request)
+        if response not in self._pages:
+            self._pages[response] = _Page(response, product_token(agent))
+        source = self._pages[response].forbids(request.url)
+        if source is None:
+            return request
+        verdict = Verdict(False, Reason.nofollow, 0, source)
+        ledger.block(request, verdict, origin, agent, response)
+        return request if ledger.config.dry_run else None
+
+
+class _Page:
+    def __init__(self, response: Response, token: str) -> None:
+        self._for_all = next((source for name, source in _directives(response, token) if name == "nofollow"), None)
+        self._links = set() if self._for_all else _only_nofollow(response)
+
+    def forbids(self, url: str) -> str | None:
+        """The markup or header that says not to follow ``url``."""
+        return self._for_all or ('rel="nofollow"' if self._links and canonicalize_url(url) in self._links else None)
+
+
+def _directives(response: Response, token: str) -> Iterator[tuple[str, str]]:
+    for raw in response.headers.getlist(b"X-Robots-Tag"):
+        header = raw.decode("latin-1")
+        for directive in read_directives(header, token):
+            yield directive, f"X-Robots-Tag: {header}"
+    for tag in _elements(response, "meta"):
+        name, content = tag.get("name", "").strip(), tag.get("content", "")
+        if name and name.lower() in ("robots", token.lower()):
+            for directive in read_directives(content, token):
+                yield directive, f'<meta name="{name}" content="{content}">'
+
+
+def _only_nofollow(response: Response) -> set[str]:
+    """The links that the page never offers without nofollow."""
+    hrefs: tuple[set[str], set[str]] = (set(), set())
+    for link in _elements(response, "a", "area", "link"):
+        if (href := link.get("href")) is not None:
+            hrefs["nofollow" in _REL_SEPARATOR.split(link.get("rel", "").lower())].add(href)
+    plain, marked = hrefs
+    return _urls(response, marked) - _urls(response, plain) if marked else set()
+
+
+def _urls(response: Response, hrefs: set[str]) -> set[str]:
+    urls = set()
+    for href in hrefs:
+        with suppress(ValueError):
+            url = response.urljoin(href.strip())
+            # A query is encoded as the page is by response.follow, and as UTF-8 by Request.
+            for encoding in {"utf-8", getattr(response, "encoding", "utf-8")}:
+                urls.add(canonicalize_url(safe_url_string(url, encoding)))
+    return urls
+
+
+def _elements(response: Response, *names: str) -> Iterator[Any]:
+    is_xhtml = b"xhtml" in (response.headers.get(b"Content-Type") or b"").lower()
+    if isinstance(response, HtmlResponse) or (is_xhtml and isinstance(response, TextResponse)):
+        root = response.selector.root
+        if hasattr(root, "iter"):  # not if the body turned out to be JSON
+            yield from root.iter(*(f"{{*}}{name}" for name in names))

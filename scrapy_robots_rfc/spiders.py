@@ -1,0 +1,76 @@
+"""Spiders that ask robots.txt."""
+
+from collections.abc import AsyncIterator
+from typing import Any
+
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
+from scrapy.spiders import SitemapSpider
+
+from .crawl import wiring
+from .crawl.machinery import Machinery
+from .crawl.questions import Questions
+from .crawl.runtime import as_completed
+from .middleware import RobotsMiddleware
+from .protocol.origins import origin_of
+from .protocol.targets import ROBOTS_PATH
+from .reporting.text import excerpt, without_credentials
+
+SITES_AT_ONCE = 64
+
+
+class RobotsAwareSpider(Spider):
+    """Gives a spider ``self.robots``. It also works as a mixin beside CrawlSpider and the like."""
+
+    @property
+    def robots(self) -> Questions:
+        # Scrapy reads every attribute of a spider to save a request, so this must not raise.
+        return Questions(lambda: connect(self))
+
+
+class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
+    """A SitemapSpider that finds the sitemaps of the sites in ``start_urls`` by itself."""
+
+    async def start(self) -> AsyncIterator[Any]:
+        connect(self)
+        sites = [self.start_urls] if isinstance(self.start_urls, str) else [*self.start_urls]  # -a start_urls=...
+        for url in self.sitemap_urls:
+            if url.endswith(ROBOTS_PATH):
+                sites.append(url)
+            else:
+                yield Request(url, self._parse_sitemap)
+        async for requests in as_completed(sites, self._sitemap_requests, SITES_AT_ONCE):
+            for request in requests:
+                yield request
+
+    async def _sitemap_requests(self, site: str) -> list[Request]:
+        try:
+            origin = origin_of(site.strip())
+        except ValueError:
+            origin = None
+        if origin is None:
+            self.logger.error("Skipping the site %s: it is not an http or https URL", _shown(site))
+            return []
+        urls = [sitemap.url for sitemap in await self.robots.sitemaps(origin.name)]
+        requests = []
+        for url in urls or [f"{origin.name}/sitemap.xml"]:
+            try:
+                requests.append(Request(url, self._parse_sitemap))
+            except ValueError:
+                self.logger.warning("Skipping the sitemap %s: it is not a valid URL", _shown(url))
+        return requests
+
+
+def connect(spider: Spider) -> Machinery:
+    crawler: Crawler | None = getattr(spider, "crawler", None)
+    middleware = crawler.get_downloader_middleware(RobotsMiddleware) if crawler else None
+    if middleware is None:
+        raise RuntimeError(
+            f'self.robots needs RobotsMiddleware. Add "{wiring.MIDDLEWARE}": {wiring.PRIORITY} to '
+            "DOWNLOADER_MIDDLEWARES, or scrapy_robots_rfc.Addon to ADDONS, and do not set ROBOTSTXT_OBEY to False."
+        )
+    return middleware._machinery
+
+
+def _shown(url: str) -> str:
+    return excerpt(without_credentials(url))
