@@ -1,0 +1,14 @@
+BOT_NAME = "shop"
+SPIDER_MODULES = ["shop.spiders"]
+USER_AGENT = "ExampleBot/1.0 (+https://example.com/bot)"
+
+DOWNLOADER_MIDDLEWARES = {
+    "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": None,
+    "scrapy_robots_rfc.RobotsMiddleware": 100,
+}
+
+SPIDER_MIDDLEWARES = {"scrapy_robots_rfc.RobotsMetaMiddleware": 650}
+ROBOTS_RFC_NOFOLLOW = True
+
+TELNETCONSOLE_ENABLED = False
+REMOTE_CONTROL_ENABLED = False

@@ -1,0 +1,27 @@
+from collections.abc import AsyncIterator
+from typing import Any
+
+from scrapy import Request
+from scrapy.http import Response
+
+from scrapy_robots_rfc import RobotsAwareSpider, page_directives
+
+
+class AwareSpider(RobotsAwareSpider):
+    """Asks before it follows a link, and keeps no page that says noindex."""
+
+    name = "aware"
+    site = "http://127.0.0.1:8309"
+
+    async def start(self) -> AsyncIterator[Request]:
+        yield Request(f"{self.site}/")
+
+    async def parse(self, response: Response) -> AsyncIterator[Any]:
+        if "noindex" not in page_directives(response, self.settings["USER_AGENT"]):
+            yield {"url": response.url, "usage": await self.robots.usage(response.url)}
+        for link in response.follow_all(css="a"):
+            verdict = await self.robots.check(link.url)
+            if verdict:
+                yield link
+            else:
+                self.logger.info("Leaving %r alone: %r", link.url, verdict.line_text or str(verdict.reason))

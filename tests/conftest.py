@@ -1,0 +1,73 @@
+import logging
+import os
+from itertools import count
+
+import pytest
+
+from .support.crawling import CrawlProcess
+from .support.redis_server import RedisServer
+from .support.sites import ROBOTS, Site, write_certificate
+
+
+@pytest.fixture
+def serve(tmp_path):
+    """Starts sites. Each is a host of its own, unless it is given one."""
+    sites = []
+
+    def start(robots=404, routes=None, *, host=None, tls=False):
+        certificate = write_certificate(tmp_path / "site.pem") if tls else None
+        try:
+            site = Site(host or f"127.0.0.{len(sites) + 1}", {ROBOTS: robots, **(routes or {})}, certificate)
+        except OSError:
+            pytest.skip("needs more loopback addresses than 127.0.0.1")
+        sites.append(site)
+        return site
+
+    yield start
+    for site in sites:
+        site.stop()
+
+
+@pytest.fixture
+def launch(tmp_path):
+    """Starts crawls in processes of their own."""
+    crawls, numbers = [], count()
+
+    def start(requests, **settings):
+        crawls.append(CrawlProcess(tmp_path / f"crawl-{next(numbers)}", requests, **settings))
+        return crawls[-1]
+
+    yield start
+    for crawl in crawls:
+        crawl.process.kill()
+        crawl.process.wait()
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    server = RedisServer(tmp_path)
+    yield server
+    server.stop()
+
+
+@pytest.fixture(autouse=True)
+def _log_everything(caplog):
+    caplog.set_level(logging.DEBUG, "scrapy_robots_rfc")
+
+
+@pytest.fixture(autouse=True)
+def _no_proxy_from_the_environment(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", str(report.longrepr[-1])
+    return report

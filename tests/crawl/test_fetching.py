@@ -1,0 +1,212 @@
+"""What each result of fetching robots.txt leads to."""
+
+import base64
+import gzip
+import zlib
+from functools import cache
+
+import brotli
+import pytest
+from twisted.internet.address import IPv4Address
+
+from scrapy_robots_rfc.protocol.compression import zstd
+
+from ..support.crawling import Crawl, crawls, logged
+from ..support.redis_server import free_port
+from ..support.sites import PRIVATE, ROBOTS, hang, hang_up, redirect, reply
+
+AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
+
+
+@pytest.fixture
+def names():
+    """Host names that end in .example resolve to 127.0.0.1, and no others resolve. No DNS server is asked."""
+    from twisted.internet import reactor
+
+    class Resolver:
+        def resolveHostName(self, receiver, name, portNumber=0, *args, **kwargs):
+            receiver.resolutionBegan(self)
+            if name.lower().endswith(".example"):
+                receiver.addressResolved(IPv4Address("TCP", "127.0.0.1", portNumber))
+            receiver.resolutionComplete()
+
+    previous = reactor.installNameResolver(Resolver())
+    yield
+    reactor.installNameResolver(previous)
+
+
+def chain(serve, hops):
+    routes = {f"/hop/{n}": redirect(f"/hop/{n + 1}", (301, 302, 303, 307, 308)[n % 5]) for n in range(1, hops)}
+    return serve(redirect("/hop/1"), {**routes, f"/hop/{hops}": PRIVATE})
+
+
+@pytest.mark.parametrize("status", [200, 203])
+@crawls
+async def test_the_rules_of_a_successful_answer_are_followed(serve, status):
+    site = serve(reply(PRIVATE, status))
+    await Crawl(site.urls("/private", "/a"))
+    assert site.paths == [ROBOTS, "/a"]
+
+
+@crawls
+async def test_spellings_of_an_origin_share_one_fetch(serve, names):
+    site = serve(PRIVATE)
+    hosts = ["bücher.example", "BÜCHER.example", "xn--bcher-kva.example", "user:pw@XN--BCHER-KVA.EXAMPLE"]
+    crawl = await Crawl([f"http://{host}:{site.port}/private/{n}" for n, host in enumerate(hosts)])
+    assert site.paths == [ROBOTS]
+    assert crawl.stats["robots_rfc/blocked_origins"] == {f"http://xn--bcher-kva.example:{site.port}": 4}
+
+
+@crawls
+async def test_each_scheme_and_port_has_its_own_rules(serve):
+    closed, other_port, secure = serve(PRIVATE), serve(host="127.0.0.1"), serve(host="127.0.0.1", tls=True)
+    await Crawl([f"{site.url}/private" for site in (closed, other_port, secure)])
+    assert (closed.paths, other_port.paths, secure.paths) == ([ROBOTS], [ROBOTS, "/private"], [ROBOTS, "/private"])
+
+
+@crawls
+async def test_five_redirects_are_followed_even_with_redirects_off(serve):
+    site = chain(serve, 5)
+    crawl = await Crawl(site.urls("/private"), REDIRECT_ENABLED=False)
+    assert site.paths[-1] == "/hop/5"
+    assert crawl.reasons == ["rule"]
+
+
+@crawls
+async def test_rules_from_another_host_bind_only_the_first_origin(serve):
+    other = serve(404, {"/r%C3%A8gles": PRIVATE})
+    site = serve(redirect(f"{other.url}/règles".encode().decode("latin-1")))
+    requests = [f"{site.url}/private", {"url": f"{other.url}/private", "dont_filter": True}]
+    await Crawl(requests, allowed_domains=[site.host])
+    assert site.paths == [ROBOTS]
+    assert sorted(other.paths) == ["/private", "/r%C3%A8gles", ROBOTS]
+
+
+@pytest.mark.parametrize("location", ["six hops", ROBOTS, "file", "ftp://127.0.0.1/r", "http://[bad/", None])
+@crawls
+async def test_redirects_that_lead_to_no_file_allow_with_a_warning(serve, caplog, tmp_path, location):
+    (tmp_path / "rules").write_text(PRIVATE)
+    location = (tmp_path / "rules").as_uri() if location == "file" else location
+    site = chain(serve, 6) if location == "six hops" else serve(redirect(location))
+    await Crawl(site.urls("/private"))
+    assert site.paths[-1] == "/private"
+    assert "/hop/6" not in site.paths
+    (warning,) = logged(caplog, "WARNING")
+    assert f"{site.url}/robots.txt redirects" in warning
+
+
+@pytest.mark.parametrize("status", [400, 401, 403, 404, 410])
+@crawls
+async def test_a_4xx_allows_and_its_body_is_ignored(serve, status):
+    site = serve(reply(PRIVATE, status, Content_Encoding="gzip" if status == 400 else None))
+    await Crawl(site.urls("/private"))
+    assert site.paths == [ROBOTS, "/private"]
+
+
+@crawls
+async def test_a_listed_status_closes_the_site(serve):
+    closed, missing = serve(403), serve(404)
+    crawl = await Crawl([closed.url, missing.url], ROBOTS_RFC_DENY_STATUSES=[401, 403])
+    assert (closed.pages, missing.pages, crawl.reasons) == ([], ["/"], ["status"])
+    assert "HTTP 403" in str(crawl.errors[0])
+
+
+def cut_short(handler):
+    reply("User-agent: *\n", Content_Length=500)(handler)
+    hang_up(handler)
+
+
+OUTAGES = {
+    "HTTP 500": 500,
+    "HTTP 503": reply("User-agent: *\nAllow: /", 503),
+    "HTTP 429": 429,
+    "Timeout": hang,
+    "Connection": hang_up,
+    "Loss": cut_short,
+    "not valid gzip": reply(PRIVATE, Content_Encoding="gzip"),
+    "cut short": reply(gzip.compress(PRIVATE.encode())[:-12], Content_Encoding="gzip"),
+    "is unknown": reply(PRIVATE, Content_Encoding="compress"),
+}
+
+
+@pytest.mark.parametrize("cause", OUTAGES)
+@crawls
+async def test_an_outage_is_complete_disallow_with_one_warning_that_gives_the_cause(serve, caplog, cause):
+    site = serve(OUTAGES[cause])
+    timeout = 0.3 if cause == "Timeout" else 30
+    requests = [*site.numbered(5), "data:,not-an-empty-crawl"]
+    crawl = await Crawl(requests, ROBOTS_RFC_TIMEOUT=timeout, DOWNLOAD_FAIL_ON_DATALOSS=False, **AT_ONCE)
+    assert site.paths == [ROBOTS]
+    assert crawl.reasons == ["unreachable"] * 5
+    (warning,) = logged(caplog, "WARNING")
+    assert site.url in warning
+    assert cause in warning
+
+
+@crawls
+async def test_dns_tls_and_connection_errors_are_outages(serve, names):
+    site = serve()
+    urls = ["http://nowhere.test/", f"https://site.example:{site.port}/", f"http://closed.example:{free_port()}/"]
+    crawl = await Crawl(urls, ROBOTS_RFC_TIMEOUT=1, **AT_ONCE)
+    assert crawl.reasons == ["unreachable"] * 3
+    assert sum(count for key, count in crawl.stats.items() if key.startswith("robotstxt/exception_count/")) == 3
+
+
+@crawls
+async def test_the_fetch_takes_the_requests_proxy_and_nothing_else(serve):
+    site, proxy = serve(), serve(PRIVATE)
+    meta = {"proxy": proxy.url.replace("//", "//user:pw@")}
+    await Crawl([{"url": f"{site.url}/private", "meta": meta, "headers": {"X-Key": "1"}, "cookies": {"a": "b"}}])
+    ((_, path, headers),) = proxy.log
+    assert (path, site.log) == (f"{site.url}/robots.txt", [])
+    assert headers["Proxy-Authorization"] == f"Basic {base64.b64encode(b'user:pw').decode()}"
+    assert not {"X-Key", "Cookie"} & set(headers)
+
+
+@crawls
+async def test_a_redirected_request_still_lends_its_proxys_credentials(serve):
+    site, other = serve(), serve()
+    proxy = serve(404, {"/away": redirect(f"{other.url}/a")})
+    await Crawl([{"url": f"{site.url}/away", "meta": {"proxy": proxy.url.replace("//", "//user:pw@")}}])
+    assert proxy.paths[2:] == other.urls(ROBOTS, "/a")
+    assert all("Proxy-Authorization" in hit.headers for hit in proxy.log)
+
+
+HEAD = b"User-agent: *\n" + b"#" * 511_000 + b"\nDisallow: /private\n" + b"#" * 2000 + b"\nDisallow: /late\n"
+FILLER = b"#" * 999_999 + b"\n"
+
+
+def endless(handler):
+    reply(HEAD, Content_Length=None, Connection="close")(handler)
+    for _ in range(1000):
+        handler.wfile.write(FILLER)
+
+
+@cache
+def bomb(coding):
+    if coding == "br":
+        stream = brotli.Compressor(quality=1)
+        add, end = stream.process, stream.finish
+    else:
+        stream = zlib.compressobj(1, wbits=31) if coding == "gzip" else zstd.ZstdCompressor()
+        add, end = stream.compress, stream.flush
+    return reply(b"".join([add(HEAD), *(add(FILLER) for _ in range(300)), end()]), Content_Encoding=coding)
+
+
+@pytest.mark.parametrize("maxsize", [1000, 0])
+def test_of_a_huge_file_the_first_500_kib_are_obeyed_in_little_memory(serve, launch, maxsize):
+    sites = [serve(route) for route in (reply(HEAD + FILLER * 5), endless, *map(bomb, ["gzip", "br", "zstd"]))]
+    result = launch(
+        [url for site in sites for url in site.urls("/private", "/late")], DOWNLOAD_MAXSIZE=maxsize
+    ).result()
+    assert [site.paths for site in sites] == [[ROBOTS, "/late"]] * 5
+    if result["peak_kb"] is None:
+        pytest.skip("needs /proc to read the peak memory")
+    assert result["peak_kb"] < 160_000
+
+
+@crawls
+async def test_the_size_limit_can_be_raised(serve):
+    site = serve(HEAD)
+    await Crawl(site.urls("/late"), ROBOTS_RFC_MAX_BYTES=600_000)
+    assert site.pages == []

@@ -1,0 +1,143 @@
+"""Outages, and other sites going on while one makes its requests wait."""
+
+import threading
+import time
+from itertools import pairwise
+
+import pytest
+from scrapy import signals
+
+from scrapy_robots_rfc.crawl import lookup
+
+from ..support.crawling import Crawl, crawls, logged, sleep, until
+from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, redirect, reply, slowly
+
+
+def chain_site(serve, length=20):
+    return serve(404, {f"/{n}": links(f"/{n + 1}") for n in range(length - 1)})
+
+
+@crawls
+async def test_requests_are_held_through_an_outage_and_each_is_judged_once(serve, caplog):
+    site = serve(in_turn(503, 500, PRIVATE))
+    crawl = await Crawl(site.numbered(60) + site.numbered(5, "/private"))
+    assert site.paths[:3] == [ROBOTS] * 3
+    assert sorted(site.url + path for path in site.pages) == sorted(site.numbered(60)) == crawl.fetched
+    assert crawl.reasons == ["rule"] * 5
+    first, second = (later.time - earlier.time for earlier, later in pairwise(site.log[:3]))
+    assert (first >= 0.5, second >= 1) == (True, True)
+    assert len(logged(caplog, "WARNING")) == 1
+
+
+@crawls
+async def test_a_held_request_keeps_its_filters(serve):
+    other = serve()
+    routes = {f"/page/{n}": redirect("/same" if n % 2 else other.url) for n in range(60)}
+    site = serve(in_turn(503, ""), routes)
+    await Crawl(site.numbered(60), allowed_domains=[site.host], CONCURRENT_REQUESTS=2)
+    assert (len(site.pages), site.pages.count("/same"), other.log) == (61, 1, [])
+
+
+@crawls
+async def test_retry_after_is_honoured(serve):
+    site = serve(in_turn(reply(status=429, Retry_After=2), ""))
+    await Crawl([site.url])
+    assert site.paths == [ROBOTS, ROBOTS, "/"]
+    assert site.log[1].time - site.log[0].time >= 2
+
+
+@crawls
+async def test_a_retry_after_past_the_hold_time_keeps_no_crawl_open(serve):
+    site = serve(reply(status=503, Retry_After=3600))
+    crawl = await Crawl([site.url], ROBOTS_RFC_HOLD_TIMEOUT=0.3)
+    assert (site.paths, crawl.reasons) == ([ROBOTS], ["unreachable"])
+
+
+@crawls
+async def test_a_site_that_is_back_by_the_end_of_the_hold_loses_nothing(serve):
+    site = serve(in_turn(503, ""))
+    await Crawl([site.url], ROBOTS_RFC_HOLD_TIMEOUT=0.2)
+    assert site.pages == ["/"]
+
+
+@pytest.mark.parametrize("policy", ["deny", "allow"])
+@crawls
+async def test_after_the_hold_requests_are_decided_and_later_ones_at_once(serve, policy):
+    dead = serve(503)
+    other = serve(404, {"/": once(lambda: dead.fetches == 2, slowly(0.5, links(f"{dead.url}/later")))})
+    crawl = await Crawl([*dead.numbered(3), other.url], ROBOTS_RFC_HOLD_TIMEOUT=0.3, ROBOTS_RFC_UNREACHABLE=policy)
+    assert dead.fetches == 2
+    assert (len(dead.pages), crawl.reasons) == ((0, ["unreachable"] * 4) if policy == "deny" else (4, []))
+
+
+@crawls
+async def test_a_dead_site_is_tried_again_later(serve, monkeypatch):
+    monkeypatch.setattr(lookup, "RETRY_DEAD_AFTER", 0.2)
+    dead = serve(in_turn(503, ""))
+    other = serve(404, {"/": once(lambda: dead.fetches, slowly(0.6, links(f"{dead.url}/later")))})
+    await Crawl([f"{dead.url}/early", other.url], ROBOTS_RFC_HOLD_TIMEOUT=0)
+    assert dead.paths == [ROBOTS, ROBOTS, "/later"]
+
+
+@pytest.mark.parametrize("origins", [1, 10])
+@crawls
+async def test_a_healthy_site_finishes_while_robots_txt_hangs_elsewhere(serve, origins):
+    healthy = chain_site(serve)
+    stuck = [serve(once(lambda: len(healthy.pages) == 20, "")) for _ in range(origins)]
+    waiting = [{"url": url, "priority": 1} for site in stuck for url in site.numbered(40 // origins)]
+    crawl = await Crawl([*waiting, f"{healthy.url}/0"], CONCURRENT_REQUESTS=8, ROBOTS_RFC_HOLD_TIMEOUT=0)
+    assert len(crawl.fetched) == 60
+    assert healthy.log[-1].time < min(site.log[1].time for site in stuck)
+
+
+@crawls
+async def test_a_healthy_site_finishes_while_a_delayed_one_waits(serve):
+    healthy, slow, idle = chain_site(serve), serve(delayed(60)), []
+
+    def note_idle():
+        idle.append(True)
+
+    requests = [*({"url": url, "priority": 1} for url in slow.numbered(40)), f"{healthy.url}/0"]
+    crawl = Crawl(requests, before=lambda c: c.signals.connect(note_idle, signals.spider_idle), CONCURRENT_REQUESTS=8)
+    await until(lambda: len(healthy.pages) == 20 and crawl.stats.get("robots_rfc/held") == 40)
+    await sleep(0.2)
+    assert (slow.paths, idle) == ([ROBOTS], [])
+    await crawl.stop()
+
+
+@pytest.mark.parametrize("robots", [delayed(60), hang])
+@crawls
+async def test_past_the_cap_requests_stay_in_the_scheduler(serve, robots):
+    site = serve(robots)
+    crawl = Crawl(site.numbered(200), ROBOTS_RFC_MAX_HELD=10, CONCURRENT_REQUESTS=4)
+    await until(lambda: crawl.stats.get("robots_rfc/held") == 10)
+    await sleep(0.5)
+    assert crawl.stats["scheduler/dequeued"] == 10 + 4
+    await crawl.stop()
+
+
+@crawls
+async def test_past_the_cap_nothing_is_lost(serve):
+    site = serve(in_turn(503, delayed(0.01)))
+    crawl = await Crawl(site.numbered(40), ROBOTS_RFC_MAX_HELD=3, CONCURRENT_REQUESTS=2)
+    assert len(site.pages) == len(set(crawl.fetched)) == 40
+
+
+@crawls
+async def test_released_requests_keep_to_concurrent_requests(serve):
+    lock, active, peaks = threading.Lock(), [0], []
+
+    def page(handler):
+        with lock:
+            active[0] += 1
+            peaks.append(active[0])
+        time.sleep(0.05)
+        with lock:
+            active[0] -= 1
+        reply()(handler)
+
+    routes = {f"/page/{n}": page for n in range(4)}
+    sites = [serve(in_turn(503, delayed(0.01) if n % 2 else ""), routes) for n in range(8)]
+    await Crawl([url for site in sites for url in site.numbered(4)], CONCURRENT_REQUESTS=3)
+    assert len(peaks) == 32
+    assert max(peaks) <= 3

@@ -1,0 +1,160 @@
+"""Crawl-delay, judged by the times in the server's log."""
+
+import pytest
+import scrapy
+from scrapy.exceptions import IgnoreRequest
+
+from ..support.crawling import OURS, Crawl, crawls, logged
+from ..support.sites import ROBOTS, delayed, in_turn, links, redirect, reply, slowly, smallest_gap
+from ..support.spider import Follower
+
+DELAY = 0.1
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"AUTOTHROTTLE_ENABLED": True, "AUTOTHROTTLE_START_DELAY": 0.01, "AUTOTHROTTLE_TARGET_CONCURRENCY": 8},
+        {"DOWNLOAD_DELAY": DELAY},  # with Scrapy's default jitter
+        {"CONCURRENT_REQUESTS": 1},
+        {"ROBOTS_RFC_MAX_HELD": 0},
+        {"ROBOTS_RFC_CACHE_TTL": DELAY / 2},
+    ],
+    ids=str,
+)
+@crawls
+async def test_no_two_requests_are_closer_than_the_delay(serve, caplog, settings):
+    site = serve(delayed(DELAY), {"/retry": in_turn(500, "fine"), "/moved": redirect("/new")})
+    slotted = [{"url": url, "meta": {"download_slot": url}} for url in site.numbered(3)]
+    crawl = await Crawl([*site.urls("/retry", "/moved", "/private"), *slotted], **settings)
+    assert sorted(site.pages) == ["/moved", "/new", "/page/0", "/page/1", "/page/2", "/retry", "/retry"]
+    assert smallest_gap(site) >= DELAY
+    assert crawl.reasons == ["rule"]
+    assert [line for line in logged(caplog, "INFO") if site.url in line] == [
+        f"Crawling {site.url} slowly, one request every 0.1 s, because of line 3 of its robots.txt"
+    ]
+
+
+@crawls
+async def test_request_rate_is_a_delay(serve):
+    site = serve("User-agent: *\nRequest-rate: 10/1s")
+    await Crawl(site.numbered(3))
+    assert smallest_gap(site) >= DELAY
+
+
+class Collector(Follower):
+    def parse(self, response):
+        yield {"file_urls": [response.urljoin(href) for href in response.xpath("//a/@href").getall()]}
+
+
+@crawls
+async def test_media_downloads_keep_the_delay_and_the_rules(serve, tmp_path):
+    site = serve(delayed(DELAY), {"/": links("/1.pdf", "/2.pdf", "/3.pdf", "/private.pdf")})
+    pipelines = {"scrapy.pipelines.files.FilesPipeline": 1}
+    await Crawl(site.urls("/", "/a"), Collector, ITEM_PIPELINES=pipelines, FILES_STORE=str(tmp_path))
+    assert sorted(site.pages) == ["/", "/1.pdf", "/2.pdf", "/3.pdf", "/a"]
+    assert smallest_gap(site) >= DELAY
+
+
+@crawls
+async def test_a_larger_download_delay_still_holds(serve):
+    site = serve(delayed(0.01))
+    steady = {"DOWNLOAD_DELAY_JITTER": 0} if scrapy.version_info >= (2, 19) else {"RANDOMIZE_DOWNLOAD_DELAY": False}
+    await Crawl(site.numbered(4), DOWNLOAD_DELAY=0.3, **steady)
+    assert site.log[-1].time - site.log[0].time >= 3 * 0.3
+
+
+@crawls
+async def test_http_and_https_of_one_host_share_the_clock(serve):
+    plain, secure = serve(delayed(DELAY)), serve(delayed(DELAY), host="127.0.0.1", tls=True)
+    await Crawl(plain.numbered(3) + secure.numbered(3))
+    assert (len(plain.pages), len(secure.pages)) == (3, 3)
+    assert smallest_gap(plain, secure) >= DELAY
+
+
+@crawls
+async def test_held_requests_leave_in_priority_order(serve):
+    site = serve(delayed(0.3), {"/9": redirect("/urgent")})
+    await Crawl([{"url": f"{site.url}/{n}", "priority": n} for n in (3, -1, 9, 5)])
+    assert site.pages == ["/9", "/urgent", "/5", "/3", "/-1"]
+
+
+@crawls
+async def test_a_held_request_gets_the_cookies_of_the_moment_it_leaves(serve):
+    site = serve(delayed(DELAY), {"/login": reply("", Set_Cookie="session=new")})
+    await Crawl([{"url": f"{site.url}/login", "priority": 1}, f"{site.url}/a"])
+    assert site.log[-1].headers["Cookie"] == "session=new"
+
+
+@crawls
+async def test_a_held_request_is_judged_by_the_rules_of_the_moment_it_leaves(serve):
+    site = serve(in_turn(delayed(0.3), "User-agent: *\nDisallow: /"))
+    crawl = await Crawl(site.numbered(4), ROBOTS_RFC_CACHE_TTL=0.4)
+    assert site.paths == [ROBOTS, "/page/0", ROBOTS]
+    assert crawl.reasons == ["rule"] * 3
+
+
+@crawls
+async def test_eviction_does_not_reset_the_clock(serve):
+    site, other = serve(delayed(0.4)), serve()
+    site.routes["/a"], other.routes["/b"] = links(f"{other.url}/b"), links(f"{site.url}/c")
+    await Crawl(site.urls("/a"), ROBOTS_RFC_CACHE_SIZE=1)
+    assert site.paths == [ROBOTS, "/a", ROBOTS, "/c"]
+    assert smallest_gap(site) >= 0.4
+
+
+@crawls
+async def test_a_long_delay_is_clamped_with_one_warning(serve, caplog):
+    site = serve(delayed(3600))
+    await Crawl(site.numbered(3), ROBOTS_RFC_MAX_CRAWL_DELAY=DELAY)
+    assert len(site.pages) == 3
+    assert smallest_gap(site) >= DELAY
+    (warning,) = logged(caplog, "WARNING")
+    assert "3600 s" in warning
+
+
+@crawls
+async def test_a_site_with_a_long_delay_can_be_skipped(serve, caplog):
+    site = serve(delayed(3600))
+    crawl = await Crawl([*site.numbered(3), serve().url], ROBOTS_RFC_LONG_DELAY="skip")
+    assert (site.pages, crawl.reasons) == ([], ["crawl_delay"] * 3)
+    assert "line 3: Crawl-delay: 3600" in str(crawl.errors[0])
+    (warning,) = logged(caplog, "WARNING")
+    assert "skipped" in warning
+
+
+@crawls
+async def test_delays_can_be_turned_off(serve):
+    site = serve(delayed(3600))
+    await Crawl(site.numbered(3), ROBOTS_RFC_CRAWL_DELAY=False, ROBOTS_RFC_LONG_DELAY="skip")
+    assert len(site.pages) == 3
+
+
+class Meddler:
+    """A later middleware that ends a request in each of the ways open to it."""
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        meddler = cls()
+        meddler.crawler = crawler
+        return meddler
+
+    async def process_request(self, request):
+        base, _, action = request.url.rpartition("/")
+        if action == "drop":
+            raise IgnoreRequest
+        if action == "nested":
+            await self.crawler.engine.download_async(scrapy.Request(f"{base}/token"))
+        answers = {"answer": scrapy.http.Response(request.url), "swap": request.replace(url=f"{base}/swapped")}
+        return answers.get(action)
+
+
+@crawls
+async def test_a_request_that_never_reaches_the_site_strands_no_other(serve):
+    site = serve(slowly(0.2, delayed(DELAY)))
+    urls = site.urls("/drop", "/answer", "/swap", "/nested", "/last")
+    crawl = await Crawl(urls, DOWNLOADER_MIDDLEWARES={**OURS, Meddler: 400}, CONCURRENT_REQUESTS=1)
+    assert sorted(site.pages) == ["/last", "/nested", "/swapped", "/token"]
+    assert smallest_gap(site) >= DELAY
+    assert (len(crawl.fetched), len(crawl.errors)) == (4, 1)

@@ -1,0 +1,126 @@
+import csv
+import json
+from datetime import datetime
+from pathlib import Path
+
+import pytest
+from parsel import Selector
+
+from scrapy_robots_rfc.reporting import summary
+from scrapy_robots_rfc.reporting.blocks import Block, SiteNote
+from scrapy_robots_rfc.reporting.page import render
+
+from ..support.crawling import Crawl, crawls, until
+from ..support.sites import PRIVATE, delayed, hang, links
+
+
+@pytest.fixture
+def paths(tmp_path):
+    return [tmp_path / f"report.{kind}" for kind in ("jsonl", "csv", "html")]
+
+
+def rows(path):
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file))
+
+
+def visible(html):
+    return " ".join(" ".join(Selector(html).xpath("//body//text()").getall()).split())
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+@crawls
+async def test_every_block_is_in_every_report(serve, paths, dry_run):
+    site, quiet = serve(delayed(0.01), {"/": links("/private/é")}), serve(404)
+    await Crawl([f"{site.url}/", quiet.url], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_DRY_RUN=dry_run)
+    (block,), (row,) = rows(paths[0]), rows(paths[1])
+    assert row == {name: str(value) for name, value in block.items()} | {"enforced": json.dumps(not dry_run)}
+    assert datetime.fromisoformat(block.pop("time")).tzinfo
+    assert block == {
+        "url": f"{site.url}/private/%C3%A9",
+        "origin": site.url,
+        "reason": "rule",
+        "line_number": 2,
+        "line_text": "Disallow: /private",
+        "agent": "TestBot",
+        "referer": f"{site.url}/",
+        "enforced": not dry_run,
+    }
+    text = visible(paths[2].read_text("utf-8"))
+    for fact in ("was read (HTTP 200)", "0.01 seconds", "Line 2: Disallow: /private", block["url"], "(HTTP 404)"):
+        assert fact in text
+    assert ("dry run" in text) == dry_run
+
+
+@crawls
+async def test_rows_are_written_as_the_crawl_goes(serve, paths):
+    crawl = Crawl([f"{serve(PRIVATE).url}/private", serve(hang).url], ROBOTS_RFC_REPORT=paths)
+    await until(lambda: "robotstxt/forbidden" in crawl.stats)
+    assert [len(rows(path)) for path in paths[:2]] == [1, 1]
+    await crawl.stop()
+
+
+@crawls
+async def test_a_resume_adds_to_the_reports_and_a_new_crawl_replaces_them(serve, paths, tmp_path):
+    site, counts = serve(PRIVATE), []
+    for number, job in enumerate([None, "job", "job", None]):
+        await Crawl(site.urls(f"/private/{number}"), ROBOTS_RFC_REPORT=paths, JOBDIR=job and str(tmp_path / job))
+        counts.append([*(len(rows(path)) for path in paths[:2]), paths[2].read_text("utf-8").count("/private/")])
+    assert counts == [[1] * 3, [1] * 3, [2] * 3, [1] * 3]
+
+
+@crawls
+async def test_text_from_outside_stays_text(serve, paths):
+    markup = "<script>alert(1)</script><img src=x>"
+    site = serve(f"User-agent: *\nDisallow: /private #{markup}\0\x1b")
+    referers = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1"]
+    requests = [{"url": f"{site.url}/private/{n}?'&lt;", "headers": {"Referer": r}} for n, r in enumerate(referers)]
+    await Crawl(requests, ROBOTS_RFC_REPORT=paths)
+    assert {row["referer"] for row in rows(paths[0])} == set(referers)
+    assert {row["referer"][0] for row in rows(paths[1])} == {"'", "\\"}
+    html = paths[2].read_text("utf-8")
+    assert f"{markup}\\x00\\x1b" in visible(html)
+    assert "&lt;" in visible(html)
+    assert not Selector(html).css("script, img, link, [src], [href^=http]")
+
+
+@pytest.mark.parametrize("name", ["missing/r.csv", "missing/r.html", "folder.jsonl", "r.xlsx"])
+@crawls
+async def test_a_bad_path_fails_at_start_up_and_empties_no_other_report(serve, tmp_path, name):
+    site = serve()
+    (tmp_path / "folder.jsonl").mkdir()
+    (earlier := tmp_path / "earlier.csv").write_text("kept")
+    with pytest.raises(ValueError, match=f"ROBOTS_RFC_REPORT.*{Path(name).name}"):
+        await Crawl([site.url], ROBOTS_RFC_REPORT=[earlier, tmp_path / name])
+    assert (site.log, earlier.read_text()) == ([], "kept")
+
+
+def crowded_summary(sites):
+    total = summary.Summary("big", dry_run=False)
+    for number in range(sites):
+        origin = f"https://site{number}.example"
+        for line in range(30 if number == 7 else 1):
+            block = Block("", f"{origin}/{line}", origin, "rule", line + 1, f"Disallow: /{line}", "Bot", "", True)
+            total.add(block, SiteNote("was read (HTTP 200)"))
+    return total
+
+
+def test_a_page_of_5000_sites_stays_small_and_says_what_it_left_out():
+    html = render(crowded_summary(5000))
+    text = visible(html)
+    assert len(html) < 100_000
+    assert Selector(html).css(".chart a::text").get() == "https://site7.example"
+    for fact in (
+        "5,029 requests",
+        "5,000 sites",
+        "4,985 more sites",
+        "4,900 more sites",
+        "5 requests blocked by other",
+    ):
+        assert fact in text
+
+
+def test_sites_past_the_limit_are_counted_but_not_kept():
+    total = crowded_summary(summary.MAX_SITES + 5)
+    assert len(total.blocking) == summary.MAX_SITES
+    assert "10,034 requests blocked 10,000+ sites" in visible(render(total))

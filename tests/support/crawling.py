@@ -1,0 +1,116 @@
+"""Runs real crawls, in this process and in others."""
+
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest_twisted
+from scrapy.utils.defer import deferred_from_coro
+from scrapy.utils.test import get_crawler
+from twisted.internet.task import deferLater
+
+from . import spider
+from .spider import Follower
+
+ROOT = Path(__file__).parents[2]
+BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
+OURS = {"scrapy_robots_rfc.RobotsMiddleware": 100}
+QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
+BASE = {"DOWNLOADER_MIDDLEWARES": OURS, "USER_AGENT": "TestBot/1.0", **QUIET}
+
+crawls = pytest_twisted.ensureDeferred
+
+
+class Crawl:
+    """Starts at once. Await it for the end. Upper-case arguments are settings, the others the spider's."""
+
+    def __init__(self, requests=(), spider=Follower, before=None, **options):
+        settings = {name: value for name, value in options.items() if name.isupper()}
+        arguments = {name: value for name, value in options.items() if not name.isupper()}
+        self.crawler = get_crawler(spider, BASE | settings)
+        if before:
+            before(self.crawler)
+        self._finished = self.crawler.crawl(requests=requests, **arguments)
+
+    def __await__(self):
+        yield from self._finished.__await__()
+        return self
+
+    async def stop(self):
+        await deferred_from_coro(self.crawler.stop_async())
+        return await self
+
+    @property
+    def spider(self):
+        return self.crawler.spider
+
+    @property
+    def stats(self):
+        return self.crawler.stats.get_stats()
+
+    @property
+    def fetched(self):
+        return sorted(response.url for response in self.spider.responses)
+
+    @property
+    def errors(self):
+        return [failure.value for failure in self.spider.failures]
+
+    @property
+    def reasons(self):
+        return [error.verdict.reason for error in self.errors]
+
+
+def sleep(seconds):
+    from twisted.internet import reactor
+
+    return deferLater(reactor, seconds)
+
+
+async def until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        await sleep(0.01)
+
+
+def block_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+
+
+def logged(caplog, level):
+    return [r.getMessage() for r in caplog.records if r.name == "scrapy_robots_rfc" and r.levelname == level]
+
+
+def setting_options(settings):
+    texts = {name: value if isinstance(value, str | Path) else json.dumps(value) for name, value in settings.items()}
+    return [f"--set={name}={text}" for name, text in texts.items()]
+
+
+def scrapy(*arguments, cwd, stdin=b"", **kwargs):
+    command = [sys.executable, "-m", "scrapy", *map(str, arguments)]
+    done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, timeout=100, **kwargs)
+    return subprocess.CompletedProcess(command, done.returncode, done.stdout.decode(), done.stderr.decode())
+
+
+class CrawlProcess:
+    def __init__(self, folder, requests, **settings):
+        self.folder = folder
+        folder.mkdir()
+        (folder / "requests.json").write_text(json.dumps(requests))
+        command = [sys.executable, "-m", "scrapy", "runspider", spider.__file__, "-a", f"folder={folder}"]
+        with (folder / "log").open("w") as log:
+            self.process = subprocess.Popen(command + setting_options(BASE | settings), stderr=log, cwd=folder)
+
+    @property
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def result(self):
+        assert self.process.wait(60) == 0, self.log
+        return json.loads((self.folder / "result.json").read_text())

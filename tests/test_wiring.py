@@ -1,0 +1,110 @@
+"""Taking the built-in middleware's place."""
+
+import subprocess
+import sys
+
+import pytest
+import scrapy
+from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
+
+import scrapy_robots_rfc
+from scrapy_robots_rfc import RobotsMiddleware
+
+from .support.crawling import BUILT_IN, OURS, Crawl, crawls, logged
+from .support.sites import PRIVATE, ROBOTS, delayed, in_turn, slowly, smallest_gap
+
+ADDON = {"scrapy_robots_rfc.Addon": 100}
+
+
+def test_the_public_names_are_these_and_no_others():
+    names = "Addon Dialect Reason RobotsAwareSpider RobotsDenied RobotsMetaMiddleware RobotsMiddleware"
+    names += " RobotsSitemapSpider RobotsTxt Rules Sitemap Verdict page_directives signals"
+    assert scrapy_robots_rfc.__all__ == names.split()
+    assert all(hasattr(scrapy_robots_rfc, name) for name in scrapy_robots_rfc.__all__)
+
+
+def test_importing_installs_no_reactor():
+    code = "import sys, scrapy_robots_rfc.commands.robots; print('twisted.internet.reactor' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@pytest.mark.parametrize("value", [False, "0", "False"])
+@crawls
+async def test_only_an_explicit_false_turns_it_off(serve, caplog, value):
+    site = serve(PRIVATE)
+    await Crawl(site.urls("/private"), ROBOTSTXT_OBEY=value)
+    assert site.paths == ["/private"]
+    assert any("ROBOTSTXT_OBEY is False" in line for line in logged(caplog, "INFO"))
+
+
+@crawls
+async def test_the_built_in_being_on_too_gets_a_warning_with_the_line_to_add(serve, caplog):
+    site = serve(PRIVATE)
+    await Crawl(site.numbered(20, "/private") + site.urls("/a"), ROBOTSTXT_OBEY=True)
+    assert site.pages == ["/a"]
+    (warning,) = logged(caplog, "WARNING")
+    assert f'"{BUILT_IN}": None' in warning
+
+
+@crawls
+async def test_a_customised_parser_gets_a_warning(serve, caplog):
+    await Crawl([serve().url], ROBOTSTXT_PARSER="scrapy.robotstxt.PythonRobotParser")
+    (warning,) = logged(caplog, "WARNING")
+    assert "ROBOTSTXT_PARSER" in warning
+
+
+@pytest.mark.parametrize("own", [{}, OURS, {RobotsMiddleware: 200}, {BUILT_IN: 100}, {RobotsTxtMiddleware: 100}])
+@crawls
+async def test_the_addon_does_the_wiring(serve, caplog, own):
+    site = serve(PRIVATE)
+    crawl = await Crawl(site.urls("/private", "/a"), ADDONS=ADDON, DOWNLOADER_MIDDLEWARES=own, ROBOTSTXT_OBEY=True)
+    assert site.paths == [ROBOTS, "/a"]
+    assert crawl.reasons == ["rule"]
+    assert logged(caplog, "WARNING") == []
+
+
+@crawls
+async def test_robots_parsed_is_sent_where_scrapy_has_it(serve):
+    site, seen = serve(delayed(0.01)), []
+    signal = getattr(scrapy.signals, "robots_parsed", None)
+
+    def parsed(robotparser, request):
+        verdicts = [robotparser.allowed(url, b"Bot/1") for url in site.urls("/private", "/a")]
+        seen.append((request.url, verdicts, robotparser.crawl_delay("Bot")))
+
+    await Crawl(site.urls("/a"), before=lambda crawler: signal and crawler.signals.connect(parsed, signal))
+    assert site.pages == ["/a"]
+    assert seen == ([(f"{site.url}/a", [False, True], 0.01)] if signal else [])
+
+
+RUNTIMES = {
+    "AsyncioSelectorReactor": {},
+    "SelectReactor": {"TWISTED_REACTOR": "twisted.internet.selectreactor.SelectReactor"},
+}
+if scrapy.version_info >= (2, 19):  # before that, no download handler without a reactor comes with Scrapy
+    RUNTIMES["NoneType"] = {"TWISTED_REACTOR_ENABLED": False}
+
+
+@pytest.mark.parametrize("reactor", RUNTIMES)
+def test_it_works_on_every_reactor_and_on_none(serve, launch, reactor, tmp_path):
+    slow, shaky = serve(slowly(0.3, delayed(0.1))), serve(in_turn(503, PRIVATE))
+    urls = slow.numbered(4) + slow.numbered(20, "/private") + shaky.numbered(40) + shaky.urls("/private")
+    crawl = launch(
+        [*urls, f"{slow.url}/a/../private"], ROBOTS_RFC_STORE=f"sqlite:///{tmp_path}/s.db", **RUNTIMES[reactor]
+    )
+    result = crawl.result()
+    assert result["reactor"] == reactor
+    assert not any(path.startswith("/private") for path in slow.paths + shaky.paths)
+    assert {*slow.numbered(4), *shaky.numbered(40)} <= set(result["responses"])
+    assert len(result["responses"]) + len(result["failures"]) == len(urls) + 1
+    assert smallest_gap(slow) >= 0.1
+    assert result["stats"]["robots_rfc/store/saved"] == 2
+    assert "ERROR" not in crawl.log
+
+
+def test_a_bad_setting_stops_the_crawl_before_any_request(serve, launch):
+    site = serve(PRIVATE)
+    crawl = launch(site.urls("/private"), ROBOTS_RFC_TIMEOUT="soon")
+    assert crawl.process.wait(60) != 0
+    assert "ROBOTS_RFC_TIMEOUT is 'soon', but it accepts a number of seconds above 0" in crawl.log
+    assert site.log == []
