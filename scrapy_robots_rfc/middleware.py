@@ -3,6 +3,7 @@
 from functools import partial
 from logging import INFO
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
@@ -14,11 +15,12 @@ from .crawl import wiring
 from .crawl.engine import Chain, Send
 from .crawl.errors import RobotsDenied
 from .crawl.fetching import DOWNLOAD
+from .crawl.judging import in_moderation, judge_as_sent
 from .crawl.ledger import DONT_OBEY, Ledger
 from .crawl.machinery import Machinery
 from .crawl.passage import Passage
 from .crawl.runtime import Stopping
-from .crawl.sites import Site, judge_as_sent
+from .crawl.sites import Site
 from .protocol.access import UNREACHABLE
 from .protocol.origins import Origin, origin_of
 from .protocol.verdict import Verdict
@@ -42,6 +44,7 @@ class RobotsMiddleware:
         self._keeper = machinery.keeper
         self._passages: dict[Request, Passage] = {}
         self._attached = False
+        self._started_again: WeakSet[Request] = WeakSet()
         crawler.signals.connect(self._attach, signals.spider_opened)
 
     @classmethod
@@ -51,16 +54,21 @@ class RobotsMiddleware:
     async def process_request(self, request: Request) -> Request | None:
         passage = self._passages.get(request)
         if passage is None:
-            if self._attached:
-                raise RuntimeError("RobotsMiddleware only handles requests that come through Scrapy's downloader")
-            self._attach()  # a download made before the spider opened; returning it starts it again
-            return request
+            return self._start_again(request)
         try:
             if passage.download or await self._admit(passage):
                 return None
         except Stopping:
             return self._leave(passage)
         return self._keeper.hand_back(request)
+
+    def _start_again(self, request: Request) -> Request:
+        """For a download that began before the spider opened, and so before ``_around`` was in place."""
+        if request in self._started_again:
+            raise RuntimeError("RobotsMiddleware only handles requests that come through Scrapy's downloader")
+        self._started_again.add(request)
+        self._attach()
+        return request
 
     def _attach(self) -> None:
         if not self._attached:
@@ -101,12 +109,12 @@ class RobotsMiddleware:
         if origin is None:
             return True
         site = self._cache.get(origin) or await self._wait_for_site(passage, origin)
+        passage.site = None
         while True:
-            passage.site = site
             lane = self._pacer.learn(site, agent)
-            verdict = judge_as_sent(site, request.url, agent, self._ledger)
-            if not verdict.allowed:
-                self._refuse(passage, site, verdict, agent)
+            if site is not passage.site:
+                passage.site = site
+                await self._judge(passage, site, agent)
             if not lane.delay or lane.turn is passage or self._ledger.engine.in_http_cache(request):
                 break
             await self._pacer.wait_for_turn(passage, lane, firm=False)
@@ -116,6 +124,12 @@ class RobotsMiddleware:
         site.served = True
         self._holding.resume(passage)
         return True
+
+    async def _judge(self, passage: Passage, site: Site, agent: str) -> None:
+        check = partial(judge_as_sent, site, passage.request.url, agent, self._ledger)
+        verdict = await in_moderation(site, check, partial(self._holding.wait, passage))
+        if not verdict.allowed:
+            self._refuse(passage, site, verdict, agent)
 
     async def _wait_for_site(self, passage: Passage, origin: Origin) -> Site:
         if self._ledger.engine.closing and not passage.direct:
@@ -150,7 +164,7 @@ class RobotsMiddleware:
         request = passage.request
         agent = self._ledger.identity.agent(request)
         # Another middleware may have changed the URL or the User-Agent since.
-        if not passage.refused and passage.judged != (request.url, agent) and not await self._admit(passage):
+        if passage.judged != (request.url, agent) and not await self._admit(passage):
             return False
         if passage.origin and passage.site and passage.site.cache_only and self._ledger.config.unreachable == "deny":
             self._refuse(passage, passage.site, UNREACHABLE, agent)
@@ -164,7 +178,7 @@ class RobotsMiddleware:
                 await self._pacer.wait_for_turn(passage, lane, firm=True)
                 lease = await self._pacer.wait_for_workers(passage, passage.origin.host, lane)
                 self._holding.resume(passage)
-            if not passage.download:
+            if not (passage.download or passage.direct):
                 await self._holding.take_place(passage)
             return await self._pacer.send(passage, lane, send) if lane else await send(passage.request)
         finally:
@@ -173,6 +187,8 @@ class RobotsMiddleware:
                 lease.release(lane.delay)
 
     def _refuse(self, passage: Passage, site: Site, verdict: Verdict, agent: str) -> None:
+        if passage.refused:  # a dry run goes on, and reports each request once
+            return
         passage.refused = True
         why = self._ledger.block(passage.request, verdict, site.origin, agent, site.note)
         if not self._ledger.config.dry_run:

@@ -12,8 +12,7 @@ from .crawl.machinery import Machinery
 from .crawl.questions import Questions
 from .crawl.runtime import as_completed
 from .middleware import RobotsMiddleware
-from .protocol.origins import origin_of
-from .protocol.targets import ROBOTS_PATH
+from .protocol.origins import is_robots_url, origin_of
 from .reporting.text import excerpt, without_credentials
 
 SITES_AT_ONCE = 64
@@ -35,7 +34,7 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         connect(self)
         sites = [self.start_urls] if isinstance(self.start_urls, str) else [*self.start_urls]  # -a start_urls=...
         for url in self.sitemap_urls:
-            if url.endswith(ROBOTS_PATH):
+            if is_robots_url(url):
                 sites.append(url)
             else:
                 yield Request(url, self._parse_sitemap)

@@ -1,5 +1,6 @@
 """Deciding: what reaches the server, and how the rest fails."""
 
+import asyncio
 import pickle
 
 import pytest
@@ -163,17 +164,15 @@ class LogsInEarly:
         return pipeline
 
     async def open_spider(self):
-        for url in self.crawler.spider.early:
-            try:
-                await self.crawler.engine.download_async(scrapy.Request(url))
-            except RobotsDenied:
-                self.crawler.stats.inc_value("denied early")
+        downloads = [self.crawler.engine.download_async(scrapy.Request(url)) for url in self.crawler.spider.early]
+        for result in await asyncio.gather(*downloads, return_exceptions=True):
+            self.crawler.stats.inc_value(f"early/{type(result).__name__}")
 
 
 @crawls
-async def test_a_download_before_the_spider_opens_is_checked_and_paced(serve):
+async def test_downloads_before_the_spider_opens_are_checked_and_paced(serve):
     site = serve(delayed(0.1))
     crawl = await Crawl(site.urls("/a"), early=site.urls("/private", "/login"), ITEM_PIPELINES={LogsInEarly: 1})
     assert site.paths == [ROBOTS, "/login", "/a"]
-    assert crawl.stats["denied early"] == 1
+    assert crawl.stats["early/RobotsDenied"] == crawl.stats["early/HtmlResponse"] == 1
     assert smallest_gap(site) >= 0.1

@@ -1,6 +1,8 @@
 """What a spider can ask of robots.txt."""
 
 from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
 
 from scrapy import Request
 
@@ -8,9 +10,12 @@ from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, origin_of, web_url
 from ..protocol.robots import Rules, Sitemap
 from ..protocol.verdict import EXEMPT, Verdict
+from .judging import in_moderation, judge_as_sent
 from .machinery import Machinery
 from .runtime import Stopping
-from .sites import Site, judge_as_sent
+from .sites import Site
+
+T = TypeVar("T")
 
 
 class Questions:
@@ -32,7 +37,9 @@ class Questions:
         site = await self._site(origin, request)
         if site is None:
             return UNREACHABLE
-        return judge_as_sent(site, request.url, ledger.identity.agent(request), ledger)
+        return await in_moderation(
+            site, partial(judge_as_sent, site, request.url, ledger.identity.agent(request), ledger)
+        )
 
     async def sitemaps(self, url: str | Request) -> tuple[Sitemap, ...]:
         """The site's Sitemap lines as absolute http and https URLs. An exempt host's are read too."""
@@ -50,20 +57,20 @@ class Questions:
 
     async def crawl_delay(self, url: str | Request) -> float | None:
         """The seconds that the site asks for, before any limit of ours."""
-        rules = await self._rules(_request(url))
-        return rules.crawl_delay if rules else None
+        return await self._ask_rules(_request(url), lambda rules: rules.crawl_delay)
 
     async def usage(self, url: str | Request) -> dict[str, bool]:
         """What the site says the content at ``url`` may be used for."""
         request = _request(url)
-        rules = await self._rules(request)
-        return rules.usage(request.url) if rules else {}
+        return await self._ask_rules(request, lambda rules: rules.usage(request.url)) or {}
 
-    async def _rules(self, request: Request) -> Rules | None:
+    async def _ask_rules(self, request: Request, question: Callable[[Rules], T]) -> T | None:
         ledger = self._connect().ledger
         origin = ledger.governing(request)
         site = await self._site(origin, request) if origin else None
-        return site.rules(ledger.identity.agent(request)) if site else None
+        if site is None:
+            return None
+        return await in_moderation(site, partial(question, site.rules(ledger.identity.agent(request))))
 
     async def _site(self, origin: Origin, request: Request) -> Site | None:
         """None if the crawl closes before the site answers."""

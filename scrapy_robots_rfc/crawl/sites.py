@@ -1,24 +1,22 @@
 """What is known of one origin's robots.txt, and the verdicts that follow from it."""
 
 import math
-import re
 from dataclasses import dataclass
 from time import monotonic
 
 from ..protocol import access
 from ..protocol.access import Answer
 from ..protocol.encoding import LOOKAHEAD
-from ..protocol.origins import Origin
+from ..protocol.origins import Origin, is_robots_url
 from ..protocol.robots import RobotsTxt, Rules, delay_refusal, rules_for_header, usage_refusal
-from ..protocol.targets import ROBOTS_PATH, without_dot_segments
+from ..protocol.targets import ROBOTS_PATH
 from ..protocol.verdict import NO_RULE, Reason, Verdict
 from ..reporting.blocks import SiteNote
 from ..reporting.text import excerpt, without_credentials
 from ..settings import Config
-from .ledger import Ledger
+from .lanes import Lane
 
 _EMPTY = RobotsTxt.parse(b"")
-_ROBOTS_URL = re.compile(rf"[^/]*//[^/?#]*{re.escape(ROBOTS_PATH)}(?:#|\Z)")
 
 
 @dataclass(slots=True, eq=False)
@@ -34,6 +32,7 @@ class Site:
     asked_delay: float | None = None  # the longest for any of our names so far
     delay: float = 0  # what we keep to
     served: bool = False  # a request has had its turn under this copy
+    slow_checks: Lane | None = None
 
     @property
     def fresh(self) -> bool:
@@ -83,15 +82,7 @@ def describe(origin: Origin, answer: Answer, blanket: Verdict | None) -> str:
 def judge(site: Site, url: str, agent: str, config: Config) -> Verdict:
     verdict = _by_site(site, url, site.rules(agent), config)
     # RFC 9309 2.2.2: the /robots.txt URI is implicitly allowed, whatever the dialect or the site's state.
-    return verdict if verdict.allowed or not _ROBOTS_URL.match(url) else NO_RULE
-
-
-def judge_as_sent(site: Site, url: str, agent: str, ledger: Ledger) -> Verdict:
-    """Some download handlers resolve dot segments, and so ask the site for another path than the URL's."""
-    verdict = judge(site, url, agent, ledger.config)
-    if verdict.allowed and not ledger.engine.twisted_client and ("/." in url or "/%2" in url):
-        return judge(site, without_dot_segments(url), agent, ledger.config)
-    return verdict
+    return verdict if verdict.allowed or not is_robots_url(url) else NO_RULE
 
 
 def _by_site(site: Site, url: str, rules: Rules, config: Config) -> Verdict:

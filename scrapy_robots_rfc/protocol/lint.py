@@ -19,7 +19,6 @@ from .lines import (
     KEYS,
     KINDS,
     REQUEST_RATE,
-    SITEMAP,
     Line,
     Source,
     content_of,
@@ -121,7 +120,7 @@ def _grouping(lines: list[Line]) -> Iterator[_Problem]:
                 )
                 yield joined_at, "joined-groups", message
             first_agent = between = joined_at = 0
-        elif first_agent and kind is not SITEMAP:
+        elif first_agent:
             between = between or number
 
 

@@ -11,6 +11,7 @@ from .targets import ROBOTS_PATH
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 _SCHEME_AND_AUTHORITY = re.compile(r"https?://[^/?#]*", re.IGNORECASE)
+_ROBOTS_URL = re.compile(rf"(?:[^/]*//[^/?#]*)?{re.escape(ROBOTS_PATH)}(?:#|\Z)")
 
 
 class Origin(NamedTuple):
@@ -26,6 +27,10 @@ def origin_of(url: str) -> Origin | None:
     """None for schemes other than http and https. Raises ValueError for a bad host or port."""
     start = _SCHEME_AND_AUTHORITY.match(url)
     return _origin(start[0]) if start else None
+
+
+def is_robots_url(url: str) -> bool:
+    return _ROBOTS_URL.match(url) is not None
 
 
 def web_url(base: str, reference: str) -> str | None:

@@ -28,6 +28,7 @@ class Recorder:
         self._reports: list[Report] = []
         self._reasons: Counter[str] = Counter()
         self._urls: list[str] = []
+        self._listed: set[str] = set()
         self._origins: dict[str, int] = {}
         self._first_block = ""
         self._summing = False
@@ -79,7 +80,8 @@ class Recorder:
         if reason is not Reason.nofollow:
             self._stats.inc_value("robotstxt/forbidden")
         self._stats.inc_value(f"robots_rfc/blocked/{reason.value}")
-        if len(self._urls) < self._limit and url not in self._urls:
+        if len(self._urls) < self._limit and url not in self._listed:
+            self._listed.add(url)
             self._urls.append(url)
         if origin in self._origins or len(self._origins) < self._limit:
             self._origins[origin] = self._origins.get(origin, 0) + 1

@@ -141,3 +141,15 @@ async def test_released_requests_keep_to_concurrent_requests(serve):
     await Crawl([url for site in sites for url in site.numbered(4)], CONCURRENT_REQUESTS=3)
     assert len(peaks) == 32
     assert max(peaks) <= 3
+
+
+@crawls
+async def test_a_file_that_is_slow_to_check_does_not_keep_the_reactor_from_other_sites(serve):
+    hostile = serve("User-agent: *\nDisallow: /\n" + "".join(f"Allow:/{'*a' * 200}*{n}z*a\n" for n in range(1200)))
+    healthy = serve(once(lambda: hostile.log, ""), {"/0": links("/1")})
+    urls = hostile.numbered(200, "/" + "a" * 500)
+    crawl = Crawl([f"{healthy.url}/0", *urls], CONCURRENT_REQUESTS=300)
+    await until(lambda: len(healthy.pages) == 2)
+    assert crawl.stats.get("robotstxt/forbidden", 0) < 200
+    await crawl.stop()
+    assert hostile.pages == []

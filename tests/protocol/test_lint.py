@@ -21,6 +21,7 @@ def found(text):
         ("User-agent: *\nAlow: /a", 2, "misspelt-key"),
         ("User-agent: *\nDisallow /a", 2, "missing-colon"),
         ("User-agent: *\nCrawl-delay: 5\n\nUser-agent: Other\nDisallow: /", 4, "joined-groups"),
+        ("User-agent: *\nSitemap: /s.xml\nUser-agent: Other\nDisallow: /", 3, "joined-groups"),
         ("User-agent: *\n\ufeffDisallow: /a", 2, "stray-bom"),
         ("\n<!DOCTYPE html>\n<p>allow: me", 2, "html-page"),
         ("User-agent: * Disallow: /a", 1, "run-on-line"),

@@ -1,0 +1,73 @@
+"""What the middleware costs a crawl, beside Scrapy's built-in one. Each crawl has a process of its own."""
+
+import json
+import os
+import subprocess
+import sys
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from .server import HANG_SECONDS, HANGING, HEALTHY, delayed
+
+OURS = {"ADDONS": {"scrapy_robots_rfc.Addon": 100}}
+BUILT_IN = {"ROBOTSTXT_OBEY": True}
+
+
+def crawl(settings: dict[str, Any], proxy: str = "", **arguments: Any) -> dict[str, float]:
+    environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    output = subprocess.check_output(
+        [sys.executable, "-m", "benchmarks.one_crawl"],
+        input=json.dumps([settings, arguments]).encode(),
+        env=environment | ({"http_proxy": proxy} if proxy else {}),
+    )
+    return json.loads(output)
+
+
+def compare(name: str, figure: str, expected: int, repeats: int, settings: dict[str, Any], **arguments: Any) -> None:
+    rounds = [[crawl(side | settings, **arguments) for side in (OURS, BUILT_IN)] for _ in range(repeats)]
+    if any(result["pages"] < expected for pair in rounds for result in pair):
+        raise SystemExit(f"{name}: a crawl fetched fewer than {expected} pages")
+    ours, built_in = (min(result[figure] for result in side) for side in zip(*rounds, strict=True))
+    print(f"{name:62}{ours:8.2f}{built_in:10.2f}{ours / built_in:8.2f}x")
+
+
+def beside_the_built_in(port: int) -> None:
+    healthy, hanging = ([f"http://{host}:{port}" for host in hosts] for hosts in (HEALTHY, HANGING))
+    print(f"\n{'Crawls: seconds, the best of alternating runs':62}{'ours':>8}{'built-in':>10}{'ratio':>9}")
+    compare("CPU, 200 sites of 3 pages", "cpu", 600, 11, {}, sites=healthy, pages=3)
+    compare("CPU, one site of 4,000 pages", "cpu", 4000, 5, {}, sites=healthy[:1], pages=4000)
+    mixed = [site for n, stuck in enumerate(hanging) for site in (stuck, *healthy[9 * n : 9 * n + 9])]
+    # The default queue would take the sites in the order of their addresses, and so the hanging ones last.
+    in_order = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
+    for name, sites in (("alone", healthy[:180]), (f"among 20 that hang for {HANG_SECONDS} s", mixed)):
+        compare(f"180 healthy sites finish, {name}", "seconds", 540, 2, in_order, sites=sites, pages=3)
+    for name, sites in (("alone", []), ("beside 40 requests that wait on a hang", hanging[:1])):
+        options = {"sites": sites, "pages": 40, "chain": (healthy[0], 20)}
+        compare(f"a chain of 20 links, {name}", "seconds", 20, 3, {"CONCURRENT_REQUESTS": 8, **in_order}, **options)
+
+
+def ours_alone(port: int) -> None:
+    paced = crawl(OURS, sites=[f"http://{delayed(1)}:{port}"], pages=50)
+    print(f"\n50 pages at a Crawl-delay of 0.1 s take {paced['seconds'] / 5:.2f} times pages x delay")
+    for origins in (1000, 10_000):
+        sites = [f"http://site{n}.test" for n in range(origins)]
+        result = crawl(OURS | {"ROBOTS_RFC_CACHE_SIZE": 500}, f"http://127.0.0.1:{port}", sites=sites, pages=1)
+        print(f"{result['pages']:,} origins with a cache of 500: we keep {result['kept_kb']:,.0f} KiB")
+    for queued in (20_000, 200_000):
+        with TemporaryDirectory() as jobdir:
+            site = f"http://{delayed(250)}:{port}"
+            result = crawl(OURS | {"JOBDIR": jobdir}, sites=[site], pages=queued, idle_seconds=5)
+        print(
+            f"{queued:,} requests in JOBDIR for a delayed site: {result['held']:,} held, "
+            f"peak memory {result['peak_mb']:.0f} MiB, {result['idle_cpu']:.2%} of a core while waiting"
+        )
+
+
+def report() -> None:
+    with subprocess.Popen([sys.executable, "-m", "benchmarks.server"], stdout=subprocess.PIPE) as server:
+        try:
+            port = int(server.stdout.readline())
+            beside_the_built_in(port)
+            ours_alone(port)
+        finally:
+            server.kill()

@@ -1,0 +1,48 @@
+"""Sites on loopback for the crawl benchmarks, in a process of their own. Needs Linux's 127.x.y.z addresses.
+
+The address says how a site behaves: 127.1.x.y is healthy, 127.2.x.y hangs on robots.txt, and 127.3.0.N asks
+for a delay of N tenths of a second. It is also a proxy, for which every host is healthy.
+"""
+
+import asyncio
+import random
+from contextlib import suppress
+
+from .files import ordinary_file
+
+HEALTHY = [f"127.1.0.{n}" for n in range(1, 201)]
+HANGING = [f"127.2.0.{n}" for n in range(1, 21)]
+HANG_SECONDS = 6
+RULES = ordinary_file(random.Random(1), 30)
+
+
+def delayed(tenths: int) -> str:
+    return f"127.3.0.{tenths}"
+
+
+async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    _, kind, _, number = writer.get_extra_info("sockname")[0].split(".")
+    with suppress(asyncio.IncompleteReadError, ConnectionError):
+        while True:
+            body = b"<html>page"
+            if b"/robots.txt" in await reader.readuntil(b"\r\n\r\n"):
+                body = RULES + (f"\nCrawl-delay: {int(number) / 10}".encode() if kind == "3" else b"")
+                if kind == "2":
+                    await asyncio.sleep(HANG_SECONDS)
+            writer.write(
+                b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body)
+            )
+    writer.close()
+
+
+async def main() -> None:
+    first = await asyncio.start_server(answer, "127.0.0.1", 0)
+    port = first.sockets[0].getsockname()[1]
+    others = await asyncio.start_server(answer, [*HEALTHY, *HANGING, delayed(1), delayed(250)], port)
+    print(port, flush=True)
+    async with first, others:
+        await asyncio.sleep(3600)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())
