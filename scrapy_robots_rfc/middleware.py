@@ -12,7 +12,7 @@ from scrapy.http import Response
 from scrapy.utils.httpobj import urlparse_cached
 
 from .crawl import wiring
-from .crawl.engine import Chain, Send
+from .crawl.engine import Chain, Send, report_failed_start
 from .crawl.errors import RobotsDenied
 from .crawl.fetching import DOWNLOAD
 from .crawl.judging import in_moderation, judge_as_sent
@@ -49,7 +49,11 @@ class RobotsMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "Self":
-        return cls(crawler)
+        try:
+            return cls(crawler)
+        except ValueError:
+            report_failed_start(crawler)
+            raise
 
     async def process_request(self, request: Request) -> Request | None:
         passage = self._passages.get(request)

@@ -164,7 +164,9 @@ class LogsInEarly:
         return pipeline
 
     async def open_spider(self):
-        downloads = [self.crawler.engine.download_async(scrapy.Request(url)) for url in self.crawler.spider.early]
+        # Scrapy 2.14's offsite filter is not ready this early.
+        requests = [scrapy.Request(url, dont_filter=True) for url in self.crawler.spider.early]
+        downloads = map(self.crawler.engine.download_async, requests)
         for result in await asyncio.gather(*downloads, return_exceptions=True):
             self.crawler.stats.inc_value(f"early/{type(result).__name__}")
 

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from ..protocol.encoding import wide_encoding
+from ..protocol.encoding import octets_of, text_of, wide_encoding
 from ..protocol.origins import Origin, origin_of
 
 
@@ -23,7 +23,7 @@ def read_urls(arguments: list[str]) -> list[tuple[str, str]]:
     urls = []
     for argument in arguments:
         if argument != "-":
-            urls.append((argument.strip(), ""))
+            urls.append((text_of(octets_of(argument)).strip(), ""))  # an ASCII locale leaves its bytes undecoded
             continue
         text = _decode(read_file("-")).replace("\r\n", "\n").replace("\r", "\n")
         for number, line in enumerate(text.split("\n"), 1):
@@ -44,9 +44,5 @@ def web_origin(url: str) -> Origin:
 
 
 def _decode(data: bytes) -> str:
-    if encoding := wide_encoding(data):
-        return data.decode(encoding, "replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")
+    encoding = wide_encoding(data)
+    return data.decode(encoding, "replace") if encoding else text_of(data.decode("latin-1"))

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property, partial
 from typing import Any
 
-from scrapy import Request
+from scrapy import Request, version_info
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.http import Response
@@ -62,3 +62,9 @@ class Engine:
     @cached_property
     def _http_cache(self) -> Any:
         return self._crawler.get_downloader_middleware(HttpCacheMiddleware)
+
+
+def report_failed_start(crawler: Crawler) -> None:
+    """Scrapy 2.14 exits with 0 after an error at start-up, unless the crawler has no spider."""
+    if version_info < (2, 15):
+        crawler.spider = None

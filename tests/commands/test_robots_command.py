@@ -79,6 +79,12 @@ def test_files_saved_by_windows_give_the_same_result(robots, tmp_path, encoding)
     ]
 
 
+def test_a_non_ascii_url_is_understood_in_an_ascii_locale(robots):
+    locale = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    done = robots("check", "--file", "-", "http://example.com/é", stdin=b"User-agent: *\nDisallow: /%C3%A9", env=locale)
+    assert (done.returncode, done.stderr) == (1, "")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
