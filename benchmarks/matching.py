@@ -99,9 +99,14 @@ def report(real: Path | None) -> None:
     print(f"{'':36}" + "".join(f"{parser.name:>12}" for parser in peers) + "   Protego/ours")
     for name, load in rows.items():
         cold = name.startswith("parse")
-        rounds = [[microseconds(parser, load, with_parsing=cold) for parser in peers] for _ in range(REPEATS)]
-        best = [min(column) for column in zip(*rounds, strict=True)]
-        print(f"{name:36}" + "".join(f"{value:12.1f}" for value in best) + f"{best[1] / best[0]:14.1f}x")
+        able = peers[:2] if "stars" in name else peers  # fastrobots would not finish that one
+        rounds = [[microseconds(parser, load, with_parsing=cold) for parser in able] for _ in range(REPEATS)]
+        print_row(name, [min(column) for column in zip(*rounds, strict=True)], len(peers))
     kept = work(bodies, 5)
-    ours, protego = (kept_bytes(parser, kept) for parser in peers[:2])  # tracemalloc cannot see native memory
-    print(f"{'bytes kept per site':36}{ours:12.0f}{protego:12.0f}{'':{12 * len(peers) - 24}}{protego / ours:14.1f}x")
+    # tracemalloc cannot see native memory.
+    print_row("bytes kept per site", [kept_bytes(parser, kept) for parser in peers[:2]], len(peers))
+
+
+def print_row(name: str, figures: list[float], columns: int) -> None:
+    cells = "".join(f"{figure:12.1f}" for figure in figures)
+    print(f"{name:36}{cells:{12 * columns}}{figures[1] / figures[0]:14.1f}x")

@@ -94,6 +94,12 @@ class RobotsMiddleware:
             if isinstance(result, Request):
                 _confine_exemption(request, result)
             return result
+        except Stopping:
+            if passage.download or passage.direct:
+                raise
+            # Another middleware was waiting for a download of its own, on this request's behalf.
+            result = self._keeper.hand_back(request)
+            return result
         finally:
             del self._passages[request]
             if watch:

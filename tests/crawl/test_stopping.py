@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from ..support.crawling import Crawl, block_until, crawls, logged, until
+from ..support.crawling import OURS, Crawl, block_until, crawls, logged, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, links, once, slowly, smallest_gap
 from ..test_wiring import RUNTIMES
-from .test_pacing import Collector
+from .test_pacing import Collector, Meddler
 
 FOR_EVER = {"ROBOTS_RFC_TIMEOUT": 3600, "ROBOTS_RFC_HOLD_TIMEOUT": 3600, "ROBOTS_RFC_MAX_CRAWL_DELAY": 3600}
 JOB_V1 = Path(__file__).parents[1] / "fixtures" / "job-v1"
@@ -43,6 +43,18 @@ async def test_a_waiting_media_download_does_not_hold_up_the_stop_and_is_counted
     await crawl.stop()
     assert [other.pages for other in media] == [[], []]
     assert crawl.stats["robots_rfc/unsaved"] == len(logged(caplog, "WARNING")) == 2
+
+
+@crawls
+async def test_a_request_whose_middleware_waits_for_a_download_of_its_own_is_kept(serve, tmp_path):
+    site = serve(hang)
+    settings = {"DOWNLOADER_MIDDLEWARES": {**OURS, Meddler: 90}, "JOBDIR": str(tmp_path)}
+    crawl = Crawl(site.urls("/nested"), **settings)
+    await until(lambda: site.log)
+    await crawl.stop()
+    site.routes[ROBOTS] = ""
+    await Crawl(**settings)
+    assert (site.pages, crawl.errors) == (["/token", "/nested"], [])
 
 
 @pytest.mark.parametrize("reactor", RUNTIMES)

@@ -1,0 +1,111 @@
+"""The examples in the README and the docs run, and the docs' tables match the product."""
+
+import doctest
+import json
+import re
+import shlex
+
+import pytest
+from scrapy.settings import Settings
+
+from scrapy_robots_rfc import Reason
+from scrapy_robots_rfc.settings import Config, read_config
+
+from .support.crawling import QUIET, ROOT, scrapy, setting_options
+from .support.sites import links
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PLAIN_SPIDER = """
+import scrapy
+class Plain(scrapy.Spider):
+    name = "plain"
+    start_urls = ["https://example.com/cart"]
+"""
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture
+def shop(serve):
+    site = serve("User-agent: *\nDisallow: /cart\n", {"/": links("/cart", "/products/1")})
+    site.routes["/sitemap.xml"] = f"<urlset><url><loc>{site.url}/products/1</loc></url></urlset>"
+    site.here = lambda text: text.replace("https://example.com", site.url)
+    return site
+
+
+@pytest.fixture
+def run(shop, tmp_path):
+    def run_spider(settings, spider):
+        (tmp_path / "scrapy.cfg").write_text("[settings]\ndefault = settings\n")
+        (tmp_path / "settings.py").write_text(settings)
+        (tmp_path / "spider.py").write_text(shop.here(spider))
+        done = scrapy("runspider", "spider.py", "-o", "-:jsonl", *setting_options(QUIET), cwd=tmp_path)
+        assert (done.returncode, "ERROR" in done.stderr, "/cart" in shop.paths) == (0, False, False), done.stderr
+        return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
+
+    return run_spider
+
+
+def test_the_readmes_settings_give_the_output_that_it_shows(shop, run):
+    _, log = run(blocks("README.md", "python")[0], PLAIN_SPIDER)
+    for line in blocks("README.md", "text")[0].splitlines():
+        assert shop.here(line) in log
+
+
+def test_the_readmes_addon_writes_its_reports(run, tmp_path):
+    run(blocks("README.md", "python")[1], PLAIN_SPIDER)
+    assert all("Disallow: /cart" in (tmp_path / name).read_text("utf-8") for name in ("blocked.html", "blocked.csv"))
+
+
+def test_the_readmes_spider_skips_what_is_forbidden(shop, run):
+    settings, _, spider = blocks("README.md", "python")
+    assert run(settings, spider)[0] == [{"skipped": f"{shop.url}/cart", "because": "Disallow: /cart"}]
+    assert shop.pages == ["/", "/products/1"]
+
+
+def test_the_readmes_command_prints_what_it_shows(shop, tmp_path):
+    command, output = shop.here(blocks("README.md", "console")[0]).split("\n", 1)
+    assert scrapy(*shlex.split(command)[2:], cwd=tmp_path).stdout == output
+
+
+def test_the_spiders_in_the_docs_run(shop, run):
+    settings, (sitemap, watcher) = blocks("README.md", "python")[0], blocks("docs/spiders.md", "python")
+    assert run(settings, sitemap)[0] == [{"url": f"{shop.url}/products/1"}]
+    assert "Blocked by line 2" in run(settings, watcher)[1]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/matching.md"])
+def test_the_interactive_examples_give_their_results(page):
+    (session,) = blocks(page, "pycon")
+    failed, attempted = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(session, {}, page, page, 0))
+    assert (failed, attempted > 0) == (0, True)
+
+
+def test_the_settings_page_has_every_setting_with_its_default():
+    rows = dict(re.findall(r"^\| `(ROBOTS_RFC_\w+)` \| `?(.*?)`? ?\|", (ROOT / "docs/settings.md").read_text(), re.M))
+    assert {name.removeprefix("ROBOTS_RFC_").lower() for name in rows} == set(vars(Config())) - {"obey", "user_agent"}
+    assert read_config(Settings({name: text.strip('"') for name, text in rows.items()})) == Config()
+
+
+def test_the_stats_page_has_every_reason():
+    text = (ROOT / "docs/stats.md").read_text("utf-8")
+    assert re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE) == list(Reason)
+
+
+def test_the_conformance_page_names_tests_that_exist():
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/conformance.md").read_text("utf-8")))
+    code = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    assert len(named) > 25
+    assert named <= set(re.findall(r"def (test_\w+)", code))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
