@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cached_property, partial
+from traceback import walk_stack
 from typing import Any
 
 from scrapy import Request, version_info
@@ -14,6 +15,8 @@ from scrapy.utils.misc import load_object
 Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
 Chain = Callable[[Send, Request], Awaitable[Response | Request]]  # runs all downloader middlewares around that
 Around = Callable[[Chain, Send, Request], Awaitable[Response | Request]]
+
+_TRIAL_COMMANDS = frozenset(f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell"))
 
 
 class Engine:
@@ -62,6 +65,12 @@ class Engine:
     @cached_property
     def _http_cache(self) -> Any:
         return self._crawler.get_downloader_middleware(HttpCacheMiddleware)
+
+
+def is_trial() -> bool:
+    """Whether a command such as ``scrapy fetch`` is running, rather than a crawl. Only the call stack tells."""
+    callers = {frame.f_globals.get("__name__") for frame, _ in walk_stack(None)}
+    return not callers.isdisjoint(_TRIAL_COMMANDS)
 
 
 def report_failed_start(crawler: Crawler) -> None:

@@ -63,7 +63,7 @@ class Keeper:
         self._resumed = True
 
     def save(self) -> None:
-        """The old file stays until now, so a killed run repeats its requests instead of losing them."""
+        """The old file stays until now, so the requests in it survive a run that is killed."""
         if not (self._ledger.jobdir and self._resumed):
             return
         summary = self._ledger.recorder.summary.to_json()

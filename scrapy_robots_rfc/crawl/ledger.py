@@ -6,6 +6,7 @@ from weakref import WeakValueDictionary
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.signals import spider_closed
 
 from ..protocol.agents import product_token
@@ -16,7 +17,7 @@ from ..reporting.log import Log
 from ..reporting.recorder import Recorder
 from ..settings import read_config
 from ..signals import request_blocked
-from .engine import Engine
+from .engine import Engine, is_trial
 from .identity import Identity
 from .jobfile import is_resumed
 
@@ -48,7 +49,10 @@ class Ledger:
     def open(self) -> None:
         if not self._open:
             self._open = True
-            self.recorder.open(self.config.report, resumed=bool(self.jobdir and is_resumed(self.jobdir)))
+            # Trying a URL must not replace the reports of the project's last crawl.
+            asked = self.crawler.settings.getpriority("ROBOTS_RFC_REPORT") == SETTINGS_PRIORITIES["cmdline"]
+            reports = self.config.report if asked or not is_trial() else ()
+            self.recorder.open(reports, resumed=bool(self.jobdir and is_resumed(self.jobdir)))
             self.crawler.signals.connect(self.recorder.close, spider_closed)
 
     def governing(self, request: Request) -> Origin | None:

@@ -10,7 +10,7 @@ from scrapy_robots_rfc.reporting import summary
 from scrapy_robots_rfc.reporting.blocks import Block, SiteNote
 from scrapy_robots_rfc.reporting.page import render
 
-from ..support.crawling import Crawl, crawls, until
+from ..support.crawling import BASE, Crawl, crawls, scrapy, until
 from ..support.sites import PRIVATE, delayed, hang, links
 
 
@@ -93,6 +93,21 @@ async def test_a_bad_path_fails_at_start_up_and_empties_no_other_report(serve, t
     with pytest.raises(ValueError, match=f"ROBOTS_RFC_REPORT.*{Path(name).name}"):
         await Crawl([site.url], ROBOTS_RFC_REPORT=[earlier, tmp_path / name])
     assert (site.log, earlier.read_text()) == ([], "kept")
+
+
+@pytest.mark.parametrize("command", [["shell", "-c", "1"], ["fetch"], ["parse", "--spider", "any"]], ids=" ".join)
+def test_trying_a_url_obeys_the_rules_and_leaves_the_projects_reports_alone(serve, paths, tmp_path, command):
+    site = serve(PRIVATE)
+    settings = {**BASE, "ROBOTS_RFC_REPORT": [path.name for path in paths], "SPIDER_MODULES": ["spiders"]}
+    (tmp_path / "scrapy.cfg").write_text("[settings]\ndefault = project\n")
+    (tmp_path / "project.py").write_text("".join(f"{name} = {value!r}\n" for name, value in settings.items()))
+    (tmp_path / "spiders.py").write_text("import scrapy\nclass Any(scrapy.Spider):\n    name = 'any'\n")
+    for path in paths:
+        path.write_text("earlier")
+    scrapy(*command, f"{site.url}/private", cwd=tmp_path)
+    assert [path.read_text() for path in paths] == ["earlier"] * 3
+    scrapy(*command, f"{site.url}/private", "-s", "ROBOTS_RFC_REPORT=asked.csv", cwd=tmp_path)
+    assert (len(rows(tmp_path / "asked.csv")), site.fetches, site.pages) == (1, 2, [])
 
 
 def crowded_summary(sites):
