@@ -50,6 +50,7 @@ CASES = {
     "nested prefixes with wildcards": Case(partial(filled, nested_crowds)),
     "distinct short wildcard rules": Case(partial(filled, lambda n: f"Allow:*{n:x}")),
     "Content-Usage lines": Case(partial(filled, lambda n: f"Content-Usage:/*{n:x} a=n")),
+    "one Content-Usage list": Case(lambda size: b"User-agent: *\nContent-Usage: a=(%b)" % (b"n " * (size // 2 - 20))),
     "User-agent globs": Case(
         partial(filled, lambda n: f"User-agent:*[!{n:x}]*?*?*?*z"), dialect=Dialect(agent_globs=True)
     ),

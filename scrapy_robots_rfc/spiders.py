@@ -38,11 +38,16 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
                 sites.append(url)
             else:
                 yield Request(url, self._parse_sitemap)
-        async for requests in as_completed(sites, self._sitemap_requests, SITES_AT_ONCE):
-            for request in requests:
-                yield request
+        async for urls in as_completed(sites, self._sitemaps_of, SITES_AT_ONCE):
+            for url in urls:
+                try:
+                    request = Request(url, self._parse_sitemap)
+                except ValueError:
+                    self.logger.warning("Skipping the sitemap %s: it is not a valid URL", _shown(url))
+                else:
+                    yield request
 
-    async def _sitemap_requests(self, site: str) -> list[Request]:
+    async def _sitemaps_of(self, site: str) -> list[str]:
         try:
             origin = origin_of(site.strip())
         except ValueError:
@@ -50,14 +55,7 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         if origin is None:
             self.logger.error("Skipping the site %s: it is not an http or https URL", _shown(site))
             return []
-        urls = [sitemap.url for sitemap in await self.robots.sitemaps(origin.name)]
-        requests = []
-        for url in urls or [f"{origin.name}/sitemap.xml"]:
-            try:
-                requests.append(Request(url, self._parse_sitemap))
-            except ValueError:
-                self.logger.warning("Skipping the sitemap %s: it is not a valid URL", _shown(url))
-        return requests
+        return [sitemap.url for sitemap in await self.robots.sitemaps(origin.name)] or [f"{origin.name}/sitemap.xml"]
 
 
 def connect(spider: Spider) -> Machinery:

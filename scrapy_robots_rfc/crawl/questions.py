@@ -47,13 +47,7 @@ class Questions:
         request = _request(url)
         origin = origin_of(request.url)
         site = await self._site(origin, request) if origin else None
-        if site is None:
-            return ()
-        found: dict[str, Sitemap] = {}
-        for written, line_number in site.robots.sitemaps:
-            if absolute := web_url(site.url, written):
-                found.setdefault(absolute, Sitemap(absolute, line_number))
-        return tuple(found.values())
+        return await in_moderation(site, partial(_absolute_sitemaps, site)) if site else ()
 
     async def crawl_delay(self, url: str | Request) -> float | None:
         """The seconds that the site asks for, before any limit of ours."""
@@ -78,6 +72,14 @@ class Questions:
             return await self._connect().cache.site(origin, request)
         except Stopping:
             return None
+
+
+def _absolute_sitemaps(site: Site) -> tuple[Sitemap, ...]:
+    found: dict[str, Sitemap] = {}
+    for written, line_number in site.robots.sitemaps:
+        if absolute := web_url(site.url, written):
+            found.setdefault(absolute, Sitemap(absolute, line_number))
+    return tuple(found.values())
 
 
 def _request(url: str | Request) -> Request:
