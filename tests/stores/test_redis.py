@@ -92,6 +92,10 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
     def served():
         return {hit.headers["User-Agent"] for hit in site.log if hit.path in pages}
 
+    def all_started():
+        return sum("Spider opened" in log.read_text() for log in tmp_path.glob("*.log")) == 3
+
+    site.routes |= dict.fromkeys(pages, once(lambda: len(site.pages) < 4 or all_started(), "page"))
     workers = [start(0)]
     try:
         block_until(lambda: len(site.pages) > 2)
@@ -100,12 +104,11 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
         workers += [start(1), start(2)]
         block_until(lambda: len(served()) == 3)
         workers[0].send_signal(signal.SIGINT)
-        assert workers[0].wait(60) == 0
-        assert len(site.pages) < 71
-        assert [worker.wait(60) for worker in workers[1:]] == [0, 0]
+        assert [worker.wait(60) for worker in workers] == [0, 0, 0]
     finally:
         for worker in workers:
             worker.kill()
+    assert "Spider closed (shutdown)" in (tmp_path / "0.log").read_text()
     assert sorted(site.paths) == sorted([ROBOTS, "/", *pages])
     assert smallest_gap(site) >= 0.1
 
