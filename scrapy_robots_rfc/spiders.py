@@ -13,7 +13,7 @@ from .crawl.questions import Questions
 from .crawl.runtime import as_completed
 from .middleware import RobotsMiddleware
 from .protocol.origins import is_robots_url, origin_of
-from .reporting.text import excerpt, without_credentials
+from .reporting.text import loggable
 
 SITES_AT_ONCE = 64
 
@@ -43,7 +43,7 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
                 try:
                     request = Request(url, self._parse_sitemap)
                 except ValueError:
-                    self.logger.warning("Skipping the sitemap %s: it is not a valid URL", _shown(url))
+                    self.logger.warning("Skipping the sitemap %s: it is not a valid URL", loggable(url))
                 else:
                     yield request
 
@@ -53,7 +53,7 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         except ValueError:
             origin = None
         if origin is None:
-            self.logger.error("Skipping the site %s: it is not an http or https URL", _shown(site))
+            self.logger.error("Skipping the site %s: it is not an http or https URL", loggable(site))
             return []
         return [sitemap.url for sitemap in await self.robots.sitemaps(origin.name)] or [f"{origin.name}/sitemap.xml"]
 
@@ -67,7 +67,3 @@ def connect(spider: Spider) -> Machinery:
             "DOWNLOADER_MIDDLEWARES, or scrapy_robots_rfc.Addon to ADDONS, and do not set ROBOTSTXT_OBEY to False."
         )
     return middleware._machinery
-
-
-def _shown(url: str) -> str:
-    return excerpt(without_credentials(url))

@@ -11,7 +11,7 @@ from scrapy.settings import Settings
 from scrapy_robots_rfc import Reason
 from scrapy_robots_rfc.settings import Config, read_config
 
-from .support.crawling import QUIET, ROOT, scrapy, setting_options
+from .support.crawling import QUIET, ROOT, scrapy, setting_options, write_project
 from .support.sites import links
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -38,8 +38,7 @@ def shop(serve):
 @pytest.fixture
 def run(shop, tmp_path):
     def run_spider(settings, spider):
-        (tmp_path / "scrapy.cfg").write_text("[settings]\ndefault = settings\n")
-        (tmp_path / "settings.py").write_text(settings)
+        write_project(tmp_path, settings)
         (tmp_path / "spider.py").write_text(shop.here(spider))
         done = scrapy("runspider", "spider.py", "-o", "-:jsonl", *setting_options(QUIET), cwd=tmp_path)
         assert (done.returncode, "ERROR" in done.stderr, "/cart" in shop.paths) == (0, False, False), done.stderr

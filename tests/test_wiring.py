@@ -10,7 +10,7 @@ from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 import scrapy_robots_rfc
 from scrapy_robots_rfc import RobotsMiddleware
 
-from .support.crawling import BUILT_IN, OURS, Crawl, crawls, logged
+from .support.crawling import BUILT_IN, OURS, RUNTIMES, Crawl, crawls, logged
 from .support.sites import PRIVATE, ROBOTS, delayed, in_turn, slowly, smallest_gap
 
 ADDON = {"scrapy_robots_rfc.Addon": 100}
@@ -75,14 +75,6 @@ async def test_robots_parsed_is_sent_where_scrapy_has_it(serve):
     await Crawl(site.urls("/a"), before=lambda crawler: signal and crawler.signals.connect(parsed, signal))
     assert site.pages == ["/a"]
     assert seen == ([(f"{site.url}/a", [False, True], 0.01)] if signal else [])
-
-
-RUNTIMES = {
-    "AsyncioSelectorReactor": {},
-    "SelectReactor": {"TWISTED_REACTOR": "twisted.internet.selectreactor.SelectReactor"},
-}
-if scrapy.version_info >= (2, 19):  # before that, no download handler without a reactor comes with Scrapy
-    RUNTIMES["NoneType"] = {"TWISTED_REACTOR_ENABLED": False}
 
 
 @pytest.mark.parametrize("reactor", RUNTIMES)

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from ..protocol.encoding import octets_of, text_of, wide_encoding
+from ..protocol.encoding import octets_of, text_of, wide_encoding, with_lf
 from ..protocol.origins import Origin, origin_of
 
 
@@ -25,7 +25,7 @@ def read_urls(arguments: list[str]) -> list[tuple[str, str]]:
         if argument != "-":
             urls.append((text_of(octets_of(argument)).strip(), ""))  # an ASCII locale leaves its bytes undecoded
             continue
-        text = _decode(read_file("-")).replace("\r\n", "\n").replace("\r", "\n")
+        text = with_lf(_decode(read_file("-")))
         for number, line in enumerate(text.split("\n"), 1):
             url = line.replace("\ufeff", "").strip().removesuffix("\x1a")  # a DOS end-of-file mark
             if len(url) > 1 and url[0] == url[-1] == '"':  # as a spreadsheet saves a column

@@ -17,7 +17,7 @@ def show(line: str) -> None:
 
 
 def show_json(record: dict[str, object]) -> None:
-    _write(sys.stdout, json.dumps(record).replace("\x7f", "\\u007f"))
+    _write(sys.stdout, json.dumps(record))
 
 
 def complain(message: str) -> None:

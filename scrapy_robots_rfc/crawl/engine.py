@@ -1,4 +1,4 @@
-"""Every use of Scrapy beyond its documented API is in this module."""
+"""Every reach into Scrapy's engine and downloader beyond their documented API is in this module."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress

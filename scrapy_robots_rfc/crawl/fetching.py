@@ -16,9 +16,10 @@ from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, de
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.origins import Origin, web_url
 from ..protocol.targets import escape
-from ..reporting.text import excerpt, without_credentials
+from ..reporting.text import excerpt, loggable, without_credentials
 from .engine import Send
 from .identity import USER_AGENT
+from .ledger import DONT_OBEY
 from .runtime import Scope, Stopping, in_background
 
 DOWNLOAD = "_robots_rfc_download"  # the meta key that marks our own requests
@@ -138,7 +139,7 @@ class Fetcher:
 
 def _first_request(origin: Origin, like: Request, timeout: float, *, cached: bool) -> Request:
     meta: dict[str, Any] = {
-        "dont_obey_robotstxt": True,
+        DONT_OBEY: True,
         "dont_redirect": True,
         "dont_retry": True,
         "dont_merge_cookies": True,
@@ -180,4 +181,4 @@ def _codings(headers: Headers) -> list[str]:
 def _cause(error: Exception) -> str:
     if isinstance(error, UndecodableBody):
         return excerpt(f"undecodable body: {error}")
-    return excerpt(without_credentials(f"{type(error).__name__}: {error}".rstrip(": ")))
+    return loggable(f"{type(error).__name__}: {error}".rstrip(": "))

@@ -10,7 +10,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.signals import request_scheduled
 from scrapy.utils.request import request_from_dict
 
-from ..reporting.text import counted, excerpt, without_credentials
+from ..reporting.text import counted, loggable
 from . import jobfile
 from .ledger import Ledger
 from .pacing import Pacer
@@ -51,7 +51,7 @@ class Keeper:
 
     def lose(self, request: Request, why: str) -> None:
         self._crawler.stats.inc_value("robots_rfc/unsaved")
-        url = excerpt(without_credentials(request.url))
+        url = loggable(request.url)
         self._ledger.log.say(WARNING, "The waiting request for %s could not be saved: %s", url, why)
 
     def resume(self) -> None:
@@ -84,7 +84,7 @@ class Keeper:
             try:
                 pickled = pickle.dumps(request.to_dict(spider=self._crawler.spider), _PICKLE_PROTOCOL)
             except Exception as error:  # pickling runs the code of whatever is in meta
-                self.lose(request, excerpt(without_credentials(str(error))))
+                self.lose(request, loggable(str(error)))
             else:
                 self._kept.append(b64encode(pickled).decode())
             raise IgnoreRequest

@@ -105,12 +105,11 @@ class Pacer:
             site.asked_delay = asked
             self._ledger.recorder.site(name, site.note)
             if config.crawl_delay and asked > config.max_crawl_delay:
-                outcome = "it is skipped" if config.long_delay == "skip" else "the limit is used instead"
+                outcome = "it is skipped" if config.skips(asked) else "the limit is used instead"
                 message = "%s asks for %g s between requests, more than ROBOTS_RFC_MAX_CRAWL_DELAY (%g s), so %s"
                 log.once(WARNING, message, name, asked, config.max_crawl_delay, outcome)
-        skipped = config.long_delay == "skip" and asked > config.max_crawl_delay
         delay = min(asked, config.max_crawl_delay)
-        if self.enabled and not skipped and delay > site.delay:
+        if self.enabled and not config.skips(asked) and delay > site.delay:
             site.delay = delay
             message = "Crawling %s slowly, one request every %g s, because of line %d of its robots.txt"
             log.once(INFO, message, name, delay, delay_refusal(rules).line_number)

@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass, field
 from itertools import count
-from typing import TYPE_CHECKING
 
 from scrapy import Request
 
 from ..protocol.origins import Origin
 from .fetching import Download
+from .lanes import Lane
 from .sites import Site
-
-if TYPE_CHECKING:
-    from .lanes import Lane
 
 _arrivals = count()
 
@@ -27,7 +24,7 @@ class Passage:
     site: Site | None = None
     judged: tuple[str, str] | None = None  # the URL and the agent
     refused: bool = False
-    lane: "Lane | None" = None
+    lane: Lane | None = None
 
     aside: bool = False  # it takes none of the CONCURRENT_REQUESTS places now
     held: bool = False  # it has been aside

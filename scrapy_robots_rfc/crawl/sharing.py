@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from scrapy.utils.asyncio import CallLaterResult, call_later
 
 from ..protocol.access import Answer
-from ..reporting.text import excerpt, without_credentials
+from ..reporting.text import loggable
 from ..stores.location import Location
 from ..stores.records import TIMEOUT, Key, SharedStore, Stored, UnusableRecord
 from .ledger import Ledger
@@ -64,10 +64,12 @@ class StoreClient:
         if self._retry_at:
             self._retry_at = monotonic() + TIMEOUT + RETRY_AFTER  # this call alone tries it
         future: Future[T] = Future()
+        settled = False  # by the result or by the deadline, whichever comes first
 
-        def settle(_: object = None) -> None:
-            if not (future.cancelled() or settled):
-                settled.append(True)
+        def settle() -> None:
+            nonlocal settled
+            if not settled:
+                settled = True
                 timer.cancel()
                 waiter.resolve(self._outcome(future, fallback, stat))
 
@@ -75,7 +77,6 @@ class StoreClient:
             with suppress(RuntimeError):  # the event loop is gone
                 on_reactor(settle)
 
-        settled: list[bool] = []
         timer, on_reactor = call_later(TIMEOUT, settle), from_any_thread()
         future.add_done_callback(hand_over)
         self._submit(function, future)
@@ -107,7 +108,7 @@ class StoreClient:
         if error:
             self._stats.inc_value("robots_rfc/store/errors")
             message = "Trouble with the store %s: %s. Going on from memory and the network while it lasts."
-            self._log.once(WARNING, message, self._where, excerpt(without_credentials(str(error))).rstrip("."))
+            self._log.once(WARNING, message, self._where, loggable(str(error)).rstrip("."))
             return fallback
         if stat:
             self._stats.inc_value(f"robots_rfc/store/{stat}")

@@ -12,7 +12,7 @@ from ..protocol.robots import RobotsTxt, Rules, delay_refusal, rules_for_header,
 from ..protocol.targets import ROBOTS_PATH
 from ..protocol.verdict import NO_RULE, Reason, Verdict
 from ..reporting.blocks import SiteNote
-from ..reporting.text import excerpt, without_credentials
+from ..reporting.text import loggable
 from ..settings import Config
 from .lanes import Lane
 
@@ -75,7 +75,7 @@ def describe(origin: Origin, answer: Answer, blanket: Verdict | None) -> str:
         return f"answered HTTP {answer.status}, which ROBOTS_RFC_DENY_STATUSES takes to close the site"
     if blanket is not None:
         return "redirects to no file" if answer.status < 400 else f"is not available (HTTP {answer.status})"
-    source = "" if answer.url == origin.robots_url else f" from {excerpt(without_credentials(answer.url))}"
+    source = "" if answer.url == origin.robots_url else f" from {loggable(answer.url)}"
     return f"was read{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
 
 
@@ -92,6 +92,6 @@ def _by_site(site: Site, url: str, rules: Rules, config: Config) -> Verdict:
     if verdict.allowed:
         if config.purposes and (refusal := usage_refusal(rules, url, config.purposes)) is not None:
             return refusal
-        if config.long_delay == "skip" and config.crawl_delay and (rules.crawl_delay or 0) > config.max_crawl_delay:
+        if config.skips(rules.crawl_delay or 0):
             return delay_refusal(rules)
     return verdict

@@ -36,13 +36,13 @@ def to_octets(body: bytes, max_bytes: int, profile: Profile) -> str:
         if not following.startswith(("\r", "\n")):
             text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
     if "\r" in text:
-        text = _with_lf(text)
+        text = with_lf(text)
     if limit := profile.max_line_bytes:
         text = "\n".join([line[:limit] for line in text.split("\n")])
     return text
 
 
-def _with_lf(text: str) -> str:
+def with_lf(text: str) -> str:
     return io.IncrementalNewlineDecoder(None, translate=True).decode(text, final=True)
 
 

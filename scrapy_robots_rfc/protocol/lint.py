@@ -65,10 +65,10 @@ def _html_page(number: int, lines: list[Line]) -> _Problem:
 
 
 def _past_limit(read: str, whole: str, max_bytes: int) -> Iterator[Finding]:
-    source = Source(whole, _PROFILE)
-    source.lines()
-    number = read.count("\n") + (1 if read[-1:] in ("", "\n") else 2)
     if whole[len(read) :].strip():
+        source = Source(whole, _PROFILE)
+        source.lines()  # quote needs it
+        number = read.count("\n") + (1 if read[-1:] in ("", "\n") else 2)
         message = f"Crawlers stop reading after {max_bytes:,} bytes. This line and all after it are ignored."
         yield Finding(number, "past-limit", message, source.quote(number))
 

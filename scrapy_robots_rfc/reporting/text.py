@@ -22,5 +22,10 @@ def without_credentials(text: str) -> str:
     return _USERINFO.sub("", text) if "@" in text else text
 
 
+def loggable(text: str) -> str:
+    """A URL or an error's message, short, printable and without credentials."""
+    return excerpt(without_credentials(text))
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from ..support.crawling import scrapy
+from ..support.crawling import scrapy, write_project
 from ..support.sites import PRIVATE, ROBOTS
 
 BY_NAME = f"{PRIVATE}\nUser-agent: Named\nDisallow: /\nAllow: /d/index.html\n"
@@ -61,8 +61,7 @@ def test_inside_a_project_its_settings_apply_and_its_outputs_are_left_alone(serv
     settings = {"USER_AGENT": "Named/1", "ROBOTSTXT_OBEY": False, "JOBDIR": "job", "LOG_FILE": "log"}
     settings |= {"FEEDS": {"items.json": {"format": "json"}}, "ROBOTS_RFC_REPORT": "r.csv", "HTTPCACHE_ENABLED": True}
     settings |= {"ITEM_PIPELINES": {"missing.Pipeline": 1}, "ROBOTS_RFC_DRY_RUN": True}
-    (tmp_path / "scrapy.cfg").write_text("[settings]\ndefault = project\n")
-    (tmp_path / "project.py").write_text("".join(f"{name} = {value!r}\n" for name, value in settings.items()))
+    write_project(tmp_path, settings)
     done = scrapy("robots", "check", site.url, cwd=tmp_path)
     assert (done.returncode, site.log[0].headers["User-Agent"]) == (1, "Named/1"), done.stderr
     assert {path.name for path in tmp_path.iterdir()} - {"__pycache__"} == {"scrapy.cfg", "project.py"}

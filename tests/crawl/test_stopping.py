@@ -7,9 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from ..support.crawling import OURS, Crawl, block_until, crawls, logged, until
+from ..support.crawling import OURS, RUNTIMES, Crawl, block_until, crawls, logged, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, links, once, slowly, smallest_gap
-from ..test_wiring import RUNTIMES
 from .test_pacing import Collector, Meddler
 
 FOR_EVER = {"ROBOTS_RFC_TIMEOUT": 3600, "ROBOTS_RFC_HOLD_TIMEOUT": 3600, "ROBOTS_RFC_MAX_CRAWL_DELAY": 3600}

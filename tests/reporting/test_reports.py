@@ -10,7 +10,7 @@ from scrapy_robots_rfc.reporting import summary
 from scrapy_robots_rfc.reporting.blocks import Block, SiteNote
 from scrapy_robots_rfc.reporting.page import render
 
-from ..support.crawling import BASE, Crawl, crawls, scrapy, until
+from ..support.crawling import BASE, Crawl, crawls, scrapy, until, write_project
 from ..support.sites import PRIVATE, delayed, hang, links
 
 
@@ -99,8 +99,7 @@ async def test_a_bad_path_fails_at_start_up_and_empties_no_other_report(serve, t
 def test_trying_a_url_obeys_the_rules_and_leaves_the_projects_reports_alone(serve, paths, tmp_path, command):
     site = serve(PRIVATE)
     settings = {**BASE, "ROBOTS_RFC_REPORT": [path.name for path in paths], "SPIDER_MODULES": ["spiders"]}
-    (tmp_path / "scrapy.cfg").write_text("[settings]\ndefault = project\n")
-    (tmp_path / "project.py").write_text("".join(f"{name} = {value!r}\n" for name, value in settings.items()))
+    write_project(tmp_path, settings)
     (tmp_path / "spiders.py").write_text("import scrapy\nclass Any(scrapy.Spider):\n    name = 'any'\n")
     for path in paths:
         path.write_text("earlier")

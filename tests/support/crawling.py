@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest_twisted
+from scrapy import version_info
 from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.test import get_crawler
 from twisted.internet.task import deferLater
@@ -19,6 +20,12 @@ BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
 OURS = {"scrapy_robots_rfc.RobotsMiddleware": 100}
 QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
 BASE = {"DOWNLOADER_MIDDLEWARES": OURS, "USER_AGENT": "TestBot/1.0", **QUIET}
+RUNTIMES = {
+    "AsyncioSelectorReactor": {},
+    "SelectReactor": {"TWISTED_REACTOR": "twisted.internet.selectreactor.SelectReactor"},
+}
+if version_info >= (2, 19):  # before that, no download handler without a reactor comes with Scrapy
+    RUNTIMES["NoneType"] = {"TWISTED_REACTOR_ENABLED": False}
 
 crawls = pytest_twisted.ensureDeferred
 
@@ -90,6 +97,14 @@ def logged(caplog, level):
 def setting_options(settings):
     texts = {name: value if isinstance(value, str | Path) else json.dumps(value) for name, value in settings.items()}
     return [f"--set={name}={text}" for name, text in texts.items()]
+
+
+def write_project(folder, settings):
+    (folder / "scrapy.cfg").write_text("[settings]\ndefault = project\n")
+    source = (
+        settings if isinstance(settings, str) else "".join(f"{key} = {value!r}\n" for key, value in settings.items())
+    )
+    (folder / "project.py").write_text(source)
 
 
 def scrapy(*arguments, cwd, stdin=b"", **kwargs):
