@@ -1,11 +1,12 @@
 """The per-spider cache. However many ask for an origin at once, it is looked up once."""
 
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from logging import ERROR
 from operator import itemgetter
 from time import monotonic
 
 from scrapy import Request, signals
+from scrapy.utils.asyncio import call_later
 
 from ..protocol.origins import Origin
 from .ledger import Ledger
@@ -17,6 +18,7 @@ from .sites import Site
 PATIENCE = 0.1  # seconds that a lookup's requests keep their places; a healthy site is often that quick
 SIBLING_WAIT = 0.5
 CLOSING_WAIT = 2.0
+WAKE_AT_ONCE = 8
 
 _ROBOTS_PARSED = getattr(signals, "robots_parsed", None)  # from Scrapy 2.18
 
@@ -108,8 +110,7 @@ class SiteCache:
             for _, waiter in flight.waiters:
                 waiter.fail(error)
         else:
-            for _, waiter in sorted(flight.waiters, key=itemgetter(0)):
-                waiter.resolve(site)
+            _wake(deque(waiter for _, waiter in sorted(flight.waiters, key=itemgetter(0))), site)
         finally:
             del self._flights[origin.name]
             if self._first_of_host.get(origin.host) is flight:
@@ -137,3 +138,11 @@ class SiteCache:
         if _ROBOTS_PARSED and site.url:
             parser = ScrapyParser(site, self._ledger.config)
             await self._ledger.crawler.signals.send_catch_log_async(_ROBOTS_PARSED, robotparser=parser, request=request)
+
+
+def _wake(waiters: deque[Waiter[Site]], site: Site) -> None:
+    """A few in each turn of the reactor. Judging thousands in one would stall the other sites."""
+    for _ in range(min(len(waiters), WAKE_AT_ONCE)):
+        waiters.popleft().resolve(site)
+    if waiters:
+        call_later(0, _wake, waiters, site)

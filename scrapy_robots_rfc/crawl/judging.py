@@ -1,7 +1,7 @@
 """Asks a site's rules, without letting a hostile file take over the reactor.
 
-One check is bounded (docs/performance.md), but a thousand waiting requests could each make one in the same
-turn of the reactor. So after a slow check, the site's next one waits for as long as that one took.
+One check is bounded (docs/performance.md), but a site's requests can bring one after another. So each check
+owes the reactor as much time as it took, and once a site owes more than a little, its next check waits.
 """
 
 from collections.abc import Awaitable, Callable
@@ -19,7 +19,7 @@ from .sites import Site, judge
 T = TypeVar("T")
 Wait = Callable[[Waiter[None]], Awaitable[None]]
 
-SLOW_CHECK = 0.005  # seconds
+MAX_DEBT = 0.005  # seconds
 
 _arrivals = count()
 
@@ -31,10 +31,11 @@ async def in_moderation(site: Site, check: Callable[[], T], wait: Wait | None = 
             await (wait(turn) if wait else turn)
         started = monotonic()
         result = check()
-        cost = monotonic() - started
-        if cost > SLOW_CHECK:
+        ended = monotonic()
+        site.in_debt_until = max(site.in_debt_until, started) + 2 * (ended - started)
+        if site.in_debt_until - ended > MAX_DEBT:
             site.slow_checks = lane or Lane()
-            site.slow_checks.last = started + 2 * cost
+            site.slow_checks.last = site.in_debt_until
         return result
     finally:
         if lane:

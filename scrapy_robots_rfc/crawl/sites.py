@@ -32,6 +32,7 @@ class Site:
     asked_delay: float | None = None  # the longest for any of our names so far
     delay: float = 0  # what we keep to
     served: bool = False  # a request has had its turn under this copy
+    in_debt_until: float = 0  # for the time that its checks took
     slow_checks: Lane | None = None
 
     @property

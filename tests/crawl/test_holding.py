@@ -143,13 +143,18 @@ async def test_released_requests_keep_to_concurrent_requests(serve):
     assert max(peaks) <= 3
 
 
+@pytest.mark.parametrize("rules", [0, 40, 1200])  # checks of next to no time, about a millisecond, and tens
 @crawls
-async def test_a_file_that_is_slow_to_check_does_not_keep_the_reactor_from_other_sites(serve):
-    hostile = serve("User-agent: *\nDisallow: /\n" + "".join(f"Allow:/{'*a' * 200}*{n}z*a\n" for n in range(1200)))
-    healthy = serve(once(lambda: hostile.log, ""), {"/0": links("/1")})
-    urls = hostile.numbered(200, "/" + "a" * 500)
+async def test_judging_many_waiting_requests_does_not_keep_the_reactor_from_other_sites(serve, rules):
+    def all_are_waiting():
+        return crawl.stats.get("robots_rfc/held", 0) > len(urls)
+
+    lines = "".join(f"Allow:/{'*a' * 200}*z*{n:x}*a\n" for n in range(rules))
+    hostile = serve(once(all_are_waiting, f"User-agent: *\nDisallow: /\n{lines}"))
+    healthy = serve(once(lambda: "robotstxt/response_count" in crawl.stats, ""), {"/0": links("/1")})
+    urls = hostile.numbered(2000, "/" + "a" * 500)
     crawl = Crawl([f"{healthy.url}/0", *urls], CONCURRENT_REQUESTS=300)
     await until(lambda: len(healthy.pages) == 2)
-    assert crawl.stats.get("robotstxt/forbidden", 0) < 200
+    assert crawl.stats.get("robotstxt/forbidden", 0) < len(urls)
     await crawl.stop()
     assert hostile.pages == []
