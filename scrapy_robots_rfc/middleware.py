@@ -15,12 +15,12 @@ from .crawl import wiring
 from .crawl.engine import Chain, Send, report_failed_start
 from .crawl.errors import RobotsDenied
 from .crawl.fetching import DOWNLOAD
-from .crawl.judging import in_moderation, judge_as_sent
+from .crawl.judging import in_moderation
 from .crawl.ledger import DONT_OBEY, Ledger
 from .crawl.machinery import Machinery
 from .crawl.passage import Passage
 from .crawl.runtime import Stopping
-from .crawl.sites import Site
+from .crawl.sites import Site, judge
 from .protocol.access import UNREACHABLE
 from .protocol.origins import Origin, origin_of
 from .protocol.verdict import Verdict
@@ -136,7 +136,8 @@ class RobotsMiddleware:
         return True
 
     async def _judge(self, passage: Passage, site: Site, agent: str) -> None:
-        check = partial(judge_as_sent, site, passage.request.url, agent, self._ledger)
+        ledger = self._ledger
+        check = partial(judge, site, passage.request.url, agent, ledger.config, sent_as_is=ledger.engine.twisted_client)
         verdict = await in_moderation(site, check, partial(self._holding.wait, passage))
         if not verdict.allowed:
             self._refuse(passage, site, verdict, agent)

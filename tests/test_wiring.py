@@ -10,7 +10,7 @@ from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 import scrapy_robots_rfc
 from scrapy_robots_rfc import RobotsMiddleware
 
-from .support.crawling import BUILT_IN, OURS, RUNTIMES, Crawl, crawls, logged
+from .support.crawling import BUILT_IN, CLIENTS, OURS, RUNTIMES, Crawl, crawls, logged
 from .support.sites import PRIVATE, ROBOTS, delayed, in_turn, slowly, smallest_gap
 
 ADDON = {"scrapy_robots_rfc.Addon": 100}
@@ -81,17 +81,27 @@ async def test_robots_parsed_is_sent_where_scrapy_has_it(serve):
 def test_it_works_on_every_reactor_and_on_none(serve, launch, reactor, tmp_path):
     slow, shaky = serve(slowly(0.3, delayed(0.1))), serve(in_turn(503, PRIVATE))
     urls = slow.numbered(4) + slow.numbered(20, "/private") + shaky.numbered(40) + shaky.urls("/private")
-    crawl = launch(
-        [*urls, f"{slow.url}/a/../private"], ROBOTS_RFC_STORE=f"sqlite:///{tmp_path}/s.db", **RUNTIMES[reactor]
-    )
+    crawl = launch(urls, ROBOTS_RFC_STORE=f"sqlite:///{tmp_path}/s.db", **RUNTIMES[reactor])
     result = crawl.result()
     assert result["reactor"] == reactor
     assert not any(path.startswith("/private") for path in slow.paths + shaky.paths)
     assert {*slow.numbered(4), *shaky.numbered(40)} <= set(result["responses"])
-    assert len(result["responses"]) + len(result["failures"]) == len(urls) + 1
+    assert len(result["responses"]) + len(result["failures"]) == len(urls)
     assert smallest_gap(slow) >= 0.1
     assert result["stats"]["robots_rfc/store/saved"] == 2
     assert "ERROR" not in crawl.log
+
+
+@pytest.mark.parametrize(("settings", "resolves"), CLIENTS.values(), ids=CLIENTS)
+def test_dot_segments_are_judged_as_the_site_would_receive_them(serve, launch, settings, resolves):
+    site = serve(PRIVATE)
+    # Without this meta key, which older Scrapy ignores, newer w3lib resolves them as the request is made.
+    requests = [{"url": url, "meta": {"verbatim_url": True}} for url in site.urls("/a/../private", "/a/../open")]
+    launch(requests, **settings).result()
+    if resolves or ".." not in scrapy.Request(**requests[0]).url:
+        assert [path.removeprefix("/a/..") for path in site.paths] == [ROBOTS, "/open"]
+    else:
+        assert sorted(site.paths) == ["/a/../open", "/a/../private", ROBOTS]
 
 
 def test_a_bad_setting_stops_the_crawl_before_any_request(serve, launch):

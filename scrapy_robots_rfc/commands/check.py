@@ -7,6 +7,7 @@ from scrapy import Request, Spider
 from scrapy.settings import Settings
 
 from ..crawl import sites
+from ..crawl.engine import uses_twisted_client
 from ..crawl.identity import default_header
 from ..crawl.runtime import as_completed
 from ..crawl.sites import Site
@@ -56,9 +57,10 @@ class Check:
     def against_file(self, name: str, settings: Settings) -> int:
         site = sites.from_file(read_file(name), self._config)
         agent = self._config.user_agent or default_header(settings)
+        sent_as_is = uses_twisted_client(settings)
         for item in self._items:
             exempt = item.origin and self._config.exempts(item.origin.host)
-            self._judge([item], None if exempt else site, agent)
+            self._judge([item], None if exempt else site, agent, sent_as_is=sent_as_is)
         return self._finish()
 
     def against_sites(self, settings: Settings) -> int:
@@ -84,7 +86,7 @@ class Check:
 
         self._progress.draw(0)
         async for answer in as_completed(by_origin.values(), ask, ledger.engine.concurrency):
-            self._judge(*answer)
+            self._judge(*answer, sent_as_is=ledger.engine.twisted_client)
 
     def _add(self, given: str, where: str, *, offline: bool) -> None:
         try:
@@ -100,10 +102,10 @@ class Check:
         else:
             self._items.append(_Item(len(self._items), without_credentials(given), url, origin))
 
-    def _judge(self, items: list[_Item], site: Site | None, agent: str) -> None:
+    def _judge(self, items: list[_Item], site: Site | None, agent: str, *, sent_as_is: bool) -> None:
         group = group_of(site.rules(agent)) if site else None
         for item in items:
-            verdict = EXEMPT if site is None else sites.judge(site, item.url, agent, self._config)
+            verdict = sites.judge(site, item.url, agent, self._config, sent_as_is=sent_as_is) if site else EXEMPT
             self._results[item.position] = _Result(item.given, verdict, agent, group, site.fetch if site else "")
         while self._shown in self._results:
             self._progress.clear()

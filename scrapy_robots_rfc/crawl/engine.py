@@ -10,6 +10,7 @@ from scrapy import Request, version_info
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.http import Response
+from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
 Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
@@ -25,9 +26,7 @@ class Engine:
         self.concurrency = crawler.settings.getint("CONCURRENT_REQUESTS")  # 0: no limit
         scheduler = load_object(crawler.settings["SCHEDULER"])
         self.shares_queue = any(base.__module__.startswith("scrapy_redis.") for base in scheduler.__mro__)
-        handler = str(crawler.settings.getwithbase("DOWNLOAD_HANDLERS").get("https"))
-        # Other clients resolve dot segments before sending, and have only CONCURRENT_REQUESTS connections.
-        self.twisted_client = "handlers.http11." in handler or "handlers.http2." in handler
+        self.twisted_client = uses_twisted_client(crawler.settings)
 
     @property
     def _engine(self) -> Any:
@@ -65,6 +64,15 @@ class Engine:
     @cached_property
     def _http_cache(self) -> Any:
         return self._crawler.get_downloader_middleware(HttpCacheMiddleware)
+
+
+def uses_twisted_client(settings: BaseSettings) -> bool:
+    """Other clients resolve dot segments before sending, and have only CONCURRENT_REQUESTS connections."""
+    handlers = settings.getwithbase("DOWNLOAD_HANDLERS")
+    names = [str(handlers[scheme]) for scheme in ("http", "https") if handlers.get(scheme)]
+    return settings.getbool("TWISTED_REACTOR_ENABLED", True) and all(
+        "handlers.http11." in name or "handlers.http2." in name for name in names
+    )
 
 
 def is_trial() -> bool:

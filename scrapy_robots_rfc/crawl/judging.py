@@ -9,12 +9,9 @@ from itertools import count
 from time import monotonic
 from typing import TypeVar
 
-from ..protocol.targets import without_dot_segments
-from ..protocol.verdict import Verdict
 from .lanes import Lane
-from .ledger import Ledger
 from .runtime import Waiter
-from .sites import Site, judge
+from .sites import Site
 
 T = TypeVar("T")
 Wait = Callable[[Waiter[None]], Awaitable[None]]
@@ -40,11 +37,3 @@ async def in_moderation(site: Site, check: Callable[[], T], wait: Wait | None = 
     finally:
         if lane:
             lane.give_up(arrival)
-
-
-def judge_as_sent(site: Site, url: str, agent: str, ledger: Ledger) -> Verdict:
-    """Some download handlers resolve dot segments, and so ask the site for another path than the URL's."""
-    verdict = judge(site, url, agent, ledger.config)
-    if verdict.allowed and not ledger.engine.twisted_client and ("/." in url or "/%2" in url):
-        return judge(site, without_dot_segments(url), agent, ledger.config)
-    return verdict

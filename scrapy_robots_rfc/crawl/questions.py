@@ -10,10 +10,10 @@ from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, origin_of, web_url
 from ..protocol.robots import Rules, Sitemap
 from ..protocol.verdict import EXEMPT, Verdict
-from .judging import in_moderation, judge_as_sent
+from .judging import in_moderation
 from .machinery import Machinery
 from .runtime import Stopping
-from .sites import Site
+from .sites import Site, judge
 
 T = TypeVar("T")
 
@@ -37,9 +37,9 @@ class Questions:
         site = await self._site(origin, request)
         if site is None:
             return UNREACHABLE
-        return await in_moderation(
-            site, partial(judge_as_sent, site, request.url, ledger.identity.agent(request), ledger)
-        )
+        agent = ledger.identity.agent(request)
+        check = partial(judge, site, request.url, agent, ledger.config, sent_as_is=ledger.engine.twisted_client)
+        return await in_moderation(site, check)
 
     async def sitemaps(self, url: str | Request) -> tuple[Sitemap, ...]:
         """The site's Sitemap lines as absolute http and https URLs. An exempt host's are read too."""

@@ -9,7 +9,7 @@ from ..protocol.access import Answer
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.origins import Origin, is_robots_url
 from ..protocol.robots import RobotsTxt, Rules, delay_refusal, rules_for_header, usage_refusal
-from ..protocol.targets import ROBOTS_PATH
+from ..protocol.targets import ROBOTS_PATH, without_dot_segments
 from ..protocol.verdict import NO_RULE, Reason, Verdict
 from ..reporting.blocks import SiteNote
 from ..reporting.text import loggable
@@ -80,7 +80,15 @@ def describe(origin: Origin, answer: Answer, blanket: Verdict | None) -> str:
     return f"was read{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
 
 
-def judge(site: Site, url: str, agent: str, config: Config) -> Verdict:
+def judge(site: Site, url: str, agent: str, config: Config, *, sent_as_is: bool) -> Verdict:
+    """Some download handlers resolve dot segments, and so ask the site for another path than the URL's."""
+    verdict = _as_written(site, url, agent, config)
+    if verdict.allowed and not sent_as_is and ("/." in url or "/%2" in url):
+        return _as_written(site, without_dot_segments(url), agent, config)
+    return verdict
+
+
+def _as_written(site: Site, url: str, agent: str, config: Config) -> Verdict:
     verdict = _by_site(site, url, site.rules(agent), config)
     # RFC 9309 2.2.2: the /robots.txt URI is implicitly allowed, whatever the dialect or the site's state.
     return verdict if verdict.allowed or not is_robots_url(url) else NO_RULE

@@ -7,8 +7,9 @@ import subprocess
 import sys
 
 import pytest
+from scrapy import Request
 
-from ..support.crawling import scrapy, write_project
+from ..support.crawling import CLIENTS, scrapy, write_project
 from ..support.sites import PRIVATE, ROBOTS
 
 BY_NAME = f"{PRIVATE}\nUser-agent: Named\nDisallow: /\nAllow: /d/index.html\n"
@@ -65,6 +66,15 @@ def test_inside_a_project_its_settings_apply_and_its_outputs_are_left_alone(serv
     done = scrapy("robots", "check", site.url, cwd=tmp_path)
     assert (done.returncode, site.log[0].headers["User-Agent"]) == (1, "Named/1"), done.stderr
     assert {path.name for path in tmp_path.iterdir()} - {"__pycache__"} == {"scrapy.cfg", "project.py"}
+
+
+@pytest.mark.parametrize(("settings", "resolves"), CLIENTS.values(), ids=CLIENTS)
+def test_dot_segments_get_the_verdict_of_the_projects_crawl(robots, serve, tmp_path, settings, resolves):
+    write_project(tmp_path, settings)
+    assert robots("check", "--file", "robots.txt", "/a/../private").returncode == resolves
+    url = f"{serve(PRIVATE).url}/a/../private"
+    result = json.loads(robots("check", "--json", url).stdout)
+    assert result["line_number"] == (2 if resolves or Request(url).url != url else 0)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])

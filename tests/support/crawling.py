@@ -24,8 +24,13 @@ RUNTIMES = {
     "AsyncioSelectorReactor": {},
     "SelectReactor": {"TWISTED_REACTOR": "twisted.internet.selectreactor.SelectReactor"},
 }
+# Settings, and whether their HTTP client resolves dot segments before it sends a request.
+CLIENTS = {"twisted": ({}, False), "twisted-without-https": ({"DOWNLOAD_HANDLERS": {"https": None}}, False)}
 if version_info >= (2, 19):  # before that, no download handler without a reactor comes with Scrapy
     RUNTIMES["NoneType"] = {"TWISTED_REACTOR_ENABLED": False}
+    AIOHTTP = "scrapy.core.downloader.handlers._aiohttp.AiohttpDownloadHandler"
+    CLIENTS["reactorless"] = (RUNTIMES["NoneType"], True)
+    CLIENTS["aiohttp-for-http-alone"] = ({"DOWNLOAD_HANDLERS": {"http": AIOHTTP}}, True)
 
 crawls = pytest_twisted.ensureDeferred
 
