@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -23,27 +24,52 @@ def crawl(settings: dict[str, Any], proxy: str = "", **arguments: Any) -> dict[s
     return json.loads(output)
 
 
-def compare(name: str, figure: str, expected: int, repeats: int, settings: dict[str, Any], **arguments: Any) -> None:
-    rounds = [[crawl(side | settings, **arguments) for side in (OURS, BUILT_IN)] for _ in range(repeats)]
-    if any(result["pages"] < expected for pair in rounds for result in pair):
-        raise SystemExit(f"{name}: a crawl fetched fewer than {expected} pages")
-    ours, built_in = (min(result[figure] for result in side) for side in zip(*rounds, strict=True))
-    print(f"{name:62}{ours:8.2f}{built_in:10.2f}{ours / built_in:8.2f}x")
+def whole_crawl(expected: int, settings: dict[str, Any], arguments: dict[str, Any]) -> dict[str, float]:
+    result = crawl(settings, **arguments)
+    if result["pages"] < expected:
+        raise SystemExit(f"a crawl fetched {result['pages']} of its {expected} pages")
+    return result
+
+
+def show(name: str, ours: float, built_in: float, remark: str = "") -> None:
+    print(f"{name:62}{ours:8.2f}{built_in:10.2f}{ours / built_in:8.2f}x{remark}")
+
+
+def compare_cpu(name: str, expected: int, repeats: int, **arguments: Any) -> None:
+    """Both crawls take turns on one core, so that a change in the machine's speed hits them alike."""
+    one_core = (0, {max(os.sched_getaffinity(0))})  # set for the pool's threads, and inherited by their crawls
+    with ThreadPoolExecutor(2, initializer=os.sched_setaffinity, initargs=one_core) as pool:
+        rounds = [
+            list(pool.map(lambda side: whole_crawl(expected, side, arguments)["cpu"], (OURS, BUILT_IN)))
+            for _ in range(repeats)
+        ]
+    ranked = sorted((ours / built_in, ours, built_in) for ours, built_in in rounds)
+    _, ours, built_in = ranked[repeats // 2]
+    show(name, ours, built_in, f"  ({ranked[0][0]:.2f} to {ranked[-1][0]:.2f})")
+
+
+def compare_time(name: str, expected: int, repeats: int, settings: dict[str, Any], **arguments: Any) -> None:
+    rounds = [
+        [whole_crawl(expected, side | settings, arguments)["seconds"] for side in (OURS, BUILT_IN)]
+        for _ in range(repeats)
+    ]
+    ours, built_in = map(min, zip(*rounds, strict=True))
+    show(name, ours, built_in)
 
 
 def beside_the_built_in(port: int) -> None:
     healthy, hanging = ([f"http://{host}:{port}" for host in hosts] for hosts in (HEALTHY, HANGING))
-    print(f"\n{'Crawls: seconds, the best of alternating runs':62}{'ours':>8}{'built-in':>10}{'ratio':>9}")
-    compare("CPU, 200 sites of 3 pages", "cpu", 600, 11, {}, sites=healthy, pages=3)
-    compare("CPU, one site of 4,000 pages", "cpu", 4000, 5, {}, sites=healthy[:1], pages=4000)
+    print(f"\n{'Crawls: seconds; CPU of the median pair, else the best run':62}{'ours':>8}{'built-in':>10}{'ratio':>9}")
+    compare_cpu("CPU, 200 sites of 3 pages", 600, 11, sites=healthy, pages=3)
+    compare_cpu("CPU, one site of 4,000 pages", 4000, 7, sites=healthy[:1], pages=4000)
     mixed = [site for n, stuck in enumerate(hanging) for site in (stuck, *healthy[9 * n : 9 * n + 9])]
     # The default queue would take the sites in the order of their addresses, and so the hanging ones last.
     in_order = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
     for name, sites in (("alone", healthy[:180]), (f"among 20 that hang for {HANG_SECONDS} s", mixed)):
-        compare(f"180 healthy sites finish, {name}", "seconds", 540, 2, in_order, sites=sites, pages=3)
+        compare_time(f"180 healthy sites finish, {name}", 540, 2, in_order, sites=sites, pages=3)
     for name, sites in (("alone", []), ("beside 40 requests that wait on a hang", hanging[:1])):
         options = {"sites": sites, "pages": 40, "chain": (healthy[0], 20)}
-        compare(f"a chain of 20 links, {name}", "seconds", 20, 3, {"CONCURRENT_REQUESTS": 8, **in_order}, **options)
+        compare_time(f"a chain of 20 links, {name}", 20, 3, {"CONCURRENT_REQUESTS": 8, **in_order}, **options)
 
 
 def ours_alone(port: int) -> None:
