@@ -15,12 +15,12 @@ from .crawl import wiring
 from .crawl.engine import Chain, Send, report_failed_start
 from .crawl.errors import RobotsDenied
 from .crawl.fetching import DOWNLOAD
-from .crawl.judging import in_moderation
+from .crawl.judging import verdict_for
 from .crawl.ledger import DONT_OBEY, Ledger
 from .crawl.machinery import Machinery
 from .crawl.passage import Passage
 from .crawl.runtime import Stopping
-from .crawl.sites import Site, judge
+from .crawl.sites import Site
 from .protocol.access import UNREACHABLE
 from .protocol.origins import Origin, origin_of
 from .protocol.verdict import Verdict
@@ -136,9 +136,8 @@ class RobotsMiddleware:
         return True
 
     async def _judge(self, passage: Passage, site: Site, agent: str) -> None:
-        ledger = self._ledger
-        check = partial(judge, site, passage.request.url, agent, ledger.config, sent_as_is=ledger.engine.twisted_client)
-        verdict = await in_moderation(site, check, partial(self._holding.wait, passage))
+        wait = partial(self._holding.wait, passage)
+        verdict = await verdict_for(site, passage.request.url, agent, self._ledger, wait)
         if not verdict.allowed:
             self._refuse(passage, site, verdict, agent)
 

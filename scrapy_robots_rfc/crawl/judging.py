@@ -5,13 +5,16 @@ owes the reactor as much time as it took, and once a site owes more than a littl
 """
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from itertools import count
 from time import monotonic
 from typing import TypeVar
 
+from ..protocol.verdict import Verdict
 from .lanes import Lane
+from .ledger import Ledger
 from .runtime import Waiter
-from .sites import Site
+from .sites import Site, judge
 
 T = TypeVar("T")
 Wait = Callable[[Waiter[None]], Awaitable[None]]
@@ -19,6 +22,11 @@ Wait = Callable[[Waiter[None]], Awaitable[None]]
 MAX_DEBT = 0.005  # seconds
 
 _arrivals = count()
+
+
+async def verdict_for(site: Site, url: str, agent: str, ledger: Ledger, wait: Wait | None = None) -> Verdict:
+    check = partial(judge, site, url, agent, ledger.config, sent_as_is=ledger.engine.twisted_client)
+    return await in_moderation(site, check, wait)
 
 
 async def in_moderation(site: Site, check: Callable[[], T], wait: Wait | None = None) -> T:

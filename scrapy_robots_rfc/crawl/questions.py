@@ -10,10 +10,10 @@ from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, origin_of, web_url
 from ..protocol.robots import Rules, Sitemap
 from ..protocol.verdict import EXEMPT, Verdict
-from .judging import in_moderation
+from .judging import in_moderation, verdict_for
 from .machinery import Machinery
 from .runtime import Stopping
-from .sites import Site, judge
+from .sites import Site
 
 T = TypeVar("T")
 
@@ -37,9 +37,7 @@ class Questions:
         site = await self._site(origin, request)
         if site is None:
             return UNREACHABLE
-        agent = ledger.identity.agent(request)
-        check = partial(judge, site, request.url, agent, ledger.config, sent_as_is=ledger.engine.twisted_client)
-        return await in_moderation(site, check)
+        return await verdict_for(site, request.url, ledger.identity.agent(request), ledger)
 
     async def sitemaps(self, url: str | Request) -> tuple[Sitemap, ...]:
         """The site's Sitemap lines as absolute http and https URLs. An exempt host's are read too."""
