@@ -16,6 +16,7 @@ BUILT_IN = {"ROBOTSTXT_OBEY": True}
 
 def crawl(settings: dict[str, Any], proxy: str = "", **arguments: Any) -> dict[str, float]:
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    environment["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""  # else Scrapy's cookie middleware may download that list
     output = subprocess.check_output(
         [sys.executable, "-m", "benchmarks.one_crawl"],
         input=json.dumps([settings, arguments]).encode(),

@@ -1,12 +1,14 @@
 import logging
-import os
 from itertools import count
 
 import pytest
 
+from .support import network
 from .support.crawling import CrawlProcess
 from .support.redis_server import RedisServer
 from .support.sites import ROBOTS, Site, write_certificate
+
+network.confine()
 
 
 @pytest.fixture
@@ -56,9 +58,12 @@ def _log_everything(caplog):
 
 
 @pytest.fixture(autouse=True)
-def _no_proxy_from_the_environment(monkeypatch):
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        monkeypatch.delenv(name)
+def refusals(tmp_path_factory):
+    """Fails a test that tried to reach beyond loopback, in any of its processes."""
+    path = tmp_path_factory.getbasetemp() / "refusals"
+    network.note_refusals_in(path)
+    yield path
+    assert path.read_text() == ""
 
 
 def pytest_addoption(parser):

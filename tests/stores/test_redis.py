@@ -70,9 +70,10 @@ def test_a_worker_whose_clock_is_wrong_still_shares_the_copy_and_the_delay(
     serve, launch, redis_server, monkeypatch, tmp_path
 ):
     site = serve(delayed(0.2))
-    (tmp_path / "sitecustomize.py").write_text("import time\nnow = time.time\ntime.time = lambda: now() + 200_000\n")
+    code = "import loopback_guard, time\nnow = time.time\ntime.time = lambda: now() + 200_000\n"
+    (tmp_path / "sitecustomize.py").write_text(code)
     right = launch(site.numbered(10, "/right"), ROBOTS_RFC_STORE=redis_server.url)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     wrong = launch(site.numbered(10, "/wrong"), ROBOTS_RFC_STORE=redis_server.url)
     assert len(right.result()["responses"] + wrong.result()["responses"]) == 20
     assert (site.fetches, smallest_gap(site) >= 0.2) == (1, True)
