@@ -3,8 +3,10 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 PIP_ARGS ?=
 ARGS ?=
+SIZE ?= 6000
+SEED ?= 1
 
-.PHONY: demo test lint bench
+.PHONY: demo test soak lint bench
 .DEFAULT_GOAL := test
 
 $(BIN)/python:
@@ -24,6 +26,9 @@ demo: $(VENV)/has-package
 
 test: $(VENV)/extra-test
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+soak: $(VENV)/extra-test
+	$(BIN)/python -m tests.soak --size $(SIZE) --seed $(SEED) $(ARGS)
 
 lint: $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .

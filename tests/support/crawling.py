@@ -22,7 +22,7 @@ QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
 BASE = {"DOWNLOADER_MIDDLEWARES": OURS, "USER_AGENT": "TestBot/1.0", **QUIET}
 RUNTIMES = {
     "AsyncioSelectorReactor": {},
-    "SelectReactor": {"TWISTED_REACTOR": "twisted.internet.selectreactor.SelectReactor"},
+    "PollReactor": {"TWISTED_REACTOR": "twisted.internet.pollreactor.PollReactor"},
 }
 # Settings, and whether their HTTP client resolves dot segments before it sends a request.
 CLIENTS = {"twisted": ({}, False), "twisted-without-https": ({"DOWNLOAD_HANDLERS": {"https": None}}, False)}

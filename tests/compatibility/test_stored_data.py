@@ -1,0 +1,66 @@
+"""Each release, taken from the git history, writes a job and a store. This checkout goes on with them.
+
+The samples in ``tests/fixtures`` are read in ``tests/waiting/test_job.py`` and ``tests/stores/test_both.py``.
+"""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+
+from ..support.crawling import ROOT, block_until
+from ..support.sites import PRIVATE, ROBOTS, delayed, hang, redirect, smallest_gap
+
+RELEASES = ["1685b36"]
+
+
+@pytest.fixture(params=RELEASES)
+def launch_release(request, launch, tmp_path, monkeypatch):
+    archive = subprocess.run(["git", "archive", request.param, "scrapy_robots_rfc"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"needs commit {request.param} in the git history")
+    subprocess.run(["tar", "-x"], cwd=tmp_path, input=archive.stdout, check=True)
+
+    def start(requests, **settings):
+        with monkeypatch.context() as patch:
+            patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+            return launch(requests, **settings)
+
+    return start
+
+
+def test_a_released_job_resumes_with_each_request_exactly_once(serve, launch, launch_release, tmp_path):
+    # The pages lead to one more, which the duplicate filter must still let through only once.
+    slow, stuck = serve(delayed(0.3)), serve(hang, {f"/page/{n}": redirect("/end") for n in range(20)})
+    urls = slow.numbered(10) + stuck.numbered(20) + stuck.urls("/private")
+    settings = {"JOBDIR": tmp_path / "job", "ROBOTS_RFC_MAX_HELD": 10, "CONCURRENT_REQUESTS": 4}
+    settings |= {"ROBOTS_RFC_TIMEOUT": 3600, "ROBOTS_RFC_REPORT": tmp_path / "report.html"}
+    first = launch_release([{"url": f"{slow.url}/private", "priority": 1}, *urls], **settings)
+    block_until(lambda: slow.pages and stuck.log)
+    first.process.send_signal(signal.SIGINT)
+    first.result()
+    assert json.loads((tmp_path / "job" / "robots_rfc.json").read_text())["state"]["requests"]
+
+    # A second stop, while the resumed requests wait again, must not leave them both in the file and in the queue.
+    second = launch(urls, **settings)
+    block_until(lambda: stuck.fetches == 2)
+    second.process.send_signal(signal.SIGINT)
+    second.result()
+    stuck.routes[ROBOTS] = PRIVATE
+    for _ in range(2):
+        launch(urls, **settings).result()
+    assert sorted(slow.url + path for path in slow.pages) == sorted(slow.numbered(10))
+    assert sorted(stuck.url + path for path in stuck.pages) == sorted([*stuck.numbered(20), f"{stuck.url}/end"])
+    assert smallest_gap(slow) >= 0.3
+    assert all(f"{site.url}/private" in (tmp_path / "report.html").read_text() for site in (slow, stuck))
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_a_released_store_answers_for_its_sites(serve, launch, launch_release, tmp_path, request, kind):
+    url = f"sqlite:///{tmp_path}/robots.db" if kind == "sqlite" else request.getfixturevalue("redis_server").url
+    site, missing = serve(PRIVATE), serve(404)
+    launch_release([site.url, missing.url], ROBOTS_RFC_STORE=url).result()
+    launch([*site.urls("/private", "/a"), f"{missing.url}/private"], ROBOTS_RFC_STORE=url).result()
+    assert (site.paths, missing.paths) == ([ROBOTS, "/", "/a"], [ROBOTS, "/", "/private"])

@@ -1,0 +1,41 @@
+"""The spider of a soak, for ``scrapy runspider``. It follows every link, and has a pipeline fetch the files."""
+
+import json
+import os
+import signal
+import zlib
+from pathlib import Path
+
+import scrapy
+from scrapy.exceptions import CloseSpider
+from scrapy.utils.defer import deferred_from_coro
+
+
+class Soak(scrapy.Spider):
+    name = "soak"
+    stop = ""  # the way in which it stops itself...
+    after = "0"  # ...after this many pages
+    pages = 0
+
+    async def start(self):
+        for url in Path("starts.txt").read_text().split():
+            yield self.request(url)
+
+    def request(self, url):
+        return scrapy.Request(url, priority=zlib.crc32(url.rpartition("/")[2].encode()) % 3)
+
+    def parse(self, response):
+        links = json.loads(response.body)
+        yield from (self.request(url) for url, is_file in links if not is_file)
+        yield {"file_urls": [url for url, is_file in links if is_file]}
+        self.pages += 1
+        if self.pages == int(self.after):
+            self.stop_now()
+
+    def stop_now(self):
+        if self.stop == "CloseSpider":
+            raise CloseSpider
+        if self.stop == "stop_async":
+            deferred_from_coro(self.crawler.stop_async())
+        elif self.stop.startswith("SIG"):
+            os.kill(os.getpid(), getattr(signal, self.stop))
