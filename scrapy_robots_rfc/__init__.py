@@ -8,6 +8,7 @@ from .nofollow import RobotsMetaMiddleware, page_directives
 from .protocol.dialect import Dialect
 from .protocol.robots import RobotsTxt, Rules, Sitemap
 from .protocol.verdict import Reason, Verdict
+from .sites.spider_robots import SpiderRobots
 from .spiders import RobotsAwareSpider, RobotsSitemapSpider
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "RobotsTxt",
     "Rules",
     "Sitemap",
+    "SpiderRobots",
     "Verdict",
     "page_directives",
     "signals",

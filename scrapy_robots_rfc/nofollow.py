@@ -13,7 +13,7 @@ from scrapy.http import HtmlResponse, Response, TextResponse
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from w3lib.url import canonicalize_url, safe_url_string
 
-from .crawl.ledger import Ledger
+from .crawl.context import CrawlContext
 from .protocol.agents import product_token
 from .protocol.directives import read_directives
 from .protocol.origins import origin_of
@@ -28,38 +28,43 @@ def page_directives(response: Response, agent: str) -> frozenset[str]:
 
 
 class RobotsMetaMiddleware(BaseSpiderMiddleware):
-    """A spider middleware that drops the links a page asks us not to follow, if ROBOTS_RFC_NOFOLLOW is on."""
+    """A spider middleware that drops the links a page asks us not to follow, if ROBOTS_RFC_NOFOLLOW is on.
+
+    It owns what it has read of the pages whose callbacks are running.
+    """
 
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._ledger = Ledger.of(crawler)
-        if not (self._ledger.config.nofollow and self._ledger.config.obey):
+        self._context = CrawlContext.of(crawler)
+        if not (self._context.config.nofollow and self._context.config.obey):
             raise NotConfigured
-        self._ledger.open()
+        self._context.open()
         self._pages: WeakKeyDictionary[Response, _Page] = WeakKeyDictionary()
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
-        ledger = self._ledger
+        context = self._context
         if response is None or request.url == response.url:  # a retry follows no link
             return request
         try:
-            origin, page_origin = ledger.governing(request), origin_of(response.url)
+            origin, page_origin = context.governing(request), origin_of(response.url)
         except ValueError:  # the downloader reports a malformed URL
             return request
-        if origin is None or (page_origin and ledger.config.exempts(page_origin.host)):
+        if origin is None or (page_origin and context.config.exempts(page_origin.host)):
             return request
-        agent = ledger.identity.agent(response.request or request)
+        agent = context.identity.agent(response.request or request)
         if response not in self._pages:
             self._pages[response] = _Page(response, product_token(agent))
         source = self._pages[response].forbids(request.url)
         if source is None:
             return request
         verdict = Verdict(False, Reason.nofollow, 0, source)
-        ledger.block(request, verdict, origin, agent, response)
-        return request if ledger.config.dry_run else None
+        context.block(request, verdict, origin, agent, response)
+        return request if context.config.dry_run else None
 
 
 class _Page:
+    """Owns what one page says of its links."""
+
     def __init__(self, response: Response, token: str) -> None:
         self._for_all = next((source for name, source in _directives(response, token) if name == "nofollow"), None)
         self._links = set() if self._for_all else _only_nofollow(response)

@@ -50,6 +50,10 @@ class Config:
     stats_limit: int = 100
     store: Location | None = None
 
+    @property
+    def paces(self) -> bool:
+        return self.crawl_delay and not self.dry_run
+
     def skips(self, delay: float) -> bool:
         """Whether a site that asks for this delay is left out of the crawl."""
         return self.crawl_delay and self.long_delay == "skip" and delay > self.max_crawl_delay

@@ -3,17 +3,18 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-from scrapy import Request, Spider
+from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.spiders import SitemapSpider
 
 from .crawl import wiring
-from .crawl.machinery import Machinery
-from .crawl.questions import Questions
+from .crawl.internals import sitemap_request
 from .crawl.runtime import as_completed
 from .middleware import RobotsMiddleware
 from .protocol.origins import is_robots_url, origin_of
 from .reporting.text import loggable
+from .sites.cache import SiteCache
+from .sites.spider_robots import SpiderRobots
 
 SITES_AT_ONCE = 64
 
@@ -22,26 +23,26 @@ class RobotsAwareSpider(Spider):
     """Gives a spider ``self.robots``. It also works as a mixin beside CrawlSpider and the like."""
 
     @property
-    def robots(self) -> Questions:
+    def robots(self) -> SpiderRobots:
         # Scrapy reads every attribute of a spider to save a request, so this must not raise.
-        return Questions(lambda: connect(self))
+        return SpiderRobots(lambda: cache_of(self))
 
 
 class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
     """A SitemapSpider that finds the sitemaps of the sites in ``start_urls`` by itself."""
 
     async def start(self) -> AsyncIterator[Any]:
-        connect(self)
+        cache_of(self)
         sites = [self.start_urls] if isinstance(self.start_urls, str) else [*self.start_urls]  # -a start_urls=...
         for url in self.sitemap_urls:
             if is_robots_url(url):
                 sites.append(url)
             else:
-                yield Request(url, self._parse_sitemap)
+                yield sitemap_request(self, url)
         async for urls in as_completed(sites, self._sitemaps_of, SITES_AT_ONCE):
             for url in urls:
                 try:
-                    request = Request(url, self._parse_sitemap)
+                    request = sitemap_request(self, url)
                 except ValueError:
                     self.logger.warning("Skipping the sitemap %s: it is not a valid URL", loggable(url))
                 else:
@@ -58,7 +59,7 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         return [sitemap.url for sitemap in await self.robots.sitemaps(origin.name)] or [f"{origin.name}/sitemap.xml"]
 
 
-def connect(spider: Spider) -> Machinery:
+def cache_of(spider: Spider) -> SiteCache:
     crawler: Crawler | None = getattr(spider, "crawler", None)
     middleware = crawler.get_downloader_middleware(RobotsMiddleware) if crawler else None
     if middleware is None:
@@ -66,4 +67,4 @@ def connect(spider: Spider) -> Machinery:
             f'self.robots needs RobotsMiddleware. Add "{wiring.MIDDLEWARE}": {wiring.PRIORITY} to '
             "DOWNLOADER_MIDDLEWARES, or scrapy_robots_rfc.Addon to ADDONS, and do not set ROBOTSTXT_OBEY to False."
         )
-    return middleware._machinery
+    return middleware._sites

@@ -6,11 +6,9 @@ from typing import NamedTuple
 from scrapy import Request, Spider
 from scrapy.settings import Settings
 
-from ..crawl import sites
-from ..crawl.engine import uses_twisted_client
 from ..crawl.identity import default_header
+from ..crawl.internals import client_of
 from ..crawl.runtime import as_completed
-from ..crawl.sites import Site
 from ..protocol.agents import product_token
 from ..protocol.origins import Origin
 from ..protocol.robots import group_of
@@ -18,7 +16,8 @@ from ..protocol.verdict import EXEMPT, Reason, Verdict
 from ..reporting.blocks import explain
 from ..reporting.text import without_credentials
 from ..settings import Config
-from ..spiders import connect
+from ..sites.site import Site, from_file, judge
+from ..spiders import cache_of
 from . import session, terminal
 from .inputs import BadInput, read_file, read_urls, web_origin
 
@@ -55,9 +54,9 @@ class Check:
         self._progress = terminal.Progress(len(self._items))
 
     def against_file(self, name: str, settings: Settings) -> int:
-        site = sites.from_file(read_file(name), self._config)
+        site = from_file(read_file(name), self._config)
         agent = self._config.user_agent or default_header(settings)
-        sent_as_is = uses_twisted_client(settings)
+        sent_as_is = client_of(settings).sends_as_is
         for item in self._items:
             exempt = item.origin and self._config.exempts(item.origin.host)
             self._judge([item], None if exempt else site, agent, sent_as_is=sent_as_is)
@@ -69,24 +68,24 @@ class Check:
         return self._finish()
 
     async def _ask_sites(self, spider: Spider) -> None:
-        machinery = connect(spider)
-        ledger, cache = machinery.ledger, machinery.cache
+        cache = cache_of(spider)
+        context = cache.context
         by_origin: defaultdict[Origin | None, list[_Item]] = defaultdict(list)
         for item in self._items:
             by_origin[item.origin].append(item)
 
         async def ask(items: list[_Item]) -> tuple[list[_Item], Site | None, str]:
             request = Request(items[0].url)
-            origin = ledger.governing(request)
+            origin = context.governing(request)
             return (
                 items,
-                await cache.site(origin, request) if origin else None,
-                ledger.identity.agent(request),
+                await cache.get(origin, request) if origin else None,
+                context.identity.agent(request),
             )
 
         self._progress.draw(0)
-        async for answer in as_completed(by_origin.values(), ask, ledger.engine.concurrency):
-            self._judge(*answer, sent_as_is=ledger.engine.twisted_client)
+        async for answer in as_completed(by_origin.values(), ask, context.scrapy.concurrency):
+            self._judge(*answer, sent_as_is=context.scrapy.client.sends_as_is)
 
     def _add(self, given: str, where: str, *, offline: bool) -> None:
         try:
@@ -105,7 +104,7 @@ class Check:
     def _judge(self, items: list[_Item], site: Site | None, agent: str, *, sent_as_is: bool) -> None:
         group = group_of(site.rules(agent)) if site else None
         for item in items:
-            verdict = sites.judge(site, item.url, agent, self._config, sent_as_is=sent_as_is) if site else EXEMPT
+            verdict = judge(site, item.url, agent, self._config, sent_as_is=sent_as_is) if site else EXEMPT
             self._results[item.position] = _Result(item.given, verdict, agent, group, site.fetch if site else "")
         while self._shown in self._results:
             self._progress.clear()

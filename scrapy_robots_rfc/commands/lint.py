@@ -4,13 +4,13 @@ from scrapy import Request, Spider
 from scrapy.settings import Settings
 
 from ..crawl.runtime import Scope
-from ..crawl.sites import describe
 from ..protocol.access import UNAVAILABLE, Answer, Outage, is_success
 from ..protocol.lint import Finding, lint
 from ..protocol.origins import Origin
 from ..reporting.text import counted, excerpt, without_credentials
 from ..settings import Config
-from ..spiders import connect
+from ..sites.fetching import Fetcher
+from ..sites.site import describe
 from . import session, terminal
 from .inputs import BadInput, read_file, web_origin
 
@@ -40,7 +40,7 @@ def _lint_site(origin: Origin, settings: Settings, config: Config) -> list[Findi
     results: list[Answer | Outage] = []
 
     async def fetch(spider: Spider) -> None:
-        fetcher = connect(spider).fetcher
+        fetcher = Fetcher(spider.crawler, config.max_bytes)
         results.append((await fetcher.fetch(origin, Request(origin.name), Scope(), config.timeout, cached=False))[0])
 
     session.run(settings, fetch)

@@ -1,1 +1,1 @@
-"""Fetching, the per-spider cache, holding and pacing."""
+"""What ``sites`` and ``waiting`` both stand on: the context of a crawl, Scrapy, awaitables and the store."""

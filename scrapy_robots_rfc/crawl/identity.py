@@ -13,7 +13,7 @@ from scrapy.settings import BaseSettings
 
 from ..protocol.agents import BROWSER, product_token
 from ..reporting.log import Log
-from .engine import Engine
+from .internals import ScrapyInternals
 
 USER_AGENT = b"User-Agent"
 
@@ -21,9 +21,11 @@ _USUAL = (DefaultHeadersMiddleware, UserAgentMiddleware)
 
 
 class Identity:
-    def __init__(self, crawler: Crawler, engine: Engine, name: str | None, log: Log) -> None:
+    """Owns the crawler's default User-Agent, and says by which name robots.txt is read for a request."""
+
+    def __init__(self, crawler: Crawler, internals: ScrapyInternals, name: str | None, log: Log) -> None:
         self._crawler = crawler
-        self._engine = engine
+        self._internals = internals
         self._name = name
         self._log = log
         self._last_checked = ""
@@ -44,7 +46,7 @@ class Identity:
 
     @cached_property
     def _default_header(self) -> str:
-        return default_header(self._crawler.settings, self._crawler.spider, map(type, self._engine.middlewares))
+        return default_header(self._crawler.settings, self._crawler.spider, map(type, self._internals.middlewares))
 
 
 def default_header(settings: BaseSettings, spider: Spider | None = None, middlewares: Iterable[type] = _USUAL) -> str:

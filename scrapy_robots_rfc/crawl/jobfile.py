@@ -11,10 +11,6 @@ FORMAT = "scrapy-robots-rfc job"
 VERSION = 1
 
 
-def is_resumed(jobdir: Path) -> bool:
-    return (jobdir / NAME).exists() or (jobdir / "requests.queue").exists()
-
-
 def read(jobdir: Path) -> dict[str, Any] | None:
     try:
         document = json.loads((jobdir / NAME).read_bytes())
@@ -45,8 +41,8 @@ def write(jobdir: Path, state: dict[str, Any]) -> None:
 
 def unusable(jobdir: Path, problem: str) -> ValueError:
     return ValueError(
-        f"{jobdir / NAME} {problem}. It holds the requests that were waiting when the job stopped, and has "
-        "been left as it is. To resume without those requests, remove it."
+        f"{jobdir / NAME} {problem}. It has been left as it is. It holds the hosts' clocks, the sums for the "
+        "report and, if release 0.1.0 wrote it, the requests that were waiting. To resume without those, remove it."
     )
 
 

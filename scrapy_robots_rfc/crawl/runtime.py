@@ -3,7 +3,8 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
-from typing import Any, Generic, TypeVar, cast
+from time import monotonic
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.asyncio import call_later, is_asyncio_available
@@ -22,8 +23,22 @@ class Stopping(IgnoreRequest):
         super().__init__(message)
 
 
+class Timer(Protocol):
+    def cancel(self) -> None: ...
+
+
+class Clock:
+    """The time and the timers of ``waiting``. It owns nothing, and is there so that a test can bring its own."""
+
+    def now(self) -> float:
+        return monotonic()
+
+    def call_later(self, seconds: float, function: Callable[[], None]) -> Timer:
+        return call_later(seconds, function)
+
+
 class Waiter(Generic[T]):
-    """One result for one coroutine. The first outcome counts, and never resumes the coroutine at once."""
+    """Owns one result for one coroutine. The first outcome counts, and never resumes the coroutine at once."""
 
     __slots__ = ("_error", "_signal", "_value", "done")
 
@@ -60,8 +75,18 @@ class Waiter(Generic[T]):
         return cast("T", self._value)
 
 
+class Wait(Protocol):
+    """A caller's own way to wait. A page request is held meanwhile, and a lookup can be called off."""
+
+    def __call__(self, waiter: Waiter[T], /) -> Awaitable[T]: ...
+
+
+def just_wait(waiter: Waiter[T], patience: float = 0) -> Awaitable[T]:
+    return waiter
+
+
 class Scope:
-    """The waits of one piece of work, which can be called off from outside."""
+    """Owns the current wait of one piece of work, so that the work can be called off from outside."""
 
     __slots__ = ("_waiter", "aborted")
 

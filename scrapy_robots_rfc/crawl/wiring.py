@@ -1,12 +1,12 @@
 """Catches set-ups that would not do what their author expects."""
 
 from logging import WARNING
+from typing import Any
 
-from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
-from .ledger import Ledger
+from .context import CrawlContext
 
 BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
 MIDDLEWARE = "scrapy_robots_rfc.RobotsMiddleware"
@@ -14,29 +14,47 @@ META_MIDDLEWARE = "scrapy_robots_rfc.RobotsMetaMiddleware"
 PRIORITY = 100
 META_PRIORITY = 650
 
+_HOOKS_OF_THE_BUILT_IN = ("process_request_2", "robot_parser")
 
-def entries_for(settings: BaseSettings, setting: str, component: str) -> dict[object, int | None]:
+
+def entries_for(settings: BaseSettings, setting: str, component: str) -> dict[Any, int | None]:
     """The entries of a setting that name ``component`` or a subclass, by any path."""
     wanted = load_object(component)
     return {key: priority for key, priority in settings.getdict(setting).items() if _is_a(key, wanted)}
 
 
-def require_meta_middleware(settings: BaseSettings) -> None:
-    if all(priority is None for priority in entries_for(settings, "SPIDER_MIDDLEWARES", META_MIDDLEWARE).values()):
+def name_of(entry: object) -> str:
+    return f"{entry.__module__}.{entry.__qualname__}" if isinstance(entry, type) else str(entry)
+
+
+def check_settings(context: CrawlContext) -> None:
+    settings = context.crawler.settings
+    entries = entries_for(settings, "SPIDER_MIDDLEWARES", META_MIDDLEWARE) if context.config.nofollow else None
+    if entries is not None and all(priority is None for priority in entries.values()):
         raise ValueError(
             "ROBOTS_RFC_NOFOLLOW is True, but RobotsMetaMiddleware, which obeys it, is not enabled. Add "
             f'"{META_MIDDLEWARE}": {META_PRIORITY} to SPIDER_MIDDLEWARES, or use scrapy_robots_rfc.Addon.'
         )
-
-
-def warn_of_built_in(ledger: Ledger) -> None:
-    if ledger.crawler.get_downloader_middleware(RobotsTxtMiddleware):
-        message = "Scrapy's own robots.txt middleware is on too, so sites are asked twice and it blocks what it "
-        ledger.log.say(WARNING, message + 'likes. Add this to DOWNLOADER_MIDDLEWARES: "%s": None', BUILT_IN)
-    parser = ledger.crawler.settings["ROBOTSTXT_PARSER"]
+    parser = settings["ROBOTSTXT_PARSER"]
     if parser not in (default_settings.ROBOTSTXT_PARSER, load_object(default_settings.ROBOTSTXT_PARSER)):
         message = "ROBOTSTXT_PARSER is %r, but RobotsMiddleware has its own parser. See ROBOTS_RFC_DIALECT."
-        ledger.log.say(WARNING, message, parser)
+        context.log.say(WARNING, message, parser)
+
+
+def check_middlewares(context: CrawlContext, ours: object) -> None:
+    """For when all of them have been built."""
+    for other in context.scrapy.middlewares:
+        if isinstance(other, load_object(BUILT_IN)):
+            message = "Scrapy's own robots.txt middleware is on too, so sites are asked twice and it blocks what it "
+            message += 'likes. Add this to DOWNLOADER_MIDDLEWARES: "%s": None'
+            context.log.say(WARNING, message, name_of(type(other)))
+        elif other is not ours and isinstance(other, type(ours)):
+            message = "%s is on beside its base class, so sites are asked twice. Keep one in DOWNLOADER_MIDDLEWARES."
+            context.log.say(WARNING, message, name_of(type(other)))
+    for hook in _HOOKS_OF_THE_BUILT_IN:
+        if hasattr(ours, hook):
+            message = "%s.%s is never called: only Scrapy's own middleware has it. Override process_request instead."
+            context.log.say(WARNING, message, name_of(type(ours)), hook)
 
 
 def _is_a(key: str | type, wanted: type) -> bool:

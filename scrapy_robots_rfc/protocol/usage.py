@@ -30,7 +30,7 @@ def purpose_name(key: str) -> str:
 def read_statements(records: Iterable[Line], profile: Profile) -> Iterator[Statement]:
     for number, kind, value in records:
         if kind in (CONTENT_SIGNAL, CONTENT_USAGE) and (parts := _PATH_AND_REST.match(value)):
-            read = _signal_choices if kind is CONTENT_SIGNAL else _usage_choices
+            read = _signal_choices if kind == CONTENT_SIGNAL else _usage_choices
             choices = [(purpose_name(key), allowed) for key, allowed in read(parts[2])]
             for spelling in spellings(parts[1] or "", profile):
                 length, pattern = read_pattern(spelling, profile)

@@ -20,6 +20,8 @@ from .text import counted, printable, without_credentials
 
 
 class Recorder:
+    """Owns the counts of refusals, the open reports and their summary."""
+
     def __init__(self, crawler: Crawler, log: Log, *, stats_limit: int, dry_run: bool) -> None:
         self._stats = crawler.stats
         self._log = log
@@ -33,7 +35,7 @@ class Recorder:
         self._first_block = ""
         self._summing = False
         self.summary = Summary(getattr(crawler.spider, "name", ""), dry_run=dry_run)
-        self.anything_passed = False
+        self._anything_passed = False
 
     def open(self, paths: Sequence[Path], *, resumed: bool) -> None:
         self._reports = open_reports(paths, self.summary, resumed=resumed)
@@ -43,8 +45,15 @@ class Recorder:
         if self._summing:
             self.summary.note_site(origin, note)
 
-    def block(self, request: Request, verdict: Verdict, origin: str, agent: str, source: SiteNote | Response) -> str:
-        """Record a refusal, and return its explanation."""
+    def delay(self, origin: str, seconds: float) -> None:
+        if self._summing:
+            self.summary.note_delay(origin, seconds)
+
+    def note_passed(self) -> None:
+        """A request has ended otherwise than in a refusal, so the crawl is not empty because of us."""
+        self._anything_passed = True
+
+    def block(self, request: Request, verdict: Verdict, origin: str, agent: str, source: SiteNote | Response) -> None:
         url, reason = without_credentials(request.url), verdict.reason.value
         note = source if isinstance(source, SiteNote) else None
         why = explain(verdict, note.fetch if note else "")
@@ -63,7 +72,6 @@ class Recorder:
             referer = without_credentials(source.url if isinstance(source, Response) else header)
             line = (verdict.line_number, verdict.line_text)
             self._report(Block(time, url, origin, reason, *line, agent, referer, not self._dry_run), note)
-        return why
 
     def close(self, reason: str) -> None:
         self._write(lambda report: report.end())
@@ -72,7 +80,7 @@ class Recorder:
         detail = ", ".join(f"{name}: {count:,}" for name, count in self._reasons.most_common())
         verb = "dry run would have blocked" if self._dry_run else "blocked"
         self._log.say(INFO, "robots.txt %s %s%s", verb, total, f" ({detail})" if detail else "")
-        if self._reasons and not (self.anything_passed or self._dry_run) and reason == "finished":
+        if self._reasons and not (self._anything_passed or self._dry_run) and reason == "finished":
             message = "This crawl is empty because all its start URLs were blocked. The first was %s"
             self._log.say(WARNING, message, self._first_block)
 

@@ -43,13 +43,18 @@ class Summary:
         if site:
             site.fetch, site.delay = note
 
+    def note_delay(self, origin: str, seconds: float) -> None:
+        """A file can ask for another delay of each of our names. The report gives the longest."""
+        if site := self.blocking.get(origin) or self.quiet.get(origin):
+            site.delay = max(site.delay or 0, seconds)
+
     def add(self, block: Block, note: SiteNote | None) -> None:
         self.reasons[block.reason] += 1
         site = self._entry(self.blocking, block.origin)
         if not site:
             return
         if note:
-            site.fetch, site.delay = note
+            site.fetch, site.delay = note.fetch, max(site.delay or 0, note.delay or 0) or None
         site.count += 1
         text = excerpt(block.line_text)
         key = f"{block.reason} {block.line_number} {text}"

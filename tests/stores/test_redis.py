@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from scrapy_robots_rfc.crawl import sharing
+from scrapy_robots_rfc.crawl import store
 
 from ..support.crawling import ROOT, Crawl, block_until, crawls, logged, until
 from ..support.redis_server import PASSWORD, free_port
@@ -46,7 +46,7 @@ def test_three_workers_fetch_robots_txt_once_and_keep_one_delay(serve, launch, r
 
 @crawls
 async def test_a_fetch_that_outlasts_the_lease_is_still_made_once(serve, redis_server, monkeypatch):
-    monkeypatch.setattr(sharing, "LEASE", 0.6)
+    monkeypatch.setattr(store, "LEASE", 0.6)
     site = serve(slowly(1.5, PRIVATE))
     for crawl in [Crawl(site.urls(f"/{n}"), ROBOTS_RFC_STORE=redis_server.url) for n in range(2)]:
         await crawl
@@ -131,7 +131,7 @@ async def test_a_memory_hit_on_an_undelayed_site_makes_no_store_call(serve, redi
 async def test_without_the_store_the_crawl_goes_on_and_uses_it_again_later(
     serve, redis_server, caplog, monkeypatch, trouble
 ):
-    monkeypatch.setattr(sharing, "RETRY_AFTER", 0.5)
+    monkeypatch.setattr(store, "RETRY_AFTER", 0.5)
     back, later, ticks = [], serve(PRIVATE), 0
     site = serve(delayed(0.1), {"/last": once(lambda: back, slowly(3, links(later.url)))})
     redis_server.stop() if trouble == "down" else redis_server.process.send_signal(signal.SIGSTOP)

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from scrapy_robots_rfc.crawl import sharing
+from scrapy_robots_rfc.crawl import store
 from scrapy_robots_rfc.protocol.access import Answer
 from scrapy_robots_rfc.stores.records import Key
 from scrapy_robots_rfc.stores.sqlite import SqliteStore
@@ -86,7 +86,7 @@ async def test_a_file_that_is_not_ours_is_left_untouched(serve, sqlite, caplog, 
 
 @crawls
 async def test_a_locked_file_stops_nothing_and_is_used_again_when_it_is_free(serve, sqlite, caplog, monkeypatch):
-    monkeypatch.setattr(sharing, "RETRY_AFTER", 0.1)
+    monkeypatch.setattr(store, "RETRY_AFTER", 0.1)
     await Crawl([serve().url], ROBOTS_RFC_STORE=sqlite.url)
     lock, freed = sqlite3.connect(sqlite.path, isolation_level=None), []
     lock.execute("BEGIN EXCLUSIVE")

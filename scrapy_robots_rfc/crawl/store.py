@@ -16,7 +16,7 @@ from ..protocol.access import Answer
 from ..reporting.text import loggable
 from ..stores.location import Location
 from ..stores.records import TIMEOUT, Key, SharedStore, Stored, UnusableRecord
-from .ledger import Ledger
+from .context import CrawlContext
 from .runtime import Waiter, from_any_thread
 
 T = TypeVar("T")
@@ -26,11 +26,13 @@ LEASE = 3.0  # a dead worker holds the others up for this long; a live one renew
 
 
 class StoreClient:
-    def __init__(self, location: Location, ledger: Ledger) -> None:
+    """Owns the store, its thread, and whether it counts as down."""
+
+    def __init__(self, location: Location, context: CrawlContext) -> None:
         self._store = location.store()
         self._where = str(location)
-        self._stats = ledger.crawler.stats
-        self._log = ledger.log
+        self._stats = context.crawler.stats
+        self._log = context.log
         self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
         self._thread: Thread | None = None
         self._retry_at: float | None = None  # set while the store is down
@@ -116,7 +118,7 @@ class StoreClient:
 
 
 class Lease:
-    """The right to do one thing while no other worker does. Without the store, every claim succeeds."""
+    """Owns the right to do one thing while no other worker does. Without the store, every claim succeeds."""
 
     def __init__(self, client: StoreClient, store: SharedStore, name: str, seconds: float) -> None:
         self._client = client

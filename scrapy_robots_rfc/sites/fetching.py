@@ -10,6 +10,10 @@ from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.http import Headers, Response
 from scrapy.http.request import NO_CALLBACK
 
+from ..crawl.context import DONT_OBEY
+from ..crawl.identity import USER_AGENT
+from ..crawl.internals import Send, cached_at, own_proxy
+from ..crawl.runtime import Scope, Stopping, in_background
 from ..protocol import access
 from ..protocol.access import Answer, Outage
 from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, decompress
@@ -17,10 +21,6 @@ from ..protocol.encoding import LOOKAHEAD
 from ..protocol.origins import Origin, web_url
 from ..protocol.targets import escape
 from ..reporting.text import excerpt, loggable, without_credentials
-from .engine import Send
-from .identity import USER_AGENT
-from .ledger import DONT_OBEY
-from .runtime import Scope, Stopping, in_background
 
 DOWNLOAD = "_robots_rfc_download"  # the meta key that marks our own requests
 
@@ -34,7 +34,7 @@ class Fetched(NamedTuple):
 
 
 class Download:
-    """One hop. It reads no more than the size limit needs, and keeps outages out of the HTTP cache."""
+    """Owns the progress of one hop. It reads only what the size limit needs, and keeps outages from the HTTP cache."""
 
     def __init__(self, scope: Scope, max_bytes: int) -> None:
         self.scope = scope
@@ -51,6 +51,14 @@ class Download:
         request.meta["dont_cache"] = access.is_outage(response.status)
         return self.plain(response)
 
+    def expect(self, headers: Headers) -> None:
+        self.wanted = bytes_needed(self.limit, _codings(headers))
+
+    def receive(self, data: bytes) -> None:
+        self.wanted -= len(data)
+        if self.wanted <= 0:
+            raise StopDownload(fail=False)
+
     def plain(self, response: Response) -> Response:
         """Decompress before Scrapy's own middleware can, since that one has no way to stop early."""
         if b"Content-Encoding" not in response.headers and len(response.body) <= self.limit:
@@ -62,13 +70,20 @@ class Download:
         return response.replace(body=body)
 
 
+def download_of(request: Request) -> Download | None:
+    """None unless this is our own request for a robots.txt."""
+    return request.meta.get(DOWNLOAD)
+
+
 class Fetcher:
+    """Makes tries at robots.txt and counts them. It owns nothing that outlasts a try."""
+
     def __init__(self, crawler: Crawler, max_bytes: int) -> None:
         self._crawler = crawler
         self._max_bytes = max_bytes
         self._http_cache = crawler.settings.getbool("HTTPCACHE_ENABLED")
-        crawler.signals.connect(self._headers_received, signals.headers_received)
-        crawler.signals.connect(self._bytes_received, signals.bytes_received)
+        crawler.signals.connect(_headers_received, signals.headers_received)
+        crawler.signals.connect(_bytes_received, signals.bytes_received)
 
     async def fetch(self, origin: Origin, like: Request, scope: Scope, timeout: float, *, cached: bool) -> Fetched:
         """``like`` lends its proxy and User-Agent. ``cached`` lets Scrapy's HTTP cache answer."""
@@ -112,7 +127,7 @@ class Fetcher:
                 ages.append(math.inf)
             raise
         if "cached" in response.flags:
-            stored_at = request.meta.get("cache_timestamp") or access.timestamp_of(_header(response.headers, b"Date"))
+            stored_at = cached_at(request) or access.timestamp_of(_header(response.headers, b"Date"))
             ages.append(max(time.time() - stored_at, 0) if stored_at else math.inf)
         return download.plain(response)
 
@@ -126,15 +141,15 @@ class Fetcher:
         truncated = len(body) >= self._max_bytes + LOOKAHEAD
         return Answer(without_credentials(response.url), response.status, body, truncated, max_age)
 
-    def _headers_received(self, headers: Headers, request: Request) -> None:
-        if download := request.meta.get(DOWNLOAD):
-            download.wanted = bytes_needed(download.limit, _codings(headers))
 
-    def _bytes_received(self, data: bytes, request: Request) -> None:
-        if download := request.meta.get(DOWNLOAD):
-            download.wanted -= len(data)
-            if download.wanted <= 0:
-                raise StopDownload(fail=False)
+def _headers_received(headers: Headers, request: Request) -> None:
+    if download := download_of(request):
+        download.expect(headers)
+
+
+def _bytes_received(data: bytes, request: Request) -> None:
+    if download := download_of(request):
+        download.receive(data)
 
 
 def _first_request(origin: Origin, like: Request, timeout: float, *, cached: bool) -> Request:
@@ -150,14 +165,9 @@ def _first_request(origin: Origin, like: Request, timeout: float, *, cached: boo
         "download_warnsize": 0,
         "download_fail_on_dataloss": True,
     }
-    copied = [USER_AGENT]
-    if "proxy" in like.meta and "_scheme_proxy" not in like.meta:  # else it is from the environment
-        meta["proxy"] = like.meta["proxy"]
-        # Once a request has been sent, its proxy's credentials have moved to this header.
-        if like.meta.get("_auth_proxy", meta["proxy"]) == meta["proxy"]:
-            copied.append(b"Proxy-Authorization")
-    headers = {name: like.headers.getlist(name) for name in copied if name in like.headers}
-    return Request(origin.robots_url, NO_CALLBACK, headers=headers, meta=meta, priority=_PRIORITY)
+    proxy_meta, proxy_headers = own_proxy(like)
+    headers = {name: like.headers.getlist(name) for name in (USER_AGENT, *proxy_headers) if name in like.headers}
+    return Request(origin.robots_url, NO_CALLBACK, headers=headers, meta=meta | proxy_meta, priority=_PRIORITY)
 
 
 def _redirect_target(request: Request, response: Response) -> str | None:

@@ -1,5 +1,6 @@
 """Finds out what an origin's robots.txt says: from the store, the HTTP cache or the site, with retries."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from logging import INFO, WARNING
 from time import monotonic
@@ -8,19 +9,16 @@ from scrapy import Request
 from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import DeferredSemaphore
 
+from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
+from ..crawl.runtime import Scope, Stopping, after
+from ..crawl.store import LEASE, Lease, StoreClient
 from ..protocol.access import MAX_REDIRECTS, Answer, Outage, lifetime
 from ..protocol.agents import product_token
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.origins import Origin
 from ..stores.records import Key
-from . import sites
 from .fetching import Fetched, Fetcher
-from .holding import MAX_SLOW_FETCHES
-from .ledger import Ledger
-from .pacing import Pacer
-from .runtime import Scope, Stopping, after
-from .sharing import LEASE, Lease, StoreClient
-from .sites import Site
+from .site import Site, answered, not_in_replay, stale, unreachable
 
 RETRY_DEAD_AFTER = 60.0
 FIRST_PAUSE = 0.5
@@ -31,6 +29,8 @@ _LEASE_POLL = 0.1
 
 @dataclass(slots=True, eq=False)
 class Lookup:
+    """One search for an origin's rules. Once it has begun, only the loader writes to it."""
+
     origin: Origin
     request: Request  # the first that needed it
     last_good: Site | None
@@ -38,35 +38,46 @@ class Lookup:
     scope: Scope = field(default_factory=Scope)
 
 
-class Resolver:
-    def __init__(self, ledger: Ledger, fetcher: Fetcher, pacer: Pacer, store: StoreClient | None) -> None:
-        self._ledger = ledger
-        self._config = ledger.config
-        self._stats = ledger.crawler.stats
-        self._pacer = pacer
+class RulesLoader:
+    """Turns a Lookup into a Site, and owns the limit on fetches under way.
+
+    The host's clock must hear of two things before the next fetch: ``on_rules`` gets each copy, with the name that
+    it is read by, and ``on_contact`` gets the age of a fetch that another run or worker made.
+    """
+
+    def __init__(
+        self,
+        context: CrawlContext,
+        store: StoreClient | None,
+        on_rules: Callable[[Site, str], None],
+        on_contact: Callable[[Origin, float], None],
+    ) -> None:
+        self._context = context
+        self._config = context.config
+        self._stats = context.crawler.stats
         self._store = store
-        self._fetcher = fetcher
+        self._on_rules = on_rules
+        self._on_contact = on_contact
+        self._fetcher = Fetcher(context.crawler, context.config.max_bytes)
+        settings = context.crawler.settings
         # Retries and spiders' questions do not come through the engine, so it cannot limit them.
-        self._connections = DeferredSemaphore(MAX_SLOW_FETCHES + (ledger.engine.concurrency or 1000))
-        settings = ledger.crawler.settings
+        self._connections = DeferredSemaphore(MAX_SLOW_FETCHES + (settings.getint("CONCURRENT_REQUESTS") or 1000))
         self._replay = settings.getbool("HTTPCACHE_ENABLED") and settings.getbool("HTTPCACHE_IGNORE_MISSING")
 
-    async def resolve(self, lookup: Lookup) -> Site:
+    async def load(self, lookup: Lookup) -> Site:
         result = await self._try(lookup, self._config.timeout)
         if isinstance(result, Outage) and not (lookup.last_good or lookup.given_up or self._config.dry_run):
-            result = await self._hold(lookup, result)
+            result = await self._retry(lookup, result)
         if isinstance(result, Site):
             return result
         self._warn(lookup, result, hold=0)
-        if site := lookup.last_good:  # RFC 9309 2.4: a copy may be used for longer during an outage
+        if lookup.last_good:
             self._stats.inc_value("robots_rfc/cache/stale")
-            site.expires = monotonic() + max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), result.retry_after)
-            site.fetch = f"was unreachable ({result.cause}), so an earlier copy was used"
-            site.served = False
-            return site
-        return sites.unreachable(lookup.origin, result.cause, max(RETRY_DEAD_AFTER, result.retry_after), self._config)
+            seconds = max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), result.retry_after)
+            return stale(lookup.last_good, result.cause, seconds)
+        return unreachable(lookup.origin, result.cause, max(RETRY_DEAD_AFTER, result.retry_after), self._config)
 
-    async def _hold(self, lookup: Lookup, outage: Outage) -> Site | Outage:
+    async def _retry(self, lookup: Lookup, outage: Outage) -> Site | Outage:
         self._warn(lookup, outage, self._config.hold_timeout)
         deadline, pause = monotonic() + self._config.hold_timeout, FIRST_PAUSE
         while (left := deadline - monotonic()) > 0 and not lookup.last_good:
@@ -76,7 +87,7 @@ class Resolver:
             timeout = min(self._config.timeout, max(deadline - monotonic(), LAST_TRY_TIMEOUT))
             result = await self._try(lookup, timeout)
             if isinstance(result, Site):
-                self._ledger.log.say(INFO, "%s has answered", lookup.origin.robots_url)
+                self._context.log.say(INFO, "%s has answered", lookup.origin.robots_url)
                 return result
             outage, pause = result, min(2 * pause, LONGEST_PAUSE)
         return outage
@@ -101,7 +112,7 @@ class Resolver:
         if not stored:
             return None
         answer, age = stored
-        self._pacer.contacted(lookup.origin, age)
+        self._on_contact(lookup.origin, age)
         long_enough = not answer.truncated or len(answer.body) >= self._config.max_bytes + LOOKAHEAD
         return self._if_fresh(lookup, answer, age, trusted=long_enough and age > -1)
 
@@ -149,20 +160,20 @@ class Resolver:
         return None
 
     def _adopt(self, lookup: Lookup, answer: Answer, age: float) -> Site:
-        site = sites.answered(lookup.origin, answer, age, self._config)
-        self._pacer.learn(site, self._ledger.identity.agent(lookup.request))
+        site = answered(lookup.origin, answer, age, self._config)
+        self._on_rules(site, self._context.identity.agent(lookup.request))
         if 300 <= answer.status < 400:
             message = "%s redirects more than %d times, in a loop or to no web address, so the site has no rules"
-            self._ledger.log.once(WARNING, message, lookup.origin.robots_url, MAX_REDIRECTS)
+            self._context.log.once(WARNING, message, lookup.origin.robots_url, MAX_REDIRECTS)
         return site
 
     def _not_in_replay(self, lookup: Lookup) -> Site:
         message = "The HTTP cache has no usable %s. Cached pages are replayed, and no others are fetched."
-        self._ledger.log.once(INFO, message, lookup.origin.robots_url)
-        return sites.not_in_replay(lookup.origin, self._config)
+        self._context.log.once(INFO, message, lookup.origin.robots_url)
+        return not_in_replay(lookup.origin, self._config)
 
     def _key(self, lookup: Lookup) -> Key:
-        return Key(lookup.origin.name, product_token(self._ledger.identity.header(lookup.request)).lower())
+        return Key(lookup.origin.name, product_token(self._context.identity.header(lookup.request)).lower())
 
     def _warn(self, lookup: Lookup, outage: Outage, hold: float) -> None:
         outcome = "allowed" if self._config.unreachable == "allow" or self._config.dry_run else "blocked"
@@ -172,4 +183,4 @@ class Resolver:
             plan = f"Holding the site's requests for up to {hold:g} s; after that they are {outcome}."
         else:
             plan = f"The site's requests are {outcome} until it answers."
-        self._ledger.log.once(WARNING, "%s is unreachable (%s). %s", lookup.origin.robots_url, outage.cause, plan)
+        self._context.log.once(WARNING, "%s is unreachable (%s). %s", lookup.origin.robots_url, outage.cause, plan)

@@ -5,10 +5,12 @@ from scrapy.robotstxt import RobotParser
 from scrapy.utils.python import to_unicode
 
 from ..settings import Config, read_config
-from .sites import Site, from_file, judge
+from .site import Site, from_file, judge
 
 
 class ScrapyParser(RobotParser):
+    """A view of one Site. It owns nothing."""
+
     def __init__(self, site: Site, config: Config) -> None:
         self._site = site
         self._config = config

@@ -1,4 +1,4 @@
-"""What both middlewares of a crawl share: its settings, its name, and the record of what was blocked."""
+"""What both middlewares of a crawl, and all their parts, share."""
 
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -17,22 +17,25 @@ from ..reporting.log import Log
 from ..reporting.recorder import Recorder
 from ..settings import read_config
 from ..signals import request_blocked
-from .engine import Engine, is_trial
+from . import jobfile
 from .identity import Identity
-from .jobfile import is_resumed
+from .internals import ScrapyInternals, has_scheduler_queue, is_trial
 
 DONT_OBEY = "dont_obey_robotstxt"
+MAX_SLOW_FETCHES = 100  # how many fetches of robots.txt may be under way beyond CONCURRENT_REQUESTS
 
-_by_crawler: "WeakValueDictionary[int, Ledger]" = WeakValueDictionary()
+_by_crawler: "WeakValueDictionary[int, CrawlContext]" = WeakValueDictionary()
 
 
-class Ledger:
+class CrawlContext:
+    """Owns a crawl's settings, log, name and recorder. All parts read it, and it knows none of them."""
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.config = config = read_config(crawler.settings)
         self.log = Log(crawler, config.cache_size)
-        self.engine = Engine(crawler)
-        self.identity = Identity(crawler, self.engine, config.user_agent, self.log)
+        self.scrapy = ScrapyInternals(crawler)
+        self.identity = Identity(crawler, self.scrapy, config.user_agent, self.log)
         self.recorder = Recorder(crawler, self.log, stats_limit=config.stats_limit, dry_run=config.dry_run)
         # "scrapy shell" builds the middlewares before it has a spider, and is no part of a job.
         jobdir = crawler.settings["JOBDIR"] if crawler.spider else None
@@ -40,11 +43,11 @@ class Ledger:
         self._open = False
 
     @classmethod
-    def of(cls, crawler: Crawler) -> "Ledger":
-        ledger = _by_crawler.get(id(crawler))
-        if ledger is None:
-            ledger = _by_crawler[id(crawler)] = cls(crawler)
-        return ledger
+    def of(cls, crawler: Crawler) -> "CrawlContext":
+        context = _by_crawler.get(id(crawler))
+        if context is None:
+            context = _by_crawler[id(crawler)] = cls(crawler)
+        return context
 
     def open(self) -> None:
         if not self._open:
@@ -52,7 +55,8 @@ class Ledger:
             # Trying a URL must not replace the reports of the project's last crawl.
             asked = self.crawler.settings.getpriority("ROBOTS_RFC_REPORT") == SETTINGS_PRIORITIES["cmdline"]
             reports = self.config.report if asked or not is_trial() else ()
-            self.recorder.open(reports, resumed=bool(self.jobdir and is_resumed(self.jobdir)))
+            resumed = self.jobdir and ((self.jobdir / jobfile.NAME).exists() or has_scheduler_queue(self.jobdir))
+            self.recorder.open(reports, resumed=bool(resumed))
             self.crawler.signals.connect(self.recorder.close, spider_closed)
 
     def governing(self, request: Request) -> Origin | None:
@@ -60,13 +64,14 @@ class Ledger:
         origin = None if request.meta.get(DONT_OBEY) else origin_of(request.url)
         return None if origin is None or self.config.exempts(origin.host) else origin
 
-    def block(self, request: Request, verdict: Verdict, origin: Origin, agent: str, source: SiteNote | Response) -> str:
-        """Record a refusal, or in a dry run what would be one, and return its explanation.
+    def block(
+        self, request: Request, verdict: Verdict, origin: Origin, agent: str, source: SiteNote | Response
+    ) -> None:
+        """Record a refusal, or in a dry run what would be one.
 
         ``source`` is what refused: the site's robots.txt, or the page that holds the link.
         """
-        why = self.recorder.block(request, verdict, origin.name, product_token(agent), source)
+        self.recorder.block(request, verdict, origin.name, product_token(agent), source)
         if not self.config.dry_run:
             spider = self.crawler.spider
             self.crawler.signals.send_catch_log(request_blocked, request=request, verdict=verdict, spider=spider)
-        return why

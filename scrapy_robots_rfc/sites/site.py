@@ -1,7 +1,7 @@
 """What is known of one origin's robots.txt, and the verdicts that follow from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from time import monotonic
 
 from ..protocol import access
@@ -14,13 +14,16 @@ from ..protocol.verdict import NO_RULE, Reason, Verdict
 from ..reporting.blocks import SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
-from .lanes import Lane
+
+NOT_IN_REPLAY = SiteNote("is not in the HTTP cache being replayed")
 
 _EMPTY = RobotsTxt.parse(b"")
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Site:
+    """The result of one lookup. It never changes: a refresh, even a failed one, makes a new one."""
+
     origin: Origin
     expires: float
     fetch: str  # how the fetch went, as the end of the sentence "robots.txt ..."
@@ -29,19 +32,13 @@ class Site:
     url: str = ""  # of the file, after redirects; empty if the site never answered
     fetched: float = -math.inf
     cache_only: bool = False  # good only for requests that Scrapy's HTTP cache answers
-    asked_delay: float | None = None  # the longest for any of our names so far
-    delay: float = 0  # what we keep to
-    served: bool = False  # a request has had its turn under this copy
-    in_debt_until: float = 0  # for the time that its checks took
-    slow_checks: Lane | None = None
 
     @property
     def fresh(self) -> bool:
         return monotonic() < self.expires
 
-    @property
-    def note(self) -> SiteNote:
-        return SiteNote(self.fetch, self.asked_delay)
+    def note(self, agent: str) -> SiteNote:
+        return SiteNote(self.fetch, self.rules(agent).crawl_delay or None)
 
     def rules(self, agent: str) -> Rules:
         return rules_for_header(self.robots, agent)
@@ -66,9 +63,14 @@ def unreachable(origin: Origin, cause: str, seconds: float, config: Config) -> S
     return Site(origin, monotonic() + seconds, f"was unreachable ({cause})", verdict)
 
 
+def stale(site: Site, cause: str, seconds: float) -> Site:
+    """RFC 9309 2.4: a copy may be used for longer during an outage."""
+    return replace(site, expires=monotonic() + seconds, fetch=f"was unreachable ({cause}), so an earlier copy was used")
+
+
 def not_in_replay(origin: Origin, config: Config) -> Site:
     expires = monotonic() + config.cache_ttl
-    return Site(origin, expires, "is not in the HTTP cache being replayed", access.UNAVAILABLE, cache_only=True)
+    return Site(origin, expires, NOT_IN_REPLAY.fetch, access.UNAVAILABLE, cache_only=config.unreachable == "deny")
 
 
 def describe(origin: Origin, answer: Answer, blanket: Verdict | None) -> str:

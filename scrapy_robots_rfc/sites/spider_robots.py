@@ -6,46 +6,40 @@ from typing import TypeVar
 
 from scrapy import Request
 
+from ..crawl.runtime import Stopping
 from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, origin_of, web_url
 from ..protocol.robots import Rules, Sitemap
 from ..protocol.verdict import EXEMPT, Verdict
-from .judging import in_moderation, verdict_for
-from .machinery import Machinery
-from .runtime import Stopping
-from .sites import Site
+from .cache import SiteCache
+from .site import Site
 
 T = TypeVar("T")
 
 
-class Questions:
-    """Answers from the middleware's own cache. Asking counts as no block.
+class SpiderRobots:
+    """The type of ``self.robots``. It owns nothing, and answers from the middleware's cache. Asking is no block.
 
     Each method takes a URL, or a Request whose own User-Agent and proxy then apply.
     """
 
-    def __init__(self, connect: Callable[[], Machinery]) -> None:
+    def __init__(self, connect: Callable[[], SiteCache]) -> None:
         self._connect = connect
 
     async def check(self, url: str | Request) -> Verdict:
         """What the middleware would decide, if this were no dry run."""
-        ledger = self._connect().ledger
-        request = _request(url)
-        origin = ledger.governing(request)
+        cache, request = self._connect(), _request(url)
+        origin = cache.context.governing(request)
         if origin is None:
             return EXEMPT
-        site = await self._site(origin, request)
-        if site is None:
-            return UNREACHABLE
-        return await verdict_for(site, request.url, ledger.identity.agent(request), ledger)
+        site = await _site(cache, origin, request)
+        return await cache.verdict(site, request.url, cache.context.identity.agent(request)) if site else UNREACHABLE
 
     async def sitemaps(self, url: str | Request) -> tuple[Sitemap, ...]:
         """The site's Sitemap lines as absolute http and https URLs. An exempt host's are read too."""
-        self._connect()
-        request = _request(url)
-        origin = origin_of(request.url)
-        site = await self._site(origin, request) if origin else None
-        return await in_moderation(site, partial(_absolute_sitemaps, site)) if site else ()
+        cache, request = self._connect(), _request(url)
+        site = await _site(cache, origin_of(request.url), request)
+        return await cache.ask(site, partial(_absolute_sitemaps, site)) if site else ()
 
     async def crawl_delay(self, url: str | Request) -> float | None:
         """The seconds that the site asks for, before any limit of ours."""
@@ -57,19 +51,19 @@ class Questions:
         return await self._ask_rules(request, lambda rules: rules.usage(request.url)) or {}
 
     async def _ask_rules(self, request: Request, question: Callable[[Rules], T]) -> T | None:
-        ledger = self._connect().ledger
-        origin = ledger.governing(request)
-        site = await self._site(origin, request) if origin else None
+        cache = self._connect()
+        site = await _site(cache, cache.context.governing(request), request)
         if site is None:
             return None
-        return await in_moderation(site, partial(question, site.rules(ledger.identity.agent(request))))
+        return await cache.ask(site, partial(question, site.rules(cache.context.identity.agent(request))))
 
-    async def _site(self, origin: Origin, request: Request) -> Site | None:
-        """None if the crawl closes before the site answers."""
-        try:
-            return await self._connect().cache.site(origin, request)
-        except Stopping:
-            return None
+
+async def _site(cache: SiteCache, origin: Origin | None, request: Request) -> Site | None:
+    """None without an origin, or if the crawl closes before the site answers."""
+    try:
+        return await cache.get(origin, request) if origin else None
+    except Stopping:
+        return None
 
 
 def _absolute_sitemaps(site: Site) -> tuple[Sitemap, ...]:

@@ -5,8 +5,8 @@ from collections import Counter
 
 import pytest
 
-from ..support.crawling import Crawl, crawls
-from ..support.sites import ROBOTS, hang_up, in_turn, redirect, slowly, smallest_gap
+from .support.crawling import Crawl, crawls
+from .support.sites import ROBOTS, hang_up, in_turn, redirect, slowly, smallest_gap
 
 FOLDERS = ["/a", "/b", "/c", "/d"]
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from scrapy import signals
 
-from scrapy_robots_rfc.crawl import lookup
+from scrapy_robots_rfc.sites import loader
 
 from ..support.crawling import Crawl, crawls, logged, sleep, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, redirect, reply, slowly
@@ -72,7 +72,7 @@ async def test_after_the_hold_requests_are_decided_and_later_ones_at_once(serve,
 
 @crawls
 async def test_a_dead_site_is_tried_again_later(serve, monkeypatch):
-    monkeypatch.setattr(lookup, "RETRY_DEAD_AFTER", 0.2)
+    monkeypatch.setattr(loader, "RETRY_DEAD_AFTER", 0.2)
     dead = serve(in_turn(503, ""))
     other = serve(404, {"/": once(lambda: dead.fetches, slowly(0.6, links(f"{dead.url}/later")))})
     await Crawl([f"{dead.url}/early", other.url], ROBOTS_RFC_HOLD_TIMEOUT=0)

@@ -1,0 +1,332 @@
+"""Every use of Scrapy beyond its documented API. docs/architecture.md lists them, with what checks each."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import cached_property
+from importlib.util import find_spec
+from logging import ERROR
+from operator import attrgetter
+from pathlib import Path
+from traceback import walk_stack
+from typing import Any, NamedTuple, NoReturn
+
+import scrapy
+from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
+from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
+from scrapy.spiders import SitemapSpider
+from scrapy.utils.asyncio import CallLaterResult, call_later
+from scrapy.utils.defer import maybe_deferred_to_future
+from scrapy.utils.misc import load_object
+
+from ..reporting.log import Log
+from ..reporting.text import loggable
+from .runtime import spawn
+
+Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
+Chain = Callable[[Send, Request], Awaitable[Response | Request]]  # runs all downloader middlewares around that
+Around = Callable[[Chain, Send, Request], Awaitable[Response | Request]]
+
+_CLOSING_CHECK = 0.2  # seconds
+_TRIAL_COMMANDS = frozenset(f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell"))
+_TWISTED_HANDLERS = frozenset(f"scrapy.core.downloader.handlers.{name}" for name in ("http11", "http2"))
+_OF_THE_ENGINE = (
+    "_slot.closing",
+    "_slot.nextcall.schedule",
+    "downloader.active",
+    "downloader.middleware.download_async",
+    "downloader.middleware.middlewares",
+    "downloader.needs_backout",
+    "downloader.total_concurrency",
+)
+_OF_THE_HTTP_CACHE = ("ignore_missing", "policy.should_cache_request", "storage.retrieve_response")
+
+
+class UnsupportedScrapy(IgnoreRequest):
+    """Scrapy is not as we need it. As an IgnoreRequest, it is not logged again for each request that it fails."""
+
+    def __init__(self, change: str) -> None:
+        super().__init__(
+            f"scrapy-robots-rfc cannot obey robots.txt on Scrapy {scrapy.__version__}, so the crawl stops: {change}. "
+            "Unless your project replaces that part of Scrapy, upgrade scrapy-robots-rfc or go back to an older Scrapy."
+        )
+
+
+class Client(NamedTuple):
+    """What the project's http and https download handlers are like."""
+
+    sends_as_is: bool  # else it may resolve dot segments first
+    has_spare_connections: bool  # else it has only CONCURRENT_REQUESTS of them
+
+
+class ScrapyInternals:
+    """Reads the engine, the scheduler and the other middlewares of one crawler. It owns no state of theirs or ours."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self.client = client_of(crawler.settings)
+        scheduler = load_object(crawler.settings["SCHEDULER"])
+        self.shares_queue = any(base.__module__.startswith("scrapy_redis.") for base in scheduler.__mro__)
+
+    @property
+    def _engine(self) -> Any:
+        return self._crawler.engine
+
+    @property
+    def concurrency(self) -> int:
+        """CONCURRENT_REQUESTS, or what an extension has made of it since. 0 is no limit."""
+        return int(self._engine.downloader.total_concurrency)
+
+    @property
+    def closing(self) -> bool:
+        """Closing waits for the requests in progress, and no signal announces it."""
+        slot = self._engine._slot
+        return slot is None or bool(slot.closing)
+
+    @property
+    def middlewares(self) -> tuple[object, ...]:
+        return tuple(self._engine.downloader.middleware.middlewares)
+
+    @property
+    def unserializable(self) -> int:
+        """How many requests the scheduler could not write to JOBDIR."""
+        return int(self._crawler.stats.get_value("scheduler/unserializable", 0))
+
+    def wake(self) -> None:
+        """Have the engine ask the scheduler again. By itself it does so only when a download ends."""
+        if not self.closing:
+            self._engine._slot.nextcall.schedule()
+
+    def in_http_cache(self, request: Request) -> bool:
+        cache = self.http_cache
+        if cache and not request.meta.get("dont_cache") and cache.policy.should_cache_request(request):
+            with suppress(Exception):  # a damaged entry is for the cache's own middleware to report
+                return bool(cache.ignore_missing or cache.storage.retrieve_response(self._crawler.spider, request))
+        return False
+
+    @cached_property
+    def http_cache(self) -> Any:
+        return self._crawler.get_downloader_middleware(HttpCacheMiddleware)
+
+
+class DownloaderHooks:
+    """Owns our two wrappers on the downloader and the watch for closing, and stops the crawl if they cannot work.
+
+    Middleware methods see neither the moment a request is sent nor every way in which it can end, so ``around`` is
+    put around them all. ``uncounted`` says how many requests to leave out of CONCURRENT_REQUESTS.
+    """
+
+    def __init__(
+        self,
+        crawler: Crawler,
+        internals: ScrapyInternals,
+        log: Log,
+        *,
+        around: Around,
+        uncounted: Callable[[], int],
+        on_start: Callable[[], None],
+        while_closing: Callable[[], None],
+    ) -> None:
+        self._crawler, self._internals, self._log = crawler, internals, log
+        self._around, self._uncounted = around, uncounted
+        self._on_start, self._while_closing = on_start, while_closing
+        self._early: set[Request] | None = None  # downloads that began before the wrappers were in place
+        self._probe = Request("data:,", meta={"dont_obey_robotstxt": True, "allow_offsite": True, "dont_cache": True})
+        self._timer: CallLaterResult | None = None
+        self._error: UnsupportedScrapy | None = None
+        self._stopped = False
+        crawler.signals.connect(self._start, signals.spider_opened)
+        crawler.signals.connect(self._stop_watching, signals.spider_closed)
+
+    def began_early(self, request: Request) -> bool:
+        """True, once, for a download from before the spider opened, such as a pipeline's. It is not wrapped."""
+        early = self._install()
+        found = request in early
+        early.discard(request)
+        return found
+
+    def refuse_if_downloading(self, request: Request) -> None:
+        """For a request that ``around`` has not seen."""
+        if request in self._engine.downloader.active:
+            self._fail("a download went past the middleware manager's download_async")
+
+    @property
+    def _engine(self) -> Any:
+        with suppress(RuntimeError):  # newer Scrapy raises where older has None
+            if self._crawler.engine:
+                return self._crawler.engine
+        raise RuntimeError("RobotsMiddleware fetches robots.txt through Scrapy's engine, so it needs a running crawl")
+
+    async def _start(self) -> None:
+        with suppress(UnsupportedScrapy):
+            self._install()
+            if change := await self._try_wrapper():
+                self._fail(change)
+            self._on_start()
+
+    def _install(self) -> set[Request]:
+        """The downloader does not exist yet while its middlewares are built, so this cannot be done then."""
+        if self._error:
+            self._fail()
+        if self._early is None:
+            if change := _first_change(self._engine, self._crawler.spider, self._internals):
+                self._fail(change)
+            downloader = self._engine.downloader
+            self._early = set(downloader.active)
+            self._wrap_downloads(downloader.middleware)
+            self._wrap_limit(downloader)
+            self._watch_for_closing()
+        return self._early
+
+    def _wrap_downloads(self, manager: Any) -> None:
+        chain = manager.download_async
+
+        async def download_async(download_func: Send, request: Request) -> Response | Request:
+            if self._error:
+                self._fail()
+            if request is not self._probe:
+                return await self._around(chain, download_func, request)
+            # A manager without middlewares shows whether the function that we hand it is what downloads.
+            result: Response = await type(manager)(crawler=self._crawler).download_async(_answer_probe, request)
+            return result
+
+        manager.download_async = download_async
+
+    def _wrap_limit(self, downloader: Any) -> None:
+        needs_backout = downloader.needs_backout
+
+        def needs_backout_without_ours() -> Any:
+            # The limit is raised for this one call, so whoever else reads or sets it never sees our count.
+            limit = downloader.total_concurrency
+            downloader.total_concurrency = limit and limit + self._uncounted()
+            try:
+                return needs_backout()
+            finally:
+                downloader.total_concurrency = limit
+
+        downloader.needs_backout = needs_backout_without_ours
+
+    async def _try_wrapper(self) -> str:
+        """Only a download shows that the downloader calls what we wrap. This one reaches no middleware."""
+        fetch = self._engine.downloader.fetch
+        spider = inspect.signature(fetch).parameters.get("spider")
+        arguments = [self._crawler.spider] if spider and spider.default is spider.empty else []
+        try:
+            response = await maybe_deferred_to_future(fetch(self._probe, *arguments))
+        except Exception as error:
+            return f"a trial of Downloader.fetch raised {loggable(repr(error))}"
+        answered = isinstance(response, Response) and __name__ in response.flags
+        return "" if answered else "Downloader.fetch does not download through the middleware manager's download_async"
+
+    def _watch_for_closing(self) -> None:
+        self._timer = call_later(_CLOSING_CHECK, self._watch_for_closing)
+        if self._internals.closing:
+            self._while_closing()
+
+    def _stop_watching(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _fail(self, change: str = "") -> NoReturn:
+        """The first change that was found is the one that is reported, once."""
+        engine = self._engine
+        error = self._error = self._error or UnsupportedScrapy(change)
+
+        async def refuse_to_start(**_: object) -> None:
+            await engine.close_async()
+            report_failed_start(self._crawler)
+            raise error
+
+        if not engine.running:
+            # Scrapy only logs what a signal handler raises. This fails the crawl, before it takes any request.
+            engine.start_async = refuse_to_start
+        elif not self._stopped:
+            self._stopped = True
+            self._log.say(ERROR, "%s", error)
+            engine.pause()
+            spawn(engine.close_spider_async(reason="shutdown"))
+        raise error
+
+
+async def _answer_probe(request: Request) -> Response:
+    return Response(request.url, flags=[__name__])
+
+
+def _first_change(engine: object, spider: Spider | None, internals: ScrapyInternals) -> str:
+    """The first thing that we use and Scrapy no longer has, in words; empty if there is none."""
+    if name := _first_missing(engine, _OF_THE_ENGINE):
+        return f"its engine has no {name}"
+    if internals.http_cache and (name := _first_missing(internals.http_cache, _OF_THE_HTTP_CACHE)):
+        return f"HttpCacheMiddleware has no {name}"
+    if isinstance(spider, SitemapSpider) and _first_missing(spider, ("_parse_sitemap",)):
+        return "SitemapSpider has no _parse_sitemap"
+    if not find_spec("scrapy.commands.fetch"):
+        return "it has no scrapy.commands.fetch"
+    proxies, request = HttpProxyMiddleware(), Request("data:,")
+    proxies.proxies = {"data": (b"credentials", "http://proxy.invalid")}
+    proxies.process_request(request)
+    if not {"_auth_proxy", "_scheme_proxy"} <= request.meta.keys():
+        return "HttpProxyMiddleware does not set the meta keys _auth_proxy and _scheme_proxy"
+    return ""
+
+
+def _first_missing(owner: object, names: tuple[str, ...]) -> str:
+    for name in names:
+        try:
+            attrgetter(name)(owner)
+        except AttributeError:
+            return name
+    return ""
+
+
+def client_of(settings: BaseSettings) -> Client:
+    """A subclass of a Twisted handler has its connections, but may send pages by other means, as browsers' do."""
+    configured = settings.getwithbase("DOWNLOAD_HANDLERS")
+    try:
+        handlers = [load_object(configured[scheme]) for scheme in ("http", "https") if configured.get(scheme)]
+        twisted = all(any(base.__module__ in _TWISTED_HANDLERS for base in each.__mro__) for each in handlers)
+        unchanged = all(each.download_request.__module__ in _TWISTED_HANDLERS for each in handlers)
+    except Exception:  # importing runs any code. Scrapy reports a handler that cannot be loaded
+        return Client(False, False)
+    twisted = twisted and settings.getbool("TWISTED_REACTOR_ENABLED", True)
+    return Client(twisted and unchanged, twisted)
+
+
+def own_proxy(request: Request) -> tuple[dict[str, Any], list[bytes]]:
+    """The meta and the names of the headers that make up a request's proxy, unless that is from the environment."""
+    meta = request.meta
+    if "proxy" not in meta or "_scheme_proxy" in meta:
+        return {}, []
+    # Once a request has been sent, its proxy's credentials have moved to this header.
+    has_credentials = meta.get("_auth_proxy", meta["proxy"]) == meta["proxy"]
+    return {"proxy": meta["proxy"]}, [b"Proxy-Authorization"] if has_credentials else []
+
+
+def cached_at(request: Request) -> float | None:
+    """When Scrapy's HTTP cache stored the response that it gave to ``request``. Older versions do not say."""
+    return request.meta.get("cache_timestamp")
+
+
+def sitemap_request(spider: SitemapSpider, url: str) -> Request:
+    return Request(url, spider._parse_sitemap)
+
+
+def has_scheduler_queue(jobdir: Path) -> bool:
+    return (jobdir / "requests.queue").exists()
+
+
+def is_trial() -> bool:
+    """Whether a command such as ``scrapy fetch`` is running, rather than a crawl. Only the call stack tells."""
+    callers = {frame.f_globals.get("__name__") for frame, _ in walk_stack(None)}
+    return not callers.isdisjoint(_TRIAL_COMMANDS)
+
+
+def report_failed_start(crawler: Crawler) -> None:
+    """Scrapy 2.14 exits with 0 after an error at start-up, unless the crawler has no spider."""
+    if scrapy.version_info < (2, 15):
+        crawler.spider = None

@@ -1,0 +1,152 @@
+"""One host's clock, and the requests that wait for it.
+
+While a host has a delay:
+- At most one request has its *turn*, and only that one is sent.
+- The turn is granted only when nothing is on its way to the host, and the delay has passed since the last
+  download *ended*. Whatever Scrapy does in between can then only widen the gap at the server.
+- The turn is first granted before the other downloader middlewares run, so that they add cookies and the like
+  at the last moment. That grant lapses if it is not taken up, since a middleware may itself be waiting for
+  a download from this host. It is made *firm* just before sending, and a firm one does not lapse.
+"""
+
+import math
+from heapq import heappop, heappush
+from itertools import count
+
+from ..crawl.runtime import Clock, Timer, Waiter
+
+LAPSE = 1.0  # seconds
+
+_arrivals = count()
+
+
+class Turn:
+    """One request's claim on a host's turn. It owns the request's rank, and knows the clock that it stands at."""
+
+    __slots__ = ("_clock", "rank")
+
+    def __init__(self, priority: float) -> None:
+        self.rank = (-priority, next(_arrivals))  # lower goes first
+        self._clock: HostClock | None = None
+
+    @property
+    def granted(self) -> bool:
+        return self._clock is not None and self._clock.holder is self
+
+    def join(self, clock: "HostClock") -> None:
+        if clock is not self._clock:
+            self.release()
+            self._clock = clock
+            clock.enter()
+
+    def release(self) -> None:
+        clock, self._clock = self._clock, None
+        if clock:
+            clock.leave(self)
+
+
+class HostClock:
+    """Owns a host's delay, the end of its last download, and who has its turn."""
+
+    __slots__ = (
+        "_claims",
+        "_delays",
+        "_downloads",
+        "_due",
+        "_lapses",
+        "_queue",
+        "_time",
+        "_timer",
+        "delay",
+        "holder",
+        "last",
+    )
+
+    def __init__(self, time: Clock) -> None:
+        self._time = time
+        self._delays: dict[str, tuple[float, float]] = {}  # by origin: when its rules were fetched, and their delay
+        self.delay = 0.0  # the longest of them
+        self.last = -math.inf
+        self.holder: Turn | None = None
+        self._lapses = math.inf
+        self._claims = self._downloads = 0
+        self._queue: list[tuple[bool, tuple[float, int], int, Turn, Waiter[None]]] = []
+        self._timer: Timer | None = None
+        self._due = math.inf
+
+    @property
+    def delays(self) -> dict[str, float]:
+        return {origin: delay for origin, (_, delay) in self._delays.items()}
+
+    @property
+    def forgettable(self) -> bool:
+        """A host without a delay is kept for a moment too: its robots.txt may be about to give it one."""
+        return not self._claims and self._time.now() > self.last + max(self.delay, LAPSE)
+
+    def set_delay(self, origin: str, delay: float, fetched: float) -> None:
+        """Only newer rules shorten a delay. The same rules may ask more of one of our names than of another."""
+        known_since, known = self._delays.get(origin, (-math.inf, 0))
+        if (fetched > known_since and (delay or known)) or delay > known:
+            self._delays[origin] = (max(fetched, known_since), delay)
+            self.delay = max(self.delays.values())
+            self._advance()
+
+    def contacted(self, when: float) -> None:
+        self.last = max(self.last, when)
+
+    def enter(self) -> None:
+        self._claims += 1
+
+    def leave(self, turn: Turn) -> None:
+        self._claims -= 1
+        if self.holder is turn:
+            self.holder = None
+        self._advance()
+
+    def ask(self, turn: Turn, *, firm: bool) -> Waiter[None]:
+        """The waiter is already done if the turn is to be had at once."""
+        waiter: Waiter[None] = Waiter()
+        if self.holder is turn and self._rested_at() <= self._time.now():  # the delay may have grown meanwhile
+            self._grant(turn, waiter, firm=firm)
+        else:
+            if self.holder is turn:
+                self.holder = None
+            heappush(self._queue, (not firm, turn.rank, id(waiter), turn, waiter))
+        self._advance()
+        return waiter
+
+    def begin_download(self) -> None:
+        self._downloads += 1
+
+    def end_download(self, margin: float) -> None:
+        self._downloads -= 1
+        self.contacted(self._time.now() + margin)
+
+    def _grant(self, turn: Turn, waiter: Waiter[None], *, firm: bool) -> None:
+        self.holder = turn
+        self._lapses = math.inf if firm else self._time.now() + LAPSE
+        waiter.resolve(None)
+
+    def _advance(self) -> None:
+        """Grant the turn if it is due, and set the one timer for when it next will be."""
+        while self._queue and self._queue[0][-1].done:
+            heappop(self._queue)
+        if self._queue and self._free_at() <= self._time.now():
+            lapsing, _, _, turn, waiter = heappop(self._queue)
+            self._grant(turn, waiter, firm=not lapsing)
+        due = self._free_at() if self._queue else math.inf
+        if due != self._due:
+            self._due = due
+            if self._timer:
+                self._timer.cancel()
+            self._timer = self._time.call_later(max(due - self._time.now(), 0), self._ring) if due < math.inf else None
+
+    def _rested_at(self) -> float:
+        return math.inf if self._downloads and self.delay else self.last + self.delay
+
+    def _free_at(self) -> float:
+        return max(self._rested_at(), self._lapses if self.holder else -math.inf)
+
+    def _ring(self) -> None:
+        self._due, self._timer = math.inf, None
+        self._advance()

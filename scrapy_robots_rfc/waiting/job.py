@@ -1,0 +1,58 @@
+"""What a job keeps in JOBDIR beside Scrapy's queue: the host clocks, and the sums for the report."""
+
+import pickle
+from base64 import b64decode
+from logging import ERROR, INFO
+from pathlib import Path
+
+from scrapy import Request, signals
+from scrapy.utils.request import request_from_dict
+
+from ..crawl import jobfile
+from ..crawl.context import CrawlContext
+from ..reporting.text import counted
+from .pacer import Pacer
+
+
+class Job:
+    """Owns our file in JOBDIR: reads it at start-up, and replaces it when the spider closes.
+
+    The file can also hold requests, which release 0.1.0 saved there. They go to the scheduler, and stay in the file
+    until the scheduler has saved them, so a run that is killed loses none.
+    """
+
+    def __init__(self, jobdir: Path, context: CrawlContext, pacer: Pacer) -> None:
+        self._jobdir = jobdir
+        self._context = context
+        self._pacer = pacer
+        self._requests = self._load()
+        context.crawler.signals.connect(self._resume, signals.spider_opened)
+
+    def _load(self) -> list[Request]:
+        state = jobfile.read(self._jobdir)
+        if not state:
+            return []
+        try:
+            self._pacer.restore(state["clocks"])
+            self._context.recorder.summary.restore(state["summary"])
+            saved = (pickle.loads(b64decode(text)) for text in state["requests"])
+            return [request_from_dict(fields, spider=self._context.crawler.spider) for fields in saved]
+        except Exception as error:  # unpickling runs the code of whatever is in meta
+            raise jobfile.unusable(self._jobdir, f"does not fit this spider ({error})") from error
+
+    def _resume(self) -> None:
+        crawler = self._context.crawler
+        if self._requests:
+            self._context.log.say(INFO, "Resuming %s", counted(len(self._requests), "held request"))
+        for request in self._requests:
+            crawler.engine.crawl(request)
+        self._requests = []
+        # Not before: a crawl that fails to open must leave the file as it is.
+        crawler.signals.connect(self._save, signals.spider_closed)
+
+    def _save(self) -> None:
+        state = {"requests": [], "clocks": self._pacer.to_json(), "summary": self._context.recorder.summary.to_json()}
+        try:
+            jobfile.write(self._jobdir, state)
+        except OSError as error:
+            self._context.log.say(ERROR, "Could not write %s: %s", self._jobdir / jobfile.NAME, error)

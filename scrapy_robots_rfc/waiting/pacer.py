@@ -1,0 +1,119 @@
+"""Crawl-delay: which delay each host gets, and keeping to it alone or with other workers."""
+
+import math
+import random
+import time
+from collections import OrderedDict
+from collections.abc import Awaitable, Callable
+from logging import INFO, WARNING
+from typing import Any, TypeVar
+
+from ..crawl.runtime import Clock, Wait, after
+from ..crawl.store import Lease, StoreClient
+from ..protocol.origins import Origin
+from ..protocol.robots import Rules, delay_refusal
+from ..reporting.log import Log
+from ..settings import Config
+from .clocks import HostClock, Turn
+
+T = TypeVar("T")
+
+_MIN_POLL = 0.02
+_COURTESY = 0.01  # the worker that has just had a turn lets the others ask first
+
+
+class Pacer:
+    """Owns the host clocks. They are kept apart from the cache of rules, and none is dropped while it matters."""
+
+    def __init__(self, config: Config, log: Log, store: StoreClient | None, time: Clock) -> None:
+        self._config = config
+        self._log = log
+        self._store = store
+        self._time = time
+        self._clocks: OrderedDict[str, HostClock] = OrderedDict()
+
+    def learn(self, origin: Origin, rules: Rules, fetched: float) -> None:
+        """Apply the delay that ``rules`` ask for, within the settings."""
+        config, asked, delay = self._config, rules.crawl_delay, 0.0
+        if asked and config.crawl_delay and not config.exempts(origin.host):
+            if asked > config.max_crawl_delay:
+                outcome = "it is skipped" if config.skips(asked) else "the limit is used instead"
+                message = "%s asks for %g s between requests, more than ROBOTS_RFC_MAX_CRAWL_DELAY (%g s), so %s"
+                self._log.once(WARNING, message, origin.name, asked, config.max_crawl_delay, outcome)
+            if config.paces and not config.skips(asked) and (delay := min(asked, config.max_crawl_delay)):
+                message = "Crawling %s slowly, one request every %g s, because of line %d of its robots.txt"
+                self._log.once(INFO, message, origin.name, delay, delay_refusal(rules).line_number)
+        self._clock(origin.host).set_delay(origin.name, delay, fetched)
+
+    def contacted(self, origin: Origin, age: float) -> None:
+        """Another run or worker fetched the origin's robots.txt ``age`` seconds ago."""
+        self._clock(origin.host).contacted(self._time.now() - max(age, 0))
+
+    async def reserve(self, turn: Turn, origin: Origin, wait: Wait, *, unless: Callable[[], bool]) -> bool:
+        """Wait for the host's turn, ahead of the other middlewares. False if the request needs none."""
+        turn.join(clock := self._clock(origin.host))
+        if not clock.delay or unless():
+            return False
+        await wait(clock.ask(turn, firm=False))
+        return True
+
+    async def send(self, turn: Turn, origin: Origin | None, wait: Wait, download: Callable[[], Awaitable[T]]) -> T:
+        """Make sure of the turn, with other workers too, and restart the host's clock when the download ends."""
+        if origin is None:
+            return await download()
+        turn.join(clock := self._clock(origin.host))
+        lease = None
+        try:
+            if clock.delay:
+                await wait(clock.ask(turn, firm=True))
+                if lease := self._store and self._store.lease(f"turn:{origin.host}", clock.delay):
+                    await _wait_for_workers(lease, clock, wait)
+            clock.begin_download()
+            try:
+                return await download()
+            finally:
+                clock.end_download(_COURTESY if self._store and self._store.shared else 0)
+        finally:
+            turn.release()
+            if lease:
+                lease.release(clock.delay)
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """The clocks whose delay is still running."""
+        now = self._time.now()
+        return [
+            {"host": host, "delays": clock.delays, "last": time.time() - (now - clock.last)}
+            for host, clock in self._clocks.items()
+            if clock.delay and clock.last + clock.delay > now
+        ]
+
+    def restore(self, saved: list[dict[str, Any]]) -> None:
+        for fields in saved if self._config.paces else ():
+            clock = self._clock(fields["host"])
+            clock.contacted(self._time.now() - max(time.time() - fields["last"], 0))
+            for origin, delay in fields["delays"].items():
+                clock.set_delay(origin, min(delay, self._config.max_crawl_delay), -math.inf)
+
+    def _clock(self, host: str) -> HostClock:
+        clock = self._clocks.get(host)
+        if clock is None:
+            self._forget_some()
+            clock = self._clocks[host] = HostClock(self._time)
+        self._clocks.move_to_end(host)
+        return clock
+
+    def _forget_some(self) -> None:
+        """Two for each new one, so that the table shrinks again after a time when none could go."""
+        for _ in range(2):
+            if len(self._clocks) >= self._config.cache_size:
+                host, clock = self._clocks.popitem(last=False)
+                if not clock.forgettable:
+                    self._clocks[host] = clock
+
+
+async def _wait_for_workers(lease: Lease, clock: HostClock, wait: Wait) -> None:
+    while (rest := await wait(lease.claim())) != 0:
+        # While another worker is sending, the next turn is at least a whole delay away.
+        pause = max(clock.delay, _MIN_POLL) if rest is None else rest
+        await wait(after(pause + random.uniform(0, _COURTESY / 2)))
+    lease.keep()

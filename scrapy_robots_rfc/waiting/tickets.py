@@ -1,0 +1,359 @@
+"""The states of a request in the downloader, and the only code that changes them.
+
+Theory of operation
+-------------------
+A request that must wait stays where it is, as a suspended coroutine, so it keeps its identity and passes no filter
+twice. But Scrapy counts it against CONCURRENT_REQUESTS, and a few such requests would stop every other site. So we
+*hold* it: the downloader leaves it out of that count, and the engine takes another request from the scheduler.
+
+Each page request has a Ticket for one way through the downloader middlewares. docs/architecture.md draws its states.
+
+    JUDGING      It has no allowing verdict yet.
+    WAITING      It waits for rules or for its host's turn, and still counts, since many waits are short.
+    HELD         It waits, and does not count.
+    OVERFLOW     It would be held, but ROBOTS_RFC_MAX_HELD others are. Such requests fill the downloader, which
+                 leaves the rest of the backlog in the scheduler and so bounds our memory.
+    ADMITTED     A verdict allows it, and it is with the other middlewares, before or after its download.
+    QUEUED       It would be downloaded, but CONCURRENT_REQUESTS others are being downloaded.
+    DOWNLOADING  Scrapy's download slot has it.
+    CLOSED       It has left the downloader: with a response, with an error, or back to the scheduler.
+
+A ticket keeps its state from one wait to the next, so that it is not held and released over and over. One that has
+been held and counts again is *released*. The engine has filled the downloader meanwhile, so only released requests
+can push it past its limit. That is what QUEUED is for, and why most of a crowd that is released at once goes back to
+the scheduler instead.
+
+Invariants
+----------
+1. A state changes only in ``Ticket._move``, and only as ``_NEXT`` allows.
+2. No ticket is ADMITTED, QUEUED or DOWNLOADING without an Admission, which is made only after an allowing verdict.
+3. No more tickets are HELD than the limits allow, in all and for each host.
+4. A ticket is QUEUED only while another is DOWNLOADING, whose end will start it.
+5. A ticket that waits for rules has no turn at its host, since the fetch of those rules needs it.
+6. A CLOSED ticket has no turn, no timer and no part in any count.
+"""
+
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import Enum, auto
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from scrapy import Request
+from scrapy.http import Response
+
+from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
+from ..crawl.internals import Send
+from ..crawl.runtime import Clock, Stopping, Timer, Waiter
+from ..protocol.origins import Origin
+from .clocks import Turn
+
+T = TypeVar("T")
+
+SLOW_FETCH = 0.25  # seconds after which a download of robots.txt stops counting too
+# What one worker holds of a queue that it shares with others.
+SHARED_PER_HOST = 2
+SHARED_TIMES_CONCURRENCY = 4
+
+
+class State(Enum):
+    JUDGING = auto()
+    WAITING = auto()
+    HELD = auto()
+    OVERFLOW = auto()
+    ADMITTED = auto()
+    QUEUED = auto()
+    DOWNLOADING = auto()
+    CLOSED = auto()
+
+
+JUDGING, WAITING, HELD, OVERFLOW, ADMITTED, QUEUED, DOWNLOADING, CLOSED = State
+
+_NEXT = {
+    JUDGING: (WAITING, ADMITTED, CLOSED),
+    WAITING: (HELD, OVERFLOW, JUDGING, ADMITTED, CLOSED),
+    OVERFLOW: (HELD, JUDGING, ADMITTED, CLOSED),
+    HELD: (JUDGING, ADMITTED, CLOSED),
+    ADMITTED: (JUDGING, WAITING, QUEUED, DOWNLOADING, CLOSED),
+    QUEUED: (DOWNLOADING, ADMITTED),
+    DOWNLOADING: (ADMITTED,),
+    CLOSED: (),
+}
+
+
+class Requeue(BaseException):
+    """The request goes back to the scheduler.
+
+    This is no Exception, so that it passes ``process_exception`` and a subclass's ``except`` unseen: the request has
+    not failed, and nothing may take the end of its wait for permission.
+    """
+
+
+class Admission(NamedTuple):
+    """What an allowing verdict was given for."""
+
+    url: str
+    agent: str
+    origin: Origin | None  # None if robots.txt has no say
+    cache_only: bool = False  # Scrapy's HTTP cache may answer it, but the site may not be asked
+
+    def covers(self, url: str, agent: str) -> bool:
+        return self.url == url and self.agent == agent
+
+
+class Limits(NamedTuple):
+    held: int
+    held_per_host: int
+    slow_fetches: int
+
+
+def limits_of(context: CrawlContext) -> Limits:
+    held = per_host = context.config.max_held
+    if context.scrapy.shares_queue:
+        concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 16
+        held, per_host = min(held, SHARED_TIMES_CONCURRENCY * concurrency), SHARED_PER_HOST
+    return Limits(held, per_host, MAX_SLOW_FETCHES if context.scrapy.client.has_spare_connections else 0)
+
+
+class Engine(Protocol):
+    """What tickets need of Scrapy's engine."""
+
+    @property
+    def concurrency(self) -> int: ...
+    @property
+    def closing(self) -> bool: ...
+    def wake(self) -> None: ...
+
+
+class Ticket:
+    """Owns one request's state, its admission, and its claim on its host's turn. Leaving ``with`` closes it."""
+
+    __slots__ = (
+        "_tickets",
+        "_waiter",
+        "admission",
+        "direct",
+        "host",
+        "refused",
+        "request",
+        "state",
+        "turn",
+        "was_held",
+    )
+
+    def __init__(self, tickets: "Tickets", request: Request, *, direct: bool) -> None:
+        self._tickets = tickets
+        self._waiter: Waiter[Any] | None = None
+        self.request = request
+        self.direct = direct  # the crawl is closing, and no scheduler can take it: it is from engine.download
+        self.state = JUDGING
+        self.admission: Admission | None = None
+        self.turn = Turn(request.priority)
+        self.host = ""
+        self.refused = False
+        self.was_held = False
+
+    def __enter__(self) -> "Ticket":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.turn.release()
+        self._move(CLOSED)
+
+    def begin_judging(self, origin: Origin | None) -> None:
+        """Whatever it was admitted for no longer counts."""
+        self._move(JUDGING)
+        self.admission, self.host = None, origin.host if origin else ""
+
+    def refuse(self) -> bool:
+        """True the first time. A dry run judges a request again and again, and reports it once."""
+        first, self.refused = not self.refused, True
+        return first
+
+    def admit(self, admission: Admission) -> Admission:
+        # Thousands can be released at once, and would keep the other sites out of the downloader. The scheduler
+        # is fairer. But a request that has its host's turn is no crowd, and the next one waits for it.
+        if self.state is HELD and not self.turn.granted and self._tickets.crowded:
+            raise Requeue
+        self.admission = admission
+        self._move(ADMITTED)
+        return admission
+
+    async def wait(self, waiter: Waiter[T], patience: float = 0) -> T:
+        """Wait, and be held once ``patience`` seconds have passed."""
+        if waiter.done:
+            return await waiter
+        if self.state in (JUDGING, ADMITTED):
+            self._move(WAITING)
+        timer: Timer | None = None
+        if patience > 0:
+            timer = self._tickets.clock.call_later(patience, self.hold)
+        try:
+            return await self._suspend(waiter, hold=not timer)
+        finally:
+            if timer:
+                timer.cancel()
+
+    async def wait_for_rules(self, waiter: Waiter[T], patience: float = 0) -> T:
+        self.turn.release()
+        # It cannot be saved, so it sees its lookup out. The cache ends that soon.
+        return await (waiter if self.direct else self.wait(waiter, patience))
+
+    async def download(self, send: Send, request: Request) -> Response | Request:
+        self._move(ADMITTED)
+        try:
+            if self._tickets.must_queue and not self.direct:
+                self._move(QUEUED)
+                await self._suspend(Waiter(), hold=False)
+            else:
+                self._move(DOWNLOADING)
+            return await send(request)
+        finally:
+            self._move(ADMITTED)
+
+    # Tickets calls these three from outside the request's coroutine.
+
+    def hold(self) -> None:
+        if self._waiter and not self._waiter.done and self.state is not HELD:
+            self._move(HELD if self._tickets.has_room(self.host) else OVERFLOW)
+
+    def start_download(self) -> None:
+        assert self._waiter
+        self._move(DOWNLOADING)
+        self._waiter.resolve(None)
+
+    def interrupt(self) -> None:
+        if self._waiter:
+            self._waiter.fail(Stopping())
+
+    async def _suspend(self, waiter: Waiter[T], *, hold: bool) -> T:
+        """Once the crawl is closing, no wait begins, and none ends in a result."""
+        engine = self._tickets.engine
+        self._waiter = waiter
+        try:
+            if engine.closing:
+                self.interrupt()
+            elif hold:
+                self.hold()
+            result = await waiter
+        except Stopping:
+            raise Requeue from None
+        finally:
+            self._waiter = None
+        if engine.closing:
+            raise Requeue
+        return result
+
+    def _move(self, state: State) -> None:
+        if state is self.state:
+            return
+        assert state in _NEXT[self.state], f"{self.state} cannot become {state}"
+        assert self.admission or state not in (ADMITTED, QUEUED, DOWNLOADING), f"{state} without an allowing verdict"
+        self._tickets.count(self, -1)
+        before, self.state = self.state, state
+        if state is HELD and not self.was_held:
+            self.was_held = True
+            self._tickets.on_hold()
+        self._tickets.count(self, +1)
+        self._tickets.fill_vacancy(before)
+
+
+class Tickets:
+    """Owns the open tickets of one downloader, and the counts that follow from their states."""
+
+    def __init__(self, engine: Engine, limits: Limits, on_hold: Callable[[], None], clock: Clock) -> None:
+        self.engine = engine
+        self.on_hold = on_hold
+        self.clock = clock
+        self._limits = limits
+        self._open: dict[Request, Ticket] = {}
+        self._in_line: dict[State, OrderedDict[Ticket, None]] = {OVERFLOW: OrderedDict(), QUEUED: OrderedDict()}
+        self._held_by_host: Counter[str] = Counter()
+        self._held = self._released = self._downloading = self._slow_fetches = 0
+
+    def open(self, request: Request, *, direct: bool) -> Ticket:
+        if request in self._open:  # the same object, scheduled twice
+            request = request.copy()
+        ticket = self._open[request] = Ticket(self, request, direct=direct)
+        return ticket
+
+    def get(self, request: Request) -> Ticket | None:
+        return self._open.get(request)
+
+    def uncounted(self) -> int:
+        """How many of the downloader's requests do not count against CONCURRENT_REQUESTS."""
+        return self._held + self._slow_fetches
+
+    def interrupt(self) -> None:
+        for ticket in self._open.values():
+            ticket.interrupt()
+
+    @contextmanager
+    def fetching_robots_txt(self) -> Iterator[None]:
+        """Our own fetches need no ticket. But like held requests, slow ones must not keep other sites waiting."""
+        slow = False
+
+        def stop_counting() -> None:
+            nonlocal slow
+            if self._slow_fetches < self._limits.slow_fetches:
+                slow = True
+                self._slow_fetches += 1
+                self.engine.wake()
+
+        timer = self.clock.call_later(SLOW_FETCH, stop_counting)
+        try:
+            yield
+        finally:
+            timer.cancel()
+            self._slow_fetches -= slow
+
+    # The rest is for Ticket.
+
+    @property
+    def crowded(self) -> bool:
+        return 0 < self.engine.concurrency <= self._released
+
+    @property
+    def must_queue(self) -> bool:
+        """Without released requests the limit is Scrapy's affair, and Scrapy lets ``engine.download`` exceed it."""
+        return self._released > 0 and self._full
+
+    @property
+    def _full(self) -> bool:
+        return 0 < self.engine.concurrency <= self._downloading
+
+    def has_room(self, host: str) -> bool:
+        return self._held < self._limits.held and self._held_by_host[host] < self._limits.held_per_host
+
+    def count(self, ticket: Ticket, step: int) -> None:
+        """Take the ticket's state out of the counts (-1), or put it in (+1)."""
+        state = ticket.state
+        if state is CLOSED:
+            del self._open[ticket.request]
+        elif state is HELD:
+            assert step < 0 or self.has_room(ticket.host)
+            self._held += step
+            self._held_by_host[ticket.host] += step
+            if not self._held_by_host[ticket.host]:
+                del self._held_by_host[ticket.host]
+            if step > 0:
+                self.engine.wake()
+        else:
+            self._released += step * ticket.was_held
+            self._downloading += step * (state is DOWNLOADING)
+            if state in self._in_line and step > 0:
+                self._in_line[state][ticket] = None
+            elif state in self._in_line:
+                del self._in_line[state][ticket]
+
+    def fill_vacancy(self, left: State) -> None:
+        queued = self._in_line[QUEUED]
+        if left is DOWNLOADING:
+            while queued and not self._full:
+                next(iter(queued)).start_download()
+        elif left is HELD:
+            for ticket in self._in_line[OVERFLOW]:
+                ticket.hold()
+                if ticket.state is HELD:
+                    break
+        assert self._downloading or not queued or left is QUEUED, "nothing will start the queued requests"
