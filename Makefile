@@ -6,7 +6,7 @@ ARGS ?=
 SIZE ?= 6000
 SEED ?= 1
 
-.PHONY: demo test soak lint bench
+.PHONY: demo test coverage soak lint bench
 .DEFAULT_GOAL := test
 
 $(BIN)/python:
@@ -26,6 +26,16 @@ demo: $(VENV)/has-package
 
 test: $(VENV)/extra-test
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+
+# Every branch of the code that decides whether a request is sent, kept or lost must be taken by some test.
+LOSES_NOTHING = */middleware.py,*/waiting/*,*/sites/cache.py,*/sites/site.py,*/sites/throttle.py,*/crawl/jobfile.py
+
+coverage: $(VENV)/extra-test $(VENV)/extra-coverage
+	$(BIN)/coverage erase
+	$(BIN)/coverage run -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
+	$(BIN)/coverage combine --quiet
+	$(BIN)/coverage report --fail-under=96
+	$(BIN)/coverage report --fail-under=100 --include='$(LOSES_NOTHING)'
 
 soak: $(VENV)/extra-test
 	$(BIN)/python -m tests.soak --size $(SIZE) --seed $(SEED) $(ARGS)

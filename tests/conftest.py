@@ -1,4 +1,5 @@
 import logging
+import time
 from itertools import count
 
 import pytest
@@ -6,7 +7,7 @@ import pytest
 from .support import network
 from .support.crawling import CrawlProcess
 from .support.redis_server import RedisServer
-from .support.sites import ROBOTS, Site, write_certificate
+from .support.sites import ROBOTS, Site, as_route, write_certificate
 
 network.confine()
 
@@ -28,6 +29,22 @@ def serve(tmp_path):
     yield start
     for site in sites:
         site.stop()
+
+
+@pytest.fixture
+def a_day_later(monkeypatch):
+    """Wraps a route, so that every copy of robots.txt is a day older once that route has been asked for."""
+    days = []
+    monkeypatch.setattr("scrapy_robots_rfc.sites.site.monotonic", lambda: time.monotonic() + 86_400 * len(days))
+
+    def wrap(route):
+        def answer(handler):
+            days.append(1)
+            as_route(route)(handler)
+
+        return answer
+
+    return wrap
 
 
 @pytest.fixture

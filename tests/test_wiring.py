@@ -63,18 +63,21 @@ async def test_the_addon_does_the_wiring(serve, caplog, own):
     assert logged(caplog, "WARNING") == []
 
 
-@crawls
-async def test_robots_parsed_is_sent_where_scrapy_has_it(serve):
-    site, seen = serve(delayed(0.01)), []
-    signal = getattr(scrapy.signals, "robots_parsed", None)
+if scrapy.version_info >= (2, 18):  # before that there is no such signal, and nothing to test
 
-    def parsed(robotparser, request):
-        verdicts = [robotparser.allowed(url, b"Bot/1") for url in site.urls("/private", "/a")]
-        seen.append((request.url, verdicts, robotparser.crawl_delay("Bot")))
+    @crawls
+    async def test_robots_parsed_is_sent_with_a_parser_of_scrapys_shape(serve):
+        site, seen = serve(delayed(0.01)), []
 
-    await Crawl(site.urls("/a"), before=lambda crawler: signal and crawler.signals.connect(parsed, signal))
-    assert site.pages == ["/a"]
-    assert seen == ([(f"{site.url}/a", [False, True], 0.01)] if signal else [])
+        def parsed(robotparser, request):
+            another = type(robotparser).from_crawler(crawl.crawler, b"User-agent: *\nDisallow: /a")
+            verdicts = [each.allowed(url, b"Bot/1") for each in (robotparser, another) for url in urls]
+            seen.append((request.url, verdicts, robotparser.crawl_delay("Bot")))
+
+        urls = site.urls("/private", "/a")
+        crawl = Crawl(urls[1:], before=lambda crawler: crawler.signals.connect(parsed, scrapy.signals.robots_parsed))
+        await crawl
+        assert (site.pages, seen) == (["/a"], [(urls[1], [False, True, True, False], 0.01)])
 
 
 @pytest.mark.parametrize("reactor", RUNTIMES)

@@ -26,7 +26,7 @@ from scrapy.utils.misc import load_object
 
 from ..reporting.log import Log
 from ..reporting.text import loggable
-from .runtime import spawn
+from .runtime import Waiter, in_background
 
 Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
 Chain = Callable[[Send, Request], Awaitable[Response | Request]]  # runs all downloader middlewares around that
@@ -139,7 +139,7 @@ class DownloaderHooks:
         self._probe = Request("data:,", meta={"dont_obey_robotstxt": True, "allow_offsite": True, "dont_cache": True})
         self._timer: CallLaterResult | None = None
         self._error: UnsupportedScrapy | None = None
-        self._stopped = False
+        self._stop: Waiter[None] | None = None
         crawler.signals.connect(self._start, signals.spider_opened)
         crawler.signals.connect(self._stop_watching, signals.spider_closed)
 
@@ -168,6 +168,8 @@ class DownloaderHooks:
             if change := await self._try_wrapper():
                 self._fail(change)
             self._on_start()
+        if self._stop:  # "scrapy shell" runs the engine before it opens a spider, and would wait for its request
+            await self._stop
 
     def _install(self) -> set[Request]:
         """The downloader does not exist yet while its middlewares are built, so this cannot be done then."""
@@ -245,11 +247,10 @@ class DownloaderHooks:
         if not engine.running:
             # Scrapy only logs what a signal handler raises. This fails the crawl, before it takes any request.
             engine.start_async = refuse_to_start
-        elif not self._stopped:
-            self._stopped = True
+        elif not self._stop:
             self._log.say(ERROR, "%s", error)
             engine.pause()
-            spawn(engine.close_spider_async(reason="shutdown"))
+            self._stop = in_background(engine.close_spider_async(reason="shutdown"))
         raise error
 
 

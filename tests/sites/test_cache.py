@@ -6,7 +6,7 @@ from itertools import pairwise
 import pytest
 
 from ..support.crawling import BUILT_IN, Crawl, crawls, logged
-from ..support.sites import PRIVATE, ROBOTS, delayed, in_turn, links, reply, slowly
+from ..support.sites import PRIVATE, ROBOTS, delayed, in_turn, links, once, reply, slowly
 
 CLOSED = "User-agent: *\nDisallow: /\n"
 AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
@@ -19,17 +19,18 @@ def cached(tmp_path):
 
 
 @crawls
-async def test_an_expired_copy_is_refreshed_before_it_is_used(serve):
-    site = serve(in_turn("", slowly(0.2, PRIVATE)), {"/": slowly(0.4, links("/private/1", "/private/2", "/a"))})
-    await Crawl([site.url], ROBOTS_RFC_CACHE_TTL=0.3)
+async def test_an_expired_copy_is_refreshed_before_it_is_used(serve, a_day_later):
+    site = serve(in_turn("", slowly(0.2, PRIVATE)), {"/": a_day_later(links("/private/1", "/private/2", "/a"))})
+    await Crawl([site.url])
     assert site.paths == [ROBOTS, "/", ROBOTS, "/a"]
 
 
 @crawls
-async def test_after_a_failed_refresh_the_last_good_rules_hold_until_the_next_one(serve, caplog):
-    routes = {"/": slowly(0.4, links("/private", "/a")), "/a": slowly(0.4, links("/b"))}
+async def test_after_a_failed_refresh_the_last_good_rules_hold_until_the_next_one(serve, caplog, a_day_later):
+    routes = {"/": a_day_later(links("/private", "/a")), "/a": once(lambda: crawl.errors, a_day_later(links("/b")))}
     site = serve(in_turn(PRIVATE, 503, CLOSED), routes)
-    crawl = await Crawl([site.url], ROBOTS_RFC_CACHE_TTL=0.3)
+    crawl = Crawl([site.url])
+    await crawl
     assert site.paths == [ROBOTS, "/", ROBOTS, "/a", ROBOTS]
     assert crawl.reasons == ["rule", "rule"]
     assert crawl.stats["robots_rfc/cache/stale"] == 1

@@ -136,7 +136,7 @@ async def test_an_outage_is_complete_disallow_with_one_warning_that_gives_the_ca
     timeout = 0.3 if cause == "Timeout" else 30
     requests = [*site.numbered(5), "data:,not-an-empty-crawl"]
     crawl = await Crawl(requests, ROBOTS_RFC_TIMEOUT=timeout, DOWNLOAD_FAIL_ON_DATALOSS=False, **AT_ONCE)
-    assert site.paths == [ROBOTS]
+    assert (site.pages, crawl.stats["robotstxt/request_count"]) == ([], 1)
     assert crawl.reasons == ["unreachable"] * 5
     (warning,) = logged(caplog, "WARNING")
     assert site.url in warning

@@ -45,9 +45,8 @@ def test_three_workers_fetch_robots_txt_once_and_keep_one_delay(serve, launch, r
 
 
 @crawls
-async def test_a_fetch_that_outlasts_the_lease_is_still_made_once(serve, redis_server, monkeypatch):
-    monkeypatch.setattr(store, "LEASE", 0.6)
-    site = serve(slowly(1.5, PRIVATE))
+async def test_a_fetch_that_outlasts_the_lease_is_still_made_once(serve, redis_server):
+    site = serve(slowly(store.LEASE + 1, PRIVATE))
     for crawl in [Crawl(site.urls(f"/{n}"), ROBOTS_RFC_STORE=redis_server.url) for n in range(2)]:
         await crawl
     assert (site.fetches, len(site.pages)) == (1, 2)
@@ -100,8 +99,8 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
     workers = [start(0)]
     try:
         block_until(lambda: len(site.pages) > 2)
-        queued = redis_server.client.zcard("worker:requests")
-        assert 72 - queued - len(site.pages) <= 4 + 2
+        # The fourth page is not answered yet, so the rest stay in the queue but for the few that a worker takes.
+        block_until(lambda: 72 - redis_server.client.zcard("worker:requests") - len(site.pages) <= 4 + 2)
         workers += [start(1), start(2)]
         block_until(lambda: len(served()) == 3)
         workers[0].send_signal(signal.SIGINT)

@@ -93,7 +93,7 @@ async def test_a_locked_file_stops_nothing_and_is_used_again_when_it_is_free(ser
     later = serve(PRIVATE)
     site = serve(PRIVATE, {"/a": once(lambda: freed, slowly(0.2, links(later.url)))})
     crawl = Crawl(site.urls("/private", "/a"), ROBOTS_RFC_STORE=sqlite.url)
-    await until(lambda: "robots_rfc/store/errors" in crawl.stats)
+    await until(lambda: "robots_rfc/store/errors" in crawl.stats and site.pages)
     assert site.paths == [ROBOTS, "/a"]
     freed.append(lock.close())
     await crawl

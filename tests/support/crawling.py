@@ -63,6 +63,15 @@ class Crawl:
         return self.crawler.stats.get_stats()
 
     @property
+    def dequeued(self):
+        return self.stats.get("scheduler/dequeued", 0)
+
+    @property
+    def held(self):
+        """On a busy machine any request may be held, so wait for no exact count unless all requests must be."""
+        return self.stats.get("robots_rfc/held", 0)
+
+    @property
     def fetched(self):
         return sorted(response.url for response in self.spider.responses)
 

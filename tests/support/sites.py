@@ -153,8 +153,8 @@ class Site(ThreadingHTTPServer):
         return self.paths.count(ROBOTS)
 
 
-def smallest_gap(*sites):
-    times = sorted(hit.time for site in sites for hit in site.log)
+def smallest_gap(*sites, skip=0):
+    times = sorted(hit.time for site in sites for hit in site.log)[skip:]
     return min(later - earlier for earlier, later in pairwise(times))
 
 

@@ -7,10 +7,10 @@ from itertools import pairwise
 import pytest
 from scrapy import signals
 
-from scrapy_robots_rfc.sites import loader
+from scrapy_robots_rfc.sites.cache import WAKE_AT_ONCE
 
 from ..support.crawling import Crawl, crawls, logged, sleep, until
-from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, redirect, reply, slowly
+from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, redirect, reply
 
 
 def chain_site(serve, length=20):
@@ -64,18 +64,19 @@ async def test_a_site_that_is_back_by_the_end_of_the_hold_loses_nothing(serve):
 @crawls
 async def test_after_the_hold_requests_are_decided_and_later_ones_at_once(serve, policy):
     dead = serve(503)
-    other = serve(404, {"/": once(lambda: dead.fetches == 2, slowly(0.5, links(f"{dead.url}/later")))})
-    crawl = await Crawl([*dead.numbered(3), other.url], ROBOTS_RFC_HOLD_TIMEOUT=0.3, ROBOTS_RFC_UNREACHABLE=policy)
+    other = serve(404, {"/": once(lambda: dead.pages or crawl.errors, links(f"{dead.url}/later"))})
+    crawl = Crawl([*dead.numbered(3), other.url], ROBOTS_RFC_HOLD_TIMEOUT=0.3, ROBOTS_RFC_UNREACHABLE=policy)
+    await crawl
     assert dead.fetches == 2
     assert (len(dead.pages), crawl.reasons) == ((0, ["unreachable"] * 4) if policy == "deny" else (4, []))
 
 
 @crawls
-async def test_a_dead_site_is_tried_again_later(serve, monkeypatch):
-    monkeypatch.setattr(loader, "RETRY_DEAD_AFTER", 0.2)
+async def test_a_dead_site_is_tried_again_later(serve, a_day_later):
     dead = serve(in_turn(503, ""))
-    other = serve(404, {"/": once(lambda: dead.fetches, slowly(0.6, links(f"{dead.url}/later")))})
-    await Crawl([f"{dead.url}/early", other.url], ROBOTS_RFC_HOLD_TIMEOUT=0)
+    other = serve(404, {"/": once(lambda: crawl.errors, a_day_later(links(f"{dead.url}/later")))})
+    crawl = Crawl([f"{dead.url}/early", other.url], ROBOTS_RFC_HOLD_TIMEOUT=0)
+    await crawl
     assert dead.paths == [ROBOTS, ROBOTS, "/later"]
 
 
@@ -99,7 +100,7 @@ async def test_a_healthy_site_finishes_while_a_delayed_one_waits(serve):
 
     requests = [*({"url": url, "priority": 1} for url in slow.numbered(40)), f"{healthy.url}/0"]
     crawl = Crawl(requests, before=lambda c: c.signals.connect(note_idle, signals.spider_idle), CONCURRENT_REQUESTS=8)
-    await until(lambda: len(healthy.pages) == 20 and crawl.stats.get("robots_rfc/held") == 40)
+    await until(lambda: len(healthy.pages) == 20 and crawl.dequeued == 60)
     await sleep(0.2)
     assert (slow.paths, idle) == ([ROBOTS], [])
     await crawl.stop()
@@ -110,9 +111,9 @@ async def test_a_healthy_site_finishes_while_a_delayed_one_waits(serve):
 async def test_past_the_cap_requests_stay_in_the_scheduler(serve, robots):
     site = serve(robots)
     crawl = Crawl(site.numbered(200), ROBOTS_RFC_MAX_HELD=10, CONCURRENT_REQUESTS=4)
-    await until(lambda: crawl.stats.get("robots_rfc/held") == 10)
+    await until(lambda: crawl.dequeued >= 10 + 4)
     await sleep(0.5)
-    assert crawl.stats["scheduler/dequeued"] == 10 + 4
+    assert (crawl.held, crawl.dequeued) == (10, 10 + 4)
     await crawl.stop()
 
 
@@ -143,18 +144,26 @@ async def test_released_requests_keep_to_concurrent_requests(serve):
     assert max(peaks) <= 3
 
 
-@pytest.mark.parametrize("rules", [0, 40, 1200])  # checks of next to no time, about a millisecond, and tens
+@pytest.mark.parametrize(("rules", "most"), [(0, 2 * WAKE_AT_ONCE), (400, 2)])  # checks of no time, and of tens of ms
 @crawls
-async def test_judging_many_waiting_requests_does_not_keep_the_reactor_from_other_sites(serve, rules):
-    def all_are_waiting():
-        return crawl.stats.get("robots_rfc/held", 0) > len(urls)
-
+async def test_few_of_many_waiting_requests_are_judged_in_one_turn_of_the_reactor(serve, rules, most):
     lines = "".join(f"Allow:/{'*a' * 200}*z*{n:x}*a\n" for n in range(rules))
-    hostile = serve(once(all_are_waiting, f"User-agent: *\nDisallow: /\n{lines}"))
-    healthy = serve(once(lambda: "robotstxt/response_count" in crawl.stats, ""), {"/0": links("/1")})
-    urls = hostile.numbered(2000, "/" + "a" * 500)
-    crawl = Crawl([f"{healthy.url}/0", *urls], CONCURRENT_REQUESTS=300)
-    await until(lambda: len(healthy.pages) == 2)
-    assert crawl.stats.get("robotstxt/forbidden", 0) < len(urls)
-    await crawl.stop()
-    assert hostile.pages == []
+    hostile = serve(once(lambda: crawl.held == 24, f"User-agent: *\nDisallow: /\n{lines}"))
+    crawl, blocked = Crawl(hostile.numbered(24, "/" + "a" * 500), CONCURRENT_REQUESTS=24), [0]
+    while blocked[-1] < 24:
+        await sleep(0)
+        blocked.append(crawl.stats.get("robotstxt/forbidden", 0))
+    assert max(later - earlier for earlier, later in pairwise(blocked)) <= most
+    assert ((await crawl).reasons, hostile.pages) == (["rule"] * 24, [])
+
+
+@crawls
+async def test_requests_that_wait_for_slow_checks_are_kept_at_a_stop(serve, tmp_path):
+    lines = "".join(f"Allow:/{'*a' * 200}*z*{n:x}*a\n" for n in range(400))
+    hostile = serve(once(lambda: stopped.held == 40, f"User-agent: *\nDisallow: /\n{lines}"))
+    stopped = Crawl(hostile.numbered(40, "/" + "a" * 500), JOBDIR=str(tmp_path))
+    await until(lambda: stopped.stats.get("robotstxt/forbidden", 0) >= 2)
+    await stopped.stop()
+    hostile.routes[ROBOTS] = ""
+    resumed = await Crawl(JOBDIR=str(tmp_path))
+    assert 0 < len(resumed.fetched) == len(hostile.pages) == 40 - len(stopped.errors)

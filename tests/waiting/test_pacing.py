@@ -1,11 +1,13 @@
 """Crawl-delay, judged by the times in the server's log."""
 
+import time
+
 import pytest
 import scrapy
 from scrapy.exceptions import IgnoreRequest
 
-from ..support.crawling import OURS, Crawl, crawls, logged
-from ..support.sites import ROBOTS, delayed, in_turn, links, redirect, reply, slowly, smallest_gap
+from ..support.crawling import OURS, Crawl, crawls, logged, until
+from ..support.sites import ROBOTS, delayed, in_turn, links, once, redirect, reply, slowly, smallest_gap
 from ..support.spider import Follower
 
 DELAY = 0.1
@@ -61,12 +63,14 @@ async def test_media_downloads_keep_the_delay_and_the_rules(serve, tmp_path):
 async def test_a_larger_download_delay_still_holds(serve):
     site = serve(delayed(0.01))
     steady = {"DOWNLOAD_DELAY_JITTER": 0} if scrapy.version_info >= (2, 19) else {"RANDOMIZE_DOWNLOAD_DELAY": False}
+    began = time.monotonic()
     await Crawl(site.numbered(4), DOWNLOAD_DELAY=0.3, **steady)
-    assert site.log[-1].time - site.log[0].time >= 3 * 0.3
+    assert site.log[-1].time - began >= 4 * 0.3
 
 
 @crawls
-async def test_http_and_https_of_one_host_share_the_clock(serve):
+async def test_http_and_https_of_one_host_share_the_clock(serve, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.sites.cache.SIBLING_WAIT", 60)
     plain, secure = serve(delayed(DELAY)), serve(delayed(DELAY), host="127.0.0.1", tls=True)
     await Crawl(plain.numbered(3) + secure.numbered(3))
     assert (len(plain.pages), len(secure.pages)) == (3, 3)
@@ -75,8 +79,11 @@ async def test_http_and_https_of_one_host_share_the_clock(serve):
 
 @crawls
 async def test_held_requests_leave_in_priority_order(serve):
-    site = serve(delayed(0.3), {"/9": redirect("/urgent")})
-    await Crawl([{"url": f"{site.url}/{n}", "priority": n} for n in (3, -1, 9, 5)])
+    site = serve(once(lambda: crawl.held == 4, delayed(DELAY)), {"/9": once(lambda: crawl.held == 5, "")})
+    crawl = Crawl([{"url": f"{site.url}/{n}", "priority": n} for n in (3, -1, 9, 5)])
+    await until(lambda: site.pages)
+    crawl.crawler.engine.crawl(scrapy.Request(f"{site.url}/urgent", priority=7))
+    await crawl
     assert site.pages == ["/9", "/urgent", "/5", "/3", "/-1"]
 
 
@@ -88,9 +95,11 @@ async def test_a_held_request_gets_the_cookies_of_the_moment_it_leaves(serve):
 
 
 @crawls
-async def test_a_held_request_is_judged_by_the_rules_of_the_moment_it_leaves(serve):
-    site = serve(in_turn(delayed(0.3), "User-agent: *\nDisallow: /"))
-    crawl = await Crawl(site.numbered(4), ROBOTS_RFC_CACHE_TTL=0.4)
+async def test_a_held_request_is_judged_by_the_rules_of_the_moment_it_leaves(serve, a_day_later):
+    robots = in_turn(once(lambda: crawl.held == 4, delayed(DELAY)), "User-agent: *\nDisallow: /")
+    site = serve(robots, {"/page/0": a_day_later("")})
+    crawl = Crawl(site.numbered(4))
+    await crawl
     assert site.paths == [ROBOTS, "/page/0", ROBOTS]
     assert crawl.reasons == ["rule"] * 3
 
@@ -102,6 +111,17 @@ async def test_eviction_does_not_reset_the_clock(serve):
     await Crawl(site.urls("/a"), ROBOTS_RFC_CACHE_SIZE=1)
     assert site.paths == [ROBOTS, "/a", ROBOTS, "/c"]
     assert smallest_gap(site) >= 0.4
+
+
+@crawls
+async def test_of_several_names_the_longest_delay_holds_and_is_reported(serve, tmp_path):
+    site = serve(f"User-agent: Slow\nCrawl-delay: {DELAY}\nAllow: /\nUser-agent: *\nAllow: /", {"/": links("/a", "/b")})
+    other = serve(404, {"/": once(lambda: crawl.fetched, redirect(f"{site.url}/"))})
+    requests = [f"{site.url}/first", {"url": other.url, "headers": {"User-Agent": "Slow"}}]
+    crawl = Crawl(requests, ROBOTS_RFC_REPORT=tmp_path / "report.html")
+    await crawl
+    assert (len(site.pages), smallest_gap(site, skip=1) >= DELAY) == (4, True)
+    assert f"{DELAY} seconds" in (tmp_path / "report.html").read_text()
 
 
 @crawls

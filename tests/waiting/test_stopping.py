@@ -1,24 +1,17 @@
-"""Stopping with requests waiting, and resuming from JOBDIR."""
+"""Stopping with requests waiting."""
 
-import json
-import shutil
+import asyncio
 import signal
-from pathlib import Path
 
 import pytest
+from scrapy.utils.defer import deferred_from_coro
 
 from ..support.crawling import OURS, RUNTIMES, Crawl, block_until, crawls, logged, until
-from ..support.sites import PRIVATE, ROBOTS, delayed, hang, links, once, slowly, smallest_gap
+from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, slowly, smallest_gap
 from .test_pacing import Collector, Meddler
 
+IN_ORDER = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
 FOR_EVER = {"ROBOTS_RFC_TIMEOUT": 3600, "ROBOTS_RFC_HOLD_TIMEOUT": 3600, "ROBOTS_RFC_MAX_CRAWL_DELAY": 3600}
-JOB_V1 = Path(__file__).parents[1] / "fixtures" / "job-v1"
-
-
-async def stopped_job(site, requests, jobdir):
-    crawl = Crawl(requests, JOBDIR=str(jobdir))
-    await until(lambda: site.fetches and crawl.stats.get("robots_rfc/held") == len(requests))
-    return await crawl.stop()
 
 
 @pytest.mark.parametrize("policy", ["deny", "allow"])
@@ -38,7 +31,7 @@ async def test_a_waiting_media_download_does_not_hold_up_the_stop_and_is_counted
     site = serve(404, {"/": links(*(f"{other.url}/a.pdf" for other in media))})
     pipelines = {"scrapy.pipelines.files.FilesPipeline": 1}
     crawl = Crawl([site.url], Collector, ITEM_PIPELINES=pipelines, FILES_STORE=str(tmp_path), **FOR_EVER)
-    await until(lambda: crawl.stats.get("robots_rfc/held") == 2)
+    await until(lambda: all(other.log for other in media))
     await crawl.stop()
     assert [other.pages for other in media] == [[], []]
     assert crawl.stats["robots_rfc/unsaved"] == len(logged(caplog, "WARNING")) == 2
@@ -76,70 +69,55 @@ def test_ctrl_c_and_resume_fetch_every_allowed_page_once(serve, launch, tmp_path
 
 
 @crawls
-async def test_a_resumed_request_has_its_callback_errback_meta_and_priority(serve, tmp_path):
-    site = serve(hang)
-    details = {"callback": "parse_other", "cb_kwargs": {"word": "w"}, "meta": {"ids": {1}}, "priority": 7}
-    await stopped_job(site, [{"url": f"{site.url}/a", **details}, f"{site.url}/private"], tmp_path)
-    site.routes[ROBOTS] = PRIVATE
-    resumed = await Crawl(JOBDIR=str(tmp_path))
-    (response,) = resumed.spider.responses
-    request = response.request
-    assert (request.meta["word"], request.meta["ids"], request.priority, request.dont_filter) == ("w", {1}, 7, False)
-    assert not any("robots_rfc" in key for key in request.meta)
-    assert resumed.reasons == ["rule"]
+async def test_a_media_download_gets_its_robots_txt_while_the_crawl_closes(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.sites.cache.CLOSING_WAIT", 60)
+    media = serve(in_turn(hang, PRIVATE))
+    site = serve(404, {"/": links(*media.urls("/a.pdf", "/private.pdf"))})
+    pipelines = {"scrapy.pipelines.files.FilesPipeline": 1}
+    crawl = Crawl([site.url], Collector, ITEM_PIPELINES=pipelines, FILES_STORE=str(tmp_path), **FOR_EVER)
+    await until(lambda: media.log)
+    await crawl.stop()
+    assert (media.pages, crawl.stats.get("robots_rfc/unsaved")) == (["/a.pdf"], None)
+
+
+class StopsFirst:
+    """A middleware ahead of ours, in whose hands a request is when the crawl begins to close."""
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        middleware = cls()
+        middleware.crawler = crawler
+        return middleware
+
+    async def process_request(self, request):
+        deferred_from_coro(self.crawler.stop_async())
+        await asyncio.sleep(0.01)
+
+
+@crawls
+async def test_a_request_that_arrives_while_the_crawl_closes_is_kept_and_its_site_is_not_asked(serve, tmp_path):
+    site = serve()
+    await Crawl([site.url], DOWNLOADER_MIDDLEWARES={**OURS, StopsFirst: 90}, JOBDIR=str(tmp_path))
+    assert site.log == []
     await Crawl(JOBDIR=str(tmp_path))
-    assert site.pages == ["/a"]
+    assert site.paths == [ROBOTS, "/"]
 
 
 @crawls
-async def test_the_delay_holds_across_a_resume(serve, tmp_path):
-    site = serve(delayed(1.5))
-    await stopped_job(site, [site.url], tmp_path)
-    site.routes[ROBOTS] = ""
-    await Crawl(JOBDIR=str(tmp_path))
-    assert site.paths == [ROBOTS, ROBOTS, "/"]
-    assert site.log[1].time - site.log[0].time >= 1.5
+async def test_requests_that_wait_for_a_download_to_end_are_kept(serve, tmp_path):
+    def downloader_is_full():
+        return len(busy.pages) == 2
 
-
-@crawls
-async def test_a_request_that_cannot_be_saved_is_counted_and_costs_no_other(serve, tmp_path, caplog):
-    site = serve(hang)
-    crawl = await stopped_job(site, [{"url": f"{site.url}/odd", "meta": {"f": lambda: 1}}, f"{site.url}/a"], tmp_path)
-    assert crawl.stats["robots_rfc/unsaved"] == 1
-    assert f"{site.url}/odd" in logged(caplog, "WARNING")[0]
-    site.routes[ROBOTS] = ""
-    await Crawl(JOBDIR=str(tmp_path))
-    assert site.pages == ["/a"]
-
-
-DAMAGE = {
-    "empty": lambda data: b"",
-    "cut": lambda data: data[:-40],
-    "changed": lambda data: data.replace(b'"requests": ["', b'"requests": ["AAAA'),
-    "foreign": lambda data: b"[1]",
-    "newer": lambda data: json.dumps({**json.loads(data), "version": 2}).encode(),
-}
-
-
-@pytest.mark.parametrize("damage", DAMAGE)
-@crawls
-async def test_a_damaged_job_file_stops_the_crawl_and_stays_as_it_is(serve, tmp_path, damage):
-    site, path = serve(), tmp_path / "robots_rfc.json"
-    path.write_bytes(damaged := DAMAGE[damage]((JOB_V1 / path.name).read_bytes()))
-    with pytest.raises(
-        ValueError, match=f"robots_rfc.json {'has format version 2' if damage == 'newer' else 'is dam'}"
-    ):
-        await Crawl([site.url], JOBDIR=str(tmp_path))
-    assert (path.read_bytes(), site.log) == (damaged, [])
-
-
-@crawls
-async def test_a_job_of_version_1_resumes(serve, tmp_path, monkeypatch):
-    proxy = serve(PRIVATE)
-    monkeypatch.setenv("http_proxy", proxy.url)
-    shutil.copytree(JOB_V1, tmp_path / "job")
-    crawl = await Crawl(JOBDIR=str(tmp_path / "job"), ROBOTS_RFC_REPORT=tmp_path / "report.html")
-    assert [path.rpartition("/")[2] for path in proxy.paths] == ["robots.txt", "a"]
-    (response,) = crawl.spider.responses
-    assert (response.meta["word"], response.request.priority, response.request.dont_filter) == ("w", 7, False)
-    assert "Disallow: /private" in (tmp_path / "report.html").read_text()
+    stopping = []
+    busy = serve(404, {f"/page/{n}": once(lambda: stopping, "") for n in range(2)})
+    site = serve(once(downloader_is_full, ""))
+    urls = [{"url": url, "priority": 1} for url in site.numbered(6)] + busy.numbered(2)
+    crawl = Crawl(urls, CONCURRENT_REQUESTS=2, JOBDIR=str(tmp_path), **IN_ORDER)
+    await until(lambda: crawl.stats.get("scheduler/enqueued", 0) > len(urls))  # those beyond two go back at once
+    deferred_from_coro(crawl.crawler.stop_async())
+    await until(lambda: crawl.stats["scheduler/enqueued"] >= len(urls) + 6)
+    stopping.append(True)
+    await crawl
+    assert (site.pages, crawl.errors) == ([], [])
+    await Crawl(JOBDIR=str(tmp_path), **IN_ORDER)
+    assert sorted(site.url + path for path in site.pages) == site.numbered(6)

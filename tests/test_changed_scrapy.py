@@ -1,0 +1,118 @@
+"""Scrapy with one of the private parts that we use changed. The changes are made to Scrapy's real source."""
+
+import os
+import re
+
+import pytest
+import scrapy
+
+from .support.crawling import BASE, RUNTIMES, Crawl, crawls, logged, until, write_project
+from .support.crawling import scrapy as run_scrapy
+from .support.sites import PRIVATE, ROBOTS, hang, links, once
+
+# The words of the error, the module, and what is replaced in it. The manager keeps a method of the old name.
+RENAMED_METHOD = ("core.downloader.middleware", r"\Z", "\nM = DownloaderMiddlewareManager\nM.run = M.download_async")
+BYPASS = [RENAMED_METHOD, ("core.downloader", r"middleware\.download_async", "middleware.run")]
+CHANGES = {
+    "does not download through": BYPASS,
+    "raised TypeError": [
+        ("core.downloader.middleware", r"(def download_async\(\s+self,)", r"\1 extra,"),
+        ("core.downloader", r"download_async\(", "download_async(None, "),
+    ],
+    "no _slot.closing": [("core.engine", r"\bclosing\b", "ending")],
+    "no _slot.nextcall.schedule": [("core.engine", r"\bnextcall\b", "next_call")],
+    "no downloader.total_concurrency": [("core.downloader", "total_concurrency", "limit")],
+    "no downloader.middleware.download_async": [
+        ("core.downloader.middleware", "download_async", "run"),
+        ("core.downloader", "download_async", "run"),
+    ],
+    "HttpCacheMiddleware has no ignore_missing": [("downloadermiddlewares.httpcache", r"\.ignore_missing", ".offline")],
+    "_auth_proxy": [("downloadermiddlewares.httpproxy", "_auth_proxy", "_proxy_of_credentials")],
+}
+SITECUSTOMIZE = """
+import re, loopback_guard
+from importlib.machinery import SourceFileLoader
+
+def get_code(self, name, original=SourceFileLoader.get_code):
+    changes = [change for module, *change in {changes!r} if name == "scrapy." + module]
+    if not changes:
+        return original(self, name)
+    source = self.get_source(name)
+    for pattern, replacement in changes:
+        source, count = re.subn(pattern, replacement, source)
+        assert count, pattern
+    return compile(source, self.path, "exec")
+
+SourceFileLoader.get_code = get_code
+"""
+
+
+@pytest.fixture
+def change_scrapy(tmp_path, monkeypatch):
+    """For the processes that are started from now on."""
+
+    def change(changes):
+        (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE.format(changes=changes))
+
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    change([])
+    return change
+
+
+def assert_one_error(log, words):
+    message = rf"cannot obey robots\.txt on Scrapy {re.escape(scrapy.__version__)}, so the crawl stops: .*{words}"
+    records = re.split(r"^\d{4}-\d\d-\d\d ", log, flags=re.MULTILINE)
+    # Beside the log record of any failed start, Twisted prints a copy under this heading.
+    records = [record for record in records if "Unhandled error in Deferred" not in record]
+    assert sum(bool(re.search(message, record)) for record in records) == 1, log
+    assert sum("Traceback" in record for record in records) == 1, log
+    assert "(finished)" not in log
+
+
+@pytest.mark.parametrize("words", CHANGES)
+def test_the_crawl_stops_before_any_request_with_one_error_that_names_the_version(serve, launch, change_scrapy, words):
+    site = serve(PRIVATE)
+    change_scrapy(CHANGES[words])
+    crawl = launch(site.urls("/private", "/a"), HTTPCACHE_ENABLED=True)
+    assert crawl.process.wait(60) == 1
+    assert_one_error(crawl.log, words)
+    assert site.log == []
+
+
+@pytest.mark.parametrize("reactor", RUNTIMES)
+def test_a_job_neither_loops_nor_loses_a_request(serve, launch, change_scrapy, tmp_path, reactor):
+    stuck, settings = serve(hang), {"JOBDIR": tmp_path / "job", **RUNTIMES[reactor]}
+    waiting = [{"url": url, "dont_filter": True} for url in stuck.numbered(5)]
+    launch([*waiting, {"url": serve().url, "callback": "parse_and_close"}], **settings).result()
+    stuck.routes[ROBOTS] = ""
+    change_scrapy(BYPASS)
+    broken = launch([], **settings)
+    assert broken.process.wait(60) == 1
+    assert_one_error(broken.log, "does not download through")
+    assert stuck.pages == []
+    change_scrapy([])
+    assert sorted(launch([], **settings).result()["responses"]) == stuck.numbered(5)
+
+
+def test_the_shell_and_our_command_say_so_too(serve, change_scrapy, tmp_path):
+    site = serve(PRIVATE)
+    write_project(tmp_path, BASE)
+    change_scrapy(BYPASS)
+    for command in (["shell", "-c", "1"], ["robots", "check"]):
+        done = run_scrapy(*command, f"{site.url}/private", cwd=tmp_path)
+        assert f"on Scrapy {scrapy.__version__}" in done.stderr
+    assert (done.returncode, site.log) == (2, [])
+
+
+@crawls
+async def test_a_wrapper_that_is_removed_in_mid_crawl_stops_it_with_one_error(serve, caplog):
+    removed = []
+    site = serve(PRIVATE, {"/": once(lambda: removed, links("/private", "/a", "/b"))})
+    crawl = Crawl([site.url])
+    await until(lambda: site.pages)
+    removed.append(vars(crawl.crawler.engine.downloader.middleware).pop("download_async"))
+    await crawl
+    (error,) = logged(caplog, "ERROR")
+    assert f"on Scrapy {scrapy.__version__}" in error
+    assert (site.pages, crawl.stats["finish_reason"]) == (["/"], "shutdown")
