@@ -34,7 +34,7 @@ coverage: $(VENV)/extra-test $(VENV)/extra-coverage
 	$(BIN)/coverage erase
 	$(BIN)/coverage run -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 	$(BIN)/coverage combine --quiet
-	$(BIN)/coverage report --fail-under=96
+	$(BIN)/coverage report --fail-under=97.5
 	$(BIN)/coverage report --fail-under=100 --include='$(LOSES_NOTHING)'
 
 soak: $(VENV)/extra-test

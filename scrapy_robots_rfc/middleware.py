@@ -153,13 +153,13 @@ class RobotsMiddleware:
             return await chain(send_in_turn, request)
 
     async def _without_ticket(self, request: Request) -> Request | None:
-        """For a request that ``_around`` gave none: an exempt fetch of ours, or one that it has not seen.
+        """For a request that ``_around`` gave none: a fetch of ours, which is not judged, or one that it has not seen.
 
         A download that began before the spider opened is returned, which makes Scrapy begin it again, by the usual
         way. Any other is from code that calls ``process_request`` itself, for a verdict alone.
         """
         early = self._hooks.began_early(request)
-        origin = self._context.governing(request)
+        origin = None if download_of(request) else self._context.governing(request)
         if origin and not early:
             self._hooks.refuse_if_downloading(request)
         if origin and not (early and self._context.config.dry_run):  # which would report it twice

@@ -5,10 +5,17 @@ import re
 
 import pytest
 import scrapy
+from scrapy.core.downloader import Downloader
+from scrapy.exceptions import IgnoreRequest
+from scrapy.spiders import SitemapSpider
+from scrapy.utils.defer import deferred_from_coro
+
+from scrapy_robots_rfc import RobotsSitemapSpider
 
 from .support.crawling import BASE, RUNTIMES, Crawl, crawls, logged, until, write_project
 from .support.crawling import scrapy as run_scrapy
 from .support.sites import PRIVATE, ROBOTS, hang, links, once
+from .test_middleware import LogsInEarly
 
 # The words of the error, the module, and what is replaced in it. The manager keeps a method of the old name.
 RENAMED_METHOD = ("core.downloader.middleware", r"\Z", "\nM = DownloaderMiddlewareManager\nM.run = M.download_async")
@@ -103,6 +110,31 @@ def test_the_shell_and_our_command_say_so_too(serve, change_scrapy, tmp_path):
         done = run_scrapy(*command, f"{site.url}/private", cwd=tmp_path)
         assert f"on Scrapy {scrapy.__version__}" in done.stderr
     assert (done.returncode, site.log) == (2, [])
+
+
+@crawls
+async def test_a_sitemap_spider_needs_scrapys_callback(serve, monkeypatch):
+    monkeypatch.delattr(SitemapSpider, "_parse_sitemap")
+    site = serve()
+    with pytest.raises(IgnoreRequest, match="SitemapSpider has no _parse_sitemap"):
+        await Crawl(spider=RobotsSitemapSpider, name="maps", start_urls=[site.url])
+    assert site.log == []
+
+
+class PastTheWrapper(Downloader):
+    def fetch(self, request):
+        self.active.add(request)
+        manager = self.middleware
+        done = deferred_from_coro(type(manager).download_async(manager, self._enqueue_request, request))
+        return done.addBoth(lambda result: self.active.remove(request) or result)
+
+
+@crawls
+async def test_a_download_from_before_the_spider_opened_does_not_loop_either(serve):
+    site = serve(PRIVATE)
+    with pytest.raises(IgnoreRequest, match=f"on Scrapy {scrapy.__version__}"):
+        await Crawl(early=site.urls("/private", "/a"), ITEM_PIPELINES={LogsInEarly: 1}, DOWNLOADER=PastTheWrapper)
+    assert site.pages == []
 
 
 @crawls

@@ -4,17 +4,20 @@ import doctest
 import json
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 from scrapy.settings import Settings
 
 from scrapy_robots_rfc import Reason
 from scrapy_robots_rfc.settings import Config, read_config
+from scrapy_robots_rfc.waiting.tickets import State
 
 from .support.crawling import QUIET, ROOT, scrapy, setting_options, write_project
 from .support.sites import links
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 PLAIN_SPIDER = """
 import scrapy
 class Plain(scrapy.Spider):
@@ -73,6 +76,24 @@ def test_the_spiders_in_the_docs_run(shop, run):
     settings, (sitemap, watcher) = blocks("README.md", "python")[0], blocks("docs/spiders.md", "python")
     assert run(settings, sitemap)[0] == [{"url": f"{shop.url}/products/1"}]
     assert "Blocked by line 2" in run(settings, watcher)[1]
+
+
+def test_the_moving_pages_subclass_and_test_work_together(tmp_path):
+    subclass, test = blocks("docs/moving.md", "python")
+    write_project(
+        tmp_path, {**QUIET, "ADDONS": {"scrapy_robots_rfc.Addon": 100}, "DOWNLOADER_MIDDLEWARES": {"mine.Robots": 100}}
+    )
+    (tmp_path / "mine.py").write_text(subclass)
+    (tmp_path / "test_mine.py").write_text(test)
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest", "test_mine.py"], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "1 passed" in done.stdout, done.stdout
+
+
+def test_the_state_diagram_has_every_state():
+    (diagram,) = blocks("docs/architecture.md", "mermaid")
+    assert set(re.findall(r"\b[A-Z]{4,}\b", diagram)) == {state.name for state in State}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/matching.md"])

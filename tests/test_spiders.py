@@ -5,7 +5,7 @@ import scrapy
 from scrapy.linkextractors import LinkExtractor
 from scrapy.spiders import CrawlSpider, Rule
 
-from scrapy_robots_rfc import Reason, RobotsAwareSpider, RobotsSitemapSpider, Sitemap, Verdict
+from scrapy_robots_rfc import Reason, RobotsAwareSpider, RobotsSitemapSpider, Sitemap, SpiderRobots, Verdict
 
 from .support.crawling import Crawl, crawls, until
 from .support.sites import PRIVATE, ROBOTS, hang, in_turn, links, once, redirect, reply, slowly
@@ -105,6 +105,15 @@ async def test_a_question_does_not_hold_up_a_stop_and_gets_no_permission(serve):
     await until(lambda: stuck.log)
     await crawl.stop()
     assert crawl.spider.verdicts == [Verdict(False, Reason.unreachable)]
+
+
+@crawls
+async def test_after_the_crawl_a_question_asks_no_site(serve):
+    site = serve()
+    robots = (await Crawl(spider=Careful)).spider.robots
+    assert isinstance(robots, SpiderRobots)
+    assert ((await robots.check(site.url)).reason, await robots.crawl_delay(site.url)) == ("unreachable", None)
+    assert site.log == []
 
 
 @crawls

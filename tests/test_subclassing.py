@@ -58,8 +58,14 @@ class UsesADeferred(RobotsMiddleware):
         await maybe_deferred_to_future(deferred_from_coro(super().process_request(request)))
 
 
+class ExemptsNothing(RobotsMiddleware):
+    async def process_request(self, request):
+        request.meta["dont_obey_robotstxt"] = False
+        await super().process_request(request)
+
+
 SUBCLASSES = [ReturnsNothing, PassesTheSpider, SwallowsErrors, SwallowsEverything, SkipsTheCheck]
-SUBCLASSES += [UsesATask, UsesADeferred]
+SUBCLASSES += [UsesATask, UsesADeferred, ExemptsNothing]
 
 
 @pytest.mark.parametrize("subclass", SUBCLASSES)

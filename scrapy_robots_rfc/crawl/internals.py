@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import cached_property
-from importlib.util import find_spec
 from logging import ERROR
 from operator import attrgetter
 from pathlib import Path
@@ -21,7 +20,7 @@ from scrapy.http import Response
 from scrapy.settings import BaseSettings
 from scrapy.spiders import SitemapSpider
 from scrapy.utils.asyncio import CallLaterResult, call_later
-from scrapy.utils.defer import maybe_deferred_to_future
+from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
 
 from ..reporting.log import Log
@@ -215,11 +214,11 @@ class DownloaderHooks:
 
     async def _try_wrapper(self) -> str:
         """Only a download shows that the downloader calls what we wrap. This one reaches no middleware."""
-        fetch = self._engine.downloader.fetch
-        spider = inspect.signature(fetch).parameters.get("spider")
-        arguments = [self._crawler.spider] if spider and spider.default is spider.empty else []
         try:
-            response = await maybe_deferred_to_future(fetch(self._probe, *arguments))
+            fetch = self._engine.downloader.fetch
+            spider = inspect.signature(fetch).parameters.get("spider")
+            arguments = [self._crawler.spider] if spider and spider.default is spider.empty else []
+            response = await ensure_awaitable(fetch(self._probe, *arguments))
         except Exception as error:
             return f"a trial of Downloader.fetch raised {loggable(repr(error))}"
         answered = isinstance(response, Response) and __name__ in response.flags
@@ -266,11 +265,11 @@ def _first_change(engine: object, spider: Spider | None, internals: ScrapyIntern
         return f"HttpCacheMiddleware has no {name}"
     if isinstance(spider, SitemapSpider) and _first_missing(spider, ("_parse_sitemap",)):
         return "SitemapSpider has no _parse_sitemap"
-    if not find_spec("scrapy.commands.fetch"):
-        return "it has no scrapy.commands.fetch"
-    proxies, request = HttpProxyMiddleware(), Request("data:,")
-    proxies.proxies = {"data": (b"credentials", "http://proxy.invalid")}
-    proxies.process_request(request)
+    request = Request("data:,")
+    with suppress(Exception):  # then the keys are not set either
+        proxies = HttpProxyMiddleware()
+        proxies.proxies = {"data": (b"credentials", "http://proxy.invalid")}
+        proxies.process_request(request)
     if not {"_auth_proxy", "_scheme_proxy"} <= request.meta.keys():
         return "HttpProxyMiddleware does not set the meta keys _auth_proxy and _scheme_proxy"
     return ""

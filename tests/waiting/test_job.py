@@ -10,7 +10,8 @@ import pytest
 import scrapy
 
 from ..support.crawling import Crawl, block_until, crawls, logged, until
-from ..support.sites import PRIVATE, ROBOTS, delayed, hang
+from ..support.sites import PRIVATE, ROBOTS, delayed, hang, once
+from ..support.spider import Follower
 
 JOB_V1 = Path(__file__).parents[1] / "fixtures" / "job-v1"
 
@@ -61,6 +62,20 @@ async def test_a_request_that_cannot_be_saved_is_counted_and_costs_no_other(serv
     site.routes[ROBOTS] = ""
     await Crawl(JOBDIR=str(tmp_path))
     assert site.pages == ["/a"]
+
+
+class YieldsLate(Follower):
+    def parse(self, response):
+        yield self.request(f"{response.url}late", meta={"f": lambda: 1})
+
+
+@crawls
+async def test_what_a_callback_yields_during_the_stop_is_not_counted_as_ours(serve, tmp_path):
+    stuck, site = serve(hang), serve(404, {"/": once(lambda: crawl.stats["scheduler/enqueued"] == 3, "")})
+    crawl = Crawl([stuck.url, f"{site.url}/"], YieldsLate, JOBDIR=str(tmp_path))
+    await until(lambda: site.pages and stuck.log)
+    stats = (await crawl.stop()).stats
+    assert (stats["scheduler/unserializable"], stats.get("robots_rfc/unsaved")) == (1, None)
 
 
 DAMAGE = {

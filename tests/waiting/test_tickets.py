@@ -256,6 +256,14 @@ def test_a_ticket_cannot_be_downloaded_without_an_admission():
             ticket.download(None, ticket.request).send(None)
 
 
+def test_one_request_object_that_is_scheduled_twice_gets_two_tickets():
+    tickets, request = Simulation(0, steady=True).tickets, Request("http://a.test")
+    with tickets.open(request, direct=False) as first:
+        with tickets.open(request, direct=False) as second:
+            assert (tickets.get(request), tickets.get(second.request)) == (first, second)
+        assert (tickets.get(request), tickets.get(second.request)) == (first, None)
+
+
 @pytest.fixture
 def time():
     return SetClock()
