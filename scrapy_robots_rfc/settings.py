@@ -28,6 +28,8 @@ PREFIX = "ROBOTS_RFC_"
 
 @dataclass(frozen=True)
 class Config:
+    """The settings of one crawl, checked and frozen."""
+
     obey: bool = True
     user_agent: str | None = None
     dialect: Dialect = NAMED["rfc9309"]

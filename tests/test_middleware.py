@@ -10,7 +10,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy_robots_rfc import Dialect, Reason, RobotsDenied, Verdict, signals
 from scrapy_robots_rfc.protocol.robots import RobotsTxt, Rules
 
-from .support.crawling import OURS, Crawl, crawls, logged
+from .support.crawling import OURS, Component, Crawl, crawls, logged
 from .support.sites import PRIVATE, ROBOTS, delayed, redirect, slowly, smallest_gap
 
 BY_NAME = "User-agent: Named\nDisallow: /\nUser-agent: *\nAllow: /\n"
@@ -156,13 +156,7 @@ async def test_what_a_site_withholds_from_our_purpose_is_blocked(serve, purposes
     assert [(error.verdict.reason, error.verdict.line_number) for error in crawl.errors] == [("usage", 2)] * (2 - pages)
 
 
-class LogsInEarly:
-    @classmethod
-    def from_crawler(cls, crawler):
-        pipeline = cls()
-        pipeline.crawler = crawler
-        return pipeline
-
+class LogsInEarly(Component):
     async def open_spider(self):
         # Scrapy 2.14's offsite filter is not ready this early.
         requests = [scrapy.Request(url, dont_filter=True) for url in self.crawler.spider.early]

@@ -40,6 +40,8 @@ class _Result(NamedTuple):
 
 
 class Check:
+    """Owns the URLs of one run, the results that wait to be shown in order, and the exit code."""
+
     def __init__(self, arguments: list[str], config: Config, *, offline: bool, as_json: bool) -> None:
         self._config = config
         self._as_json = as_json

@@ -24,6 +24,8 @@ class Stopping(IgnoreRequest):
 
 
 class Timer(Protocol):
+    """A call that is due later."""
+
     def cancel(self) -> None: ...
 
 

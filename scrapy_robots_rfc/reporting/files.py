@@ -16,6 +16,8 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 
 
 class Report:
+    """Owns one open report file. Each format is a subclass."""
+
     def __init__(self, path: Path, file: TextIO, summary: Summary) -> None:
         self.path = path
         self.file = file

@@ -11,6 +11,8 @@ _MIN_MEMORY = 1000
 
 
 class Log:
+    """Owns the memory of what has been said once."""
+
     def __init__(self, crawler: Crawler, memory: int = 0) -> None:
         self._crawler = crawler
         self._memory = max(memory, _MIN_MEMORY)

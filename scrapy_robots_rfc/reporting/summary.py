@@ -30,6 +30,8 @@ class SiteSummary:
 
 
 class Summary:
+    """Owns the sums for the HTML report, which a job keeps from run to run."""
+
     def __init__(self, spider: str, *, dry_run: bool) -> None:
         self.spider = spider
         self.dry_run = dry_run

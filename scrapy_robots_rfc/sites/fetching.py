@@ -29,6 +29,8 @@ _CACHED_MAXSIZE = 16_000_000  # Scrapy expands a body that someone else left com
 
 
 class Fetched(NamedTuple):
+    """How one try ended."""
+
     result: Answer | Outage
     cache_age: float | None  # None unless Scrapy's HTTP cache had a part in it
 

@@ -32,6 +32,8 @@ if ARGV[2] == '0' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1]
 
 
 class RedisStore:
+    """Owns the connection to Redis."""
+
     def __init__(self, url: str) -> None:
         options: dict[str, Any] = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT}
         self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 0), **options)

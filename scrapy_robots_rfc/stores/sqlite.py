@@ -32,6 +32,8 @@ _SAVE = f"""
 
 
 class SqliteStore:
+    """Owns the connection to the file, and the time of its last pruning."""
+
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
         self._connection: sqlite3.Connection | None = None

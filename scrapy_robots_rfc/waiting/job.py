@@ -55,4 +55,5 @@ class Job:
         try:
             jobfile.write(self._jobdir, state)
         except OSError as error:
-            self._context.log.say(ERROR, "Could not write %s: %s", self._jobdir / jobfile.NAME, error)
+            message = "Could not replace %s: %s. The queue is saved, but any requests in that file would resume again."
+            self._context.log.say(ERROR, message, self._jobdir / jobfile.NAME, error)

@@ -57,6 +57,8 @@ SHARED_TIMES_CONCURRENCY = 4
 
 
 class State(Enum):
+    """Where a request is on its way. The top of this module says what each means."""
+
     JUDGING = auto()
     WAITING = auto()
     HELD = auto()
@@ -102,6 +104,8 @@ class Admission(NamedTuple):
 
 
 class Limits(NamedTuple):
+    """How many requests may be left out of CONCURRENT_REQUESTS."""
+
     held: int
     held_per_host: int
     slow_fetches: int

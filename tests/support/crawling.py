@@ -35,6 +35,16 @@ if version_info >= (2, 19):  # before that, no download handler without a reacto
 crawls = pytest_twisted.ensureDeferred
 
 
+class Component:
+    """A middleware or a pipeline that has its crawler."""
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        component = cls()
+        component.crawler = crawler
+        return component
+
+
 class Crawl:
     """Starts at once. Await it for the end. Upper-case arguments are settings, the others the spider's."""
 

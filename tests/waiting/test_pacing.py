@@ -6,7 +6,7 @@ import pytest
 import scrapy
 from scrapy.exceptions import IgnoreRequest
 
-from ..support.crawling import OURS, Crawl, crawls, logged, until
+from ..support.crawling import OURS, Component, Crawl, crawls, logged, until
 from ..support.sites import ROBOTS, delayed, in_turn, links, once, redirect, reply, slowly, smallest_gap
 from ..support.spider import Follower
 
@@ -151,14 +151,8 @@ async def test_delays_can_be_turned_off(serve):
     assert len(site.pages) == 3
 
 
-class Meddler:
+class Meddler(Component):
     """A later middleware that ends a request in each of the ways open to it."""
-
-    @classmethod
-    def from_crawler(cls, crawler):
-        meddler = cls()
-        meddler.crawler = crawler
-        return meddler
 
     async def process_request(self, request):
         base, _, action = request.url.rpartition("/")

@@ -6,7 +6,7 @@ import signal
 import pytest
 from scrapy.utils.defer import deferred_from_coro
 
-from ..support.crawling import OURS, RUNTIMES, Crawl, block_until, crawls, logged, until
+from ..support.crawling import OURS, RUNTIMES, Component, Crawl, block_until, crawls, logged, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, slowly, smallest_gap
 from .test_pacing import Collector, Meddler
 
@@ -80,14 +80,8 @@ async def test_a_media_download_gets_its_robots_txt_while_the_crawl_closes(serve
     assert (media.pages, crawl.stats.get("robots_rfc/unsaved")) == (["/a.pdf"], None)
 
 
-class StopsFirst:
+class StopsFirst(Component):
     """A middleware ahead of ours, in whose hands a request is when the crawl begins to close."""
-
-    @classmethod
-    def from_crawler(cls, crawler):
-        middleware = cls()
-        middleware.crawler = crawler
-        return middleware
 
     async def process_request(self, request):
         deferred_from_coro(self.crawler.stop_async())
