@@ -15,7 +15,7 @@ from .crawl import wiring
 from .crawl.context import DONT_OBEY, CrawlContext
 from .crawl.errors import RobotsDenied
 from .crawl.internals import Chain, DownloaderHooks, Send, report_failed_start
-from .crawl.runtime import Clock, Stopping
+from .crawl.runtime import Stopping, TimeSource
 from .crawl.store import StoreClient
 from .protocol.access import UNREACHABLE
 from .protocol.origins import Origin, origin_of
@@ -44,16 +44,16 @@ class RobotsMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self._context = context = CrawlContext.of(crawler)
-        config, clock = context.config, Clock()
+        config, time = context.config, TimeSource()
         if not config.obey:
             context.log.say(INFO, "ROBOTSTXT_OBEY is False, so RobotsMiddleware is off and robots.txt is not obeyed")
             raise NotConfigured
         wiring.check_settings(context)
         self._store = StoreClient(config.store, context) if config.store else None
-        self._pacer = Pacer(config, context.log, self._store, clock)
+        self._pacer = Pacer(config, context.log, self._store, time)
         self._sites = SiteCache(context, RulesLoader(context, self._store, self._learn_delay, self._pacer.contacted))
         count_held = partial(crawler.stats.inc_value, "robots_rfc/held")
-        self._tickets = Tickets(context.scrapy, limits_of(context), count_held, clock)
+        self._tickets = Tickets(context.scrapy, limits_of(context), count_held, time)
         self._requeuer = Requeuer(context)
         self._job = Job(context.jobdir, context, self._pacer) if context.jobdir else None
         context.open()
@@ -66,6 +66,7 @@ class RobotsMiddleware:
             on_start=partial(wiring.check_middlewares, context, self),
             while_closing=self._end_waits,
         )
+        self.process_request = self._hooks.guard(self.process_request)  # type: ignore[method-assign]
         crawler.signals.connect(self._close, signals.spider_closed)
 
     @classmethod
@@ -83,22 +84,23 @@ class RobotsMiddleware:
         if download := download_of(request):
             return await self._around_own_fetch(download, chain, send, request)
         result = None
-        with self._tickets.open(request, direct=self._requeuer.restore(request)) as ticket:
+        self._requeuer.restore(request)
+        with self._tickets.open(request, cannot_requeue=self._requeuer.is_impossible(request)) as ticket:
             try:
                 result = await chain(partial(self._send, ticket, send), ticket.request)
             except (Requeue, Stopping):  # Stopping: another middleware waited for a download of its own
-                result = self._requeuer.requeue(ticket.request)
+                result = self._requeuer.requeue(ticket.request, impossible=ticket.cannot_requeue)
             finally:
                 if not (ticket.refused or isinstance(result, Request)):
                     self._context.recorder.note_passed()
         return _confine_exemption(request, result)
 
-    async def process_request(self, request: Request, spider: Spider | None = None) -> Request | None:
+    async def process_request(self, request: Request, spider: Spider | None = None) -> None:
         """Returns only after an allowing verdict, so a subclass cannot let a request through by mistake."""
         if ticket := self._tickets.get(request):
             await self._admit(ticket, request)
-            return None
-        return await self._without_ticket(request)
+        elif not download_of(request):
+            await self._judge_alone(request)
 
     async def _admit(self, ticket: Ticket, request: Request) -> Admission:
         """Wait for the site's rules, judge by them, and wait for the host's turn."""
@@ -109,7 +111,7 @@ class RobotsMiddleware:
             verdict = await self._sites.verdict(site, request.url, agent, ticket.wait_for_rules)
             self._learn_delay(site, agent)
             if not verdict.allowed:
-                self._refuse(request, verdict, origin, site.note(agent), report=ticket.refuse())
+                self._refuse(request, verdict, origin, site.note(agent), report=ticket.note_refusal())
             cached = partial(self._context.scrapy.in_http_cache, request)
             paced = await self._pacer.reserve(ticket.turn, origin, ticket.wait, unless=cached)
             if not paced or self._sites.still_good(site):  # else the rules expired or changed while it waited
@@ -122,7 +124,7 @@ class RobotsMiddleware:
         if not (admission and admission.covers(request.url, self._context.identity.agent(request))):
             admission = await self._admit(ticket, request)  # one of them changed it, or a subclass skipped us
         if admission.origin and admission.cache_only:
-            self._refuse(request, UNREACHABLE, admission.origin, NOT_IN_REPLAY, report=ticket.refuse())
+            self._refuse(request, UNREACHABLE, admission.origin, NOT_IN_REPLAY, report=ticket.note_refusal())
         download = partial(ticket.download, send, request)
         return await self._pacer.send(ticket.turn, admission.origin, ticket.wait, download)
 
@@ -152,22 +154,13 @@ class RobotsMiddleware:
         with self._tickets.fetching_robots_txt():
             return await chain(send_in_turn, request)
 
-    async def _without_ticket(self, request: Request) -> Request | None:
-        """For a request that ``_around`` gave none: a fetch of ours, which is not judged, or one that it has not seen.
-
-        A download that began before the spider opened is returned, which makes Scrapy begin it again, by the usual
-        way. Any other is from code that calls ``process_request`` itself, for a verdict alone.
-        """
-        early = self._hooks.began_early(request)
-        origin = None if download_of(request) else self._context.governing(request)
-        if origin and not early:
+    async def _judge_alone(self, request: Request) -> None:
+        """For code that calls ``process_request`` itself, for a verdict on a request that is not being downloaded."""
+        if origin := self._context.governing(request):
             self._hooks.refuse_if_downloading(request)
-        if origin and not (early and self._context.config.dry_run):  # which would report it twice
-            agent = self._context.identity.agent(request)
-            site = await self._sites.get(origin, request)
+            site, agent = await self._sites.get(origin, request), self._context.identity.agent(request)
             if not (verdict := await self._sites.verdict(site, request.url, agent)):
                 self._refuse(request, verdict, origin, site.note(agent), report=True)
-        return request if early else None
 
     # Closing.
 

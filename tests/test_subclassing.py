@@ -2,11 +2,13 @@
 
 import asyncio
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import pytest
 import scrapy
 from scrapy.core.downloader import Downloader
 from scrapy.core.downloader.handlers.http11 import HTTP11DownloadHandler
+from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 from scrapy.exceptions import IgnoreRequest
 from scrapy.settings import Settings
@@ -20,6 +22,10 @@ from .support.crawling import BUILT_IN, OURS, Crawl, crawls, logged, sleep, unti
 from .support.sites import PRIVATE, ROBOTS, delayed, hang, links, once, smallest_gap
 from .test_middleware import LogsInEarly
 
+HTTP_CACHE = "scrapy.downloadermiddlewares.httpcache.HttpCacheMiddleware"
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*requires a spider argument")
+
 
 class ReturnsNothing(RobotsMiddleware):
     async def process_request(self, request):
@@ -27,8 +33,9 @@ class ReturnsNothing(RobotsMiddleware):
 
 
 class PassesTheSpider(RobotsMiddleware):
-    async def process_request(self, request, spider=None):
-        return await super().process_request(request, self.crawler.spider)
+    async def process_request(self, request, spider):
+        assert spider is self.crawler.spider
+        return await super().process_request(request, spider)
 
 
 class SwallowsErrors(RobotsMiddleware):
@@ -98,13 +105,13 @@ async def test_at_a_stop_no_later_middleware_gets_a_request_that_was_not_judged(
     assert (await crawl.stop()).fetched == []
 
 
-@pytest.mark.parametrize("dry_run", [False, True])
+@pytest.mark.parametrize("subclass", SUBCLASSES)
 @crawls
-async def test_a_subclass_lets_out_no_forbidden_download_from_before_the_spider_opened(serve, dry_run):
-    site = serve(PRIVATE)
-    settings = {"DOWNLOADER_MIDDLEWARES": {ReturnsNothing: 100}, "ITEM_PIPELINES": {LogsInEarly: 1}}
-    await Crawl(early=site.urls("/private", "/login"), ROBOTS_RFC_DRY_RUN=dry_run, **settings)
-    assert sorted(site.pages) == ["/login", "/private"][: 1 + dry_run]
+async def test_downloads_from_before_the_spider_opened_are_judged_and_paced_under_any_subclass(serve, subclass):
+    site = serve(delayed(0.05))
+    settings = {"DOWNLOADER_MIDDLEWARES": {subclass: 100}, "ITEM_PIPELINES": {LogsInEarly: 1}}
+    await Crawl(early=site.urls("/private", "/a", "/b"), **settings)
+    assert (sorted(site.pages), smallest_gap(site) >= 0.05) == (["/a", "/b"], True)
 
 
 class AsksDirectly(scrapy.Spider):
@@ -124,14 +131,14 @@ class AsksDirectly(scrapy.Spider):
 @crawls
 async def test_process_request_can_be_called_for_a_verdict_as_the_built_ins_can(serve):
     site = serve(PRIVATE)
-    crawl = await Crawl(site.urls("/private", "/a"), AsksDirectly, answers=[])
-    assert (crawl.spider.answers, site.paths) == ([RobotsDenied, None], [ROBOTS])
+    crawl = await Crawl([*site.urls("/private", "/a"), "data:,"], AsksDirectly, answers=[])
+    assert (crawl.spider.answers, site.paths) == ([RobotsDenied, None, None], [ROBOTS])
 
 
 def test_process_request_outside_a_crawl_says_what_it_needs():
     middleware = RobotsMiddleware.from_crawler(get_crawler())
     with pytest.raises(RuntimeError, match="needs a running crawl"):
-        middleware.process_request(scrapy.Request("http://127.0.0.1/")).send(None)
+        middleware.process_request(scrapy.Request("http://127.0.0.1/"))
 
 
 class OfTheBuiltIn(RobotsTxtMiddleware):
@@ -188,7 +195,6 @@ class OldDownloader(Downloader):
         return super().needs_backout() or len(self.active) >= 5
 
 
-@pytest.mark.filterwarnings("ignore:.*requires a spider argument")
 @crawls
 async def test_a_downloader_of_the_projects_own_keeps_its_say(serve):
     site = serve(delayed(60))
@@ -196,6 +202,44 @@ async def test_a_downloader_of_the_projects_own_keeps_its_say(serve):
     await until(lambda: crawl.dequeued >= 5)
     await sleep(0.3)
     assert (await crawl.stop()).dequeued == 5
+
+
+class CopiesRequests(Downloader):
+    def fetch(self, request):
+        return super().fetch(request.replace(flags=["seen"]))
+
+
+class NeedsAHost(Downloader):
+    def fetch(self, request):
+        request.meta["download_slot"] = urlsplit(request.url).hostname.removeprefix("www.")
+        return super().fetch(request)
+
+
+class OwnCache(HttpCacheMiddleware):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        del self.policy
+
+    def process_request(self, request):
+        pass
+
+    def process_response(self, request, response):
+        return response
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"DOWNLOADER": CopiesRequests},
+        {"DOWNLOADER": NeedsAHost},
+        {"HTTPCACHE_ENABLED": True, "DOWNLOADER_MIDDLEWARES": {**OURS, HTTP_CACHE: None, OwnCache: 900}},
+    ],
+)
+@crawls
+async def test_the_checks_at_start_up_do_not_stop_a_project_with_parts_of_its_own(serve, tmp_path, settings):
+    site = serve(delayed(0.05))
+    crawl = await Crawl(site.urls("/private", "/a", "/b"), HTTPCACHE_DIR=str(tmp_path), **settings)
+    assert (sorted(site.pages), crawl.reasons, smallest_gap(site) >= 0.05) == (["/a", "/b"], ["rule"], True)
 
 
 class SameHandler(HTTP11DownloadHandler):

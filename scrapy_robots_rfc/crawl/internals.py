@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial, wraps
 from logging import ERROR
 from operator import attrgetter
 from pathlib import Path
@@ -25,18 +25,21 @@ from scrapy.utils.misc import load_object
 
 from ..reporting.log import Log
 from ..reporting.text import loggable
-from .runtime import Waiter, in_background
+from .runtime import spawn
 
 Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
 Chain = Callable[[Send, Request], Awaitable[Response | Request]]  # runs all downloader middlewares around that
 Around = Callable[[Chain, Send, Request], Awaitable[Response | Request]]
 
 _CLOSING_CHECK = 0.2  # seconds
+_PROBE = "_robots_rfc_probe"
+_BYPASSED = "Downloader.fetch does not download through the middleware manager's download_async"
 _TRIAL_COMMANDS = frozenset(f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell"))
 _TWISTED_HANDLERS = frozenset(f"scrapy.core.downloader.handlers.{name}" for name in ("http11", "http2"))
 _OF_THE_ENGINE = (
     "_slot.closing",
     "_slot.nextcall.schedule",
+    "_slot.scheduler.enqueue_request",
     "downloader.active",
     "downloader.middleware.download_async",
     "downloader.middleware.middlewares",
@@ -64,7 +67,7 @@ class Client(NamedTuple):
 
 
 class ScrapyInternals:
-    """Reads the engine, the scheduler and the other middlewares of one crawler. It owns no state of theirs or ours."""
+    """Reaches the engine, the scheduler and the other middlewares of one crawler. It owns no state."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -91,10 +94,17 @@ class ScrapyInternals:
     def middlewares(self) -> tuple[object, ...]:
         return tuple(self._engine.downloader.middleware.middlewares)
 
-    @property
-    def unserializable(self) -> int:
-        """How many requests the scheduler could not write to JOBDIR."""
-        return int(self._crawler.stats.get_value("scheduler/unserializable", 0))
+    def enqueue(self, request: Request, *, to_jobdir: bool) -> str:
+        """Give the scheduler a request, past the signal ``request_scheduled``. Returns what went wrong, if anything."""
+        # The scheduler keeps what it cannot serialise in memory, and says so only in a count.
+        in_memory = partial(self._crawler.stats.get_value, "scheduler/unserializable")
+        before = in_memory()
+        try:
+            if not self._engine._slot.scheduler.enqueue_request(request):
+                return "the scheduler dropped it"
+        except Exception as error:  # such as a full disk, or a lost connection to Redis
+            return loggable(f"{type(error).__name__}: {error}")
+        return "the scheduler cannot serialise it" if to_jobdir and in_memory() != before else ""
 
     def wake(self) -> None:
         """Have the engine ask the scheduler again. By itself it does so only when a download ends."""
@@ -103,8 +113,8 @@ class ScrapyInternals:
 
     def in_http_cache(self, request: Request) -> bool:
         cache = self.http_cache
-        if cache and not request.meta.get("dont_cache") and cache.policy.should_cache_request(request):
-            with suppress(Exception):  # a damaged entry is for the cache's own middleware to report
+        with suppress(Exception):  # a damaged entry is for the cache's own middleware to report
+            if cache and not request.meta.get("dont_cache") and cache.policy.should_cache_request(request):
                 return bool(cache.ignore_missing or cache.storage.retrieve_response(self._crawler.spider, request))
         return False
 
@@ -135,24 +145,38 @@ class DownloaderHooks:
         self._around, self._uncounted = around, uncounted
         self._on_start, self._while_closing = on_start, while_closing
         self._early: set[Request] | None = None  # downloads that began before the wrappers were in place
-        self._probe = Request("data:,", meta={"dont_obey_robotstxt": True, "allow_offsite": True, "dont_cache": True})
         self._timer: CallLaterResult | None = None
         self._error: UnsupportedScrapy | None = None
-        self._stop: Waiter[None] | None = None
+        self._reported = False
+        self._in_shell = crawler.spider is None  # "scrapy shell" builds the middlewares before it has a spider
         crawler.signals.connect(self._start, signals.spider_opened)
         crawler.signals.connect(self._stop_watching, signals.spider_closed)
 
-    def began_early(self, request: Request) -> bool:
-        """True, once, for a download from before the spider opened, such as a pipeline's. It is not wrapped."""
-        early = self._install()
-        found = request in early
-        early.discard(request)
-        return found
+    def guard(self, process_request: Callable[..., Any]) -> Callable[..., Any]:
+        """Wrap a middleware's method, whatever a subclass has made of it, for downloads that ``around`` misses.
+
+        One that began before the spider opened, such as a pipeline's, is returned. Scrapy then begins it again.
+        """
+
+        async def again(request: Request) -> Request:
+            return request
+
+        @wraps(process_request)
+        def guarded(request: Request, *args: Any, **kwargs: Any) -> Any:
+            early = self._install()
+            if _PROBE in request.meta:
+                self._fail(_BYPASSED)
+            if request in early:
+                early.remove(request)
+                return again(request)
+            return process_request(request, *args, **kwargs)
+
+        return guarded
 
     def refuse_if_downloading(self, request: Request) -> None:
         """For a request that ``around`` has not seen."""
         if request in self._engine.downloader.active:
-            self._fail("a download went past the middleware manager's download_async")
+            self._fail(_BYPASSED)
 
     @property
     def _engine(self) -> Any:
@@ -167,8 +191,6 @@ class DownloaderHooks:
             if change := await self._try_wrapper():
                 self._fail(change)
             self._on_start()
-        if self._stop:  # "scrapy shell" runs the engine before it opens a spider, and would wait for its request
-            await self._stop
 
     def _install(self) -> set[Request]:
         """The downloader does not exist yet while its middlewares are built, so this cannot be done then."""
@@ -190,7 +212,7 @@ class DownloaderHooks:
         async def download_async(download_func: Send, request: Request) -> Response | Request:
             if self._error:
                 self._fail()
-            if request is not self._probe:
+            if _PROBE not in request.meta:
                 return await self._around(chain, download_func, request)
             # A manager without middlewares shows whether the function that we hand it is what downloads.
             result: Response = await type(manager)(crawler=self._crawler).download_async(_answer_probe, request)
@@ -214,15 +236,18 @@ class DownloaderHooks:
 
     async def _try_wrapper(self) -> str:
         """Only a download shows that the downloader calls what we wrap. This one reaches no middleware."""
+        downloader = self._engine.downloader
+        probe = Request("data:,", meta={_PROBE: True, "allow_offsite": True, "dont_cache": True})
         try:
-            fetch = self._engine.downloader.fetch
-            spider = inspect.signature(fetch).parameters.get("spider")
+            spider = inspect.signature(downloader.fetch).parameters.get("spider")
             arguments = [self._crawler.spider] if spider and spider.default is spider.empty else []
-            response = await ensure_awaitable(fetch(self._probe, *arguments))
+            response = await ensure_awaitable(downloader.fetch(probe, *arguments))
+            change = "" if _PROBE in response.flags else _BYPASSED
         except Exception as error:
-            return f"a trial of Downloader.fetch raised {loggable(repr(error))}"
-        answered = isinstance(response, Response) and __name__ in response.flags
-        return "" if answered else "Downloader.fetch does not download through the middleware manager's download_async"
+            change = f"a trial of Downloader.fetch raised {loggable(repr(error))}"
+        # A project's own classes may just not expect such a request. If they go past the wrapper, ``guard`` sees it.
+        is_scrapys = all(type(part).__module__.startswith("scrapy.") for part in (downloader, downloader.middleware))
+        return change if is_scrapys else ""
 
     def _watch_for_closing(self) -> None:
         self._timer = call_later(_CLOSING_CHECK, self._watch_for_closing)
@@ -246,22 +271,26 @@ class DownloaderHooks:
         if not engine.running:
             # Scrapy only logs what a signal handler raises. This fails the crawl, before it takes any request.
             engine.start_async = refuse_to_start
-        elif not self._stop:
+        elif not self._reported:
+            self._reported = True
             self._log.say(ERROR, "%s", error)
-            engine.pause()
-            self._stop = in_background(engine.close_spider_async(reason="shutdown"))
+            if not self._in_shell:  # which would wait for ever for a request that a closed spider never takes
+                engine.pause()
+                spawn(engine.close_spider_async(reason="shutdown"))
         raise error
 
 
 async def _answer_probe(request: Request) -> Response:
-    return Response(request.url, flags=[__name__])
+    return Response(request.url, flags=[_PROBE])
 
 
 def _first_change(engine: object, spider: Spider | None, internals: ScrapyInternals) -> str:
     """The first thing that we use and Scrapy no longer has, in words; empty if there is none."""
     if name := _first_missing(engine, _OF_THE_ENGINE):
         return f"its engine has no {name}"
-    if internals.http_cache and (name := _first_missing(internals.http_cache, _OF_THE_HTTP_CACHE)):
+    if type(internals.http_cache) is HttpCacheMiddleware and (
+        name := _first_missing(internals.http_cache, _OF_THE_HTTP_CACHE)
+    ):
         return f"HttpCacheMiddleware has no {name}"
     if isinstance(spider, SitemapSpider) and _first_missing(spider, ("_parse_sitemap",)):
         return "SitemapSpider has no _parse_sitemap"

@@ -29,7 +29,7 @@ class Timer(Protocol):
     def cancel(self) -> None: ...
 
 
-class Clock:
+class TimeSource:
     """The time and the timers of ``waiting``. It owns nothing, and is there so that a test can bring its own."""
 
     def now(self) -> float:

@@ -13,7 +13,7 @@ import math
 from heapq import heappop, heappush
 from itertools import count
 
-from ..crawl.runtime import Clock, Timer, Waiter
+from ..crawl.runtime import Timer, TimeSource, Waiter
 
 LAPSE = 1.0  # seconds
 
@@ -62,7 +62,7 @@ class HostClock:
         "last",
     )
 
-    def __init__(self, time: Clock) -> None:
+    def __init__(self, time: TimeSource) -> None:
         self._time = time
         self._delays: dict[str, tuple[float, float]] = {}  # by origin: when its rules were fetched, and their delay
         self.delay = 0.0  # the longest of them

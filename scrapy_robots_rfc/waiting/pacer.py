@@ -2,13 +2,13 @@
 
 import math
 import random
-import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from logging import INFO, WARNING
+from time import time as unix_time
 from typing import Any, TypeVar
 
-from ..crawl.runtime import Clock, Wait, after
+from ..crawl.runtime import TimeSource, Wait, after
 from ..crawl.store import Lease, StoreClient
 from ..protocol.origins import Origin
 from ..protocol.robots import Rules, delay_refusal
@@ -25,7 +25,7 @@ _COURTESY = 0.01  # the worker that has just had a turn lets the others ask firs
 class Pacer:
     """Owns the host clocks. They are kept apart from the cache of rules, and none is dropped while it matters."""
 
-    def __init__(self, config: Config, log: Log, store: StoreClient | None, time: Clock) -> None:
+    def __init__(self, config: Config, log: Log, store: StoreClient | None, time: TimeSource) -> None:
         self._config = config
         self._log = log
         self._store = store
@@ -82,7 +82,7 @@ class Pacer:
         """The clocks whose delay is still running."""
         now = self._time.now()
         return [
-            {"host": host, "delays": clock.delays, "last": time.time() - (now - clock.last)}
+            {"host": host, "delays": clock.delays, "last": unix_time() - (now - clock.last)}
             for host, clock in self._clocks.items()
             if clock.delay and clock.last + clock.delay > now
         ]
@@ -90,7 +90,7 @@ class Pacer:
     def restore(self, saved: list[dict[str, Any]]) -> None:
         for fields in saved if self._config.paces else ():
             clock = self._clock(fields["host"])
-            clock.contacted(self._time.now() - max(time.time() - fields["last"], 0))
+            clock.contacted(self._time.now() - max(unix_time() - fields["last"], 0))
             for origin, delay in fields["delays"].items():
                 clock.set_delay(origin, min(delay, self._config.max_crawl_delay), -math.inf)
 

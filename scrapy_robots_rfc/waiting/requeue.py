@@ -4,6 +4,7 @@ from logging import WARNING
 from weakref import WeakSet
 
 from scrapy import Request, signals
+from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.httpobj import urlparse_cached
 
 from ..crawl.context import CrawlContext
@@ -12,73 +13,82 @@ from ..reporting.text import loggable
 
 # Requests carry these meta keys through the scheduler's queues, so they are part of what users store.
 REFILTER = "_robots_rfc_refilter"
-OWN_SLOT = "_robots_rfc_slot"
+OWN_QUEUE = "_robots_rfc_queue"
 
-# In JOBDIR, Scrapy keeps files open for each download slot that has requests. Handing back those of thousands of
-# hosts at once would run the process out of files, and lose the whole queue. So further hosts share one slot.
-MAX_SLOTS = 32
+SLOT = "download_slot"
 SHARED_SLOT = "robots_rfc"
+MAX_QUEUES = 24
 
 
 class Requeuer:
-    """Owns the marks that a request carries back through the scheduler, and the count of those that it cannot save."""
+    """Owns the requests on their way back to the scheduler, the marks that they carry, and the count of losses."""
 
     def __init__(self, context: CrawlContext) -> None:
         self._context = context
-        self._left_at_close: WeakSet[Request] = WeakSet()
-        self._slots: set[str | None] = set()
-        self._being_saved: tuple[Request, int] | None = None  # and Scrapy's count of failures before it
+        self._returned: WeakSet[Request] = WeakSet()
+        self._listening = False
+        self._queues: set[tuple[str | None, int]] = set()
 
-    def requeue(self, request: Request) -> Request:
-        """Prepare a request to be returned from the downloader. Raises Stopping if that has been tried."""
-        if request in self._left_at_close:
+    def requeue(self, request: Request, *, impossible: bool) -> Request:
+        """Prepare a request to be returned from the downloader, or fail it if that is known to be of no use."""
+        if impossible:
             self._lose(request, "it did not come from the scheduler")
             raise Stopping from None
+        if not self._listening:
+            self._listening = True
+            self._context.crawler.signals.connect(self._enqueue, signals.request_scheduled)
         if not request.dont_filter:  # the duplicate filter has seen it
             request.meta[REFILTER] = request.dont_filter = True
-        if self._context.scrapy.closing:
-            self._left_at_close.add(request)
-            if self._context.jobdir and not self._context.scrapy.shares_queue:
-                self._prepare_for_jobdir(request)
+        self._returned.add(request)
         return request
 
-    def restore(self, request: Request) -> bool:
-        """Undo ``requeue``. True if the request came straight back from it while the crawl closes.
+    def is_impossible(self, request: Request) -> bool:
+        """Whether the crawl is closing, and ``request`` has come back from ``requeue`` without being scheduled.
 
-        The engine takes nothing from the scheduler by then. So it is from ``engine.download``, which downloads
-        whatever request a middleware returns.
+        It is then from ``engine.download``, which itself downloads whatever request a middleware returns.
         """
+        return request in self._returned and self._context.scrapy.closing
+
+    def restore(self, request: Request) -> None:
+        """Take off the marks of an earlier way through the downloader, in this run or another."""
         meta = request.meta
         if meta.pop(REFILTER, False):
             request.dont_filter = False
-        if OWN_SLOT in meta:
-            del meta["download_slot"]
-            meta.update(meta.pop(OWN_SLOT))
-        return request in self._left_at_close
+        if own := meta.pop(OWN_QUEUE, None):
+            request.priority, meta[SLOT] = own
+            if meta[SLOT] is None:
+                del meta[SLOT]
 
-    def _prepare_for_jobdir(self, request: Request) -> None:
-        if not self._slots:
-            self._context.crawler.signals.connect(self._watch, signals.request_scheduled)
-            self._context.crawler.signals.connect(self._check_saved, signals.spider_closed)
-        meta = request.meta
-        slot = meta.get("download_slot", urlparse_cached(request).hostname)
-        if len(self._slots) < MAX_SLOTS:
-            self._slots.add(slot)
-        elif slot not in self._slots:
-            meta[OWN_SLOT] = {"download_slot": slot} if "download_slot" in meta else {}
-            meta["download_slot"] = SHARED_SLOT
+    def _enqueue(self, request: Request) -> None:
+        """We enqueue it ourselves, so that no filter on this signal drops it as a repeat, and to see a failure."""
+        if request not in self._returned:
+            return
+        self._returned.discard(request)
+        scrapy = self._context.scrapy
+        to_jobdir = bool(scrapy.closing and self._context.jobdir and not scrapy.shares_queue)
+        if to_jobdir:
+            self._choose_queue(request)
+        if failure := scrapy.enqueue(request, to_jobdir=to_jobdir):
+            self._lose(request, failure)
+        raise IgnoreRequest  # or the engine would enqueue it too
 
-    def _watch(self, request: Request) -> None:
-        """The scheduler keeps what it cannot serialise in memory, and says so only in a count."""
-        self._check_saved()
-        if request in self._left_at_close:
-            self._being_saved = (request, self._context.scrapy.unserializable)
+    def _choose_queue(self, request: Request) -> None:
+        """In JOBDIR, Scrapy keeps files open for each pair of a download slot and a priority that has requests.
 
-    def _check_saved(self) -> None:
-        if self._being_saved:
-            (request, failures), self._being_saved = self._being_saved, None
-            if self._context.scrapy.unserializable > failures:
-                self._lose(request, "the scheduler cannot serialise it")
+        Thousands of pairs at once would run the process out of files. So further requests share a slot, and if
+        their priorities are too many as well, a priority.
+        """
+        slot, priority = request.meta.get(SLOT), request.priority
+        own = (slot or urlparse_cached(request).hostname, priority)
+        for most, queue in ((MAX_QUEUES, own), (2 * MAX_QUEUES, (SHARED_SLOT, priority))):
+            if queue in self._queues or len(self._queues) < most:
+                self._queues.add(queue)
+                break
+        else:
+            queue = (SHARED_SLOT, 0)
+        if queue is not own:
+            request.meta[OWN_QUEUE] = [priority, slot]
+            request.meta[SLOT], request.priority = queue
 
     def _lose(self, request: Request, why: str) -> None:
         self._context.crawler.stats.inc_value("robots_rfc/unsaved")

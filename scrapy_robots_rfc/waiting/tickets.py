@@ -44,7 +44,7 @@ from scrapy.http import Response
 
 from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
 from ..crawl.internals import Send
-from ..crawl.runtime import Clock, Stopping, Timer, Waiter
+from ..crawl.runtime import Stopping, Timer, TimeSource, Waiter
 from ..protocol.origins import Origin
 from .clocks import Turn
 
@@ -136,7 +136,7 @@ class Ticket:
         "_tickets",
         "_waiter",
         "admission",
-        "direct",
+        "cannot_requeue",
         "host",
         "refused",
         "request",
@@ -145,11 +145,11 @@ class Ticket:
         "was_held",
     )
 
-    def __init__(self, tickets: "Tickets", request: Request, *, direct: bool) -> None:
+    def __init__(self, tickets: "Tickets", request: Request, *, cannot_requeue: bool) -> None:
         self._tickets = tickets
         self._waiter: Waiter[Any] | None = None
         self.request = request
-        self.direct = direct  # the crawl is closing, and no scheduler can take it: it is from engine.download
+        self.cannot_requeue = cannot_requeue  # the crawl is closing, and it is from engine.download
         self.state = JUDGING
         self.admission: Admission | None = None
         self.turn = Turn(request.priority)
@@ -169,7 +169,7 @@ class Ticket:
         self._move(JUDGING)
         self.admission, self.host = None, origin.host if origin else ""
 
-    def refuse(self) -> bool:
+    def note_refusal(self) -> bool:
         """True the first time. A dry run judges a request again and again, and reports it once."""
         first, self.refused = not self.refused, True
         return first
@@ -191,7 +191,7 @@ class Ticket:
             self._move(WAITING)
         timer: Timer | None = None
         if patience > 0:
-            timer = self._tickets.clock.call_later(patience, self.hold)
+            timer = self._tickets.time.call_later(patience, self.hold)
         try:
             return await self._suspend(waiter, hold=not timer)
         finally:
@@ -201,12 +201,12 @@ class Ticket:
     async def wait_for_rules(self, waiter: Waiter[T], patience: float = 0) -> T:
         self.turn.release()
         # It cannot be saved, so it sees its lookup out. The cache ends that soon.
-        return await (waiter if self.direct else self.wait(waiter, patience))
+        return await (waiter if self.cannot_requeue else self.wait(waiter, patience))
 
     async def download(self, send: Send, request: Request) -> Response | Request:
         self._move(ADMITTED)
         try:
-            if self._tickets.must_queue and not self.direct:
+            if self._tickets.must_queue and not self.cannot_requeue:
                 self._move(QUEUED)
                 await self._suspend(Waiter(), hold=False)
             else:
@@ -265,20 +265,20 @@ class Ticket:
 class Tickets:
     """Owns the open tickets of one downloader, and the counts that follow from their states."""
 
-    def __init__(self, engine: Engine, limits: Limits, on_hold: Callable[[], None], clock: Clock) -> None:
+    def __init__(self, engine: Engine, limits: Limits, on_hold: Callable[[], None], time: TimeSource) -> None:
         self.engine = engine
         self.on_hold = on_hold
-        self.clock = clock
+        self.time = time
         self._limits = limits
         self._open: dict[Request, Ticket] = {}
         self._in_line: dict[State, OrderedDict[Ticket, None]] = {OVERFLOW: OrderedDict(), QUEUED: OrderedDict()}
         self._held_by_host: Counter[str] = Counter()
         self._held = self._released = self._downloading = self._slow_fetches = 0
 
-    def open(self, request: Request, *, direct: bool) -> Ticket:
+    def open(self, request: Request, *, cannot_requeue: bool) -> Ticket:
         if request in self._open:  # the same object, scheduled twice
             request = request.copy()
-        ticket = self._open[request] = Ticket(self, request, direct=direct)
+        ticket = self._open[request] = Ticket(self, request, cannot_requeue=cannot_requeue)
         return ticket
 
     def get(self, request: Request) -> Ticket | None:
@@ -304,7 +304,7 @@ class Tickets:
                 self._slow_fetches += 1
                 self.engine.wake()
 
-        timer = self.clock.call_later(SLOW_FETCH, stop_counting)
+        timer = self.time.call_later(SLOW_FETCH, stop_counting)
         try:
             yield
         finally:

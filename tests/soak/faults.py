@@ -17,8 +17,8 @@ class AllowsEverything:
 
 class LetsTheDuplicateFilterDropWaitingRequests:
     def update_settings(self, settings):
-        def requeue(requeuer, request, original=Requeuer.requeue):
-            original(requeuer, request).dont_filter = False
+        def requeue(requeuer, request, original=Requeuer.requeue, **options):
+            original(requeuer, request, **options).dont_filter = False
             return request
 
         Requeuer.requeue = requeue
@@ -36,8 +36,8 @@ class LosesFilesInSilence:
 
 class SavesWaitingRequestsTwice:
     def update_settings(self, settings):
-        def requeue(requeuer, request, original=Requeuer.requeue):
-            if original(requeuer, request).meta.get(REFILTER) and request.callback is None:
+        def requeue(requeuer, request, original=Requeuer.requeue, **options):
+            if original(requeuer, request, **options).meta.get(REFILTER) and request.callback is None:
                 requeuer._context.crawler.engine.crawl(request.copy())
             return request
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 import scrapy
+from scrapy.core.scheduler import Scheduler
+from scrapy.exceptions import IgnoreRequest
 
-from ..support.crawling import Crawl, block_until, crawls, logged, until
+from ..support.crawling import Component, Crawl, block_until, crawls, logged, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, once
 from ..support.spider import Follower
 
@@ -153,30 +155,84 @@ async def test_a_job_file_that_cannot_be_written_is_an_error_and_loses_no_reques
     assert site.pages == ["/a"]
 
 
-def test_the_requests_of_more_hosts_than_the_process_may_open_files_are_all_saved(serve, launch, tmp_path):
-    proxy, hosts = serve(delayed(3600)), [f"http://host{n}.test" for n in range(300)]
-    requests = [{"url": f"{host}/a", "meta": {"proxy": proxy.url}} for host in hosts]
-    first = launch(requests, JOBDIR=tmp_path / "job", ROBOTS_RFC_MAX_CRAWL_DELAY=3600)
-    block_until(lambda: first.log.count("slowly") == len(hosts))
+@pytest.mark.parametrize(("hosts", "priorities"), [(150, 1), (2, 75)])
+def test_requests_of_more_hosts_or_priorities_than_the_process_may_open_files_are_saved(
+    serve, launch, tmp_path, hosts, priorities
+):
     if not hasattr(resource, "prlimit"):
         pytest.skip("needs Linux, to limit the files of another process")
+    proxy = serve(delayed(3600))
+    urls = {f"http://host{host}.test/{n}": -n for host in range(hosts) for n in range(priorities)}
+    requests = [{"url": url, "priority": priority, "meta": {"proxy": proxy.url}} for url, priority in urls.items()]
+    last = {"url": serve().url, "priority": -1000}
+    settings = {"JOBDIR": tmp_path / "job", "ROBOTS_RFC_MAX_CRAWL_DELAY": 3600}
+    first = launch([*requests, last], **settings)
+    block_until(lambda: first.log.count("slowly") == hosts and f"(200) <GET {last['url']}/>" in first.log)
     resource.prlimit(first.process.pid, resource.RLIMIT_NOFILE, (200, 200))
     first.process.send_signal(signal.SIGINT)
-    first.result()
-    proxy.routes[ROBOTS] = ""
-    launch([], JOBDIR=tmp_path / "job", ROBOTS_RFC_CRAWL_DELAY=False).result()
-    assert sorted(path for path in proxy.paths if path.endswith("/a")) == sorted(f"{host}/a" for host in hosts)
+    assert "robots_rfc/unsaved" not in first.result()["stats"]
+    launch([], ROBOTS_RFC_CRAWL_DELAY=False, **settings).result()
+    assert sorted(path for path in proxy.paths if not path.endswith(ROBOTS)) == sorted(urls)
 
 
 @crawls
-async def test_requests_that_shared_a_slot_in_the_queue_get_their_own_back(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr("scrapy_robots_rfc.waiting.requeue.MAX_SLOTS", 1)
-    first, site = serve(hang), serve(hang)
-    requests = [*first.urls("/1", "/2"), f"{site.url}/3", {"url": f"{site.url}/4", "meta": {"download_slot": "mine"}}]
+async def test_requests_that_shared_a_queue_get_their_own_slot_and_priority_back(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.waiting.requeue.MAX_QUEUES", 1)
+    site, priorities, slots = serve(hang), [5, 5, 4, 4, 3, 2], [None, None, None, "mine", "mine", None]
+    requests = [
+        {"url": url, "priority": priority, "meta": {"download_slot": slot} if slot else {}}
+        for url, priority, slot in zip(site.numbered(6), priorities, slots, strict=True)
+    ]
     await stopped_job(site, requests, tmp_path)
-    assert len(json.loads((tmp_path / "requests.queue" / "active.json").read_text())) == 2
-    first.routes[ROBOTS] = site.routes[ROBOTS] = ""
-    resumed = await Crawl(JOBDIR=str(tmp_path))
-    slots = {response.url[-1]: response.meta["download_slot"] for response in resumed.spider.responses}
-    assert slots == {"1": first.host, "2": first.host, "3": site.host, "4": "mine"}
-    assert not any("robots_rfc" in key for response in resumed.spider.responses for key in response.meta)
+    assert sum(map(len, json.loads((tmp_path / "requests.queue" / "active.json").read_text()).values())) == 3
+    site.routes[ROBOTS] = ""
+    responses = sorted((await Crawl(JOBDIR=str(tmp_path))).spider.responses, key=lambda response: response.url)
+    assert [response.request.priority for response in responses] == priorities
+    assert [response.meta["download_slot"] for response in responses] == [slot or site.host for slot in slots]
+    assert not any("robots_rfc" in key for response in responses for key in response.meta)
+
+
+class DropsRepeats(Component):
+    """A filter on the signal that takes no notice of ``dont_filter``."""
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        extension = super().from_crawler(crawler)
+        extension.seen = set()
+        crawler.signals.connect(extension.scheduled, scrapy.signals.request_scheduled)
+        return extension
+
+    def scheduled(self, request):
+        if request.url in self.seen:
+            raise IgnoreRequest
+        self.seen.add(request.url)
+
+
+@crawls
+async def test_a_projects_own_filter_drops_no_request_that_goes_back_at_a_stop_or_in_a_crowd(serve, tmp_path):
+    site, settings = serve(hang), {"JOBDIR": str(tmp_path), "EXTENSIONS": {DropsRepeats: 1}, "CONCURRENT_REQUESTS": 2}
+    stopped = Crawl(site.numbered(10), **settings)
+    await until(lambda: stopped.held == 10)
+    await stopped.stop()
+    site.routes[ROBOTS] = once(lambda: resumed.held == 10, "")
+    resumed = Crawl(**settings)
+    assert (await resumed).dequeued > 10
+    assert sorted(site.url + path for path in site.pages) == site.numbered(10)
+
+
+class Refuses(Scheduler):
+    def enqueue_request(self, request):
+        if request.dont_filter and request.url.endswith("/full"):
+            raise OSError("No space left on device")
+        return not request.dont_filter and super().enqueue_request(request)
+
+
+@crawls
+async def test_a_request_that_the_scheduler_does_not_take_back_is_named_with_the_cause(serve, caplog):
+    crawl = Crawl(serve(hang).urls("/dropped", "/full"), SCHEDULER=Refuses)
+    await until(lambda: crawl.held == 2)
+    assert (await crawl.stop()).stats["robots_rfc/unsaved"] == 2
+    assert sorted(line.rpartition("/")[2] for line in logged(caplog, "WARNING")) == [
+        "dropped could not be saved: the scheduler dropped it",
+        "full could not be saved: OSError: No space left on device",
+    ]

@@ -36,7 +36,7 @@ class Timer:
             self.timers.remove(self)
 
 
-class SetClock:
+class SetTime:
     def __init__(self):
         self.time, self.timers = 0.0, []
 
@@ -67,7 +67,7 @@ class Simulation:
         self.steady = steady  # neither the delays nor the concurrency ever change
         self.concurrency, self.closing, self.woken = rng.choice([1, 2, 4, 0]), False, False
         self.limits = Limits(rng.choice([0, 3, 12, 12]), rng.choice([2, 12]), rng.choice([0, 2]))
-        self.clock, self.holds = SetClock(), []
+        self.clock, self.holds = SetTime(), []
         self.tickets = Tickets(self, self.limits, lambda: self.holds.append(1), self.clock)
         self.pacer = Pacer(Config(cache_size=2), Log(Crawler(Spider)), None, self.clock)
         self.delays = {origin.host: rng.choice(DELAYS) for origin in ORIGINS}
@@ -116,7 +116,7 @@ class Simulation:
 
     async def page(self, origin):
         rng, request = self.rng, Request(origin.name, priority=self.rng.randint(0, 2))
-        with self.tickets.open(request, direct=False) as ticket:
+        with self.tickets.open(request, cannot_requeue=False) as ticket:
             self.open.append(ticket)
             try:
                 admitted = await self.admit(ticket, origin)
@@ -249,7 +249,7 @@ def test_the_simulation_makes_every_change_of_state_that_is_allowed(monkeypatch)
 
 def test_a_ticket_cannot_be_downloaded_without_an_admission():
     simulation = Simulation(0, steady=True)
-    with simulation.tickets.open(Request("http://a.test"), direct=False) as ticket:
+    with simulation.tickets.open(Request("http://a.test"), cannot_requeue=False) as ticket:
         ticket.admit(Admission("", "", None))
         ticket.begin_judging(None)
         with pytest.raises(AssertionError, match="without an allowing verdict"):
@@ -258,15 +258,15 @@ def test_a_ticket_cannot_be_downloaded_without_an_admission():
 
 def test_one_request_object_that_is_scheduled_twice_gets_two_tickets():
     tickets, request = Simulation(0, steady=True).tickets, Request("http://a.test")
-    with tickets.open(request, direct=False) as first:
-        with tickets.open(request, direct=False) as second:
+    with tickets.open(request, cannot_requeue=False) as first:
+        with tickets.open(request, cannot_requeue=False) as second:
             assert (tickets.get(request), tickets.get(second.request)) == (first, second)
         assert (tickets.get(request), tickets.get(second.request)) == (first, None)
 
 
 @pytest.fixture
 def time():
-    return SetClock()
+    return SetTime()
 
 
 @pytest.fixture
