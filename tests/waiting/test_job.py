@@ -164,10 +164,10 @@ def test_requests_of_more_hosts_or_priorities_than_the_process_may_open_files_ar
     proxy = serve(delayed(3600))
     urls = {f"http://host{host}.test/{n}": -n for host in range(hosts) for n in range(priorities)}
     requests = [{"url": url, "priority": priority, "meta": {"proxy": proxy.url}} for url, priority in urls.items()]
-    last = {"url": serve().url, "priority": -1000}
+    last = {"url": f"{serve().url}/last", "priority": -1000}
     settings = {"JOBDIR": tmp_path / "job", "ROBOTS_RFC_MAX_CRAWL_DELAY": 3600}
     first = launch([*requests, last], **settings)
-    block_until(lambda: first.log.count("slowly") == hosts and f"(200) <GET {last['url']}/>" in first.log)
+    block_until(lambda: first.log.count("slowly") == hosts and f"(200) <GET {last['url']}>" in first.log)
     resource.prlimit(first.process.pid, resource.RLIMIT_NOFILE, (200, 200))
     first.process.send_signal(signal.SIGINT)
     assert "robots_rfc/unsaved" not in first.result()["stats"]
