@@ -115,6 +115,14 @@ async def test_a_job_of_version_1_resumes(serve, tmp_path, monkeypatch):
     assert len(proxy.paths) == 2
 
 
+@crawls
+async def test_the_marks_of_a_queued_request_of_version_1_are_taken_off(serve):
+    sample = json.loads((JOB_V1.parent / "queued-request-v1.json").read_text())
+    (response,) = (await Crawl([{"url": serve().url, **sample}])).spider.responses
+    request = response.request
+    assert (request.dont_filter, request.priority, request.meta["download_slot"]) == (False, 7, "mine")
+
+
 class WithoutCallbacks(scrapy.Spider):
     name = "follower"
 
