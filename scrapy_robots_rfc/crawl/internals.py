@@ -124,7 +124,7 @@ class ScrapyInternals:
 
 
 class DownloaderHooks:
-    """Owns our two wrappers on the downloader and the watch for closing, and stops the crawl if they cannot work.
+    """Owns our wrappers on the downloader and the watch for closing, and stops the crawl if they cannot work.
 
     Middleware methods see neither the moment a request is sent nor every way in which it can end, so ``around`` is
     put around them all. ``uncounted`` says how many requests to leave out of CONCURRENT_REQUESTS.
