@@ -57,7 +57,7 @@ def main():
     counts["errors"] += refusals.read_text().splitlines()
     for name, cases in counts.items():
         print(f"{name}: {len(cases)}", *cases[:3], sep="\n    ")
-    del counts["lost files"]  # a media download that waits at a stop fails with a warning (docs/waiting.md)
+    del counts["lost files"], counts["resent by the HTTP client"]  # docs/waiting.md states both limits
     if any(counts.values()):
         sys.exit(f"The soak failed. Its job and logs are in {folder}")
     shutil.rmtree(folder)

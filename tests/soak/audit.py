@@ -12,12 +12,14 @@ def audit(world, log):
     lost = [page for page in needed if hits[page] < needed[page]]
     # The files of a lost page are no loss of their own.
     offered = {link for page in needed.keys() - lost for link in page.links}
+    sendings = Counter((hit.download, hit.origin.url + hit.path) for hit in log)
     return {
         "forbidden fetches": [page.url for page in hits if not page.allowed],
         "lost pages": [page.url for page in lost if not page.is_file],
         "lost files": [page.url for page in lost if page.is_file and page in offered],
         "repeats": [page.url for page in needed if hits[page] > needed[page]],
         "short gaps": list(_short_gaps(log)),
+        "resent by the HTTP client": [url for (_, url), times in sendings.items() if times > 1],
     }
 
 
@@ -29,5 +31,6 @@ def _short_gaps(log):
         for first, second in pairwise(hits):
             # Between two requests for robots.txt, the delay may not be known yet.
             known = first.path not in ROBOTS_PATHS or second.path not in ROBOTS_PATHS
-            if known and (gap := second.time - first.time) < second.origin.delay:
+            resent = first.download == second.download
+            if known and not resent and (gap := second.time - first.time) < second.origin.delay:
                 yield f"{second.origin.url}{second.path}: {gap:.3f} s after {first.path}, not {second.origin.delay}"

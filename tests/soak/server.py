@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import json
+import re
 import threading
 import time
 from collections import Counter
@@ -19,6 +20,7 @@ class Hit(NamedTuple):
     time: float
     origin: Origin
     path: str
+    download: str  # the spider's stamp
 
 
 class Server:
@@ -39,8 +41,9 @@ class Server:
     async def _serve(self, origin, reader, writer):
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while not writer.is_closing():
-                path = (await reader.readuntil(b"\r\n\r\n")).split()[1].decode()
-                self.log.append(Hit(time.monotonic(), origin, path))
+                head = (await reader.readuntil(b"\r\n\r\n")).decode()
+                path, download = head.split()[1], re.search(r"X-Download: (\S+)", head)[1]
+                self.log.append(Hit(time.monotonic(), origin, path, download))
                 reply = partial(_reply, writer, origin.keeps_alive)
                 if path in ROBOTS_PATHS:
                     await self._robots_txt(origin, path, reply)

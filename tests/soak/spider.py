@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import uuid
 import zlib
 from pathlib import Path
 
@@ -16,6 +17,16 @@ class Soak(scrapy.Spider):
     stop = ""  # the way in which it stops itself...
     after = "0"  # ...after this many pages
     pages = 0
+
+    @classmethod
+    def from_crawler(cls, crawler, **arguments):
+        spider = super().from_crawler(crawler, **arguments)
+        crawler.signals.connect(spider.stamp, scrapy.signals.request_reached_downloader)
+        return spider
+
+    def stamp(self, request):
+        """This comes after all middlewares, so a stamp that arrives twice was sent again by the HTTP client."""
+        request.headers["X-Download"] = uuid.uuid4().hex
 
     async def start(self):
         for url in Path("starts.txt").read_text().split():

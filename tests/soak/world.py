@@ -15,8 +15,6 @@ class Origin:
     delay: float
     closed: list  # folders
     outages: list  # how the first tries at robots.txt fail, in every run
-    # Twisted repeats a request at once if a connection that it reused is reset, and no middleware sees that.
-    # So an origin either keeps connections alive or resets some.
     keeps_alive: bool
     url: str = ""  # set by the server
     pages: dict = field(default_factory=dict)
@@ -61,14 +59,13 @@ class World:
         delay, ports = rng.choice(DELAYS), 2 if rng.random() < 0.1 else 1
         for _ in range(ports):
             kind = rng.choice([kind for kind in ROBOTS_KINDS if ports == 1 or kind not in ("missing", "dead")])
-            keeps_alive = rng.random() < 0.7
-            outages = self._failures(keeps_alive) if kind == "shaky" else []
+            outages = self._failures() if kind == "shaky" else []
             has_rules = kind not in ("missing", "dead")
             closed = rng.sample(FOLDERS, rng.randint(0, 2)) if has_rules else []
-            self.origins.append(Origin(host, kind, delay if has_rules else 0, closed, outages, keeps_alive))
+            self.origins.append(Origin(host, kind, delay if has_rules else 0, closed, outages, rng.random() < 0.7))
 
-    def _failures(self, keeps_alive):
-        return self._rng.choices(FAILURES[:-1] if keeps_alive else FAILURES, k=self._rng.randint(1, 2))
+    def _failures(self):
+        return self._rng.choices(FAILURES, k=self._rng.randint(1, 2))
 
     def _add_link(self):
         rng = self._rng
@@ -91,7 +88,7 @@ class World:
             return page
         chance = rng.random()
         if chance < 0.05:
-            page.failures = self._failures(origin.keeps_alive)
+            page.failures = self._failures()
         if is_file:
             return page
         if chance > 0.97 and self._parents:
