@@ -29,8 +29,7 @@ def name_of(entry: object) -> str:
 
 def check_settings(context: CrawlContext) -> None:
     settings = context.crawler.settings
-    entries = entries_for(settings, "SPIDER_MIDDLEWARES", META_MIDDLEWARE) if context.config.nofollow else None
-    if entries is not None and all(priority is None for priority in entries.values()):
+    if context.config.nofollow and not _is_enabled(settings, "SPIDER_MIDDLEWARES", META_MIDDLEWARE):
         raise ValueError(
             "ROBOTS_RFC_NOFOLLOW is True, but RobotsMetaMiddleware, which obeys it, is not enabled. Add "
             f'"{META_MIDDLEWARE}": {META_PRIORITY} to SPIDER_MIDDLEWARES, or use scrapy_robots_rfc.Addon.'
@@ -55,6 +54,10 @@ def check_middlewares(context: CrawlContext, ours: object) -> None:
         if hasattr(ours, hook):
             message = "%s.%s is never called: only Scrapy's own middleware has it. Override process_request instead."
             context.log.say(WARNING, message, name_of(type(ours)), hook)
+
+
+def _is_enabled(settings: BaseSettings, setting: str, component: str) -> bool:
+    return any(priority is not None for priority in entries_for(settings, setting, component).values())
 
 
 def _is_a(key: str | type, wanted: type) -> bool:

@@ -56,7 +56,9 @@ class Summary:
         if not site:
             return
         if note:
-            site.fetch, site.delay = note.fetch, max(site.delay or 0, note.delay or 0) or None
+            site.fetch = note.fetch
+            if note.delay:
+                self.note_delay(block.origin, note.delay)
         site.count += 1
         text = excerpt(block.line_text)
         key = f"{block.reason} {block.line_number} {text}"

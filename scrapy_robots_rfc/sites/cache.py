@@ -51,6 +51,10 @@ class PendingLookup:
     waiters: list[tuple[int, Waiter[Site]]] = field(default_factory=list)  # with their negated priorities
     followers: list[Waiter[None]] = field(default_factory=list)  # lookups of the host's other origins
 
+    @property
+    def abandoned(self) -> bool:
+        return all(waiter.done for _, waiter in self.waiters)
+
 
 class SiteCache:
     """Owns the copies of robots.txt in memory, what changes about them, and the lookups under way."""
@@ -110,7 +114,7 @@ class SiteCache:
         self._closing_since = self._closing_since or now
         for pending in list(self._pending.values()):
             overdue = now > max(pending.started, self._closing_since) + CLOSING_WAIT
-            if overdue or all(waiter.done for _, waiter in pending.waiters):
+            if overdue or pending.abandoned:
                 self._end(pending)
 
     def close(self) -> None:
@@ -157,7 +161,7 @@ class SiteCache:
         scope = pending.lookup.scope
         if self.context.scrapy.closing:
             await scope.wait(after(0))  # whoever can go back to the scheduler has gone by then
-            if all(waiter.done for _, waiter in pending.waiters):
+            if pending.abandoned:
                 raise Stopping
         # The robots.txt of a host's other origin may bring a delay that this fetch must keep to.
         first = self._first_of_host.setdefault(pending.lookup.origin.host, pending)
