@@ -137,6 +137,8 @@ async def test_an_outage_is_complete_disallow_with_one_warning_that_gives_the_ca
     requests = [*site.numbered(5), "data:,not-an-empty-crawl"]
     crawl = await Crawl(requests, ROBOTS_RFC_TIMEOUT=timeout, DOWNLOAD_FAIL_ON_DATALOSS=False, **AT_ONCE)
     assert (site.pages, crawl.stats["robotstxt/request_count"]) == ([], 1)
+    # On a busy machine, the short timeout can pass before the server has read the request.
+    assert site.paths == [ROBOTS] or (cause == "Timeout" and not site.log)
     assert crawl.reasons == ["unreachable"] * 5
     (warning,) = logged(caplog, "WARNING")
     assert site.url in warning
