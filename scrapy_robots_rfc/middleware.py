@@ -42,7 +42,6 @@ class RobotsMiddleware:
     """
 
     def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
         self._context = context = CrawlContext.of(crawler)
         config, time = context.config, TimeSource()
         if not config.obey:
