@@ -14,6 +14,8 @@ from .lint import run_lint
 
 
 class Command(ScrapyCommand):
+    """Reads the options of ``scrapy robots`` and runs one action. It owns only the exit code."""
+
     requires_crawler_process = False
 
     def syntax(self) -> str:

@@ -39,6 +39,8 @@ def run(settings: Settings, work: Callable[[Spider], Awaitable[None]]) -> None:
     errors: list[BaseException | None] = []
 
     class RobotsCommand(Spider):
+        """Runs ``work`` inside a crawl. It owns nothing."""
+
         name = "robots"
 
         async def start(self) -> AsyncIterator[Any]:

@@ -23,6 +23,8 @@ _RULE = Reason.rule
 
 
 class Matcher:
+    """Owns the index of one crawler's rules, and the verdicts that it has made from them."""
+
     # "text.removeprefix(prefix) == text" below is "not text.startswith(prefix)" at half the cost.
 
     __slots__ = ("_keeps_query", "_parents", "_prefixes", "_ranks", "_source", "_verdicts", "_wildcards")

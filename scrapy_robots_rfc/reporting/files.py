@@ -42,6 +42,8 @@ class JsonLinesReport(Report):
 
 
 class CsvReport(Report):
+    """Owns the CSV writer too."""
+
     def begin(self, *, resumed: bool) -> None:
         super().begin(resumed=resumed)
         self._writer = csv.writer(self.file)

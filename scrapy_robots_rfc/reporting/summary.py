@@ -14,6 +14,8 @@ MAX_SAMPLES = 3
 
 @dataclass(slots=True)
 class Cause:
+    """Owns the count and the sample URLs of one line that blocks."""
+
     reason: str
     line_number: int
     line_text: str
@@ -23,6 +25,8 @@ class Cause:
 
 @dataclass(slots=True)
 class SiteSummary:
+    """Owns one site's sums, by cause."""
+
     fetch: str = "was not read"
     delay: float | None = None
     count: int = 0
