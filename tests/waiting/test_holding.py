@@ -13,6 +13,11 @@ from ..support.crawling import Crawl, crawls, logged, sleep, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, redirect, reply
 
 
+def costly_to_check(rules):
+    lines = "".join(f"Allow:/{'*a' * 200}*z*{n:x}*a\n" for n in range(rules))
+    return f"User-agent: *\nDisallow: /\n{lines}"
+
+
 def chain_site(serve, length=20):
     return serve(404, {f"/{n}": links(f"/{n + 1}") for n in range(length - 1)})
 
@@ -147,8 +152,7 @@ async def test_released_requests_keep_to_concurrent_requests(serve):
 @pytest.mark.parametrize(("rules", "most"), [(0, 2 * WAKE_AT_ONCE), (400, 2)])  # checks of no time, and of tens of ms
 @crawls
 async def test_few_of_many_waiting_requests_are_judged_in_one_turn_of_the_reactor(serve, rules, most):
-    lines = "".join(f"Allow:/{'*a' * 200}*z*{n:x}*a\n" for n in range(rules))
-    hostile = serve(once(lambda: crawl.held == 24, f"User-agent: *\nDisallow: /\n{lines}"))
+    hostile = serve(once(lambda: crawl.held == 24, costly_to_check(rules)))
     crawl, blocked = Crawl(hostile.numbered(24, "/" + "a" * 500), CONCURRENT_REQUESTS=24), [0]
     while blocked[-1] < 24:
         await sleep(0)
@@ -159,8 +163,7 @@ async def test_few_of_many_waiting_requests_are_judged_in_one_turn_of_the_reacto
 
 @crawls
 async def test_requests_that_wait_for_slow_checks_are_kept_at_a_stop(serve, tmp_path):
-    lines = "".join(f"Allow:/{'*a' * 200}*z*{n:x}*a\n" for n in range(400))
-    hostile = serve(once(lambda: stopped.held == 40, f"User-agent: *\nDisallow: /\n{lines}"))
+    hostile = serve(once(lambda: stopped.held == 40, costly_to_check(400)))
     stopped = Crawl(hostile.numbered(40, "/" + "a" * 500), JOBDIR=str(tmp_path))
     await until(lambda: stopped.stats.get("robotstxt/forbidden", 0) >= 2)
     await stopped.stop()
