@@ -1,29 +1,30 @@
 """The downloader middleware. A page request goes through ``_around``, ``process_request`` and ``_send``."""
 
 import math
+from collections.abc import Awaitable
 from functools import partial
 from logging import INFO
 from typing import TYPE_CHECKING
 
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import NotConfigured
+from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
-from scrapy.utils.httpobj import urlparse_cached
 
 from .crawl import wiring
 from .crawl.context import DONT_OBEY, CrawlContext
-from .crawl.errors import RobotsDenied
-from .crawl.internals import Chain, DownloaderHooks, Send, report_failed_start
+from .crawl.hooks import DownloaderHooks
+from .crawl.internals import Chain, Send, report_failed_start
+from .crawl.outcomes import is_redirect, mark_rewritten, original_url, reached_site
 from .crawl.runtime import Stopping, TimeSource
 from .crawl.store import StoreClient
 from .protocol.access import UNREACHABLE
-from .protocol.origins import Origin, origin_of
-from .protocol.verdict import Verdict
-from .reporting.blocks import SiteNote, explain
+from .protocol.origins import origin_of
 from .sites.cache import SiteCache
-from .sites.fetching import Download, download_of
+from .sites.download import download_of, is_robots_fetch
+from .sites.enforcer import Enforcer
 from .sites.loader import RulesLoader
+from .sites.routes import Stage
 from .sites.site import NOT_IN_REPLAY, Site
 from .waiting.clocks import Turn
 from .waiting.job import Job
@@ -51,6 +52,7 @@ class RobotsMiddleware:
         self._store = StoreClient(config.store, context) if config.store else None
         self._pacer = Pacer(config, context.log, self._store, time)
         self._sites = SiteCache(context, RulesLoader(context, self._store, self._learn_delay, self._pacer.contacted))
+        self._enforcer = Enforcer(context, self._sites, self._learn_delay)
         count_held = partial(crawler.stats.inc_value, "robots_rfc/held")
         self._tickets = Tickets(context.scrapy, limits_of(context), count_held, time)
         self._requeuer = Requeuer(context)
@@ -80,52 +82,72 @@ class RobotsMiddleware:
 
     async def _around(self, chain: Chain, send: Send, request: Request) -> Response | Request:
         """Runs around all downloader middlewares, so that however a request ends, it strands no other."""
-        if download := download_of(request):
-            return await self._around_own_fetch(download, chain, send, request)
+        if is_robots_fetch(request):
+            return await self._around_own_fetch(chain, send, request)
         result = None
         self._requeuer.restore(request)
         with self._tickets.open(request, cannot_requeue=self._requeuer.is_impossible(request)) as ticket:
             try:
-                result = await chain(partial(self._send, ticket, send), ticket.request)
+                work = chain(partial(self._send, ticket, send), ticket.request)
+                result = await self._review(ticket, await self._watch(ticket.turn, ticket.request, work))
             except (Requeue, Stopping):  # Stopping: another middleware waited for a download of its own
                 result = self._requeuer.requeue(ticket.request, impossible=ticket.cannot_requeue)
             finally:
                 if not (ticket.refused or isinstance(result, Request)):
                     self._context.recorder.note_passed()
-        return _confine_exemption(request, result)
+        return result
 
     async def process_request(self, request: Request, spider: Spider | None = None) -> None:
         """Returns only after an allowing verdict, so a subclass cannot let a request through by mistake."""
         if ticket := self._tickets.get(request):
-            await self._admit(ticket, request)
-        elif not download_of(request):
+            await self._admit(ticket, request, Stage.NEW)
+        elif not is_robots_fetch(request):
             await self._judge_alone(request)
 
-    async def _admit(self, ticket: Ticket, request: Request) -> Admission:
+    async def _admit(self, ticket: Ticket, request: Request, stage: Stage) -> Admission:
         """Wait for the site's rules, judge by them, and wait for the host's turn."""
-        agent, origin, site = self._context.identity.agent(request), self._context.governing(request), None
+        origin = self._context.governing(request)
+        admission = Admission(request.url, self._context.identity.agent(request), origin)
         ticket.begin_judging(origin)
-        while origin:
-            site = await self._sites.get(origin, request, ticket.wait_for_rules, outdated=site)
-            verdict = await self._sites.verdict(site, request.url, agent, ticket.wait_for_rules)
-            self._learn_delay(site, agent)
-            if not verdict.allowed:
-                self._refuse(request, verdict, origin, site.note(agent), report=ticket.note_refusal())
+        url, site, wait = request.url, None, ticket.wait_for_rules
+        if (original := original_url(request)) and (meant := self._context.governing_url(original)):
+            await self._judge_gateway(ticket, request, origin, original)
+            # A fetch of robots.txt that went past the middlewares would go past the gateway too.
+            url, admission, stage = original, admission._replace(origin=meant, via=origin), Stage.NEW
+            ticket.begin_judging(origin := meant)
+        while origin and not self._sites.fetch_waits_for(request):
+            site = await self._sites.get(origin, request, wait, stage=stage, outdated=site)
+            if site.filtered and stage is Stage.NEW and url == request.url:
+                return ticket.admit(admission._replace(provisional=True))
+            await self._enforcer.enforce(site, request, url, wait, ticket.note_refusal)
             cached = partial(self._context.scrapy.in_http_cache, request)
             paced = await self._pacer.reserve(ticket.turn, origin, ticket.wait, unless=cached)
             if not paced or self._sites.still_good(site):  # else the rules expired or changed while it waited
                 break
-        return ticket.admit(Admission(request.url, agent, origin, bool(site and site.cache_only)))
+        return ticket.admit(admission._replace(cache_only=True) if site and site.cache_only else admission)
 
     async def _send(self, ticket: Ticket, send: Send, request: Request) -> Response | Request:
         """Runs after all downloader middlewares, and only for a request that none of them has answered."""
-        admission = ticket.admission
-        if not (admission and admission.covers(request.url, self._context.identity.agent(request))):
-            admission = await self._admit(ticket, request)  # one of them changed it, or a subclass skipped us
+        admission, agent = ticket.admission, self._context.identity.agent(request)
+        if not (admission and admission.covers(request.url, agent)):  # one changed it, or a subclass skipped us
+            self._note_rewriting(ticket, request)
+            admission = await self._admit(ticket, request, Stage.PREPARED)
         if admission.origin and admission.cache_only:
-            self._refuse(request, UNREACHABLE, admission.origin, NOT_IN_REPLAY, report=ticket.note_refusal())
+            self._enforcer.refuse(request, UNREACHABLE, admission.origin, agent, NOT_IN_REPLAY, ticket.note_refusal)
         download = partial(ticket.download, send, request)
-        return await self._pacer.send(ticket.turn, admission.origin, ticket.wait, download)
+        return await self._pacer.send_via(admission.via, ticket.turn, admission.origin, ticket.wait, download)
+
+    async def _review(self, ticket: Ticket, result: Response | Request) -> Response | Request:
+        """Runs after all downloader middlewares have seen the result, and before the spider does."""
+        request, admission = ticket.request, ticket.admission
+        if isinstance(result, Response):
+            if admission and (admission.provisional or result.url not in (admission.url, original_url(request))):
+                await self._enforcer.enforce_landing(request, result.url, ticket.wait_for_rules, ticket.note_refusal)
+        elif not is_redirect(request, result):
+            self._note_rewriting(ticket, result)
+        elif DONT_OBEY in result.meta and self._context.governing_redirect(request, result.url):
+            del result.meta[DONT_OBEY]
+        return result
 
     # Its steps, and the two other kinds of request.
 
@@ -135,31 +157,59 @@ class RobotsMiddleware:
         if rules.crawl_delay:
             self._context.recorder.delay(site.origin.name, rules.crawl_delay)
 
-    def _refuse(self, request: Request, verdict: Verdict, origin: Origin, note: SiteNote, *, report: bool) -> None:
-        if report:
-            self._context.block(request, verdict, origin, self._context.identity.agent(request), note)
-        if not self._context.config.dry_run:
-            raise RobotsDenied(verdict, explain(verdict, note.fetch))
+    async def _judge_gateway(self, ticket: Ticket, request: Request, gateway: Origin | None, original: str) -> None:
+        """``request`` stands for one for ``original``, and is judged as both."""
+        self._context.recorder.added_parameters.note(original, request.url)
+        if gateway:
+            site = await self._sites.get(gateway, request, ticket.wait_for_rules, stage=Stage.PREPARED)
+            await self._enforcer.enforce(site, request, request.url, ticket.wait_for_rules, ticket.note_refusal)
+        if self._context.config.dry_run:
+            ticket.note_refusal()  # the original has been recorded before it was rewritten
 
-    async def _around_own_fetch(
-        self, download: Download, chain: Chain, send: Send, request: Request
-    ) -> Response | Request:
+    def _note_rewriting(self, ticket: Ticket, request: Request) -> None:
+        """``request`` is what the other middlewares have made of the one that was admitted."""
+        if (admission := ticket.admission) and admission.origin and request.url != admission.url:
+            self._context.recorder.added_parameters.note(admission.url, request.url)
+            mark_rewritten(request, admission.url)
+
+    async def _watch(self, turn: Turn, request: Request, work: Awaitable[Response | Request]) -> Response | Request:
+        """Restart the host's clock if a middleware, as part of ``work``, fetches the request by itself."""
+        outcome: Response | Request | Exception = IgnoreRequest()
+        try:
+            outcome = result = await work
+            return result
+        except Exception as error:
+            outcome = error
+            raise
+        finally:
+            if turn.clock and reached_site(request, outcome):
+                self._pacer.sent_by_others(turn, turn.clock)
+            del outcome  # its traceback holds this frame
+
+    async def _around_own_fetch(self, chain: Chain, send: Send, request: Request) -> Response | Request:
         """A fetch of robots.txt is not judged. It keeps to its host's delay, ahead of every page."""
+        if not (download := download_of(request)):
+            raise IgnoreRequest("Nobody waits for this copy of a request for robots.txt any more")
+        turn, origin = Turn(math.inf), None if download.route.in_browser else origin_of(download.url)
 
         async def send_in_turn(request: Request) -> Response | Request:
             fetch = partial(download.send, send, request)
-            return await self._pacer.send(Turn(math.inf), origin_of(request.url), download.scope.wait, fetch)
+            return await self._pacer.send_via(origin_of(request.url), turn, origin, download.wait, fetch)
 
         with self._tickets.fetching_robots_txt():
-            return await chain(send_in_turn, request)
+            try:
+                if origin:
+                    cached = partial(self._context.scrapy.in_http_cache, request)
+                    await self._pacer.reserve(turn, origin, download.wait, unless=cached)
+                return await self._watch(turn, request, download.through(chain, send_in_turn, request))
+            finally:
+                turn.release()
 
     async def _judge_alone(self, request: Request) -> None:
         """For code that calls ``process_request`` itself, for a verdict on a request that is not being downloaded."""
         if origin := self._context.governing(request):
             self._hooks.refuse_if_downloading(request)
-            site, agent = await self._sites.get(origin, request), self._context.identity.agent(request)
-            if not (verdict := await self._sites.verdict(site, request.url, agent)):
-                self._refuse(request, verdict, origin, site.note(agent), report=True)
+            await self._enforcer.enforce(await self._sites.get(origin, request), request, request.url)
 
     # Closing.
 
@@ -171,12 +221,3 @@ class RobotsMiddleware:
         self._sites.close()
         if self._store:
             await self._store.close()
-
-
-def _confine_exemption(request: Request, result: Response | Request) -> Response | Request:
-    """Permission to ignore one host's robots.txt does not follow a redirect to another."""
-    if isinstance(result, Request) and DONT_OBEY in result.meta:
-        redirected = result.meta.get("redirect_urls") != request.meta.get("redirect_urls")
-        if redirected and urlparse_cached(result).hostname != urlparse_cached(request).hostname:
-            del result.meta[DONT_OBEY]
-    return result

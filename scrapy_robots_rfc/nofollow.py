@@ -14,17 +14,17 @@ from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from w3lib.url import canonicalize_url, safe_url_string
 
 from .crawl.context import CrawlContext
-from .protocol.agents import product_token
-from .protocol.directives import read_directives
-from .protocol.origins import origin_of
+from .protocol.agents import names_in, product_token
+from .protocol.directives import is_addressed, read_directives
+from .protocol.origins import origin_of, refuse_long_host
 from .protocol.verdict import Reason, Verdict
 
 _REL_SEPARATOR = re.compile(r"[\s,]+")
 
 
 def page_directives(response: Response, agent: str) -> frozenset[str]:
-    """The directives that a page gives ``agent`` (a name or a User-Agent header), in lower case."""
-    return frozenset(directive for directive, _ in _directives(response, product_token(agent)))
+    """The directives that a page gives ``agent`` (names or a User-Agent header), in lower case."""
+    return frozenset(directive for directive, _ in _directives(response, agent))
 
 
 class RobotsMetaMiddleware(BaseSpiderMiddleware):
@@ -53,7 +53,7 @@ class RobotsMetaMiddleware(BaseSpiderMiddleware):
             return request
         agent = context.identity.agent(response.request or request)
         if response not in self._pages:
-            self._pages[response] = _Page(response, product_token(agent))
+            self._pages[response] = _Page(response, agent)
         source = self._pages[response].forbids(request.url)
         if source is None:
             return request
@@ -65,8 +65,8 @@ class RobotsMetaMiddleware(BaseSpiderMiddleware):
 class _Page:
     """Owns what one page says of its links."""
 
-    def __init__(self, response: Response, token: str) -> None:
-        self._for_all = next((source for name, source in _directives(response, token) if name == "nofollow"), None)
+    def __init__(self, response: Response, agent: str) -> None:
+        self._for_all = next((source for name, source in _directives(response, agent) if name == "nofollow"), None)
         self._links = set() if self._for_all else _only_nofollow(response)
 
     def forbids(self, url: str) -> str | None:
@@ -74,15 +74,16 @@ class _Page:
         return self._for_all or ('rel="nofollow"' if self._links and canonicalize_url(url) in self._links else None)
 
 
-def _directives(response: Response, token: str) -> Iterator[tuple[str, str]]:
+def _directives(response: Response, agent: str) -> Iterator[tuple[str, str]]:
+    tokens = {token for name in names_in(agent) if (token := product_token(name).lower())}
     for raw in response.headers.getlist(b"X-Robots-Tag"):
         header = raw.decode("latin-1")
-        for directive in read_directives(header, token):
+        for directive in read_directives(header, tokens):
             yield directive, f"X-Robots-Tag: {header}"
     for tag in _elements(response, "meta"):
         name, content = tag.get("name", "").strip(), tag.get("content", "")
-        if name and name.lower() in ("robots", token.lower()):
-            for directive in read_directives(content, token):
+        if is_addressed(name, tokens):
+            for directive in read_directives(content, tokens):
                 yield directive, f'<meta name="{name}" content="{content}">'
 
 
@@ -100,7 +101,9 @@ def _urls(response: Response, hrefs: set[str]) -> set[str]:
     urls = set()
     for href in hrefs:
         with suppress(ValueError):
+            refuse_long_host(href)
             url = response.urljoin(href.strip())
+            origin_of(url)  # raises for a host that would be slow to encode
             # A query is encoded as the page is by response.follow, and as UTF-8 by Request.
             for encoding in {"utf-8", getattr(response, "encoding", "utf-8")}:
                 urls.add(canonicalize_url(safe_url_string(url, encoding)))

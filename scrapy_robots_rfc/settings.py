@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 
 from .protocol.access import MAX_LIFETIME
+from .protocol.agents import join_names
 from .protocol.dialect import NAMED, Dialect, profile_of
 from .protocol.encoding import MAX_BYTES
 from .protocol.origins import canonical_host
@@ -51,6 +52,8 @@ class Config:
     report: tuple[Path, ...] = ()
     stats_limit: int = 100
     store: Location | None = None
+    fetch_meta: frozenset[str] = frozenset()
+    browser: str = "pages"
 
     @property
     def paces(self) -> bool:
@@ -187,11 +190,22 @@ def _text(value: object) -> str | None:
     return value.decode() if isinstance(value, bytes) else str(value or "") or None
 
 
+def _agent(value: object) -> str | None:
+    if isinstance(value, list | tuple) or (isinstance(value, str) and value.lstrip().startswith('["')):
+        return join_names(_text(name) or "" for name in _items(value)) or None
+    return _text(value)
+
+
+def _meta_key(value: object) -> str:
+    _require(isinstance(value, str) and value)
+    return str(value)
+
+
 _FLAG = _Reader("True or False", _flag)
 _DIALECTS = f"{', '.join(map(repr, NAMED))}, a Dialect, or a dict of its options"
 _READERS = {
     "ROBOTSTXT_OBEY": _FLAG,
-    "ROBOTSTXT_USER_AGENT": _Reader("a name or a User-Agent header", _text),
+    "ROBOTSTXT_USER_AGENT": _Reader("a name, a User-Agent header, or a list of them", _agent),
     "ROBOTS_RFC_DIALECT": _Reader(f"{_DIALECTS} ({', '.join(field.name for field in fields(Dialect))})", _dialect),
     "ROBOTS_RFC_CACHE_TTL": _seconds(f"above 0 and at most {MAX_LIFETIME}", lambda ttl: 0 < ttl <= MAX_LIFETIME),
     "ROBOTS_RFC_CACHE_SIZE": _whole(1),
@@ -214,4 +228,6 @@ _READERS = {
         "sqlite:///relative/path, sqlite:////absolute/path, redis://host:port/db or rediss://host:port/db",
         lambda value: Location(url) if (url := _text(value)) else None,
     ),
+    "ROBOTS_RFC_FETCH_META": _set_of("meta keys", _meta_key),
+    "ROBOTS_RFC_BROWSER": _one_of("pages", "all", "off"),
 }

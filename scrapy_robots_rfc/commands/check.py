@@ -6,14 +6,14 @@ from typing import NamedTuple
 from scrapy import Request, Spider
 from scrapy.settings import Settings
 
+from ..crawl.clients import Client, client_of
 from ..crawl.identity import default_header
-from ..crawl.internals import client_of
 from ..crawl.runtime import as_completed
 from ..protocol.agents import product_token
 from ..protocol.origins import Origin
 from ..protocol.robots import group_of
 from ..protocol.verdict import EXEMPT, Reason, Verdict
-from ..reporting.blocks import explain
+from ..reporting.blocks import HTML_PAGE, explain
 from ..reporting.text import without_credentials
 from ..settings import Config
 from ..sites.site import Site, from_file, judge
@@ -58,10 +58,10 @@ class Check:
     def against_file(self, name: str, settings: Settings) -> int:
         site = from_file(read_file(name), self._config)
         agent = self._config.user_agent or default_header(settings)
-        sent_as_is = client_of(settings).sends_as_is
+        client = client_of(settings)
         for item in self._items:
             exempt = item.origin and self._config.exempts(item.origin.host)
-            self._judge([item], None if exempt else site, agent, sent_as_is=sent_as_is)
+            self._judge([item], None if exempt else site, agent, client)
         return self._finish()
 
     def against_sites(self, settings: Settings) -> int:
@@ -87,7 +87,7 @@ class Check:
 
         self._progress.draw(0)
         async for answer in as_completed(by_origin.values(), ask, context.scrapy.concurrency):
-            self._judge(*answer, sent_as_is=context.scrapy.client.sends_as_is)
+            self._judge(*answer, context.scrapy.client)
 
     def _add(self, given: str, where: str, *, offline: bool) -> None:
         try:
@@ -103,11 +103,11 @@ class Check:
         else:
             self._items.append(_Item(len(self._items), without_credentials(given), url, origin))
 
-    def _judge(self, items: list[_Item], site: Site | None, agent: str, *, sent_as_is: bool) -> None:
-        group = group_of(site.rules(agent)) if site else None
+    def _judge(self, items: list[_Item], site: Site | None, agent: str, client: Client) -> None:
+        group, name = (group_of(site.rules(agent)), site.name(agent)) if site else (None, agent)
         for item in items:
-            verdict = judge(site, item.url, agent, self._config, sent_as_is=sent_as_is) if site else EXEMPT
-            self._results[item.position] = _Result(item.given, verdict, agent, group, site.fetch if site else "")
+            verdict = judge(site, item.url, agent, self._config, client) if site else EXEMPT
+            self._results[item.position] = _Result(item.given, verdict, name, group, site.fetch if site else "")
         while self._shown in self._results:
             self._progress.clear()
             self._show(self._results.pop(self._shown))
@@ -145,6 +145,8 @@ def _why(result: _Result) -> str:
     verdict = result.verdict
     if verdict.reason is Reason.exempt:
         return "the host is in ROBOTS_RFC_EXEMPT_HOSTS"
+    if verdict.reason is Reason.no_rule and result.fetch.startswith(HTML_PAGE):
+        return explain(verdict, result.fetch)
     why = "no rule forbids it" if verdict.reason is Reason.no_rule else explain(verdict, result.fetch)
     if result.group is not None:
         return f"[User-agent: {result.group}] {why}"

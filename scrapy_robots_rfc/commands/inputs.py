@@ -39,7 +39,7 @@ def web_origin(url: str) -> Origin:
     """Raises ValueError with the cause."""
     origin = origin_of(url)
     if origin is None:
-        raise ValueError("it does not start with http:// or https://")
+        raise ValueError("it does not start with http://, https:// or ftp://")
     return origin
 
 

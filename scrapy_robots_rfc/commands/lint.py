@@ -4,13 +4,15 @@ from scrapy import Request, Spider
 from scrapy.settings import Settings
 
 from ..crawl.runtime import Scope
-from ..protocol.access import UNAVAILABLE, Answer, Outage, is_success
+from ..protocol.access import Answer, Outage, is_success
 from ..protocol.lint import Finding, lint
 from ..protocol.origins import Origin
 from ..reporting.text import counted, excerpt, without_credentials
 from ..settings import Config
 from ..sites.fetching import Fetcher
-from ..sites.site import describe
+from ..sites.routes import Stage, routes_of
+from ..sites.site import answered
+from ..spiders import cache_of
 from . import session, terminal
 from .inputs import BadInput, read_file, web_origin
 
@@ -40,13 +42,15 @@ def _lint_site(origin: Origin, settings: Settings, config: Config) -> list[Findi
     results: list[Answer | Outage] = []
 
     async def fetch(spider: Spider) -> None:
-        fetcher = Fetcher(spider.crawler, config.max_bytes)
-        results.append((await fetcher.fetch(origin, Request(origin.name), Scope(), config.timeout, cached=False))[0])
+        context = cache_of(spider).context
+        route = routes_of(context, origin, Request(origin.name), Stage.NEW, direct=False)[0]
+        results.append((await Fetcher(context).fetch(origin, route, Scope(), config.timeout, cached=False)).result)
 
     session.run(settings, fetch)
     result = results[0] if results else Outage("stopped")
     if isinstance(result, Outage):
         raise BadInput(f"{origin.robots_url} is unreachable ({result.cause})")
     if not is_success(result.status):
-        return [Finding(0, "no-file", f"robots.txt {describe(origin, result, UNAVAILABLE)}, so all is allowed.", "")]
+        fetch_went = answered(origin, result, 0, Config()).fetch  # as for any crawler, whatever our settings
+        return [Finding(0, "no-file", f"robots.txt {fetch_went}, so all is allowed.", "")]
     return lint(result.body, config.max_bytes)

@@ -61,8 +61,20 @@ class CrawlContext:
 
     def governing(self, request: Request) -> Origin | None:
         """The origin whose robots.txt has a say in this request."""
-        origin = None if request.meta.get(DONT_OBEY) else origin_of(request.url)
+        return None if request.meta.get(DONT_OBEY) else self.governing_url(request.url)
+
+    def governing_url(self, url: str) -> Origin | None:
+        origin = origin_of(url)
         return None if origin is None or self.config.exempts(origin.host) else origin
+
+    def governing_redirect(self, request: Request, url: str) -> Origin | None:
+        """For a URL that ``request`` has led to. Its exemption holds only on its own host."""
+        try:
+            origin = self.governing_url(url)
+        except ValueError:  # it names no host that could be asked
+            return None
+        own = origin_of(request.url) if request.meta.get(DONT_OBEY) else None
+        return None if origin and own and origin.host == own.host else origin
 
     def block(
         self, request: Request, verdict: Verdict, origin: Origin, agent: str, source: SiteNote | Response

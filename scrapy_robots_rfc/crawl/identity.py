@@ -50,7 +50,10 @@ class Identity:
 
 
 def default_header(settings: BaseSettings, spider: Spider | None = None, middlewares: Iterable[type] = _USUAL) -> str:
-    """The User-Agent that Scrapy's own middlewares give to a request without one."""
+    """The User-Agent that Scrapy's own middlewares give to a request without one.
+
+    Where they are off, a project's own usually takes their place, and sends the same setting.
+    """
     for middleware in middlewares:
         header = ""
         if issubclass(middleware, DefaultHeadersMiddleware):
@@ -59,7 +62,7 @@ def default_header(settings: BaseSettings, spider: Spider | None = None, middlew
             header = _user_agent(Headers({USER_AGENT: getattr(spider, "user_agent", settings["USER_AGENT"])}))
         if header:
             return header
-    return ""
+    return _user_agent(Headers({USER_AGENT: settings["USER_AGENT"]}))
 
 
 def _user_agent(headers: Headers) -> str:

@@ -1,69 +1,27 @@
-"""Every use of Scrapy beyond its documented API. docs/architecture.md lists them, with what checks each."""
+"""Uses of Scrapy beyond its documented API. docs/architecture.md lists them all, with what checks each."""
 
-import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import cached_property, partial, wraps
-from logging import ERROR
-from operator import attrgetter
+from functools import cached_property, partial
 from pathlib import Path
-from traceback import walk_stack
-from typing import Any, NamedTuple, NoReturn
+from traceback import walk_stack, walk_tb
+from typing import Any
 
 import scrapy
-from scrapy import Request, Spider, signals
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
-from scrapy.downloadermiddlewares.httpproxy import HttpProxyMiddleware
-from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
-from scrapy.settings import BaseSettings
 from scrapy.spiders import SitemapSpider
-from scrapy.utils.asyncio import CallLaterResult, call_later
-from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
 
-from ..reporting.log import Log
 from ..reporting.text import loggable
-from .runtime import spawn
+from .clients import client_of
 
 Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
 Chain = Callable[[Send, Request], Awaitable[Response | Request]]  # runs all downloader middlewares around that
-Around = Callable[[Chain, Send, Request], Awaitable[Response | Request]]
 
-_CLOSING_CHECK = 0.2  # seconds
-_PROBE = "_robots_rfc_probe"
-_BYPASSED = "Downloader.fetch does not download through the middleware manager's download_async"
 _TRIAL_COMMANDS = frozenset(f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell"))
-_TWISTED_HANDLERS = frozenset(f"scrapy.core.downloader.handlers.{name}" for name in ("http11", "http2"))
-_OF_THE_ENGINE = (
-    "_slot.closing",
-    "_slot.nextcall.schedule",
-    "_slot.scheduler.enqueue_request",
-    "downloader.active",
-    "downloader.middleware.download_async",
-    "downloader.middleware.middlewares",
-    "downloader.needs_backout",
-    "downloader.total_concurrency",
-)
-_OF_THE_HTTP_CACHE = ("ignore_missing", "policy.should_cache_request", "storage.retrieve_response")
-
-
-class UnsupportedScrapy(IgnoreRequest):
-    """Scrapy is not as we need it. As an IgnoreRequest, it is not logged again for each request that it fails."""
-
-    def __init__(self, change: str) -> None:
-        super().__init__(
-            f"scrapy-robots-rfc cannot obey robots.txt on Scrapy {scrapy.__version__}, so the crawl stops: {change}. "
-            "Unless your project replaces that part of Scrapy, upgrade scrapy-robots-rfc or go back to an older Scrapy."
-        )
-
-
-class Client(NamedTuple):
-    """What the project's http and https download handlers are like."""
-
-    sends_as_is: bool  # else it may resolve dot segments first
-    has_spare_connections: bool  # else it has only CONCURRENT_REQUESTS of them
 
 
 class ScrapyInternals:
@@ -111,11 +69,22 @@ class ScrapyInternals:
         if not self.closing:
             self._engine._slot.nextcall.schedule()
 
+    def in_download_queue(self, request: Request) -> bool:
+        """Whether the request waits in a download slot, for DOWNLOAD_DELAY or for other downloads to end."""
+        with suppress(AttributeError, KeyError):
+            slot = self._engine.downloader.slots[request.meta["download_slot"]]
+            return request in slot.active and request not in slot.transferring
+        return False
+
     def in_http_cache(self, request: Request) -> bool:
         cache = self.http_cache
+        if not cache or request.meta.get("dont_cache"):
+            return False
+        # A policy remembers what it reads of a request, and this one has not been given its default headers yet.
+        probe = request.copy()
         with suppress(Exception):  # a damaged entry is for the cache's own middleware to report
-            if cache and not request.meta.get("dont_cache") and cache.policy.should_cache_request(request):
-                return bool(cache.ignore_missing or cache.storage.retrieve_response(self._crawler.spider, request))
+            if cache.policy.should_cache_request(probe):
+                return bool(cache.ignore_missing or cache.storage.retrieve_response(self._crawler.spider, probe))
         return False
 
     @cached_property
@@ -123,217 +92,33 @@ class ScrapyInternals:
         return self._crawler.get_downloader_middleware(HttpCacheMiddleware)
 
 
-class DownloaderHooks:
-    """Owns our wrappers on the downloader and the watch for closing, and stops the crawl if they cannot work.
+def own_proxy(request: Request, *, prepared: bool = False) -> tuple[dict[str, Any], list[bytes]]:
+    """The meta and the names of the headers that make up a request's proxy.
 
-    Middleware methods see neither the moment a request is sent nor every way in which it can end, so ``around`` is
-    put around them all. ``uncounted`` says how many requests to leave out of CONCURRENT_REQUESTS.
+    One from the environment is left for HttpProxyMiddleware to pick again, unless the request is ``prepared`` by it.
     """
-
-    def __init__(
-        self,
-        crawler: Crawler,
-        internals: ScrapyInternals,
-        log: Log,
-        *,
-        around: Around,
-        uncounted: Callable[[], int],
-        on_start: Callable[[], None],
-        while_closing: Callable[[], None],
-    ) -> None:
-        self._crawler, self._internals, self._log = crawler, internals, log
-        self._around, self._uncounted = around, uncounted
-        self._on_start, self._while_closing = on_start, while_closing
-        self._early: set[Request] | None = None  # downloads that began before the wrappers were in place
-        self._timer: CallLaterResult | None = None
-        self._error: UnsupportedScrapy | None = None
-        self._reported = False
-        self._in_shell = crawler.spider is None  # "scrapy shell" builds the middlewares before it has a spider
-        crawler.signals.connect(self._start, signals.spider_opened)
-        crawler.signals.connect(self._stop_watching, signals.spider_closed)
-
-    def guard(self, process_request: Callable[..., Any]) -> Callable[..., Any]:
-        """Wrap a middleware's method, whatever a subclass has made of it, for downloads that ``around`` misses.
-
-        One that began before the spider opened, such as a pipeline's, is returned. Scrapy then begins it again.
-        """
-
-        async def again(request: Request) -> Request:
-            return request
-
-        @wraps(process_request)
-        def guarded(request: Request, *args: Any, **kwargs: Any) -> Any:
-            early = self._install()
-            if _PROBE in request.meta:
-                self._fail(_BYPASSED)
-            if request in early:
-                early.remove(request)
-                return again(request)
-            return process_request(request, *args, **kwargs)
-
-        return guarded
-
-    def refuse_if_downloading(self, request: Request) -> None:
-        """For a request that ``around`` has not seen."""
-        if request in self._engine.downloader.active:
-            self._fail(_BYPASSED)
-
-    @property
-    def _engine(self) -> Any:
-        with suppress(RuntimeError):  # newer Scrapy raises where older has None
-            if self._crawler.engine:
-                return self._crawler.engine
-        raise RuntimeError("RobotsMiddleware fetches robots.txt through Scrapy's engine, so it needs a running crawl")
-
-    async def _start(self) -> None:
-        with suppress(UnsupportedScrapy):
-            self._install()
-            if change := await self._try_wrapper():
-                self._fail(change)
-            self._on_start()
-
-    def _install(self) -> set[Request]:
-        """The downloader does not exist yet while its middlewares are built, so this cannot be done then."""
-        if self._error:
-            self._fail()
-        if self._early is None:
-            if change := _first_change(self._engine, self._crawler.spider, self._internals):
-                self._fail(change)
-            downloader = self._engine.downloader
-            self._early = set(downloader.active)
-            self._wrap_downloads(downloader.middleware)
-            self._wrap_limit(downloader)
-            self._watch_for_closing()
-        return self._early
-
-    def _wrap_downloads(self, manager: Any) -> None:
-        chain = manager.download_async
-
-        async def download_async(download_func: Send, request: Request) -> Response | Request:
-            if self._error:
-                self._fail()
-            if _PROBE not in request.meta:
-                return await self._around(chain, download_func, request)
-            # A manager without middlewares shows whether the function that we hand it is what downloads.
-            result: Response = await type(manager)(crawler=self._crawler).download_async(_answer_probe, request)
-            return result
-
-        manager.download_async = download_async
-
-    def _wrap_limit(self, downloader: Any) -> None:
-        needs_backout = downloader.needs_backout
-
-        def needs_backout_without_ours() -> Any:
-            # The limit is raised for this one call, so whoever else reads or sets it never sees our count.
-            limit = downloader.total_concurrency
-            downloader.total_concurrency = limit and limit + self._uncounted()
-            try:
-                return needs_backout()
-            finally:
-                downloader.total_concurrency = limit
-
-        downloader.needs_backout = needs_backout_without_ours
-
-    async def _try_wrapper(self) -> str:
-        """Only a download shows that the downloader calls what we wrap. This one reaches no middleware."""
-        downloader = self._engine.downloader
-        probe = Request("data:,", meta={_PROBE: True, "allow_offsite": True, "dont_cache": True})
-        try:
-            spider = inspect.signature(downloader.fetch).parameters.get("spider")
-            arguments = [self._crawler.spider] if spider and spider.default is spider.empty else []
-            response = await ensure_awaitable(downloader.fetch(probe, *arguments))
-            change = "" if _PROBE in response.flags else _BYPASSED
-        except Exception as error:
-            change = f"a trial of Downloader.fetch raised {loggable(repr(error))}"
-        # A project's own classes may just not expect such a request. If they go past the wrapper, ``guard`` sees it.
-        is_scrapys = all(type(part).__module__.startswith("scrapy.") for part in (downloader, downloader.middleware))
-        return change if is_scrapys else ""
-
-    def _watch_for_closing(self) -> None:
-        self._timer = call_later(_CLOSING_CHECK, self._watch_for_closing)
-        if self._internals.closing:
-            self._while_closing()
-
-    def _stop_watching(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-
-    def _fail(self, change: str = "") -> NoReturn:
-        """The first change that was found is the one that is reported, once."""
-        engine = self._engine
-        error = self._error = self._error or UnsupportedScrapy(change)
-
-        async def refuse_to_start(**_: object) -> None:
-            await engine.close_async()
-            report_failed_start(self._crawler)
-            raise error
-
-        if not engine.running:
-            # Scrapy only logs what a signal handler raises. This fails the crawl, before it takes any request.
-            engine.start_async = refuse_to_start
-        elif not self._reported:
-            self._reported = True
-            self._log.say(ERROR, "%s", error)
-            if not self._in_shell:  # which would wait for ever for a request that a closed spider never takes
-                engine.pause()
-                spawn(engine.close_spider_async(reason="shutdown"))
-        raise error
-
-
-async def _answer_probe(request: Request) -> Response:
-    return Response(request.url, flags=[_PROBE])
-
-
-def _first_change(engine: object, spider: Spider | None, internals: ScrapyInternals) -> str:
-    """The first thing that we use and Scrapy no longer has, in words; empty if there is none."""
-    if name := _first_missing(engine, _OF_THE_ENGINE):
-        return f"its engine has no {name}"
-    if type(internals.http_cache) is HttpCacheMiddleware and (
-        name := _first_missing(internals.http_cache, _OF_THE_HTTP_CACHE)
-    ):
-        return f"HttpCacheMiddleware has no {name}"
-    if isinstance(spider, SitemapSpider) and _first_missing(spider, ("_parse_sitemap",)):
-        return "SitemapSpider has no _parse_sitemap"
-    request = Request("data:,")
-    with suppress(Exception):  # then the keys are not set either
-        proxies = HttpProxyMiddleware()
-        proxies.proxies = {"data": (b"credentials", "http://proxy.invalid")}
-        proxies.process_request(request)
-    if not {"_auth_proxy", "_scheme_proxy"} <= request.meta.keys():
-        return "HttpProxyMiddleware does not set the meta keys _auth_proxy and _scheme_proxy"
-    return ""
-
-
-def _first_missing(owner: object, names: tuple[str, ...]) -> str:
-    for name in names:
-        try:
-            attrgetter(name)(owner)
-        except AttributeError:
-            return name
-    return ""
-
-
-def client_of(settings: BaseSettings) -> Client:
-    """A subclass of a Twisted handler has its connections, but may send pages by other means, as browsers' do."""
-    configured = settings.getwithbase("DOWNLOAD_HANDLERS")
-    try:
-        handlers = [load_object(configured[scheme]) for scheme in ("http", "https") if configured.get(scheme)]
-        twisted = all(any(base.__module__ in _TWISTED_HANDLERS for base in each.__mro__) for each in handlers)
-        unchanged = all(each.download_request.__module__ in _TWISTED_HANDLERS for each in handlers)
-    except Exception:  # importing runs any code. Scrapy reports a handler that cannot be loaded
-        return Client(False, False)
-    twisted = twisted and settings.getbool("TWISTED_REACTOR_ENABLED", True)
-    return Client(twisted and unchanged, twisted)
-
-
-def own_proxy(request: Request) -> tuple[dict[str, Any], list[bytes]]:
-    """The meta and the names of the headers that make up a request's proxy, unless that is from the environment."""
     meta = request.meta
-    if "proxy" not in meta or "_scheme_proxy" in meta:
+    if "_scheme_proxy" in meta and not prepared:
         return {}, []
-    # Once a request has been sent, its proxy's credentials have moved to this header.
-    has_credentials = meta.get("_auth_proxy", meta["proxy"]) == meta["proxy"]
-    return {"proxy": meta["proxy"]}, [b"Proxy-Authorization"] if has_credentials else []
+    # The credentials move to the header at the first download. Only with _auth_proxy, which says whose they are,
+    # does HttpProxyMiddleware take them off again when another proxy is chosen.
+    return {key: meta[key] for key in ("proxy", "_auth_proxy") if key in meta}, [b"Proxy-Authorization"]
+
+
+def is_proxy_bound(request: Request) -> bool:
+    """Whether it is known which proxy the request's Proxy-Authorization is for."""
+    return "_auth_proxy" in request.meta
+
+
+def stale_copy(request: Request) -> Response | None:
+    """What Scrapy's HTTP cache has for ``request``, while it asks the site whether that is still good."""
+    return request.meta.get("cached_response")
+
+
+def response_in(error: BaseException) -> Response | None:
+    """The response that a middleware's ``process_response`` was given when it raised. Only the traceback has it."""
+    frames = (frame for frame, _ in walk_tb(error.__traceback__) if frame.f_code.co_name == "process_response")
+    return next((found for frame in frames if isinstance(found := frame.f_locals.get("response"), Response)), None)
 
 
 def cached_at(request: Request) -> float | None:

@@ -83,29 +83,39 @@ class Wait(Protocol):
     def __call__(self, waiter: Waiter[T], /) -> Awaitable[T]: ...
 
 
+class PatientWait(Protocol):
+    """A Wait that can be told for how many more seconds the wait may still turn out to be a short one."""
+
+    def __call__(self, waiter: Waiter[T], patience: float = 0, /) -> Awaitable[T]: ...
+
+
 def just_wait(waiter: Waiter[T], patience: float = 0) -> Awaitable[T]:
     return waiter
 
 
 class Scope:
-    """Owns the current wait of one piece of work, so that the work can be called off from outside."""
+    """Owns the waits of one piece of work, so that it can be called off from outside, alone or with its parent."""
 
-    __slots__ = ("_waiter", "aborted")
+    __slots__ = ("_parent", "_waiters", "aborted")
 
-    def __init__(self) -> None:
+    def __init__(self, parent: "Scope | None" = None) -> None:
         self.aborted = False
-        self._waiter: Waiter[Any] | None = None
+        self._parent = parent
+        self._waiters: set[Waiter[Any]] = set()
 
     async def wait(self, waiter: Waiter[T]) -> T:
-        self._waiter = waiter
+        self._waiters.add(waiter)
         if self.aborted:
             waiter.fail(Stopping())
-        return await waiter
+        try:
+            return await (self._parent.wait(waiter) if self._parent else waiter)
+        finally:
+            self._waiters.discard(waiter)
 
     def abort(self) -> None:
         self.aborted = True
-        if self._waiter:
-            self._waiter.fail(Stopping())
+        for waiter in self._waiters:
+            waiter.fail(Stopping())
 
 
 def after(seconds: float) -> Waiter[None]:

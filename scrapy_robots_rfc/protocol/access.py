@@ -5,11 +5,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timezone
 from email.utils import parsedate_to_datetime
+from enum import Enum, auto
 
 from .verdict import Reason, Verdict
 
 MAX_REDIRECTS = 5  # 2.3.1.2
-REDIRECT_STATUSES = frozenset({301, 302, 303, 307, 308})
 MAX_LIFETIME = 86_400  # 2.4: a copy should not be used for more than 24 hours
 MIN_MAX_AGE = 60
 
@@ -18,6 +18,35 @@ CLOSED = Verdict(False, Reason.status)
 UNREACHABLE = Verdict(False, Reason.unreachable)  # 2.3.1.4: assume complete disallow
 
 _MAX_AGE = re.compile(r'(?:^|[, ])max-age *= *"?([0-9]+)', re.IGNORECASE)
+
+
+class Meaning(Enum):
+    """What a status says of the file."""
+
+    FILE = auto()  # 2.3.1.1: the body is the file
+    REDIRECT = auto()  # 2.3.1.2
+    ABSENT = auto()  # 2.3.1.3: unavailable, so all is allowed
+    REFUSED = auto()  # unavailable too, but there may be a file that another client is shown
+    OUTAGE = auto()  # 2.3.1.4, and whatever else is not the site's word on its file
+
+
+# Every status of RFC 9110, and a few later ones. Any other counts as the first of its class (RFC 9110 15).
+STATUSES = {
+    status: meaning
+    for meaning, statuses in (
+        (Meaning.OUTAGE, (100, 101)),
+        (Meaning.FILE, (200, 201, 203, 204, 205)),  # the last two are an empty one
+        (Meaning.OUTAGE, (202,)),  # "later", which is how some firewalls send a challenge
+        (Meaning.OUTAGE, (206, 304, 412, 416)),  # answers to a range or a condition, and we send neither
+        (Meaning.REDIRECT, (300, 301, 302, 303, 307, 308)),
+        (Meaning.OUTAGE, (305, 306, 407, 421)),  # the request has not reached the site
+        (Meaning.OUTAGE, (408, 425, 429)),  # "ask again"
+        (Meaning.REFUSED, (401, 402, 403, 405, 406, 451)),
+        (Meaning.ABSENT, (400, 404, 409, 410, 411, 413, 414, 415, 417, 418, 422, 426)),
+        (Meaning.OUTAGE, (500, 501, 502, 503, 504, 505)),
+    )
+    for status in statuses
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,14 +66,19 @@ class Outage:
 
     cause: str
     retry_after: float = 0
+    filtered: bool = False  # another component dropped the request unsent
+
+
+def meaning_of(status: int) -> Meaning:
+    return STATUSES.get(status) or STATUSES.get(status // 100 * 100, Meaning.OUTAGE)
 
 
 def is_success(status: int) -> bool:
-    return 200 <= status < 300
+    return meaning_of(status) is Meaning.FILE
 
 
 def is_outage(status: int) -> bool:
-    return status == 429 or not 200 <= status < 500
+    return meaning_of(status) is Meaning.OUTAGE
 
 
 def blanket_verdict(status: int, deny_statuses: Collection[int]) -> Verdict | None:

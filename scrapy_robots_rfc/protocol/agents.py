@@ -1,7 +1,7 @@
 """Which User-agent lines speak to a crawler (RFC 9309 2.2.1)."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from .dialect import Profile
@@ -28,6 +28,7 @@ _PRODUCT = r"(?P<product>(?P<name>[A-Za-z0-9_-]+)(?:/[^\s;()]*)?)"
 _LEADING = re.compile(_PRODUCT)
 _COMPATIBLE = re.compile(rf"compatible;\s*{_PRODUCT}", re.IGNORECASE | re.ASCII)
 _WORD_OR_PARENTHESIS = re.compile(r"[()]|[^\s()]+")
+_BARE_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*(?:/[^\s;(),]*)?")
 _PLAIN_TOKEN = re.compile(r"[A-Za-z_-]*")
 
 
@@ -35,6 +36,21 @@ def product_token(agent: str) -> str:
     """The crawler's name in a name or a whole User-Agent header; empty if there is none."""
     product = _product(agent)
     return product["name"] if product else ""
+
+
+@lru_cache(maxsize=256)
+def names_in(agent: str) -> tuple[str, ...]:
+    """The names of a crawler that has several, as in "MyBot,Family". The commas of a whole header separate nothing."""
+    names = tuple(name for part in agent.split(",") if (name := part.strip()))
+    return names if names and all(map(_BARE_NAME.fullmatch, names)) else (agent,)
+
+
+def join_names(agents: Iterable[str]) -> str:
+    """The reverse of ``names_in``, for names or whole headers. Raises ValueError if one of them names no crawler."""
+    products = [_product(agent) for agent in agents]
+    if None in products:
+        raise ValueError("one of them has no name")
+    return ",".join(product["product"].partition(",")[0] for product in products if product)
 
 
 def _product(agent: str) -> re.Match[str] | None:

@@ -1,11 +1,14 @@
 """Undoes Content-Encoding, and stops at a given size however far the body would expand."""
 
+import re
 import sys
 import zlib
 from collections.abc import Callable
 from typing import Protocol
 
 import brotli
+
+from .encoding import wide_encoding
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -18,6 +21,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_CODINGS = 4
 _MAX_MEMBERS = 1000
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19\x1b-\x1f]")  # without white space and the DOS end-of-file mark
 
 
 class UndecodableBody(ValueError):
@@ -42,20 +46,40 @@ def bytes_needed(limit: int, codings: list[str]) -> int:
 
 
 def decompress(body: bytes, codings: list[str], limit: int) -> bytes:
-    """The first ``limit`` bytes. A stream that breaks off before that is an error, not a short file."""
-    if body and len(codings) > _MAX_CODINGS:
-        raise UndecodableBody(f"it is compressed {len(codings)} times")
-    for depth in reversed(range(len(codings) if body else 0)):
-        coding, wanted = codings[depth], bytes_needed(limit, codings[:depth])
-        if coding not in _DECODERS:
-            raise UndecodableBody(f"its Content-Encoding, {coding}, is unknown")
+    """The first ``limit`` bytes. A stream that breaks off before that is an error, not a short file.
+
+    A body that is plainly text is taken as it is, whatever its label says.
+    """
+    known = [coding for coding in codings if coding in _DECODERS] if body else []
+    if len(known) > _MAX_CODINGS:
+        raise UndecodableBody(f"it is compressed {len(known)} times")
+    for depth in reversed(range(len(known))):
         try:
-            body, complete = _DECODERS[coding](body, wanted)
-        except (zlib.error, brotli.error, zstd.ZstdError) as error:
-            raise UndecodableBody(f"it is not valid {coding}") from error
-        if not complete and len(body) < wanted:
-            raise UndecodableBody(f"its {coding} stream is cut short")
+            body = _undo(known[depth], body, bytes_needed(limit, known[:depth]))
+        except UndecodableBody:
+            if not _is_text(body):
+                raise
+    unknown = [coding for coding in codings if coding not in _DECODERS]
+    if unknown and not _is_text(body):
+        raise UndecodableBody(f"its Content-Encoding, {unknown[0]}, is unknown")
     return body[:limit]
+
+
+def _undo(coding: str, data: bytes, limit: int) -> bytes:
+    try:
+        output, complete = _DECODERS[coding](data, limit)
+    except (zlib.error, brotli.error, zstd.ZstdError) as error:
+        raise UndecodableBody(f"it is not valid {coding}") from error
+    if not complete and len(output) < limit:
+        raise UndecodableBody(f"its {coding} stream is cut short")
+    return output
+
+
+def _is_text(body: bytes) -> bool:
+    """A few compressed bytes can lack control characters by chance, but will not also be ASCII or name an agent."""
+    if wide_encoding(body):
+        return True
+    return not _CONTROL.search(body) and (body.isascii() or b"user-agent" in body.lower())
 
 
 def _members(new_stream: Callable[[], _Stream], magic: bytes | None, data: bytes, limit: int) -> tuple[bytes, bool]:

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 from . import usage
-from .agents import identify, product_token
+from .agents import identify, is_star, names_in, product_token
 from .delays import longest_delay
 from .dialect import Dialect, profile_of
 from .encoding import MAX_BYTES, text_of, to_octets, utf8
@@ -101,8 +101,23 @@ class RobotsTxt:
 
 
 def rules_for_header(robots: RobotsTxt, header: str) -> Rules:
-    """As ``for_agent``, but takes a header even in a dialect that would not."""
-    return robots.for_agent(product_token(header) if robots._source.profile.plain_tokens else header)
+    """As ``for_agent``, but takes a header even in a dialect that would not, or several names."""
+    name = chosen_name(robots, header) if "," in header else header
+    return robots.for_agent(product_token(name) if robots._source.profile.plain_tokens else name)
+
+
+def chosen_name(robots: RobotsTxt, agent: str) -> str:
+    """Of a crawler's names, the first that the file has a group for; failing that, the first."""
+    names = names_in(agent)
+    for name in names if len(names) > 1 else ():
+        group = rules_for_header(robots, name)._agent
+        if group is not None and not is_star(group, robots._source.profile):
+            return name
+    return names[0]
+
+
+def has_records(robots: RobotsTxt) -> bool:
+    return bool(robots._source.lines())
 
 
 def group_of(rules: Rules) -> str | None:

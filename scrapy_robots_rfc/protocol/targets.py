@@ -2,7 +2,7 @@
 
 import re
 import string
-from urllib.parse import urlsplit
+from urllib.parse import quote, unquote_to_bytes, urlparse, urlsplit
 
 from .dialect import Profile
 from .encoding import octets_of
@@ -61,6 +61,8 @@ def fold_query_slashes(text: str) -> str:
 
 def without_dot_segments(url: str) -> str:
     """RFC 3986 5.2.4."""
+    if "/." not in url and "/%2" not in url:
+        return url
     parts = urlsplit(url)
     kept: list[str] = []
     dots = ""
@@ -72,3 +74,20 @@ def without_dot_segments(url: str) -> str:
             kept.append(segment)
     path = "/".join(["", *kept, ""] if dots in (".", "..") else ["", *kept])
     return url if path == parts.path else parts._replace(path=path).geturl()
+
+
+def without_empty_parts(url: str) -> str:
+    """Without a ";" or a "?" that nothing follows."""
+    return urlparse(url).geturl() if ";" in url or "?#" in url or url.endswith("?") else url
+
+
+def without_parameters(url: str) -> str:
+    """Without what follows a ";" in the last segment of its path."""
+    return urlparse(url)._replace(params="").geturl() if ";" in url else url
+
+
+def as_file_path(url: str) -> str:
+    """As an FTP server reads it: a path alone, in which "%2F" is a slash, and two slashes are one."""
+    parts = urlparse(url)
+    path = re.sub("//+", "/", quote(unquote_to_bytes(parts.path), safe=_DECODED + _DELIMITERS.replace("?", "")))
+    return without_dot_segments(f"{parts.scheme}://{parts.netloc}{path}")

@@ -27,6 +27,10 @@ class SiteNote(NamedTuple):
     delay: float | None = None
 
 
+# How ``SiteNote.fetch`` begins for a site that may have rules which we were not shown.
+REFUSED = "was refused"
+HTML_PAGE = "is an HTML page"
+
 _PREFACES = {
     Reason.crawl_delay: "the site asks for a delay above ROBOTS_RFC_MAX_CRAWL_DELAY, ",
     Reason.usage: "the site withholds it from a purpose in ROBOTS_RFC_PURPOSES, ",

@@ -5,6 +5,7 @@ from datetime import datetime, timezone
 from html import escape
 from importlib.resources import files
 
+from .blocks import HTML_PAGE, REFUSED
 from .summary import MAX_SITES, Cause, SiteSummary, Summary
 from .text import counted, printable
 
@@ -101,12 +102,20 @@ def _quiet(quiet: dict[str, SiteSummary]) -> Iterator[str]:
     if not quiet:
         return
     yield "<h2>Sites where nothing was blocked</h2>"
+    if unread := sum(map(_is_unread, quiet.values())):
+        yield f"<p>{counted(unread, 'site')} refused to show robots.txt, or sent an HTML page in its place. "
+        yield "That allows everything, but such a site may have rules that this crawl was not shown.</p>"
     yield "<table><tr><th>Site</th><th>Its robots.txt</th><th>Delay asked for</th></tr>"
-    for origin, site in sorted(quiet.items(), key=lambda item: (-(item[1].delay or 0), item[0]))[:QUIET_SITES]:
+    ranked = sorted(quiet.items(), key=lambda item: (not _is_unread(item[1]), -(item[1].delay or 0), item[0]))
+    for origin, site in ranked[:QUIET_SITES]:
         yield f"<tr><td>{_text(origin)}</td><td>{_text(site.fetch)}</td><td>{_delay(site)}</td></tr>"
     yield "</table>"
     if len(quiet) > QUIET_SITES:
         yield _left_out(f"{counted(len(quiet) - QUIET_SITES, 'more site')} where nothing was blocked")
+
+
+def _is_unread(site: SiteSummary) -> bool:
+    return site.fetch.startswith((REFUSED, HTML_PAGE))
 
 
 def _rest(sites: _Sites, where: str) -> Iterator[str]:

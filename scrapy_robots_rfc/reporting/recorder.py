@@ -16,7 +16,9 @@ from .blocks import Block, SiteNote, explain
 from .files import HtmlReport, Report, open_reports
 from .log import Log
 from .summary import Summary
-from .text import counted, printable, without_credentials
+from .text import AddedParameters, counted, printable
+
+_UNREAD = {"refused": "refused to show robots.txt", "html": "sent an HTML page for robots.txt"}
 
 
 class Recorder:
@@ -36,12 +38,19 @@ class Recorder:
         self._summing = False
         self.summary = Summary(getattr(crawler.spider, "name", ""), dry_run=dry_run)
         self._anything_passed = False
+        self._sites: Counter[str] = Counter()
+        self.added_parameters = AddedParameters()
 
     def open(self, paths: Sequence[Path], *, resumed: bool) -> None:
         self._reports = open_reports(paths, self.summary, resumed=resumed)
         self._summing = any(isinstance(report, HtmlReport) for report in self._reports)
 
-    def site(self, origin: str, note: SiteNote) -> None:
+    def site(self, origin: str, note: SiteNote, kind: str, before: str | None) -> None:
+        """``kind`` is what a lookup has found, and ``before`` what the one that it replaces had."""
+        for name, step in ((kind, 1), (before, -1)):
+            if name:
+                self._sites[name] += step
+                self._stats.inc_value(f"robots_rfc/sites/{name}", step)
         if self._summing:
             self.summary.note_site(origin, note)
 
@@ -54,7 +63,7 @@ class Recorder:
         self._anything_passed = True
 
     def block(self, request: Request, verdict: Verdict, origin: str, agent: str, source: SiteNote | Response) -> None:
-        url, reason = without_credentials(request.url), verdict.reason.value
+        url, reason = self.added_parameters.hide(request.url), verdict.reason.value
         note = source if isinstance(source, SiteNote) else None
         why = explain(verdict, note.fetch if note else "")
         self._reasons[reason] += 1
@@ -69,7 +78,7 @@ class Recorder:
         if self._reports:
             time = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
             header = (request.headers.get(b"Referer") or b"").decode(errors="replace")
-            referer = without_credentials(source.url if isinstance(source, Response) else header)
+            referer = self.added_parameters.hide(source.url if isinstance(source, Response) else header)
             line = (verdict.line_number, verdict.line_text)
             self._report(Block(time, url, origin, reason, *line, agent, referer, not self._dry_run), note)
 
@@ -79,7 +88,9 @@ class Recorder:
         total = counted(sum(self._reasons.values()), "request")
         detail = ", ".join(f"{name}: {count:,}" for name, count in self._reasons.most_common())
         verb = "dry run would have blocked" if self._dry_run else "blocked"
-        self._log.say(INFO, "robots.txt %s %s%s", verb, total, f" ({detail})" if detail else "")
+        unread = [f"{counted(self._sites[kind], 'site')} {what}" for kind, what in _UNREAD.items() if self._sites[kind]]
+        aside = f". {' and '.join(unread)}, which allows everything" if unread else ""
+        self._log.say(INFO, "robots.txt %s %s%s%s", verb, total, f" ({detail})" if detail else "", aside)
         if self._reasons and not (self._anything_passed or self._dry_run) and reason == "finished":
             message = "This crawl is empty because all its start URLs were blocked. The first was %s"
             self._log.say(WARNING, message, self._first_block)

@@ -1,9 +1,12 @@
 """Makes text from a site or a user safe to show."""
 
 import re
+from urllib.parse import unquote_plus
 
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")
+_PAST_HOST = re.compile(r"(://[^/?#\s]*)[/?#]\S*|\?\S+")
 _EXCERPT = 300
+_MAX_GATEWAYS = 1000
 
 
 def printable(text: str) -> str:
@@ -22,6 +25,11 @@ def without_credentials(text: str) -> str:
     return _USERINFO.sub("", text) if "@" in text else text
 
 
+def without_paths(text: str) -> str:
+    """Cut every URL in an error's message to its host. It is the one that was sent, with whatever key that has."""
+    return _PAST_HOST.sub(lambda found: found[1] or "", text)
+
+
 def loggable(text: str) -> str:
     """A URL or an error's message, short, printable and without credentials."""
     return excerpt(without_credentials(text))
@@ -29,3 +37,33 @@ def loggable(text: str) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class AddedParameters:
+    """Owns the names of the query parameters that middlewares put into URLs. An API key is usually one of them."""
+
+    def __init__(self) -> None:
+        self._by_host: dict[str, set[str]] = {}
+
+    def note(self, original: str, rewritten: str) -> None:
+        own = {name for name, _ in _parameters(original)}
+        added = {name for name, value in _parameters(rewritten) if name not in own and unquote_plus(value) != original}
+        if added and (_host(rewritten) in self._by_host or len(self._by_host) < _MAX_GATEWAYS):
+            self._by_host.setdefault(_host(rewritten), set()).update(added)
+
+    def hide(self, url: str) -> str:
+        """Without its user name and password, and without the values of those parameters."""
+        url = without_credentials(url)
+        names = self._by_host.get(_host(url)) if self._by_host and "?" in url else None
+        if not names:
+            return url
+        query = "&".join(f"{name}={'***' if name in names else value}" for name, value in _parameters(url))
+        return f"{url.partition('?')[0]}?{query}"
+
+
+def _host(url: str) -> str:
+    return without_credentials(url).partition("?")[0].partition("://")[2].partition("/")[0]
+
+
+def _parameters(url: str) -> list[tuple[str, str]]:
+    return [part.partition("=")[::2] for part in url.partition("?")[2].split("&") if part]

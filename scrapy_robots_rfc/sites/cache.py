@@ -1,7 +1,7 @@
 """The per-spider cache. However many ask for an origin at once, it is looked up once."""
 
 from collections import OrderedDict, deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from logging import ERROR
@@ -14,17 +14,16 @@ from scrapy import Request, signals
 from scrapy.utils.asyncio import call_later
 
 from ..crawl.context import CrawlContext
-from ..crawl.runtime import Stopping, Wait, Waiter, after, just_wait, spawn
+from ..crawl.runtime import PatientWait, Stopping, Wait, Waiter, after, just_wait, spawn
 from ..protocol.origins import Origin
 from ..protocol.verdict import Verdict
 from .loader import Lookup, RulesLoader
 from .parser import ScrapyParser
+from .routes import MAX_ROUTES, Routes, Stage, routes_of
 from .site import Site, judge
 from .throttle import CheckThrottle
 
 T = TypeVar("T")
-# Its second argument is for how many more seconds the lookup may still turn out to be a quick one.
-WaitForSite = Callable[[Waiter[Site], float], Awaitable[Site]]
 
 QUICK_LOOKUP = 0.1  # seconds; a healthy site often answers in less
 SIBLING_WAIT = 0.5
@@ -47,6 +46,8 @@ class PendingLookup:
     """Owns the list of those who wait for one lookup."""
 
     lookup: Lookup
+    key: tuple[str, bool]  # the origin, and whether it is for a browser
+    replaces: Site | None
     started: float = field(default_factory=monotonic)
     waiters: list[tuple[int, Waiter[Site]]] = field(default_factory=list)  # with their negated priorities
     followers: list[Waiter[None]] = field(default_factory=list)  # lookups of the host's other origins
@@ -62,34 +63,39 @@ class SiteCache:
     def __init__(self, context: CrawlContext, loader: RulesLoader) -> None:
         self.context = context
         self._stats = context.crawler.stats
+        self._client = context.scrapy.client
         self._loader = loader
         self._sites: OrderedDict[str, Site] = OrderedDict()
         # An evicted copy lives on while requests wait with it.
         self._uses: WeakKeyDictionary[Site, _Use] = WeakKeyDictionary()
-        self._pending: dict[str, PendingLookup] = {}
+        self._pending: dict[tuple[str, bool], PendingLookup] = {}
         self._first_of_host: dict[str, PendingLookup] = {}
         self._closing_since: float | None = None
         self._closed = False
 
     async def get(
-        self, origin: Origin, request: Request, wait: WaitForSite = just_wait, *, outdated: Site | None = None
+        self,
+        origin: Origin,
+        request: Request,
+        wait: PatientWait = just_wait,
+        *,
+        stage: Stage = Stage.NEW,
+        outdated: Site | None = None,
     ) -> Site:
         """A fresh copy. ``outdated`` is the one that ``still_good`` has just turned down for this request."""
         site = self._sites.get(origin.name)
-        if site and outdated and self._may_serve(site):
-            return site
-        if site and site.fresh:
+        if not (site and (self._may_serve(site) if outdated else site.fresh)):
+            site = await self._join_lookup(origin, request, stage, wait, site, tried=frozenset())
+        elif not outdated:
             self._sites.move_to_end(origin.name)
             self._stats.inc_value("robots_rfc/cache/hit")
-            return site
-        if self._closed:
-            raise Stopping
-        waiter: Waiter[Site] = Waiter()
-        pending = self._pending.get(origin.name) or self._begin_lookup(origin, request, site)
-        pending.waiters.append((-request.priority, waiter))
-        if len(pending.waiters) == 1:
-            spawn(self._look_up(pending))
-        return await wait(waiter, pending.started + QUICK_LOOKUP - monotonic())
+        while site.tried is not None and self._has_new_route(site, site.tried, request, stage):
+            site = await self._join_lookup(origin, request, stage, wait, site, tried=site.tried)
+        return site
+
+    def fetch_waits_for(self, request: Request) -> bool:
+        """Whether a fetch of robots.txt cannot end before ``request`` has, so that it must not wait for one."""
+        return self._loader.fetcher.waits_for(request)
 
     def still_good(self, site: Site) -> bool:
         """Whether a request that has waited for its host's turn may go by ``site``. If so, the copy has served."""
@@ -101,8 +107,7 @@ class SiteCache:
         return True
 
     async def verdict(self, site: Site, url: str, agent: str, wait: Wait = just_wait) -> Verdict:
-        config, sent_as_is = self.context.config, self.context.scrapy.client.sends_as_is
-        return await self.ask(site, partial(judge, site, url, agent, config, sent_as_is=sent_as_is), wait)
+        return await self.ask(site, partial(judge, site, url, agent, self.context.config, self._client), wait)
 
     async def ask(self, site: Site, question: Callable[[], T], wait: Wait = just_wait) -> T:
         """Run anything whose cost the site's file decides."""
@@ -133,11 +138,32 @@ class SiteCache:
             self._sites.popitem(last=False)
             self._stats.inc_value("robots_rfc/cache/evicted")
 
-    def _begin_lookup(self, origin: Origin, request: Request, expired: Site | None) -> PendingLookup:
-        self._stats.inc_value(f"robots_rfc/cache/{'expired' if expired else 'miss'}")
-        last_good = expired if expired and expired.url else None
-        pending = self._pending[origin.name] = PendingLookup(Lookup(origin, request, last_good, bool(expired)))
-        return pending
+    def _has_new_route(self, site: Site, tried: frozenset[int], request: Request, stage: Stage) -> bool:
+        """A refusal or an outage holds only for the routes that met it. This request may have a login, say."""
+        if len(tried) >= MAX_ROUTES and not site.filtered:
+            return False
+        routes = routes_of(self.context, site.origin, request, stage, direct=site.filtered)
+        return any(route.key not in tried for route in routes)
+
+    async def _join_lookup(
+        self, origin: Origin, request: Request, stage: Stage, wait: PatientWait, old: Site | None, tried: frozenset[int]
+    ) -> Site:
+        if self._closed:
+            raise Stopping
+        # Another request's lookup may be queued behind the very page that the browser is loading.
+        key = (origin.name, stage is Stage.IN_BROWSER)
+        if not (pending := self._pending.get(key)):
+            self._stats.inc_value(f"robots_rfc/cache/{'expired' if old else 'miss'}")
+            direct = bool(old and old.filtered and tried)
+            routes = Routes(partial(routes_of, self.context, origin), tried, direct=direct)
+            lookup = Lookup(origin, request, routes, old if old and old.url else None, bool(old) and not direct)
+            pending = self._pending[key] = PendingLookup(lookup, key, old)
+        waiter: Waiter[Site] = Waiter()
+        pending.lookup.routes.offer(request, stage)
+        pending.waiters.append((-request.priority, waiter))
+        if len(pending.waiters) == 1:
+            spawn(self._look_up(pending))
+        return await wait(waiter, pending.started + QUICK_LOOKUP - monotonic())
 
     async def _look_up(self, pending: PendingLookup) -> None:
         origin, request = pending.lookup.origin, pending.lookup.request
@@ -146,7 +172,7 @@ class SiteCache:
             site = await self._loader.load(pending.lookup)
             self._uses[site] = _Use()
             self._keep(site)
-            await self._announce(site, request)
+            await self._announce(site, request, pending.replaces)
         except Exception as error:
             if not isinstance(error, Stopping):
                 self.context.log.say(ERROR, "Failed to read %s; its requests fail", origin.robots_url, exc_info=True)
@@ -171,17 +197,18 @@ class SiteCache:
 
     def _end(self, pending: PendingLookup) -> None:
         """End the lookup, if it has not ended. Whoever asks from now on begins a new one."""
-        origin = pending.lookup.origin
         pending.lookup.scope.abort()
-        for table, key in ((self._pending, origin.name), (self._first_of_host, origin.host)):
-            if table.get(key) is pending:
-                del table[key]
+        if self._pending.get(pending.key) is pending:
+            del self._pending[pending.key]
+        if self._first_of_host.get(host := pending.lookup.origin.host) is pending:
+            del self._first_of_host[host]
         for follower in pending.followers:
             follower.resolve(None)
 
-    async def _announce(self, site: Site, request: Request) -> None:
+    async def _announce(self, site: Site, request: Request, old: Site | None) -> None:
         context = self.context
-        context.recorder.site(site.origin.name, site.note(context.identity.agent(request)))
+        note = site.note(context.identity.agent(request))
+        context.recorder.site(site.origin.name, note, site.kind.value, old.kind.value if old else None)
         if _ROBOTS_PARSED and site.url:
             parser = ScrapyParser(site, context.config)
             await context.crawler.signals.send_catch_log_async(_ROBOTS_PARSED, robotparser=parser, request=request)

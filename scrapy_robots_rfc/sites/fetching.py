@@ -1,28 +1,29 @@
-"""One try at an origin's robots.txt, through Scrapy's downloader."""
+"""One try at an origin's robots.txt, through Scrapy's downloader: its redirects, its cookies and its result."""
 
 import math
 import time
+from collections import Counter
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from scrapy import Request, signals
-from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest, StopDownload
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Headers, Response
+from scrapy.http.cookies import CookieJar
 from scrapy.http.request import NO_CALLBACK
 
-from ..crawl.context import DONT_OBEY
-from ..crawl.identity import USER_AGENT
-from ..crawl.internals import Send, cached_at, own_proxy
-from ..crawl.runtime import Scope, Stopping, in_background
+from ..crawl.context import DONT_OBEY, CrawlContext
+from ..crawl.internals import cached_at, is_proxy_bound
+from ..crawl.runtime import Scope, Stopping
 from ..protocol import access
-from ..protocol.access import Answer, Outage
-from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, decompress
+from ..protocol.access import Answer, Meaning, Outage
+from ..protocol.compression import UndecodableBody
 from ..protocol.encoding import LOOKAHEAD
-from ..protocol.origins import Origin, web_url
+from ..protocol.origins import Origin, is_robots_url, origin_of, web_url
 from ..protocol.targets import escape
-from ..reporting.text import excerpt, loggable, without_credentials
-
-DOWNLOAD = "_robots_rfc_download"  # the meta key that marks our own requests
+from ..reporting.text import excerpt, loggable, without_credentials, without_paths
+from .download import DataLoss, Download, Filtered, download_of, header_of, is_outage
+from .routes import Parts, Route, proxy_of
 
 _PRIORITY = 1000
 _CACHED_MAXSIZE = 16_000_000  # Scrapy expands a body that someone else left compressed in its cache
@@ -35,113 +36,147 @@ class Fetched(NamedTuple):
     cache_age: float | None  # None unless Scrapy's HTTP cache had a part in it
 
 
-class Download:
-    """Owns the progress of one hop. It reads only what the size limit needs, and keeps outages from the HTTP cache."""
+class Hops:
+    """Owns what one try carries from each redirect to the next: where it is, its cookies and its proxy."""
 
-    def __init__(self, scope: Scope, max_bytes: int) -> None:
-        self.scope = scope
-        self.limit = max_bytes + LOOKAHEAD
-        self.wanted = self.limit
-        self.sent = False
+    def __init__(self, origin: Origin, route: Route, timeout: float, *, cached: bool, replay: bool) -> None:
+        self.url = origin.robots_url
+        self.cache_ages: list[float] = []
+        self._origin, self._route, self._timeout = origin, route, timeout
+        self._cached, self._replay = cached, replay
+        self._proxy = route.proxy
+        self._visited: list[str] = []
+        self._jar: CookieJar | None = None
 
-    async def send(self, send: Send, request: Request) -> Response | Request:
-        self.sent = True
-        request.meta["download_maxsize"] = 0
-        response = await self.scope.wait(in_background(send(request)))
-        if not isinstance(response, Response):
-            return response
-        request.meta["dont_cache"] = access.is_outage(response.status)
-        return self.plain(response)
+    @property
+    def route(self) -> Route:
+        """No middleware has said that another host may be asked, so the way there leads through them."""
+        origin = origin_of(self.url) if self._route.direct else None
+        return self._route._replace(direct=False) if origin and origin.host != self._origin.host else self._route
 
-    def expect(self, headers: Headers) -> None:
-        self.wanted = bytes_needed(self.limit, _codings(headers))
+    def request(self) -> Request:
+        own = self._route.home if origin_of(self.url) == self._origin else self._route.abroad
+        meta: dict[str, Any] = {
+            **_copied(own.meta),
+            **self._proxy.meta,
+            DONT_OBEY: True,
+            "dont_redirect": True,
+            "dont_retry": True,
+            "dont_merge_cookies": True,
+            # The second time, the HTTP cache would give the redirect that it has just stored.
+            "dont_cache": not (self._replay or (self._cached and self.url not in self._visited)),
+            "allow_offsite": True,
+            "download_timeout": self._timeout,
+            "download_maxsize": _CACHED_MAXSIZE,
+            "download_warnsize": 0,
+        }
+        headers = {**self._route.user_agent, **own.headers, **self._proxy.headers}
+        request = Request(self.url, NO_CALLBACK, headers=headers, meta=meta, priority=_PRIORITY, dont_filter=True)
+        if self._jar:
+            self._jar.add_cookie_header(request)
+        return request
 
-    def receive(self, data: bytes) -> None:
-        self.wanted -= len(data)
-        if self.wanted <= 0:
-            raise StopDownload(fail=False)
-
-    def plain(self, response: Response) -> Response:
-        """Decompress before Scrapy's own middleware can, since that one has no way to stop early."""
-        if b"Content-Encoding" not in response.headers and len(response.body) <= self.limit:
-            return response
-        body = response.body if access.is_success(response.status) else b""
-        body = decompress(body, _codings(response.headers), self.limit)
-        response.headers.pop(b"Content-Encoding", None)
-        response.headers.pop(b"Content-Length", None)
-        return response.replace(body=body)
-
-
-def download_of(request: Request) -> Download | None:
-    """None unless this is our own request for a robots.txt."""
-    return request.meta.get(DOWNLOAD)
+    def follow(self, response: Response, sent: Request) -> bool:
+        """Move on to where ``response`` redirects. A repeat is no loop, since the site may have set a cookie."""
+        url = _redirect_target(self.url, response)
+        if url is None or len(self._visited) == access.MAX_REDIRECTS:
+            return False
+        try:
+            url = Request(without_credentials(url)).url
+            origin_of(url)
+        except ValueError:
+            return False
+        if b"Set-Cookie" in response.headers:
+            self._jar = self._jar or CookieJar()
+            self._jar.extract_cookies(response, Request(self.url))
+        # As with a page's redirect: the proxy stays until a middleware picks another, and its password goes with it.
+        meta, headers = proxy_of(sent, prepared=self._route.direct)
+        self._proxy = Parts(meta, headers if is_proxy_bound(sent) or sent.meta.get("proxy") is None else {})
+        self._visited.append(self.url)
+        self.url = url
+        return True
 
 
 class Fetcher:
-    """Makes tries at robots.txt and counts them. It owns nothing that outlasts a try."""
+    """Makes tries at robots.txt and counts them. It owns the list of the URLs that it is downloading."""
 
-    def __init__(self, crawler: Crawler, max_bytes: int) -> None:
-        self._crawler = crawler
-        self._max_bytes = max_bytes
+    def __init__(self, context: CrawlContext) -> None:
+        self._crawler = crawler = context.crawler
+        self._is_queued = context.scrapy.in_download_queue
+        self._limit = context.config.max_bytes + LOOKAHEAD
         self._http_cache = crawler.settings.getbool("HTTPCACHE_ENABLED")
+        self.replay = self._http_cache and crawler.settings.getbool("HTTPCACHE_IGNORE_MISSING")
+        self._downloading: Counter[str] = Counter()
         crawler.signals.connect(_headers_received, signals.headers_received)
         crawler.signals.connect(_bytes_received, signals.bytes_received)
 
-    async def fetch(self, origin: Origin, like: Request, scope: Scope, timeout: float, *, cached: bool) -> Fetched:
-        """``like`` lends its proxy and User-Agent. ``cached`` lets Scrapy's HTTP cache answer."""
+    def waits_for(self, request: Request) -> bool:
+        """Whether this looks like a download that a middleware makes for one of ours, as Zyte API's sessions do."""
+        if request.url not in self._downloading:
+            return False
+        return request.callback is NO_CALLBACK or (request.callback is None and is_robots_url(request.url))
+
+    async def fetch(self, origin: Origin, route: Route, scope: Scope, timeout: float, *, cached: bool) -> Fetched:
+        """``cached`` lets Scrapy's HTTP cache answer."""
         stats = self._crawler.stats
         stats.inc_value("robotstxt/request_count")
-        ages: list[float] = []
+        hops = Hops(origin, route, timeout, cached=cached, replay=self.replay)
         try:
-            response = await self._follow(_first_request(origin, like, timeout, cached=cached), scope, ages)
+            response, sent = await self._hop(hops, scope)
+            while hops.follow(response, sent):
+                response, sent = await self._hop(hops, scope)
         except Stopping:
             raise
         except Exception as error:
             if not isinstance(error, IgnoreRequest):
                 stats.inc_value(f"robotstxt/exception_count/{type(error)}")
-            return Fetched(Outage(_cause(error)), max(ages, default=None))
+            outage = Outage(_cause(error), filtered=isinstance(error, Filtered) and not route.direct)
+            return Fetched(outage, max(hops.cache_ages, default=None))
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
-        return Fetched(self._result(response), max(ages, default=None))
+        return Fetched(self._result(hops.url, response), max(hops.cache_ages, default=None))
 
-    async def _follow(self, request: Request, scope: Scope, ages: list[float]) -> Response:
-        visited = {request.url}
-        while True:
-            response = await self._hop(request, scope, ages)
-            url = _redirect_target(request, response)
-            if url is None or len(visited) > access.MAX_REDIRECTS:
-                return response
-            try:
-                request = request.replace(url=url)
-            except ValueError:
-                return response
-            if request.url in visited:
-                return response
-            visited.add(request.url)
-
-    async def _hop(self, template: Request, scope: Scope, ages: list[float]) -> Response:
-        request = template.copy()  # middlewares write to it
-        download = request.meta[DOWNLOAD] = Download(scope, self._max_bytes)
+    async def _hop(self, hops: Hops, scope: Scope) -> tuple[Response, Request]:
+        download = Download(hops.request(), hops.route, scope, self._limit, is_queued=self._is_queued)
         try:
-            response = await self._crawler.engine.download_async(request)
-        except Exception:
-            if self._http_cache and not download.sent:
-                ages.append(math.inf)
+            response = await self._download(download)
+        except Exception as error:
+            if self._http_cache and not (download.sent or isinstance(error, Filtered | TimeoutError)):
+                hops.cache_ages.append(math.inf)  # it may be a damaged entry
+            if not download.began or isinstance(error, Stopping | DataLoss | UndecodableBody):
+                raise
+            # A body that never ends hides its status, and matters only if it is the file.
+            download = Download(
+                hops.request(), hops.route, scope, self._limit, is_queued=self._is_queued, status_only=True
+            )
+            with suppress(Exception):
+                if not access.is_success((response := await self._download(download)).status):
+                    return response, download.request
             raise
         if "cached" in response.flags:
-            stored_at = cached_at(request) or access.timestamp_of(_header(response.headers, b"Date"))
-            ages.append(max(time.time() - stored_at, 0) if stored_at else math.inf)
-        return download.plain(response)
+            stored_at = cached_at(download.request) or access.timestamp_of(header_of(response.headers, b"Date"))
+            hops.cache_ages.append(max(time.time() - stored_at, 0) if stored_at else math.inf)
+        return response, download.request
 
-    def _result(self, response: Response) -> Answer | Outage:
+    async def _download(self, download: Download) -> Response:
+        self._downloading[download.url] += 1
+        try:
+            with download:
+                return download.plain(await self._crawler.engine.download_async(download.request))
+        finally:
+            self._downloading[download.url] -= 1
+            if not self._downloading[download.url]:
+                del self._downloading[download.url]
+
+    def _result(self, url: str, response: Response) -> Answer | Outage:
+        """``url`` is the one that we asked for. The response's own may be a gateway's, with its key."""
         headers = response.headers
-        if access.is_outage(response.status):
-            retry_after = access.retry_after_of(_header(headers, b"Retry-After"), time.time())
+        if is_outage(response):
+            retry_after = access.retry_after_of(header_of(headers, b"Retry-After"), time.time())
             return Outage(f"HTTP {response.status}", retry_after)
         body = response.body if access.is_success(response.status) else b""
-        max_age = access.max_age_of(_header(headers, b"Cache-Control"))
-        truncated = len(body) >= self._max_bytes + LOOKAHEAD
-        return Answer(without_credentials(response.url), response.status, body, truncated, max_age)
+        max_age = access.max_age_of(header_of(headers, b"Cache-Control"))
+        return Answer(url, response.status, body, len(body) >= self._limit, max_age)
 
 
 def _headers_received(headers: Headers, request: Request) -> None:
@@ -154,43 +189,23 @@ def _bytes_received(data: bytes, request: Request) -> None:
         download.receive(data)
 
 
-def _first_request(origin: Origin, like: Request, timeout: float, *, cached: bool) -> Request:
-    meta: dict[str, Any] = {
-        DONT_OBEY: True,
-        "dont_redirect": True,
-        "dont_retry": True,
-        "dont_merge_cookies": True,
-        "dont_cache": not cached,
-        "allow_offsite": True,
-        "download_timeout": timeout,
-        "download_maxsize": _CACHED_MAXSIZE,
-        "download_warnsize": 0,
-        "download_fail_on_dataloss": True,
-    }
-    proxy_meta, proxy_headers = own_proxy(like)
-    headers = {name: like.headers.getlist(name) for name in (USER_AGENT, *proxy_headers) if name in like.headers}
-    return Request(origin.robots_url, NO_CALLBACK, headers=headers, meta=meta | proxy_meta, priority=_PRIORITY)
+def _copied(meta: dict[str, Any]) -> dict[str, Any]:
+    """Plugins write to the dicts in meta. Other values may be live objects, which cannot be copied."""
+    return {key: _copied(value) if type(value) is dict else value for key, value in meta.items()}
 
 
-def _redirect_target(request: Request, response: Response) -> str | None:
-    location = response.headers.get(b"Location") if response.status in access.REDIRECT_STATUSES else None
+def _redirect_target(url: str, response: Response) -> str | None:
+    location = response.headers.get(b"Location") if access.meaning_of(response.status) is Meaning.REDIRECT else None
     if not location:
         return None
     try:
-        return web_url(request.url, location.decode())
+        return web_url(url, location.decode())
     except UnicodeDecodeError:
-        return web_url(request.url, escape(location.decode("latin-1")))
-
-
-def _header(headers: Headers, name: bytes) -> str:
-    return b",".join(headers.getlist(name)).decode("latin-1") if name in headers else ""
-
-
-def _codings(headers: Headers) -> list[str]:
-    return codings_of(_header(headers, b"Content-Encoding"))
+        return web_url(url, escape(location.decode("latin-1")))
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, UndecodableBody):
         return excerpt(f"undecodable body: {error}")
-    return loggable(f"{type(error).__name__}: {error}".rstrip(": "))
+    name = "" if isinstance(error, Filtered) else f"{type(error).__name__}: "
+    return loggable(without_paths(without_credentials(f"{name}{error}")).rstrip(": "))

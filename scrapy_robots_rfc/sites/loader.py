@@ -1,7 +1,7 @@
 """Finds out what an origin's robots.txt says: from the store, the HTTP cache or the site, with retries."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from logging import INFO, WARNING
 from time import monotonic
 
@@ -12,19 +12,21 @@ from twisted.internet.defer import DeferredSemaphore
 from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
 from ..crawl.runtime import Scope, Stopping, after
 from ..crawl.store import LEASE, Lease, StoreClient
-from ..protocol.access import MAX_REDIRECTS, Answer, Outage, lifetime
+from ..protocol.access import MAX_REDIRECTS, Answer, Meaning, Outage, is_outage, lifetime, meaning_of
 from ..protocol.agents import product_token
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.origins import Origin
 from ..stores.records import Key
 from .fetching import Fetched, Fetcher
-from .site import Site, answered, not_in_replay, stale, unreachable
+from .routes import MAX_ROUTES, Route, Routes
+from .site import Kind, Site, answered, not_in_replay, stale, unreachable
 
 RETRY_DEAD_AFTER = 60.0
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 8.0
 LAST_TRY_TIMEOUT = 2.0
 _LEASE_POLL = 0.1
+_NOT_SHOWN = (Kind.REFUSED, Kind.CLOSED, Kind.UNREACHABLE)  # another route may be shown the file
 
 
 @dataclass(slots=True, eq=False)
@@ -33,6 +35,7 @@ class Lookup:
 
     origin: Origin
     request: Request  # the first that needed it
+    routes: Routes
     last_good: Site | None
     given_up: bool  # the origin's requests have been held in vain before
     scope: Scope = field(default_factory=Scope)
@@ -58,101 +61,118 @@ class RulesLoader:
         self._store = store
         self._on_rules = on_rules
         self._on_contact = on_contact
-        self._fetcher = Fetcher(context.crawler, context.config.max_bytes)
+        self.fetcher = Fetcher(context)
         settings = context.crawler.settings
         # Retries and spiders' questions do not come through the engine, so it cannot limit them.
         self._connections = DeferredSemaphore(MAX_SLOW_FETCHES + (settings.getint("CONCURRENT_REQUESTS") or 1000))
-        self._replay = settings.getbool("HTTPCACHE_ENABLED") and settings.getbool("HTTPCACHE_IGNORE_MISSING")
+        self._replay = self.fetcher.replay
 
     async def load(self, lookup: Lookup) -> Site:
-        result = await self._try(lookup, self._config.timeout)
-        if isinstance(result, Outage) and not (lookup.last_good or lookup.given_up or self._config.dry_run):
+        result = await self._round(lookup, self._config.timeout)
+        may_hold = not (lookup.last_good or lookup.given_up or self._config.dry_run)
+        if isinstance(result, Outage) and may_hold and not result.filtered:
             result = await self._retry(lookup, result)
-        if isinstance(result, Site):
-            return result
-        self._warn(lookup, result, hold=0)
+        site = result if isinstance(result, Site) else self._give_up(lookup, result)
+        told_to_wait = isinstance(result, Outage) and result.retry_after
+        if site.filtered or (site.kind in _NOT_SHOWN and not (told_to_wait or self._replay)):
+            return replace(site, tried=frozenset(lookup.routes.tried))
+        return site
+
+    def _give_up(self, lookup: Lookup, outage: Outage) -> Site:
+        if not outage.filtered:
+            self._warn(lookup, outage, hold=0)
         if lookup.last_good:
             self._stats.inc_value("robots_rfc/cache/stale")
-            seconds = max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), result.retry_after)
-            return stale(lookup.last_good, result.cause, seconds)
-        return unreachable(lookup.origin, result.cause, max(RETRY_DEAD_AFTER, result.retry_after), self._config)
+            seconds = max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), outage.retry_after)
+            return stale(lookup.last_good, outage, seconds)
+        return unreachable(lookup.origin, outage, max(RETRY_DEAD_AFTER, outage.retry_after), self._config)
 
     async def _retry(self, lookup: Lookup, outage: Outage) -> Site | Outage:
         self._warn(lookup, outage, self._config.hold_timeout)
         deadline, pause = monotonic() + self._config.hold_timeout, FIRST_PAUSE
-        while (left := deadline - monotonic()) > 0 and not lookup.last_good:
+        while (left := deadline - monotonic()) > 0 and not (lookup.last_good or outage.filtered):
             await lookup.scope.wait(after(min(max(pause, outage.retry_after), left)))
             if outage.retry_after > left:
                 return Outage(outage.cause, outage.retry_after - left)
             timeout = min(self._config.timeout, max(deadline - monotonic(), LAST_TRY_TIMEOUT))
-            result = await self._try(lookup, timeout)
+            result = await self._round(lookup, timeout)
             if isinstance(result, Site):
                 self._context.log.say(INFO, "%s has answered", lookup.origin.robots_url)
                 return result
             outage, pause = result, min(2 * pause, LONGEST_PAUSE)
         return outage
 
-    async def _try(self, lookup: Lookup, timeout: float) -> Site | Outage:
+    async def _round(self, lookup: Lookup, timeout: float) -> Site | Outage:
+        """One try and, if that fails or is refused, one by each route not yet tried. Those share a timeout."""
+        result = await self._try(lookup, lookup.routes.next(), timeout)
+        deadline = monotonic() + timeout
+        for _ in range(MAX_ROUTES - 1):
+            left = deadline - monotonic()
+            if not (left > 0 and _may_depend_on_route(result) and (route := lookup.routes.untried())):
+                break
+            other = await self._try(lookup, route, min(timeout, max(left / 2, LAST_TRY_TIMEOUT)))
+            if isinstance(other, Site) or isinstance(result, Outage):
+                result = other
+        return result
+
+    async def _try(self, lookup: Lookup, route: Route, timeout: float) -> Site | Outage:
         if not self._store:
-            return await self._from_site(lookup, timeout)
+            return await self._from_site(lookup, route, timeout)
         key = self._key(lookup)
         lease = None
         try:
-            site = await self._from_store(self._store, key, lookup)
+            site = await self._from_store(self._store, key, lookup, route)
             if not site and (lease := self._store.lease(f"fetch:{key.agent}:{key.origin}")):
-                site = await self._from_worker(self._store, key, lookup, lease, timeout)
+                await _wait_for_worker(lease, lookup.scope, timeout)
+                site = await self._from_store(self._store, key, lookup, route)
             self._stats.inc_value(f"robots_rfc/store/{'hit' if site else 'miss'}")
-            return site or await self._from_site(lookup, timeout)
+            return site or await self._from_site(lookup, route, timeout)
         finally:
             if lease:
                 lease.release()
 
-    async def _from_store(self, store: StoreClient, key: Key, lookup: Lookup) -> Site | None:
+    async def _from_store(self, store: StoreClient, key: Key, lookup: Lookup, route: Route) -> Site | None:
         stored = await lookup.scope.wait(store.load(key))
-        if not stored:
+        # Release 0.1.0 stored some answers that are not the site's, such as a proxy's 407.
+        if not stored or is_outage(stored.answer.status):
             return None
         answer, age = stored
         self._on_contact(lookup.origin, age)
         long_enough = not answer.truncated or len(answer.body) >= self._config.max_bytes + LOOKAHEAD
-        return self._if_fresh(lookup, answer, age, trusted=long_enough and age > -1)
+        return self._if_fresh(lookup, route, answer, age, trusted=long_enough and age > -1)
 
-    async def _from_worker(
-        self, store: StoreClient, key: Key, lookup: Lookup, lease: Lease, timeout: float
-    ) -> Site | None:
-        """The copy that another worker is fetching, or None when the fetch falls to us."""
-        deadline = monotonic() + timeout + LEASE
-        while (holder := await lookup.scope.wait(lease.claim())) != 0 and monotonic() < deadline:
-            await lookup.scope.wait(after(_LEASE_POLL))
-        if holder == 0:
-            lease.keep()
-        return await self._from_store(store, key, lookup)
-
-    async def _from_site(self, lookup: Lookup, timeout: float) -> Site | Outage:
-        result, age = await self._fetch(lookup, timeout, cached=self._replay or not lookup.last_good)
+    async def _from_site(self, lookup: Lookup, route: Route, timeout: float) -> Site | Outage:
+        result, age = await self._fetch(lookup, route, timeout, cached=not lookup.last_good)
         if self._replay:
             return self._adopt(lookup, result, 0) if isinstance(result, Answer) else self._not_in_replay(lookup)
         if age is not None:
-            if isinstance(result, Answer) and (site := self._if_fresh(lookup, result, age)):
+            if isinstance(result, Answer) and (site := self._if_fresh(lookup, route, result, age)):
                 return site
-            result, _ = await self._fetch(lookup, timeout, cached=False)
+            result, _ = await self._fetch(lookup, route, timeout, cached=False)
         if isinstance(result, Outage):
+            if result.filtered:
+                lookup.routes.go_direct()
             return result
         if self._store:
             self._store.save(self._key(lookup), result)
         return self._adopt(lookup, result, 0)
 
-    async def _fetch(self, lookup: Lookup, timeout: float, *, cached: bool) -> Fetched:
+    async def _fetch(self, lookup: Lookup, route: Route, timeout: float, *, cached: bool) -> Fetched:
         if not (permit := self._connections.acquire()).called:
             await maybe_deferred_to_future(permit)
         try:
             if lookup.scope.aborted:
                 raise Stopping
-            return await self._fetcher.fetch(lookup.origin, lookup.request, lookup.scope, timeout, cached=cached)
+            return await self.fetcher.fetch(lookup.origin, route, lookup.scope, timeout, cached=cached)
         finally:
             self._connections.release()
 
-    def _if_fresh(self, lookup: Lookup, answer: Answer, age: float, *, trusted: bool = True) -> Site | None:
+    def _if_fresh(
+        self, lookup: Lookup, route: Route, answer: Answer, age: float, *, trusted: bool = True
+    ) -> Site | None:
         """A copy that is too old to use now is still good for an outage, and its delay paces the refresh."""
+        if meaning_of(answer.status) is Meaning.REFUSED and not route.bare:
+            return None  # what was refused to another may be shown to this route or login
         if trusted and age < lifetime(answer, self._config.cache_ttl):
             return self._adopt(lookup, answer, max(age, 0))
         if not lookup.last_good or monotonic() - age > lookup.last_good.fetched:
@@ -184,3 +204,16 @@ class RulesLoader:
         else:
             plan = f"The site's requests are {outcome} until it answers."
         self._context.log.once(WARNING, "%s is unreachable (%s). %s", lookup.origin.robots_url, outage.cause, plan)
+
+
+def _may_depend_on_route(result: Site | Outage) -> bool:
+    return not result.retry_after if isinstance(result, Outage) else result.kind in (Kind.REFUSED, Kind.CLOSED)
+
+
+async def _wait_for_worker(lease: Lease, scope: Scope, timeout: float) -> None:
+    """Until no other worker is fetching the file. The store then has its copy, or the fetch falls to us."""
+    deadline = monotonic() + timeout + LEASE
+    while (holder := await scope.wait(lease.claim())) != 0 and monotonic() < deadline:
+        await scope.wait(after(_LEASE_POLL))
+    if holder == 0:
+        lease.keep()

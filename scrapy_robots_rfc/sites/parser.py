@@ -4,6 +4,7 @@ from scrapy.crawler import Crawler
 from scrapy.robotstxt import RobotParser
 from scrapy.utils.python import to_unicode
 
+from ..crawl.clients import Client
 from ..settings import Config, read_config
 from .site import Site, from_file, judge
 
@@ -21,7 +22,7 @@ class ScrapyParser(RobotParser):
         return cls(from_file(robotstxt_body, config), config)
 
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
-        return judge(self._site, to_unicode(url), to_unicode(user_agent), self._config, sent_as_is=True).allowed
+        return judge(self._site, to_unicode(url), to_unicode(user_agent), self._config, Client()).allowed
 
     def crawl_delay(self, user_agent: str | bytes) -> float | None:
         return self._site.rules(to_unicode(user_agent)).crawl_delay

@@ -2,16 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from enum import Enum
 from time import monotonic
 
+from ..crawl.clients import Client
 from ..protocol import access
-from ..protocol.access import Answer
+from ..protocol.access import Answer, Meaning, Outage
 from ..protocol.encoding import LOOKAHEAD
+from ..protocol.markup import is_markup, unwrapped
 from ..protocol.origins import Origin, is_robots_url
-from ..protocol.robots import RobotsTxt, Rules, delay_refusal, rules_for_header, usage_refusal
-from ..protocol.targets import ROBOTS_PATH, without_dot_segments
+from ..protocol.robots import RobotsTxt, Rules, chosen_name, delay_refusal, has_records, rules_for_header, usage_refusal
+from ..protocol.targets import ROBOTS_PATH
 from ..protocol.verdict import NO_RULE, Reason, Verdict
-from ..reporting.blocks import SiteNote
+from ..reporting.blocks import HTML_PAGE, REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
 
@@ -20,18 +23,32 @@ NOT_IN_REPLAY = SiteNote("is not in the HTTP cache being replayed")
 _EMPTY = RobotsTxt.parse(b"")
 
 
+class Kind(Enum):
+    """What a lookup found. The values end the stats keys."""
+
+    READ = "read"
+    ABSENT = "absent"
+    REFUSED = "refused"
+    HTML = "html"
+    CLOSED = "closed"  # by ROBOTS_RFC_DENY_STATUSES
+    UNREACHABLE = "unreachable"
+
+
 @dataclass(frozen=True, eq=False)
 class Site:
     """The result of one lookup. It never changes: a refresh, even a failed one, makes a new one."""
 
     origin: Origin
     expires: float
+    kind: Kind
     fetch: str  # how the fetch went, as the end of the sentence "robots.txt ..."
     blanket: Verdict | None  # for every URL; None if the rules decide
     robots: RobotsTxt = _EMPTY
     url: str = ""  # of the file, after redirects; empty if the site never answered
     fetched: float = -math.inf
     cache_only: bool = False  # good only for requests that Scrapy's HTTP cache answers
+    tried: frozenset[int] | None = None  # the keys of the routes that failed; None if no other would do better
+    filtered: bool = False  # a middleware dropped the fetch, so it takes a page that they have all let pass
 
     @property
     def fresh(self) -> bool:
@@ -39,6 +56,10 @@ class Site:
 
     def note(self, agent: str) -> SiteNote:
         return SiteNote(self.fetch, self.rules(agent).crawl_delay or None)
+
+    def name(self, agent: str) -> str:
+        """Which of the crawler's names the file is read by."""
+        return chosen_name(self.robots, agent)
 
     def rules(self, agent: str) -> Rules:
         return rules_for_header(self.robots, agent)
@@ -48,9 +69,23 @@ def answered(origin: Origin, answer: Answer, age: float, config: Config) -> Site
     fetched = monotonic() - age
     expires = fetched + access.lifetime(answer, config.cache_ttl)
     blanket = access.blanket_verdict(answer.status, config.deny_statuses)
-    limit = min(config.max_bytes, len(answer.body) - LOOKAHEAD) if answer.truncated else config.max_bytes
-    robots = _EMPTY if blanket is not None else RobotsTxt.parse(answer.body, config.dialect, limit)
-    return Site(origin, expires, describe(origin, answer, blanket), blanket, robots, answer.url, fetched)
+    robots = _EMPTY if blanket is not None else _parse(answer, config)
+    kind = _kind_of(answer, blanket, robots)
+    return Site(origin, expires, kind, _describe(origin, answer, kind), blanket, robots, answer.url, fetched)
+
+
+def _parse(answer: Answer, config: Config) -> RobotsTxt:
+    body = unwrapped(answer.body)
+    limit = min(config.max_bytes, len(body) - LOOKAHEAD) if answer.truncated else config.max_bytes
+    return RobotsTxt.parse(body, config.dialect, limit)
+
+
+def _kind_of(answer: Answer, blanket: Verdict | None, robots: RobotsTxt) -> Kind:
+    if blanket is None:
+        return Kind.HTML if is_markup(answer.body) and not has_records(robots) else Kind.READ
+    if blanket is access.CLOSED:
+        return Kind.CLOSED
+    return Kind.REFUSED if access.meaning_of(answer.status) is Meaning.REFUSED else Kind.ABSENT
 
 
 def from_file(body: bytes, config: Config) -> Site:
@@ -58,35 +93,43 @@ def from_file(body: bytes, config: Config) -> Site:
     return answered(Origin("", ""), Answer(ROBOTS_PATH, 200, body), 0, config)
 
 
-def unreachable(origin: Origin, cause: str, seconds: float, config: Config) -> Site:
+def unreachable(origin: Origin, outage: Outage, seconds: float, config: Config) -> Site:
     verdict = Verdict(config.unreachable == "allow", Reason.unreachable)
-    return Site(origin, monotonic() + seconds, f"was unreachable ({cause})", verdict)
+    fetch = f"was unreachable ({outage.cause})"
+    return Site(origin, monotonic() + seconds, Kind.UNREACHABLE, fetch, verdict, filtered=outage.filtered)
 
 
-def stale(site: Site, cause: str, seconds: float) -> Site:
+def stale(site: Site, outage: Outage, seconds: float) -> Site:
     """RFC 9309 2.4: a copy may be used for longer during an outage."""
-    return replace(site, expires=monotonic() + seconds, fetch=f"was unreachable ({cause}), so an earlier copy was used")
+    fetch = f"was unreachable ({outage.cause}), so an earlier copy was used"
+    return replace(site, expires=monotonic() + seconds, fetch=fetch, filtered=outage.filtered)
 
 
 def not_in_replay(origin: Origin, config: Config) -> Site:
-    expires = monotonic() + config.cache_ttl
-    return Site(origin, expires, NOT_IN_REPLAY.fetch, access.UNAVAILABLE, cache_only=config.unreachable == "deny")
+    expires, cache_only = monotonic() + config.cache_ttl, config.unreachable == "deny"
+    return Site(origin, expires, Kind.UNREACHABLE, NOT_IN_REPLAY.fetch, access.UNAVAILABLE, cache_only=cache_only)
 
 
-def describe(origin: Origin, answer: Answer, blanket: Verdict | None) -> str:
-    if blanket is access.CLOSED:
+def _describe(origin: Origin, answer: Answer, kind: Kind) -> str:
+    if kind is Kind.CLOSED:
         return f"answered HTTP {answer.status}, which ROBOTS_RFC_DENY_STATUSES takes to close the site"
-    if blanket is not None:
+    if kind is Kind.REFUSED:
+        return f"{REFUSED} (HTTP {answer.status})"
+    if kind is Kind.ABSENT:
         return "redirects to no file" if answer.status < 400 else f"is not available (HTTP {answer.status})"
-    source = "" if answer.url == origin.robots_url else f" from {loggable(answer.url)}"
+    # A query can hold a key.
+    source = "" if answer.url == origin.robots_url else f" from {loggable(answer.url.partition('?')[0])}"
+    if kind is Kind.HTML:
+        return f"{HTML_PAGE}{source}, with no rules (HTTP {answer.status})"
     return f"was read{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
 
 
-def judge(site: Site, url: str, agent: str, config: Config, *, sent_as_is: bool) -> Verdict:
-    """Some download handlers resolve dot segments, and so ask the site for another path than the URL's."""
+def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> Verdict:
+    """What the download handler makes of the URL must be allowed too."""
     verdict = _as_written(site, url, agent, config)
-    if verdict.allowed and not sent_as_is and ("/." in url or "/%2" in url):
-        return _as_written(site, without_dot_segments(url), agent, config)
+    for sent in client.other_spellings(url) if verdict.allowed else ():
+        if not (verdict := _as_written(site, sent, agent, config)).allowed:
+            break
     return verdict
 
 

@@ -16,11 +16,13 @@ from .site import Site
 
 T = TypeVar("T")
 
+_SCHEMES = ("http", "https", "ftp")
+
 
 class SpiderRobots:
     """The type of ``self.robots``. It owns nothing, and answers from the middleware's cache. Asking is no block.
 
-    Each method takes a URL, or a Request whose own User-Agent and proxy then apply.
+    Each method takes a URL, or a Request whose own User-Agent, route and login then apply.
     """
 
     def __init__(self, connect: Callable[[], SiteCache]) -> None:
@@ -77,6 +79,7 @@ def _absolute_sitemaps(site: Site) -> tuple[Sitemap, ...]:
 def _request(url: str | Request) -> Request:
     if isinstance(url, Request):
         return url
+    origin_of(url.strip())  # raises for a host that Request would be slow to encode
     scheme, colon, _ = url.partition(":")
     # Request rejects "mailto:" and "javascript:", which pages are full of, and robots.txt has no say in.
-    return Request("data:," if colon and scheme.isalpha() and scheme.lower() not in ("http", "https") else url)
+    return Request("data:," if colon and scheme.isalpha() and scheme.lower() not in _SCHEMES else url)

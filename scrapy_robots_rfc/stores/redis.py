@@ -37,6 +37,8 @@ class RedisStore:
     def __init__(self, url: str) -> None:
         options: dict[str, Any] = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT}
         self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 0), **options)
+        # A URL shared with other code may ask for text, but a record is bytes.
+        self._redis.connection_pool.connection_kwargs.update(decode_responses=False, encoding="utf-8")
         self._redis.connection_pool.make_connection()  # rejects a bad option; connects to nothing
         self._save, self._claim, self._release = map(self._redis.register_script, (_SAVE, _CLAIM, _RELEASE))
 

@@ -6,7 +6,8 @@ While a host has a delay:
   download *ended*. Whatever Scrapy does in between can then only widen the gap at the server.
 - The turn is first granted before the other downloader middlewares run, so that they add cookies and the like
   at the last moment. That grant lapses if it is not taken up, since a middleware may itself be waiting for
-  a download from this host. It is made *firm* just before sending, and a firm one does not lapse.
+  a download from this host. It lasts longer than the delay, since a middleware may also be fetching the page by
+  itself. It is made *firm* just before sending, and a firm one does not lapse.
 """
 
 import math
@@ -14,35 +15,44 @@ from heapq import heappop, heappush
 from itertools import count
 
 from ..crawl.runtime import Timer, TimeSource, Waiter
+from ..crawl.store import Lease
 
-LAPSE = 1.0  # seconds
+LAPSE = 1.0  # seconds beyond the delay
 
 _arrivals = count()
 
 
 class Turn:
-    """One request's claim on a host's turn. It owns the request's rank, and knows the clock that it stands at."""
+    """One request's claim on a host's turn. It owns its rank and its lease, and knows the clock that it stands at."""
 
-    __slots__ = ("_clock", "rank")
+    __slots__ = ("clock", "direct", "lease", "rank")
 
-    def __init__(self, priority: float) -> None:
+    def __init__(self, priority: float, *, direct: bool = False) -> None:
         self.rank = (-priority, next(_arrivals))  # lower goes first
-        self._clock: HostClock | None = None
+        self.direct = direct  # the request is from a component, not from the scheduler
+        self.lease: Lease | None = None  # the same turn, among workers
+        self.clock: HostClock | None = None
 
     @property
     def granted(self) -> bool:
-        return self._clock is not None and self._clock.holder is self
+        return self.clock is not None and self.clock.holder is self
 
     def join(self, clock: "HostClock") -> None:
-        if clock is not self._clock:
+        if clock is not self.clock:
             self.release()
-            self._clock = clock
+            self.clock = clock
             clock.enter()
 
     def release(self) -> None:
-        clock, self._clock = self._clock, None
+        clock, self.clock = self.clock, None
+        self.end_lease()
         if clock:
             clock.leave(self)
+
+    def end_lease(self, rest: float = 0) -> None:
+        lease, self.lease = self.lease, None
+        if lease:
+            lease.release(rest)
 
 
 class HostClock:
@@ -111,20 +121,25 @@ class HostClock:
         else:
             if self.holder is turn:
                 self.holder = None
-            heappush(self._queue, (not firm, turn.rank, id(waiter), turn, waiter))
+                turn.end_lease()  # or the next one here would wait for it, and it for the next one
+            # It may be the download that a middleware is waiting for, and with it every request in the queue.
+            awaited = turn.direct and self.holder is not None and self._lapses < math.inf
+            rank = (-math.inf, turn.rank[1]) if awaited else turn.rank
+            heappush(self._queue, (not firm, rank, id(waiter), turn, waiter))
         self._advance()
         return waiter
 
     def begin_download(self) -> None:
         self._downloads += 1
 
-    def end_download(self, margin: float) -> None:
+    def end_download(self) -> None:
         self._downloads -= 1
-        self.contacted(self._time.now() + margin)
 
     def _grant(self, turn: Turn, waiter: Waiter[None], *, firm: bool) -> None:
+        if self.holder and self.holder is not turn:
+            self.holder.end_lease()
         self.holder = turn
-        self._lapses = math.inf if firm else self._time.now() + LAPSE
+        self._lapses = math.inf if firm else self._time.now() + self.delay + LAPSE
         waiter.resolve(None)
 
     def _advance(self) -> None:

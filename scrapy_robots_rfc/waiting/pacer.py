@@ -4,6 +4,7 @@ import math
 import random
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from functools import partial
 from logging import INFO, WARNING
 from time import time as unix_time
 from typing import Any, TypeVar
@@ -29,6 +30,7 @@ class Pacer:
         self._config = config
         self._log = log
         self._store = store
+        self._shared = bool(store and store.shared)
         self._time = time
         self._clocks: OrderedDict[str, HostClock] = OrderedDict()
 
@@ -54,29 +56,53 @@ class Pacer:
         turn.join(clock := self._clock(origin.host))
         if not clock.delay or unless():
             return False
+        if self._shared:
+            await self._take(turn, origin, clock, wait)
         await wait(clock.ask(turn, firm=False))
         return True
 
     async def send(self, turn: Turn, origin: Origin | None, wait: Wait, download: Callable[[], Awaitable[T]]) -> T:
-        """Make sure of the turn, with other workers too, and restart the host's clock when the download ends."""
+        """Make sure of the turn, and restart the host's clock when the download ends."""
         if origin is None:
             return await download()
         turn.join(clock := self._clock(origin.host))
-        lease = None
         try:
             if clock.delay:
-                await wait(clock.ask(turn, firm=True))
-                if lease := self._store and self._store.lease(f"turn:{origin.host}", clock.delay):
-                    await _wait_for_workers(lease, clock, wait)
+                await self._take(turn, origin, clock, wait)
             clock.begin_download()
             try:
                 return await download()
             finally:
-                clock.end_download(_COURTESY if self._store and self._store.shared else 0)
+                clock.end_download()
+                self._rest(turn, clock)
         finally:
             turn.release()
-            if lease:
-                lease.release(clock.delay)
+
+    async def send_via(
+        self, via: Origin | None, turn: Turn, origin: Origin | None, wait: Wait, download: Callable[[], Awaitable[T]]
+    ) -> T:
+        """For a request that is meant for ``origin`` and sent to ``via``. It keeps to the delays of both."""
+        if not (via and origin) or via.host == origin.host:
+            return await self.send(turn, origin, wait, download)
+        # In one order for all, so that no two requests each have the turn that the other waits for.
+        first, second = sorted([(turn, origin), (Turn(-turn.rank[0]), via)], key=lambda claim: claim[1].host)
+        return await self.send(*first, wait, partial(self.send, *second, wait, download))
+
+    def sent_by_others(self, turn: Turn, clock: HostClock) -> None:
+        """A middleware has fetched the request by itself, so ``send`` never saw it."""
+        self._rest(turn, clock)
+        turn.release()
+
+    async def _take(self, turn: Turn, origin: Origin, clock: HostClock, wait: Wait) -> None:
+        """Get a firm turn, with other workers too."""
+        await wait(clock.ask(turn, firm=True))
+        if not turn.lease and (lease := self._store and self._store.lease(f"turn:{origin.host}", clock.delay)):
+            turn.lease = lease
+            await _wait_for_workers(lease, clock, wait)
+
+    def _rest(self, turn: Turn, clock: HostClock) -> None:
+        clock.contacted(self._time.now() + (_COURTESY if self._shared else 0))
+        turn.end_lease(clock.delay)
 
     def to_json(self) -> list[dict[str, Any]]:
         """The clocks whose delay is still running."""

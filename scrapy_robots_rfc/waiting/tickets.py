@@ -27,6 +27,7 @@ Invariants
 ----------
 1. A state changes only in ``Ticket._move``, and only as ``_NEXT`` allows.
 2. No ticket is ADMITTED, QUEUED or DOWNLOADING without an Admission, which is made only after an allowing verdict.
+   The one exception is provisional, and covers no download.
 3. No more tickets are HELD than the limits allow, in all and for each host.
 4. A ticket is QUEUED only while another is DOWNLOADING, whose end will start it.
 5. A ticket that waits for rules has no turn at its host, since the fetch of those rules needs it.
@@ -41,6 +42,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 from scrapy import Request
 from scrapy.http import Response
+from scrapy.http.request import NO_CALLBACK
 
 from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
 from ..crawl.internals import Send
@@ -97,10 +99,12 @@ class Admission(NamedTuple):
     url: str
     agent: str
     origin: Origin | None  # None if robots.txt has no say
+    via: Origin | None = None  # where it is sent, if a middleware has put it in the place of a request for ``origin``
     cache_only: bool = False  # Scrapy's HTTP cache may answer it, but the site may not be asked
+    provisional: bool = False  # the other middlewares may see it, but it is judged only after them
 
     def covers(self, url: str, agent: str) -> bool:
-        return self.url == url and self.agent == agent
+        return self.url == url and self.agent == agent and not self.provisional
 
 
 class Limits(NamedTuple):
@@ -152,7 +156,7 @@ class Ticket:
         self.cannot_requeue = cannot_requeue  # the crawl is closing, and it is from engine.download
         self.state = JUDGING
         self.admission: Admission | None = None
-        self.turn = Turn(request.priority)
+        self.turn = Turn(request.priority, direct=request.callback is NO_CALLBACK)
         self.host = ""
         self.refused = False
         self.was_held = False

@@ -1,0 +1,225 @@
+"""One request for robots.txt, on its way through other people's middlewares.
+
+They treat it as a page. They may copy it, rewrite it, answer it, drop it, drop its response, or never return. So it
+carries only a plain token, and what is known of it stays here.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+from uuid import uuid4
+
+from scrapy import Request
+from scrapy.exceptions import IgnoreRequest, StopDownload
+from scrapy.http import Headers, Response
+from scrapy.responsetypes import responsetypes
+from scrapy.utils.asyncio import call_later
+from scrapy.utils.httpobj import urlparse_cached
+
+from ..crawl.internals import Chain, Send, response_in, stale_copy
+from ..crawl.runtime import Scope, Stopping, Waiter, in_background
+from ..protocol import access
+from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, decompress
+from .routes import Route
+
+T = TypeVar("T")
+
+TOKEN = "_robots_rfc_download"  # the meta key that marks our own requests
+
+_TICK = 0.25  # seconds
+_GRACE = 0.5  # so that a handler's own timeout, which says more, comes first
+_MAX_PASSES = 50
+# Each would invite an answer that is not the file.
+_UNWANTED = (b"Range", b"If-Range", b"If-Match", b"If-Unmodified-Since", b"Expect")
+_VALIDATORS = (b"If-None-Match", b"If-Modified-Since")
+# Set by a proxy or an API on an error of its own.
+_PROXY_ERRORS = (b"X-Squid-Error", b"X-Crawlera-Error", b"Zyte-Error-Type")
+
+_under_way: dict[str, "Download"] = {}
+
+
+class Filtered(IgnoreRequest):
+    """A middleware dropped the request before it was sent."""
+
+
+class DataLoss(Exception):
+    """The body of the file broke off."""
+
+
+class Download:
+    """Owns the progress and the time limit of one hop. It reads only what the size limit needs."""
+
+    def __init__(
+        self,
+        request: Request,
+        route: Route,
+        scope: Scope,
+        limit: int,
+        *,
+        is_queued: Callable[[Request], bool],
+        status_only: bool = False,
+    ) -> None:
+        self.url = request.url
+        self.route = route
+        self.request = request  # as the middlewares last had it
+        self.began = False  # the site's answer has begun to arrive
+        self.sent = False
+        self._scope = Scope(scope)
+        self._limit = self._wanted = limit
+        self._is_queued = is_queued
+        self._status_only = status_only
+        self._timeout: float = request.meta["download_timeout"]
+        self._time_left = self._timeout + _GRACE
+        self._waits = self._passes = 0
+        self._outcome: Response | Exception | None = None  # of the handler
+        self._token = request.meta[TOKEN] = uuid4().hex
+        self._marks = dict(request.meta)
+
+    def __enter__(self) -> "Download":
+        _under_way[self._token] = self
+        self._timer = call_later(_TICK, self._tick)
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        del _under_way[self._token]
+        self._timer.cancel()
+        self._scope.abort()
+
+    async def wait(self, waiter: Waiter[T]) -> T:
+        """For the host's turn, which does not count against the time limit."""
+        self._waits += 1
+        try:
+            return await self._scope.wait(waiter)
+        finally:
+            self._waits -= 1
+
+    async def through(self, chain: Chain, send: Send, request: Request) -> Response | Request:
+        """One pass through the middlewares. A request that they return is downloaded next, as ours."""
+        self.request, self._outcome = request, None
+        self._passes += 1
+        if self._passes > _MAX_PASSES:
+            raise RuntimeError("the middlewares keep replacing the request")
+        try:
+            work = send(request) if self.route.direct else chain(send, request)
+            result = await self._scope.wait(in_background(work))
+        except Exception as error:
+            return self._despite(error)
+        if isinstance(result, Request):
+            result.meta.update({key: value for key, value in self._marks.items() if key.startswith(("dont_", TOKEN))})
+            result.meta.setdefault("download_timeout", self._timeout)
+            return result
+        return self._unless_made_up(result)
+
+    async def send(self, send: Send, request: Request) -> Response | Request:
+        """Runs after the middlewares, and before any of them sees the response."""
+        self.sent, self.began, self._wanted = True, False, self._limit
+        self._prepare(request)
+        try:
+            response = await self._scope.wait(in_background(send(request)))
+            if not isinstance(response, Response):
+                return response
+            self._outcome = plain = self.plain(response)
+        except Exception as error:
+            self._outcome = error
+            raise
+        # The HTTP cache would give a body that we cut to the spider, and an outage to the next crawl.
+        whole = len(plain.body) < self._limit and bool(plain.body or not response.body)
+        whole = whole and not {"dataloss", "download_stopped"}.intersection(response.flags)
+        stale = stale_copy(request)
+        if stale and response.status == 304:
+            return plain
+        request.meta["dont_cache"] = is_outage(response) or not whole
+        return stale if stale and is_outage(response) else plain
+
+    def expect(self, headers: Headers) -> None:
+        self.began = True
+        if self._status_only:
+            raise StopDownload(fail=False)
+        self._wanted = bytes_needed(self._limit, _codings(headers))
+
+    def receive(self, data: bytes) -> None:
+        self._wanted -= len(data)
+        if self._wanted <= 0:
+            raise StopDownload(fail=False)
+
+    def plain(self, response: Response) -> Response:
+        """Decompress before Scrapy's own middleware can, since that one has no way to stop early."""
+        is_file = access.is_success(response.status)
+        if is_file and "dataloss" in response.flags:
+            raise DataLoss("the body broke off")
+        if b"Content-Encoding" not in response.headers and len(response.body) <= self._limit:
+            return response
+        try:
+            body = decompress(response.body, _codings(response.headers), self._limit)
+        except UndecodableBody:
+            if is_file:
+                raise
+            body = b""
+        headers = response.headers.copy()
+        headers.pop(b"Content-Encoding", None)
+        headers.pop(b"Content-Length", None)
+        kind = responsetypes.from_args(headers=headers, url=response.url, body=body)
+        return kind(response.url, status=response.status, headers=headers, body=body, flags=response.flags)
+
+    def _prepare(self, request: Request) -> None:
+        request.meta.update(download_maxsize=0, download_fail_on_dataloss=False)
+        if self.route.in_browser:
+            request.meta["download_slot"] = f"robots.txt of {urlparse_cached(request).hostname}"
+        for name in _UNWANTED if stale_copy(request) else _UNWANTED + _VALIDATORS:
+            request.headers.pop(name, None)
+        accept = header_of(request.headers, b"Accept")
+        if accept and request.method == "GET" and "*/*" not in accept:
+            request.headers[b"Accept"] = "text/plain,*/*;q=0.8"
+
+    def _despite(self, error: Exception) -> Response:
+        """The site's answer, even if a middleware has rejected it."""
+        if self._time_left < 0:
+            raise TimeoutError(f"no answer in {self._timeout:g} seconds") from None
+        if isinstance(error, Stopping):
+            raise error
+        if response := response_in(error):
+            return self._unless_made_up(response)
+        if isinstance(self._outcome, Response):
+            return self._outcome
+        if isinstance(error, IgnoreRequest) and not self.sent:
+            raise Filtered(f"a downloader middleware dropped the request. {error}".rstrip(". ")) from error
+        raise self._outcome or error
+
+    def _unless_made_up(self, response: Response) -> Response:
+        """Some middlewares turn a failure into an empty page, which would read as a site without rules."""
+        outcome = self._outcome
+        failed = isinstance(outcome, Exception) or (outcome is not None and is_outage(outcome))
+        if not (outcome and failed) or "cached" in response.flags or b"user-agent" in response.body.lower():
+            return response
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def _tick(self) -> None:
+        """Neither middlewares nor every handler keep to ``download_timeout``, so we count the time ourselves."""
+        if not (self._waits or self._is_queued(self.request)):
+            self._time_left -= _TICK
+        self._timer = call_later(_TICK, self._tick)
+        if self._time_left < 0:
+            self._scope.abort()
+
+
+def is_robots_fetch(request: Request) -> bool:
+    return TOKEN in request.meta
+
+
+def download_of(request: Request) -> Download | None:
+    """None unless this is our own request, and someone still waits for it."""
+    return _under_way.get(request.meta.get(TOKEN, ""))
+
+
+def is_outage(response: Response) -> bool:
+    from_proxy = response.status >= 400 and any(name in response.headers for name in _PROXY_ERRORS)
+    return from_proxy or access.is_outage(response.status)
+
+
+def header_of(headers: Headers, name: bytes) -> str:
+    return b",".join(headers.getlist(name)).decode("latin-1") if name in headers else ""
+
+
+def _codings(headers: Headers) -> list[str]:
+    return codings_of(header_of(headers, b"Content-Encoding"))

@@ -1,0 +1,75 @@
+"""What follows from a verdict: nothing, or a record and a RobotsDenied."""
+
+from collections.abc import Callable
+from logging import WARNING
+
+from scrapy import Request
+
+from ..crawl.context import CrawlContext
+from ..crawl.errors import RobotsDenied
+from ..crawl.runtime import PatientWait, just_wait
+from ..protocol.origins import Origin
+from ..protocol.verdict import Reason, Verdict
+from ..reporting.blocks import SiteNote, explain
+from ..reporting.text import loggable
+from .cache import SiteCache
+from .routes import Stage
+from .site import Site
+
+IsNews = Callable[[], bool]  # asked at a refusal; one that is no news is not recorded again
+
+_WITHHELD = (
+    "A response is withheld because its download ended at %s, which robots.txt forbids. The download handler or a "
+    "middleware followed a redirect by itself, so the site was asked for it. Leave redirects to Scrapy: with Zyte "
+    "API set ZYTE_API_AUTOMAP_PARAMS = {'followRedirect': False}, and with scrapy-impersonate leave allow_redirects "
+    "out of impersonate_args. The stat robots_rfc/withheld counts further cases."
+)
+_FILTERED = "%s %s, so the site's requests are blocked. Have your middlewares let requests for robots.txt pass."
+
+
+def _always() -> bool:
+    return True
+
+
+class Enforcer:
+    """Judges the URLs that a request leads to. ``on_rules`` gets each copy that it judges by, with our name."""
+
+    def __init__(self, context: CrawlContext, sites: SiteCache, on_rules: Callable[[Site, str], None]) -> None:
+        self._context = context
+        self._sites = sites
+        self._on_rules = on_rules
+        self._warned = False
+
+    async def enforce(
+        self, site: Site, request: Request, url: str, wait: PatientWait = just_wait, is_news: IsNews = _always
+    ) -> None:
+        agent = self._context.identity.agent(request)
+        verdict = await self._sites.verdict(site, url, agent, wait)
+        self._on_rules(site, agent)
+        if not verdict.allowed:
+            if site.filtered and verdict.reason is Reason.unreachable:
+                self._context.log.once(WARNING, _FILTERED, site.origin.robots_url, site.fetch)
+            refused = request if url == request.url else request.replace(url=url)
+            self.refuse(refused, verdict, site.origin, site.name(agent), site.note(agent), is_news)
+
+    async def enforce_landing(self, request: Request, url: str, wait: PatientWait, is_news: IsNews) -> None:
+        """The download of ``request`` has ended at ``url``, and it is too late to keep that from the site."""
+        if origin := self._context.governing_redirect(request, url):
+            site = await self._sites.get(origin, request, wait, stage=Stage.PREPARED)
+            try:
+                await self.enforce(site, request, url, wait, is_news)
+            except RobotsDenied:
+                self._context.crawler.stats.inc_value("robots_rfc/withheld")
+                if not self._warned:
+                    self._warned = True
+                    self._context.log.say(WARNING, _WITHHELD, loggable(url.partition("?")[0]))
+                raise
+
+    def refuse(
+        self, request: Request, verdict: Verdict, origin: Origin, name: str, note: SiteNote, is_news: IsNews
+    ) -> None:
+        """In a dry run it only records."""
+        if is_news():
+            self._context.block(request, verdict, origin, name, note)
+        if not self._context.config.dry_run:
+            raise RobotsDenied(verdict, explain(verdict, note.fetch))

@@ -1,0 +1,141 @@
+"""What the fetch of robots.txt borrows from a page request, so that it travels as the page does."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum, auto
+from typing import Any, NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from scrapy import Request
+from w3lib.http import basic_auth_header
+
+from ..crawl.context import CrawlContext
+from ..crawl.identity import USER_AGENT
+from ..crawl.internals import own_proxy
+from ..crawl.plugins import browser_meta, has_own_network, plugin_meta
+from ..protocol.origins import Origin, origin_of
+
+MAX_ROUTES = 16  # in one round of tries, and for one copy that is refused or unreachable
+
+_ROUTE_META = ("bindaddress", "ftp_passive")
+_LOGIN_META = ("http_user", "http_pass", "http_auth_domain", "ftp_user", "ftp_password")
+_AUTHORIZATION = b"Authorization"
+_OWN_ORIGIN_HEADERS = (_AUTHORIZATION, b"Host")
+
+Headers = dict[bytes, list[bytes]]
+
+
+class Stage(Enum):
+    """How far the request that needs the rules has come."""
+
+    NEW = auto()
+    PREPARED = auto()  # every middleware has let it pass
+    IN_BROWSER = auto()  # and it takes up its download slot and its host's turn, which the fetch must do without
+
+
+class Parts(NamedTuple):
+    """Of a request."""
+
+    meta: dict[str, Any]
+    headers: Headers
+
+
+class Route(NamedTuple):
+    """One way to ask for robots.txt."""
+
+    home: Parts  # for the origin itself: with the login
+    abroad: Parts  # for wherever it redirects
+    proxy: Parts
+    user_agent: Headers
+    bare: bool  # as any request would go
+    direct: bool  # past the middlewares, which have prepared the page that lends it
+    in_browser: bool
+
+    @property
+    def key(self) -> int:
+        """The same for routes that differ only in the User-Agent. It keeps no credential alive."""
+        return hash(repr((self.home, self.proxy, self.direct)))
+
+
+def routes_of(context: CrawlContext, origin: Origin, request: Request, stage: Stage, *, direct: bool) -> list[Route]:
+    """The ways in which ``request`` could ask for the origin's robots.txt, in the order to try them."""
+    if direct and stage is Stage.NEW:
+        return []
+    abroad = _borrow(context, request, login=False)
+    home = _borrow(context, request, login=True) if origin_of(request.url) == origin else abroad
+    proxy = proxy_of(request, prepared=direct)
+    bare = not any((*home, *proxy))
+    route = Route(home, abroad, proxy, _headers(request, [USER_AGENT]), bare, direct, stage is Stage.IN_BROWSER)
+    if not context.scrapy.client.has_browser:
+        return [route]
+    # A browser shows a text file less faithfully than a plain client, so it comes second where it can.
+    plain, browser = _with_meta(route, {"playwright": False}), _with_meta(route, browser_meta(request))
+    if has_own_network(request, context.crawler.settings) or "playwright" in context.config.fetch_meta:
+        return [browser]
+    return [plain] if request.meta.get("playwright") is False else [plain, browser._replace(bare=False)]
+
+
+def proxy_of(request: Request, *, prepared: bool) -> Parts:
+    meta, names = own_proxy(request, prepared=prepared)
+    if "_rotating_proxy" in request.meta:  # scrapy-rotating-proxies picked it, and will pick again
+        meta["_rotating_proxy"] = request.meta["_rotating_proxy"]
+    return Parts(meta, _headers(request, names))
+
+
+def _borrow(context: CrawlContext, request: Request, *, login: bool) -> Parts:
+    keys = {*_ROUTE_META, *context.config.fetch_meta}
+    keys = keys.union(_LOGIN_META) if login else keys.difference(_LOGIN_META)
+    meta = {key: request.meta[key] for key in sorted(keys) if key in request.meta}
+    headers = _headers(request, _OWN_ORIGIN_HEADERS) if login else {}
+    if login and "@" in request.url and context.scrapy.client.sends_userinfo:
+        url = urlsplit(request.url)
+        if url.username:
+            credentials = basic_auth_header(unquote(url.username), unquote(url.password or ""), "utf-8")
+            headers.setdefault(_AUTHORIZATION, [credentials])
+    return Parts(plugin_meta(request.meta, context.crawler.settings, login=login) | meta, headers)
+
+
+def _headers(request: Request, names: Iterable[bytes]) -> Headers:
+    return {name: list(request.headers.getlist(name)) for name in names if name in request.headers}
+
+
+def _with_meta(route: Route, meta: Mapping[str, Any]) -> Route:
+    home, abroad = (Parts({**parts.meta, **meta}, parts.headers) for parts in (route.home, route.abroad))
+    return route._replace(home=home, abroad=abroad)
+
+
+class Routes:
+    """Owns the routes that the requests waiting for one lookup offer, and which of them have been tried."""
+
+    def __init__(self, routes_of: Callable[..., list[Route]], tried: Iterable[int], *, direct: bool) -> None:
+        self._routes_of = routes_of
+        self._offers: list[tuple[Request, Stage]] = []
+        self._looked_at = 0  # how many of them; most lookups need only the first
+        self._used: deque[Route] = deque()
+        self._direct = direct
+        self.tried = set(tried)
+
+    def offer(self, request: Request, stage: Stage) -> None:
+        self._offers.append((request, stage))
+
+    def go_direct(self) -> None:
+        """The middlewares drop our request, so only a way past them is of any use."""
+        self._direct, self._looked_at = True, 0
+        self._used.clear()
+
+    def untried(self) -> Route | None:
+        while self._looked_at < len(self._offers):
+            for route in self._routes_of(*self._offers[self._looked_at], direct=self._direct):
+                if (key := route.key) not in self.tried:
+                    self.tried.add(key)
+                    self._used.append(route)
+                    return route
+            self._looked_at += 1
+        return None
+
+    def next(self) -> Route:
+        """An untried one, or else each of the others in turn."""
+        if route := self.untried():
+            return route
+        self._used.rotate(-1)
+        return self._used[-1]
