@@ -11,6 +11,7 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
 
+from .browser.guard import BrowserGuard
 from .crawl import wiring
 from .crawl.context import DONT_OBEY, CrawlContext
 from .crawl.hooks import DownloaderHooks
@@ -19,7 +20,7 @@ from .crawl.outcomes import is_redirect, mark_rewritten, original_url, reached_s
 from .crawl.runtime import Stopping, TimeSource
 from .crawl.store import StoreClient
 from .protocol.access import UNREACHABLE
-from .protocol.origins import origin_of
+from .protocol.origins import Origin, origin_of
 from .sites.cache import SiteCache
 from .sites.download import download_of, is_robots_fetch
 from .sites.enforcer import Enforcer
@@ -53,6 +54,7 @@ class RobotsMiddleware:
         self._pacer = Pacer(config, context.log, self._store, time)
         self._sites = SiteCache(context, RulesLoader(context, self._store, self._learn_delay, self._pacer.contacted))
         self._enforcer = Enforcer(context, self._sites, self._learn_delay)
+        self._browser = BrowserGuard(context, self._sites, self._enforcer)
         count_held = partial(crawler.stats.inc_value, "robots_rfc/held")
         self._tickets = Tickets(context.scrapy, limits_of(context), count_held, time)
         self._requeuer = Requeuer(context)
@@ -134,14 +136,15 @@ class RobotsMiddleware:
             admission = await self._admit(ticket, request, Stage.PREPARED)
         if admission.origin and admission.cache_only:
             self._enforcer.refuse(request, UNREACHABLE, admission.origin, agent, NOT_IN_REPLAY, ticket.note_refusal)
-        download = partial(ticket.download, send, request)
+        download = partial(ticket.download, self._browser.around(send, request, ticket.note_refusal), request)
         return await self._pacer.send_via(admission.via, ticket.turn, admission.origin, ticket.wait, download)
 
     async def _review(self, ticket: Ticket, result: Response | Request) -> Response | Request:
         """Runs after all downloader middlewares have seen the result, and before the spider does."""
         request, admission = ticket.request, ticket.admission
         if isinstance(result, Response):
-            if admission and (admission.provisional or result.url not in (admission.url, original_url(request))):
+            judged = not admission or (not admission.provisional and result.url == admission.url)
+            if not (judged or result.url == original_url(request) or self._browser.has_judged(result)):
                 await self._enforcer.enforce_landing(request, result.url, ticket.wait_for_rules, ticket.note_refusal)
         elif not is_redirect(request, result):
             self._note_rewriting(ticket, result)
@@ -193,7 +196,7 @@ class RobotsMiddleware:
         turn, origin = Turn(math.inf), None if download.route.in_browser else origin_of(download.url)
 
         async def send_in_turn(request: Request) -> Response | Request:
-            fetch = partial(download.send, send, request)
+            fetch = partial(download.send, self._browser.around(send, request), request)
             return await self._pacer.send_via(origin_of(request.url), turn, origin, download.wait, fetch)
 
         with self._tickets.fetching_robots_txt():

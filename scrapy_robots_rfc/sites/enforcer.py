@@ -52,10 +52,12 @@ class Enforcer:
             refused = request if url == request.url else request.replace(url=url)
             self.refuse(refused, verdict, site.origin, site.name(agent), site.note(agent), is_news)
 
-    async def enforce_landing(self, request: Request, url: str, wait: PatientWait, is_news: IsNews) -> None:
+    async def enforce_landing(
+        self, request: Request, url: str, wait: PatientWait, is_news: IsNews = _always, stage: Stage = Stage.PREPARED
+    ) -> None:
         """The download of ``request`` has ended at ``url``, and it is too late to keep that from the site."""
         if origin := self._context.governing_redirect(request, url):
-            site = await self._sites.get(origin, request, wait, stage=Stage.PREPARED)
+            site = await self._sites.get(origin, request, wait, stage=stage)
             try:
                 await self.enforce(site, request, url, wait, is_news)
             except RobotsDenied:

@@ -1,0 +1,1 @@
+"""Obeying robots.txt inside the pages of scrapy-playwright. Neither it nor Playwright is imported."""
