@@ -16,7 +16,7 @@ from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.test import get_crawler
 
 from scrapy_robots_rfc import RobotsDenied, RobotsMiddleware
-from scrapy_robots_rfc.crawl.internals import client_of
+from scrapy_robots_rfc.crawl.clients import client_of
 
 from .support.crawling import BUILT_IN, OURS, Crawl, crawls, logged, sleep, until
 from .support.sites import PRIVATE, ROBOTS, delayed, hang, links, once, smallest_gap
@@ -271,4 +271,5 @@ async def test_hanging_robots_txt_files_hold_up_no_site_under_a_subclass_of_the_
     [(HTTP11DownloadHandler, True), (SameHandler, True), (BrowserHandler, False), ("no.Such", False)],
 )
 def test_only_scrapys_own_download_method_is_trusted_to_send_dot_segments_as_they_are(handler, as_is):
-    assert client_of(Settings({"DOWNLOAD_HANDLERS": {"http": handler}})).sends_as_is is as_is
+    client = client_of(Settings({"DOWNLOAD_HANDLERS": {"http": handler}}))
+    assert client.other_spellings("http://a.test/b/../c") == ([] if as_is else ["http://a.test/c"])

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from scrapy import Request
-from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.misc import load_object
@@ -22,7 +21,7 @@ from ..sites.cache import SiteCache
 from ..sites.download import is_robots_fetch
 from ..sites.enforcer import Enforcer
 from ..sites.routes import Stage
-from .interception import Interceptor, Visit
+from .interception import Interceptor, Role, Visit
 
 T = TypeVar("T")
 
@@ -44,7 +43,7 @@ class BrowserGuard:
         shared = bool(context.crawler.settings.get("PLAYWRIGHT_CDP_URL"))
         self._interceptor = Interceptor(self._judge_from_browser, everything=self._mode == "all", shared=shared)
 
-    def around(self, send: Send, request: Request, on_refusal: Callable[[], object] = bool) -> Send:
+    def around(self, send: Send, request: Request, on_refusal: Callable[[], object] = lambda: None) -> Send:
         """What to call in place of ``send``."""
         if not (request.meta.get("playwright") and self._context.scrapy.client.has_browser):
             return send
@@ -72,7 +71,7 @@ class BrowserGuard:
 
     async def _fetch_robots_txt(self, send: Send, request: Request) -> Response | Request:
         """The browser is stopped at a redirect, and fails at an error without a body. Both are answers."""
-        visit = Visit(request)
+        visit = Visit(request, only_first=True)
         try:
             return await self._visit(visit, send, request)
         except Exception:
@@ -90,13 +89,12 @@ class BrowserGuard:
         finally:
             del request.meta[_CALLBACK]
             request.meta.update(theirs)
-            if visit.refusal and not is_robots_fetch(request):
+            if visit.refusal:
                 raise visit.refusal
 
     async def _prepare_page(self, visit: Visit, their_callback: Any, page: Any, request: Request) -> None:
-        own = is_robots_fetch(request)
-        needs_route = own
-        if own or self._mode != "off":
+        needs_route = visit.only_first
+        if visit.only_first or self._mode != "off":
             needs_route |= not await self._interceptor.watch(visit, page)
         else:
             visit.page, visit.loop = page, asyncio.get_running_loop()
@@ -105,21 +103,18 @@ class BrowserGuard:
                 await load_object(their_callback)(page, request)
         finally:
             if needs_route:
-                await self._interceptor.route(visit, everything=own)
+                await self._interceptor.route(visit)
             visit.start()
 
-    async def _judge_from_browser(self, visits: Sequence[Visit], url: str, is_main: bool) -> None:
+    async def _judge_from_browser(self, visits: Sequence[Visit], url: str, role: Role) -> None:
         """On Windows, Playwright has a thread of its own."""
         assert self._loop
-        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._judge(visits, url, is_main), self._loop))
+        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._judge(visits, url, role), self._loop))
 
-    async def _judge(self, visits: Sequence[Visit], url: str, is_main: bool) -> None:
-        pages = [visit for visit in visits if not is_robots_fetch(visit.request)]
-        if not pages and len(visits) == 1:
-            raise IgnoreRequest("Only robots.txt itself is wanted")
-        for visit in pages if self._mode != "off" else ():
+    async def _judge(self, visits: Sequence[Visit], url: str, role: Role) -> None:
+        for visit in visits:
             if origin := self._context.governing_redirect(visit.request, url):
-                return await self._enforce(visit, origin, url, NAVIGATION_WAIT if is_main else PART_WAIT)
+                return await self._enforce(visit, origin, url, PART_WAIT if role is Role.PART else NAVIGATION_WAIT)
         return None
 
     async def _enforce(self, visit: Visit, origin: Origin, url: str, seconds: float) -> None:

@@ -7,6 +7,7 @@ the whole browser also sees popups, service workers and frames in other processe
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from enum import Enum, auto
 from functools import partial
 from typing import Any
 
@@ -16,26 +17,42 @@ from scrapy import Request
 _MAY_BE_PAGES = ("Document", "XHR", "Fetch")
 
 
+class Role(Enum):
+    """What a request of the browser is to its page."""
+
+    FIRST = auto()  # the Scrapy request itself, which has been judged already
+    NAVIGATION = auto()  # the page goes elsewhere
+    PART = auto()
+
+
 class Visit:
     """Owns what the browser has done for one Scrapy request. It lasts for as long as its page is that request's."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, *, only_first: bool = False) -> None:
         self.request = request
+        self.only_first = only_first  # nothing else is let through, not even a redirect
         self.page: Any = None
         self.loop: asyncio.AbstractEventLoop | None = None
         self.sees_redirects = False
         self.first_response: Any = None
-        self.refusal: Exception | None = None  # of a navigation of the page itself
+        self.refused: dict[str, Exception] = {}  # by URL
         self.recorded: set[str] = set()
         self._asked: dict[Any, None] = {}  # Playwright's requests that have not been stopped yet, oldest first
+        self.navigations: list[str] = []  # of the page itself, but for the first
         self._first: Any = None
-        self._started = False
+        self._started = False  # and its first navigation has not been announced yet
+        self._main_frame_id: str | None = None
         self._listeners: dict[str, Callable[[Any], None]] = {
             "request": self._note_request,
             "response": self._note_response,
             "requestfailed": self._forget,
             "requestfinished": self._forget,
         }
+
+    @property
+    def refusal(self) -> Exception | None:
+        """Why a navigation of the page itself was stopped. Behind a service worker, it is announced only later."""
+        return next((self.refused[url] for url in self.navigations if url in self.refused), None)
 
     def begin(self, page: Any) -> None:
         self.page, self.loop = page, asyncio.get_running_loop()
@@ -47,8 +64,8 @@ class Visit:
             self.page.remove_listener(event, listener)
 
     def start(self) -> None:
-        """The next navigation is the Scrapy request itself, which has been judged already."""
-        self._first = self.first_response = None
+        """The next navigation is the Scrapy request itself."""
+        self.navigations.clear()
         self._started = True
 
     def take(self, url: str) -> Any:
@@ -57,16 +74,25 @@ class Visit:
         self._forget(asked)
         return asked
 
-    def is_first(self, asked: Any) -> bool:
-        return asked is not None and asked is self._first
+    def role_of(self, asked: Any) -> Role:
+        if asked is self._first:
+            return Role.FIRST
+        return Role.NAVIGATION if asked.is_navigation_request() and asked.frame is self.page.main_frame else Role.PART
 
-    def is_main(self, asked: Any) -> bool:
-        return asked is not None and asked.is_navigation_request() and asked.frame is self.page.main_frame
+    def role_in_frame(self, frame_id: str) -> Role:
+        """For a request of this page that has not been announced yet."""
+        if self._started and frame_id:
+            self._main_frame_id = frame_id
+            return Role.FIRST
+        return Role.NAVIGATION if frame_id == self._main_frame_id else Role.PART
 
     def _note_request(self, asked: Any) -> None:
         self._asked[asked] = None
-        if self._started and self.is_main(asked):
-            self._first, self._started = asked, False
+        if self.role_of(asked) is Role.NAVIGATION:
+            if self._started:
+                self._first, self._started = asked, False
+            else:
+                self.navigations.append(asked.url)
 
     def _note_response(self, response: Any) -> None:
         if response.request is self._first:
@@ -76,8 +102,8 @@ class Visit:
         self._asked.pop(asked, None)
 
 
-# Gets the visits that a URL may belong to, and whether it is a navigation of the page itself. Raises to refuse.
-Judge = Callable[[Sequence[Visit], str, bool], Awaitable[None]]
+# Gets the visits that a URL may belong to, and raises to refuse it.
+Judge = Callable[[Sequence[Visit], str, Role], Awaitable[None]]
 
 
 class Interceptor:
@@ -89,7 +115,7 @@ class Interceptor:
         self._shared = shared  # the browser may have other people's pages
         self._sessions: dict[Any, asyncio.Future[None]] = {}  # by browser, or by page
         self._visits: dict[Any, Visit] = {}  # by page
-        self._latest: Visit | None = None
+        self._latest: list[Visit] = []  # stands in when no page of ours is open
 
     async def watch(self, visit: Visit, page: Any) -> bool:
         """False unless every request is seen, so that ``route`` is needed too."""
@@ -97,7 +123,8 @@ class Interceptor:
             earlier.end()
         else:
             page.once("close", lambda _: self._visits.pop(page, None))
-        self._visits[page] = self._latest = visit
+        self._visits[page] = visit
+        self._latest = self._latest if visit.only_first else [visit]
         visit.begin(page)
         browser = None if self._shared else page.context.browser
         if (owner := browser or page) not in self._sessions:
@@ -108,12 +135,12 @@ class Interceptor:
             visit.sees_redirects = True
         return bool(browser) and visit.sees_redirects
 
-    async def route(self, visit: Visit, *, everything: bool = False) -> None:
+    async def route(self, visit: Visit) -> None:
         """The last route of a page is asked first, so this is for after the user has added theirs."""
 
         async def handle(route: Any, asked: Any) -> None:
-            matters = everything or self._everything or asked.is_navigation_request()
-            allowed = not matters or await self._allows([visit], asked.url, asked)
+            matters = visit.only_first or self._everything or asked.is_navigation_request()
+            allowed = not matters or await self._allows([visit], asked.url, visit.role_of(asked))
             with suppress(Exception):  # the page has closed meanwhile
                 await (route.fallback() if allowed else route.abort("blockedbyclient"))
 
@@ -130,28 +157,32 @@ class Interceptor:
         is_page = event["resourceType"] == "Document" or "upgrade-insecure-requests" in map(str.lower, headers)
         allowed = True
         if is_page or self._everything:
-            visits, asked = self._whose(url, page)
-            allowed = await self._allows(visits, url, asked)
+            visits, role = self._whose(url, page, event["frameId"] if is_page else "")
+            allowed = await self._allows(visits, url, role)
         verb, reason = ("continueRequest", {}) if allowed else ("failRequest", {"errorReason": "BlockedByClient"})
         with suppress(Exception):  # the page has closed meanwhile
             await session.send(f"Fetch.{verb}", {"requestId": event["requestId"], **reason})
 
-    def _whose(self, url: str, page: Any) -> tuple[list[Visit], Any]:
-        """A page announces a request before it is stopped. One from a popup or a worker may be any page's."""
-        visits = [visit for visit in self._visits.values() if page in (None, visit.page)]
-        for visit in visits:
+    def _whose(self, url: str, page: Any, frame_id: str) -> tuple[list[Visit], Role]:
+        """The browser's session stops a request after its page has announced it, and a page's session before."""
+        if visit := self._visits.get(page):
+            return [visit], visit.role_in_frame(frame_id)
+        for visit in self._visits.values():
             if asked := visit.take(url):
-                return [visit], asked
-        return [*reversed(visits)] or [*filter(None, [self._latest])], None
+                return [visit], visit.role_of(asked)
+        # It is from a popup or a worker, which may be any page's.
+        return [visit for visit in reversed(self._visits.values()) if not visit.only_first] or self._latest, Role.PART
 
-    async def _allows(self, visits: list[Visit], url: str, asked: Any) -> bool:
-        if visits[0].is_first(asked):
+    async def _allows(self, visits: list[Visit], url: str, role: Role) -> bool:
+        if role is Role.FIRST:
             return True
-        is_main = visits[0].is_main(asked)
+        if any(visit.only_first for visit in visits):
+            return False
         try:
-            await self._judge(visits, url, is_main)
+            await self._judge(visits, url, role)
         except Exception as error:
-            if is_main:
-                visits[0].refusal = error
+            for visit in visits:
+                visit.refused[url] = error
+                visit.navigations += [url] if role is Role.NAVIGATION else []
             return False
         return True

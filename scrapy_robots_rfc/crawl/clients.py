@@ -45,7 +45,7 @@ def client_of(settings: BaseSettings) -> Client:
     aiohttp = _AIOHTTP in modules or not (has_reactor or all(_HTTPX in family for family in families))
     plain = twisted and unchanged
     respellings: dict[Callable[[str], str], Any] = {
-        without_empty_parts: True,
+        without_empty_parts: not all(family & {_AIOHTTP, _HTTPX} for family in families),
         without_parameters: _HTTP2 in modules,
         without_dot_segments: not plain,
         _as_aiohttp_sends: aiohttp and find_spec("yarl"),

@@ -34,6 +34,8 @@ def plugin_meta(meta: Mapping[str, Any], settings: BaseSettings, *, login: bool)
         if isinstance(options := meta.get(key), Mapping):
             unwanted = {name.lower() for name in (of_page if login else of_page | of_login)}
             found[key] = {name: value for name, value in options.items() if _option_name(name) not in unwanted}
+    if "url" in meta.get("zyte_api_session_params", settings.getdict("ZYTE_API_SESSION_PARAMS")):
+        found["zyte_api_session_enabled"] = False  # a session would begin with a page, which waits for this request
     return found | _zyte_meta(meta, settings, login=login)
 
 

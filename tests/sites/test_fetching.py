@@ -123,9 +123,9 @@ OUTAGES = {
     "Timeout": hang,
     "Connection": hang_up,
     "Loss": cut_short,
-    "not valid gzip": reply(PRIVATE, Content_Encoding="gzip"),
+    "not valid gzip": reply(b"\x1f\x8b\0\1" * 9, Content_Encoding="gzip"),
     "cut short": reply(gzip.compress(PRIVATE.encode())[:-12], Content_Encoding="gzip"),
-    "is unknown": reply(PRIVATE, Content_Encoding="compress"),
+    "is unknown": reply(b"\x1f\x9d\x90\1", Content_Encoding="compress"),
 }
 
 

@@ -60,6 +60,11 @@ def in_turn(*routes):
     return lambda handler: as_route(left.pop(0) if len(left) > 1 else left[0])(handler)
 
 
+def depending(condition, route, otherwise):
+    """``condition`` gets the request's headers."""
+    return lambda handler: as_route(route if condition(handler.headers) else otherwise)(handler)
+
+
 def once(condition, route):
     """Answers when the condition holds, or after 30 s so that a failing test still ends."""
 
@@ -98,7 +103,12 @@ class _Handler(BaseHTTPRequestHandler):
         site = self.server
         site.log.append(Hit(time.monotonic(), self.path, dict(self.headers)))
         path = urlsplit(self.path).path if self.path.startswith("http") else self.path  # as a proxy
-        as_route(site.routes.get(path, 404 if path == ROBOTS else "<html>page"))(self)
+        route = site.routes.get(path, site.routes.get(path.partition("?")[0]))
+        as_route("<html>page" if route is None else route)(self)
+
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.do_GET()
 
     def handle(self):
         with suppress(OSError):

@@ -240,7 +240,7 @@ def test_the_simulation_makes_every_change_of_state_that_is_allowed(monkeypatch)
         move(ticket, state)
 
     monkeypatch.setattr(module.Ticket, "_move", note_and_move)
-    for seed in range(20):
+    for seed in range(40):
         simulation = Simulation(seed, steady=False)
         simulation.crawl(3000)
         simulation.finish(simulation.resume, simulation.end_an_event, simulation.pass_time)
@@ -298,8 +298,19 @@ def test_the_turn_goes_to_one_about_to_be_sent_and_then_by_priority_and_arrival(
 def test_only_a_turn_that_is_not_firm_lapses(host, time, firm):
     first, second = ask(host, firm=firm), ask(host)
     time.advance(2)
+    time.advance(2)  # a middleware that fetches by itself may take as long as the delay
+    assert first.granted
     time.advance(LAPSE)
     assert (first.granted, second.granted) == (firm, not firm)
+
+
+def test_a_components_download_goes_first_while_the_middlewares_have_the_request_that_may_await_it(host, time):
+    holder, queued, direct = ask(host, 5), ask(host), Turn(0, direct=True)
+    time.advance(2)
+    direct.join(host)
+    host.ask(direct, firm=False)
+    holder.release()
+    assert (direct.granted, queued.granted) == (True, False)
 
 
 def test_a_delay_that_grows_while_the_middlewares_run_is_kept_to(host, time):

@@ -1,0 +1,304 @@
+"""scrapy-playwright with a real Chromium, which can resolve no name and makes no requests of its own."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from scrapy_robots_rfc import RobotsDenied
+
+from ..support.crawling import Crawl, block_until, crawls, logged
+from ..support.sites import PRIVATE, ROBOTS, delayed, depending, hang, redirect, reply, smallest_gap
+from ..support.spider import Follower
+
+NEEDS = ["scrapy_playwright"]
+HANDLER = "scrapy_playwright.handler.ScrapyPlaywrightDownloadHandler"
+OFFLINE = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*",
+]
+
+
+@pytest.fixture
+def chromium():
+    return shutil.which("chromium") or pytest.skip("needs chromium on the PATH")
+
+
+@pytest.fixture
+def browser(chromium):
+    options = {"executable_path": chromium, "args": OFFLINE}
+    return {"DOWNLOAD_HANDLERS": {"http": HANDLER, "https": HANDLER}, "PLAYWRIGHT_LAUNCH_OPTIONS": options}
+
+
+@pytest.fixture
+def remote_browser(chromium, tmp_path):
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    options = ["--headless", "--remote-debugging-port=0", f"--user-data-dir={tmp_path}/profile", *as_root, *OFFLINE]
+    process = subprocess.Popen([chromium, *options], stderr=subprocess.DEVNULL)
+    port = tmp_path / "profile" / "DevToolsActivePort"
+    block_until(lambda: port.exists() and port.read_text())
+    url = f"http://127.0.0.1:{port.read_text().split()[0]}"
+    yield {"DOWNLOAD_HANDLERS": {"http": HANDLER}, "PLAYWRIGHT_CDP_URL": url}
+    process.terminate()
+    process.wait()
+
+
+def page(url, *steps, **meta):
+    """Each step is the name of a page's method, with its arguments."""
+    from scrapy_playwright.page import PageMethod
+
+    methods = [PageMethod(*step) for step in steps]
+    return {"url": url, "meta": {"playwright": True, "playwright_page_methods": methods, **meta}}
+
+
+def until_it_leaves(path):
+    return ("wait_for_function", f"location.pathname != '{path}'")
+
+
+def private(*sites):
+    return [path for site in sites for path in site.paths if path.startswith("/private")]
+
+
+def pages(site):
+    return sorted(path for path in site.pages if path != "/favicon.ico")
+
+
+NAVIGATIONS = {
+    "/redirect": lambda to: redirect(to),
+    "/refresh": lambda to: f'<meta http-equiv="refresh" content="0; url={to}">',
+    "/script": lambda to: f"<script>location = '{to}'</script>",
+    "/form": lambda to: f'<form method="post" action="{to}"></form><script>document.forms[0].submit()</script>',
+}
+
+
+@pytest.mark.parametrize("where", ["browser", "remote_browser"])
+@crawls
+async def test_a_navigation_to_a_forbidden_url_fails_the_request_and_reaches_no_server(serve, request, where):
+    site, other = serve(PRIVATE), serve(PRIVATE)
+    targets = {"here": "/private", "there": f"{other.url}/private", "allowed": "/a"}
+    site.routes |= {
+        f"{path}/{name}": route(f"{to}{path}") for path, route in NAVIGATIONS.items() for name, to in targets.items()
+    }
+    requests = [page(site.url + path, until_it_leaves(path)) for path in site.routes if path != ROBOTS]
+    crawl = await Crawl(requests, **request.getfixturevalue(where))
+    assert private(site, other) == []
+    assert crawl.fetched == sorted(f"{site.url}/a{path}" for path in NAVIGATIONS)
+    assert [str(error) for error in crawl.errors] == ["Forbidden by robots.txt: line 2: Disallow: /private"] * 8
+    assert (crawl.stats["robotstxt/forbidden"], site.fetches, other.fetches) == (8, 1, 1)
+
+
+@pytest.mark.parametrize("where", ["browser", "remote_browser"])
+@crawls
+async def test_a_forbidden_frame_is_recorded_and_its_page_is_delivered(serve, request, tmp_path, where):
+    other = serve(PRIVATE, {"/outer": '<iframe src="/private/inner"></iframe>'})
+    frames = ["/private/frame", "/away", "/a", f"{other.url}/private/frame", f"{other.url}/outer"]
+    body = "".join(f'<iframe src="{url}"></iframe>' for url in frames) + '<object data="/private/object"></object>'
+    site = serve(PRIVATE, {"/": body, "/away": redirect("/private/moved")})
+    crawl = await Crawl([page(f"{site.url}/")], ROBOTS_RFC_REPORT=tmp_path / "r.jsonl", **request.getfixturevalue(where))
+    assert (pages(site), pages(other), crawl.fetched) == (["/", "/a", "/away"], ["/outer"], site.urls("/"))
+    blocks = [json.loads(line) for line in (tmp_path / "r.jsonl").read_text().splitlines()]
+    forbidden = site.urls("/private/frame", "/private/moved", "/private/object")
+    assert sorted(block["url"] for block in blocks) == sorted(forbidden + other.urls("/private/frame", "/private/inner"))
+    assert {(block["referer"], block["line_number"]) for block in blocks} == {(f"{site.url}/", 2)}
+
+
+WORKER = reply(
+    "oninstall = () => skipWaiting(); onactivate = e => e.waitUntil(clients.claim());"
+    "onfetch = e => e.respondWith(fetch(e.request))",
+    Content_Type="text/javascript",
+)
+
+
+@crawls
+async def test_popups_and_service_workers_are_no_way_round(serve, browser):
+    routes = {"/worker": "<script>navigator.serviceWorker.register('/w.js')</script>", "/w.js": WORKER}
+    site = serve(PRIVATE, routes)
+
+    async def pop_up(tab):
+        async with tab.expect_popup() as popup:
+            await tab.evaluate("void open('/private/popup')")
+        await (await popup.value).wait_for_load_state()
+
+    through_worker = [("wait_for_function", "navigator.serviceWorker.controller"), ("goto", f"{site.url}/private/sw")]
+    requests = [page(site.url, (pop_up,)), page(f"{site.url}/worker", *through_worker, playwright_context="other")]
+    crawl = await Crawl(requests, **browser)
+    assert (private(site), crawl.fetched, crawl.reasons) == ([], site.urls("/"), ["rule"])
+    assert sorted(crawl.stats["robots_rfc/blocked_urls"]) == site.urls("/private/popup", "/private/sw")
+
+
+PARTS = '<iframe src="/private/frame"></iframe><img src="/private/image"><script src="/a.js"></script>'
+
+
+@pytest.mark.parametrize(
+    ("settings", "fetched"),
+    [
+        ({}, ["/private/data", "/private/image"]),
+        ({"ROBOTS_RFC_BROWSER": "all"}, []),
+        ({"ROBOTS_RFC_BROWSER": "off"}, ["/private/data", "/private/frame", "/private/image"]),
+        ({"ROBOTS_RFC_DRY_RUN": True}, ["/private/data", "/private/frame", "/private/image"]),
+    ],
+    ids=str,
+)
+@crawls
+async def test_the_setting_says_which_parts_of_a_page_are_judged(serve, browser, settings, fetched):
+    site = serve(PRIVATE, {"/": PARTS})
+    crawl = await Crawl([page(site.url, ("evaluate", "fetch('/private/data').catch(() => 0)"))], **browser, **settings)
+    assert (sorted(private(site)), "/a.js" in site.paths, crawl.fetched) == (fetched, True, site.urls("/"))
+    assert crawl.stats.get("robots_rfc/dry_run/rule", 0) == ("ROBOTS_RFC_DRY_RUN" in settings)
+
+
+@crawls
+async def test_with_the_setting_off_a_page_that_ended_at_a_forbidden_url_is_still_withheld(serve, browser):
+    site = serve(PRIVATE, {"/": redirect("/private")})
+    crawl = await Crawl([page(site.url)], ROBOTS_RFC_BROWSER="off", **browser)
+    assert (crawl.fetched, crawl.reasons, crawl.stats["robots_rfc/withheld"]) == ([], ["rule"], 1)
+
+
+@crawls
+async def test_a_url_that_a_script_only_shows_is_no_fetch(serve, browser):
+    site = serve(PRIVATE, {"/": "<script>history.pushState(0, '', '/private')</script>"})
+    crawl = await Crawl([page(site.url)], **browser)
+    assert (private(site), crawl.fetched) == ([], site.urls("/private"))
+
+
+@crawls
+async def test_an_exempt_page_is_exempt_on_its_own_host_and_lends_that_to_no_other_page(serve, browser):
+    other = serve(PRIVATE)
+    frames = f'<iframe src="/private/own"></iframe><iframe src="{other.url}/private"></iframe>'
+    site = serve(PRIVATE, {"/private/page": frames, "/": '<iframe src="/private/other"></iframe>'})
+    crawl = await Crawl([page(f"{site.url}/private/page", dont_obey_robotstxt=True), page(site.url)], **browser)
+    assert (sorted(private(site, other)), len(crawl.fetched)) == (["/private/own", "/private/page"], 2)
+
+
+async def prepare(tab, request):
+    await tab.add_init_script("document.addEventListener('DOMContentLoaded', () => document.title = 'prepared')")
+    await tab.route("**", lambda route: route.continue_())
+
+
+def no_images(asked):
+    return asked.resource_type == "image"
+
+
+@pytest.mark.parametrize("where", ["browser", "remote_browser"])
+@crawls
+async def test_the_users_own_callbacks_still_run_and_cannot_switch_ours_off(serve, request, where):
+    site, seen = serve(PRIVATE, {"/": PARTS, "/plain": '<img src="/image">'}), []
+    handlers = {"response": lambda response: seen.append(response.url)}
+    callbacks = [prepare, f"{__name__}.prepare"]
+    requests = [page(f"{site.url}/?{n}", playwright_page_init_callback=each) for n, each in enumerate(callbacks)]
+    requests.append(page(f"{site.url}/plain", playwright_page_event_handlers=handlers))
+    crawl = await Crawl(requests, PLAYWRIGHT_ABORT_REQUEST=no_images, **request.getfixturevalue(where))
+    first, second, plain = sorted(crawl.spider.responses, key=lambda response: response.url)
+    assert [response.css("title::text").get() for response in (first, second)] == ["prepared"] * 2
+    assert [response.meta["playwright_page_init_callback"] for response in (first, second)] == callbacks
+    assert ("playwright_page_init_callback" in plain.meta, plain.url in seen) == (False, True)
+    assert not {"/private/frame", "/image"} & set(site.paths)
+
+
+class KeepsThePage(Follower):
+    async def parse(self, response):
+        self.responses.append(response)
+        tab = response.meta["playwright_page"]
+        if response.url.endswith("/first"):
+            yield self.request(response.urljoin("/second"), meta={**response.meta, "dont_obey_robotstxt": False})
+        else:
+            with pytest.raises(Exception, match="ERR_BLOCKED_BY_CLIENT"):
+                await tab.goto(response.urljoin("/private/later"))
+            await tab.close()
+
+
+@crawls
+async def test_a_page_that_the_spider_keeps_stays_guarded_for_its_latest_request(serve, browser):
+    site = serve(PRIVATE)
+    first = page(f"{site.url}/first", playwright_include_page=True, dont_obey_robotstxt=True)
+    crawl = await Crawl([first], spider=KeepsThePage, **browser)
+    assert (pages(site), crawl.stats["robots_rfc/blocked_urls"]) == (["/first", "/second"], site.urls("/private/later"))
+
+
+@crawls
+async def test_a_page_that_no_callback_gets_is_closed(serve, browser):
+    site = serve(PRIVATE, {"/": redirect("/private")})
+    requests = [page(f"{site.url}/?{n}", playwright_include_page=True) for n in range(3)]
+    crawl = await Crawl(requests, PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1, **browser)
+    assert [type(error) for error in crawl.errors] == [RobotsDenied] * 3
+
+
+@pytest.mark.parametrize(("policy", "framed"), [("deny", []), ("allow", ["/frame"])])
+@crawls
+async def test_a_frame_from_a_site_that_is_down_does_not_cost_its_page(serve, browser, monkeypatch, policy, framed):
+    monkeypatch.setattr("scrapy_robots_rfc.browser.guard.PART_WAIT", 0.3)
+    down = serve(hang)
+    site = serve(404, {"/": f'<iframe src="{down.url}/frame"></iframe>'})
+    crawl = await Crawl([page(site.url)], ROBOTS_RFC_UNREACHABLE=policy, ROBOTS_RFC_TIMEOUT=3, **browser)
+    assert (crawl.fetched, down.pages) == (site.urls("/"), framed)
+    assert crawl.stats.get("robots_rfc/blocked/unreachable", 0) == (not framed)
+
+
+@crawls
+async def test_a_page_may_lead_to_another_origin_of_its_host_while_it_has_the_only_slot_and_the_turn(serve, browser):
+    other = serve(PRIVATE, host="127.0.0.1")
+    site = serve(delayed(0.2), {"/": redirect(f"{other.url}/a")}, host="127.0.0.1")
+    crawl = await Crawl([page(site.url)], CONCURRENT_REQUESTS=1, CONCURRENT_REQUESTS_PER_DOMAIN=1, **browser)
+    assert crawl.fetched == other.urls("/a")
+
+
+class BrowserForAll:
+    def process_request(self, request):
+        request.meta.setdefault("playwright", True)
+
+
+def is_browser(headers):
+    return "Upgrade-Insecure-Requests" in headers or "Sec-Fetch-Mode" in headers
+
+
+@crawls
+async def test_robots_txt_is_fetched_without_the_browser_if_it_can_be_and_the_delay_holds(serve, browser):
+    site = serve(delayed(0.3), {"/favicon.ico": 404})
+    middlewares = {"scrapy_robots_rfc.RobotsMiddleware": 100, BrowserForAll: 543}
+    await Crawl(site.numbered(3), DOWNLOADER_MIDDLEWARES=middlewares, **browser)
+    site.log[:] = [hit for hit in site.log if hit.path != "/favicon.ico"]
+    assert [is_browser(hit.headers) for hit in site.log] == [False, True, True, True]
+    assert smallest_gap(site) >= 0.3
+
+
+@pytest.mark.parametrize("refusal", [403, 503])
+@pytest.mark.parametrize("file", [reply(PRIVATE, Content_Type="text/plain"), PRIVATE, redirect("/rules")])
+@crawls
+async def test_a_file_that_only_browsers_are_shown_is_fetched_with_the_browser(serve, browser, refusal, file):
+    site = serve(depending(is_browser, file, refusal), {"/rules": reply(PRIVATE, Content_Type="text/plain")})
+    crawl = await Crawl([page(url) for url in site.urls("/private", "/a")], ROBOTS_RFC_HOLD_TIMEOUT=0, **browser)
+    assert (private(site), crawl.fetched, crawl.reasons) == ([], site.urls("/a"), ["rule"])
+
+
+@crawls
+async def test_a_browser_with_a_proxy_of_its_own_fetches_the_file_and_nothing_more(serve, browser, caplog):
+    site, missing, home = serve(), serve(), serve()
+    answers = {site.host: redirect(f"{home.url}/home"), missing.host: 404}
+    proxy = serve(lambda handler: depending(bool, answers[handler.headers["Host"].split(":")[0]], 500)(handler))
+    proxy.routes["/home"] = PARTS
+    browser["PLAYWRIGHT_LAUNCH_OPTIONS"]["proxy"] = {"server": proxy.url}
+    requests = [{**page(f"{each.url}/a"), "headers": {"Authorization": "Bearer t"}} for each in (site, missing)]
+    crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=0, **browser)
+    ours = [hit for hit in proxy.log if hit.path.startswith("http://127.") and "favicon" not in hit.path]
+    assert {hit.path: "Authorization" in hit.headers for hit in ours} == {
+        **dict.fromkeys([*site.urls(ROBOTS, "/a"), *missing.urls(ROBOTS, "/a")], True),
+        f"{home.url}/home": False,
+    }
+    assert (site.log, missing.log, home.log, len(crawl.fetched), logged(caplog, "WARNING")) == ([], [], [], 2, [])
+
+
+@pytest.mark.parametrize("variant", ["persistent context", "thread"])
+def test_it_holds_in_a_persistent_context_and_with_playwright_on_a_thread(serve, launch, browser, tmp_path, variant):
+    site = serve(PRIVATE, {"/": redirect("/private"), "/framed": '<iframe src="/private/frame"></iframe>'})
+    context = {"user_data_dir": str(tmp_path / "profile"), **browser["PLAYWRIGHT_LAUNCH_OPTIONS"]}
+    more = {"_PLAYWRIGHT_THREADED_LOOP": True} if variant == "thread" else {"PLAYWRIGHT_CONTEXTS": {"default": context}}
+    result = launch([page(url) for url in site.urls("/", "/framed")], **browser, **more).result()
+    assert (private(site), result["responses"]) == ([], site.urls("/framed"))
+    assert result["failures"] == [[f"{site.url}/", "Forbidden by robots.txt: line 2: Disallow: /private"]]

@@ -1,0 +1,105 @@
+"""scrapy-zyte-api, against a mock of the API on loopback."""
+
+import json
+from base64 import b64encode
+from http.client import HTTPConnection
+from urllib.parse import urljoin, urlsplit
+
+import pytest
+
+from ..support.crawling import Crawl, crawls, logged
+from ..support.sites import PRIVATE, ROBOTS, delayed, depending, hang_up, redirect, reply, smallest_gap
+
+NEEDS = ["scrapy_zyte_api"]
+KEY = "0123456789abcdef0123456789abcdef"
+
+
+def get(url, follow):
+    parts = urlsplit(url)
+    connection = HTTPConnection(parts.netloc)
+    connection.request("GET", parts._replace(scheme="", netloc="").geturl(), headers={"Via": "api"})
+    with connection.getresponse() as answer:
+        result = url, answer.status, answer.getheaders(), answer.read()
+    connection.close()
+    location = answer.getheader("Location")
+    return get(urljoin(url, location), follow) if location and follow else result
+
+
+@pytest.fixture
+def api(serve):
+    def extract(handler):
+        site.queries.append(query := json.loads(handler.body))
+        url, status, headers, body = get(query["url"], query.get("followRedirect", True))
+        result = {"url": url, "statusCode": status, **({"session": query["session"]} if "session" in query else {})}
+        if query.get("browserHtml"):
+            result["browserHtml"] = f"<html><body><pre>{body.decode()}</pre></body></html>"
+        else:
+            result["httpResponseBody"] = b64encode(body).decode()
+            result["httpResponseHeaders"] = [{"name": name, "value": value} for name, value in headers]
+        reply(json.dumps(result), Content_Type="application/json")(handler)
+
+    site = serve(routes={"/extract": extract}, host="127.0.0.99")
+    site.queries = []
+    site.settings = {"ADDONS": {"scrapy_zyte_api.Addon": 500}, "ZYTE_API_KEY": KEY, "ZYTE_API_URL": f"{site.url}/"}
+    return site
+
+
+@pytest.mark.parametrize("plain_clients_get", [403, 503, hang_up])
+@pytest.mark.parametrize(
+    "meta",
+    [
+        {"zyte_api_automap": True},
+        {"zyte_api_automap": {"browserHtml": True, "geolocation": "IE"}},
+        {"zyte_api": {"browserHtml": True, "geolocation": "IE"}},
+    ],
+    ids=str,
+)
+@crawls
+async def test_the_fetch_goes_through_the_api_as_the_page_does_but_is_not_rendered(serve, api, meta, plain_clients_get):
+    site = serve(depending(lambda headers: "Via" in headers, PRIVATE, plain_clients_get))
+    requests = [{"url": url, "meta": meta} for url in site.urls("/private", "/a")]
+    crawl = await Crawl(requests, ZYTE_API_TRANSPARENT_MODE=False, ROBOTS_RFC_HOLD_TIMEOUT=0, **api.settings)
+    assert (site.paths, crawl.reasons) == ([ROBOTS, "/a"], ["rule"])
+    file, page = api.queries
+    assert (file.get("geolocation"), "browserHtml" in file) == (page.get("geolocation"), False)
+
+
+@crawls
+async def test_the_delay_holds_in_transparent_mode_and_the_key_is_in_no_record(serve, api, caplog, tmp_path):
+    site = serve(delayed(0.2))
+    crawl = await Crawl([*site.numbered(3), f"{site.url}/private"], ROBOTS_RFC_REPORT=tmp_path / "r.html", **api.settings)
+    assert (len(api.queries), len(site.pages), smallest_gap(site) >= 0.2) == (4, 3, True)
+    assert KEY not in str([crawl.stats, logged(caplog, "DEBUG"), (tmp_path / "r.html").read_text()])
+
+
+@pytest.mark.parametrize("enabled_by", ["setting", "meta"])
+@crawls
+async def test_a_crawl_with_sessions_runs(serve, api, enabled_by):
+    site = serve(PRIVATE)
+    meta = {"zyte_api_session_enabled": True} if enabled_by == "meta" else {}
+    settings = {"ZYTE_API_SESSION_ENABLED": not meta, "ZYTE_API_SESSION_POOL_SIZE": 2, "ZYTE_API_SESSION_DELAY": 0}
+    crawl = await Crawl([{"url": url, "meta": meta} for url in site.urls("/private", "/a")], **settings, **api.settings)
+    assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (site.urls("/a"), ["rule"], False)
+    assert all("session" in query for query in api.queries)
+
+
+@crawls
+async def test_a_crawl_runs_whose_sessions_begin_at_another_page_of_the_site(serve, api):
+    site = serve(PRIVATE)
+    settings = {"ZYTE_API_SESSION_ENABLED": True, "ZYTE_API_SESSION_POOL_SIZE": 1, "ZYTE_API_SESSION_DELAY": 0}
+    settings |= {"ZYTE_API_SESSION_PARAMS": {"url": f"{site.url}/welcome", "browserHtml": True}}
+    crawl = await Crawl(site.urls("/private", "/a"), ROBOTS_RFC_TIMEOUT=2, ROBOTS_RFC_HOLD_TIMEOUT=0, **settings, **api.settings)
+    assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (site.urls("/a"), ["rule"], False)
+
+
+@crawls
+async def test_a_redirect_that_the_api_follows_is_withheld_and_the_remedy_works(serve, api, caplog):
+    site = serve(PRIVATE, {"/go": redirect("/private")})
+    crawl = await Crawl(site.urls("/go", "/a"), **api.settings)
+    assert (crawl.fetched, crawl.reasons, crawl.stats["robots_rfc/withheld"]) == (site.urls("/a"), ["rule"], 1)
+    (warning,) = logged(caplog, "WARNING")
+    assert f"{site.url}/private" in warning
+    assert "ZYTE_API_AUTOMAP_PARAMS = {'followRedirect': False}" in warning
+    site.log.clear()
+    crawl = await Crawl(site.urls("/go"), ZYTE_API_AUTOMAP_PARAMS={"followRedirect": False}, **api.settings)
+    assert (site.pages, crawl.reasons, "robots_rfc/withheld" in crawl.stats) == (["/go"], ["rule"], False)

@@ -1,0 +1,181 @@
+"""The fetch of robots.txt travels as the pages do."""
+
+import inspect
+
+import pytest
+from scrapy.downloadermiddlewares.httpauth import HttpAuthMiddleware
+from w3lib.http import basic_auth_header
+
+from ..support.crawling import OURS, Crawl, crawls
+from ..support.ftp import FtpSite
+from ..support.middlewares import ProxyByHost, SetsUserAgent, beside
+from ..support.redis_server import free_port
+from ..support.sites import PRIVATE, ROBOTS, depending, links, redirect, reply
+
+AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
+LOGIN = basic_auth_header("me", "pw").decode()
+USER_AGENT_MIDDLEWARE = "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware"
+
+
+def with_password(proxy, password="pw"):
+    return proxy.url.replace("//", f"//me:{password}@")
+
+
+def logins(site, header="Authorization"):
+    return {hit.headers.get(header) for hit in site.log}
+
+
+@pytest.mark.parametrize("redirected", ["/away", ROBOTS])
+@pytest.mark.parametrize("second_password", [None, "other"])
+@crawls
+async def test_one_proxys_password_never_goes_to_another(serve, redirected, second_password):
+    site, other, second = serve(), serve(), serve()
+    first = serve(404, {redirected: redirect(f"{other.url}/a")})
+    proxies = {site.host: with_password(first), other.host: second.url}
+    if second_password:
+        proxies[other.host] = with_password(second, second_password)
+    await Crawl(site.urls("/away"), PROXIES=proxies, **beside(ProxyByHost))
+    assert f"{other.url}/a" in second.paths
+    assert logins(first, "Proxy-Authorization") == {LOGIN}
+    assert logins(second, "Proxy-Authorization") == {second_password and basic_auth_header("me", "other").decode()}
+    assert site.log == other.log == []
+
+
+@pytest.mark.parametrize("fault", ["dead", 407, 403, 503])
+@crawls
+async def test_one_bad_proxy_costs_only_its_own_request(serve, fault):
+    site, good = serve(), serve(PRIVATE)
+    bad = f"http://127.0.0.1:{free_port()}" if fault == "dead" else serve(fault, {"/first": fault}).url
+    first = {"url": f"{site.url}/first", "meta": {"proxy": bad}, "priority": 1}
+    rest = [{"url": url, "meta": {"proxy": good.url}} for url in [*site.numbered(9), f"{site.url}/private"]]
+    crawl = await Crawl([first, *rest], RETRY_ENABLED=False)
+    assert crawl.fetched == site.numbered(9)
+    assert sorted(good.paths) == [*site.numbered(9), site.url + ROBOTS]
+    assert site.log == []
+
+
+@crawls
+async def test_a_site_that_is_down_for_all_is_not_asked_through_every_proxy(serve):
+    site, proxy = serve(), serve(503)
+    requests = [{"url": f"{site.url}/{n}", "meta": {"proxy": with_password(proxy, n)}} for n in range(60)]
+    crawl = await Crawl(requests, **AT_ONCE)
+    assert crawl.reasons == ["unreachable"] * 60
+    assert set(proxy.paths) == {site.url + ROBOTS}
+    assert 16 <= len(proxy.log) < 32
+
+
+WITH_LOGIN = {
+    "header": lambda url: {"url": url, "headers": {"Authorization": LOGIN}},
+}
+if 'meta.get("http_user"' in inspect.getsource(HttpAuthMiddleware):  # older Scrapy has no such meta key
+    WITH_LOGIN["meta"] = lambda url: {"url": url, "meta": {"http_user": "me", "http_pass": "pw"}}
+
+
+def members_only(route=PRIVATE):
+    return depending(lambda headers: headers.get("Authorization") == LOGIN, route, 401)
+
+
+@pytest.mark.parametrize("how", WITH_LOGIN)
+@crawls
+async def test_the_fetch_has_the_requests_login(serve, how):
+    site = serve(members_only())
+    crawl = await Crawl([WITH_LOGIN[how](url) for url in site.urls("/private", "/a")])
+    assert (site.paths, crawl.reasons, logins(site)) == ([ROBOTS, "/a"], ["rule"], {LOGIN})
+
+
+@pytest.mark.parametrize("how", WITH_LOGIN)
+@pytest.mark.parametrize("host", [None, "127.0.0.1"], ids=["another host", "another port"])
+@crawls
+async def test_a_login_does_not_follow_the_fetch_to_another_origin(serve, how, host):
+    site = serve()
+    other = serve(404, {"/rules": PRIVATE}, host=host)
+    site.routes[ROBOTS] = redirect(f"{other.url}/rules")
+    crawl = await Crawl([WITH_LOGIN[how](f"{site.url}/private")])
+    assert (other.paths, logins(other), crawl.reasons) == (["/rules"], {None}, ["rule"])
+
+
+@crawls
+async def test_a_refusal_does_not_hold_for_a_later_request_that_has_a_login(serve):
+    site = serve(members_only())
+    await Crawl([site.url, WITH_LOGIN["header"](f"{site.url}/private")], CONCURRENT_REQUESTS=1, ROBOTS_RFC_MAX_HELD=0)
+    assert (site.pages, site.fetches) == (["/"], 2)
+
+
+@crawls
+async def test_a_stored_refusal_does_not_hold_for_a_run_that_has_a_login(serve, tmp_path):
+    site, store = serve(members_only()), f"sqlite:///{tmp_path}/robots.db"
+    await Crawl([site.url], ROBOTS_RFC_STORE=store)
+    await Crawl([WITH_LOGIN["header"](f"{site.url}/private")], ROBOTS_RFC_STORE=store)
+    assert site.paths == [ROBOTS, "/", ROBOTS]
+
+
+class SignsWithTicket:
+    def process_request(self, request):
+        if "ticket" in request.meta:
+            request.headers["X-Ticket"] = request.meta["ticket"]
+
+
+@pytest.mark.parametrize(("keys", "pages"), [([], ["/private"]), (["ticket"], []), ("other, ticket", [])])
+@crawls
+async def test_further_meta_keys_are_copied_if_the_setting_lists_them(serve, keys, pages):
+    site = serve(depending(lambda headers: "X-Ticket" in headers, PRIVATE, 403))
+    requests = [{"url": f"{site.url}/private", "meta": {"ticket": "1"}}]
+    await Crawl(requests, ROBOTS_RFC_FETCH_META=keys, **beside(SignsWithTicket))
+    assert site.pages == pages
+
+
+@pytest.mark.parametrize("gate", [ROBOTS, "/gate"])
+@pytest.mark.parametrize("options", [{}, {"COOKIES_ENABLED": False}, {"HTTPCACHE_ENABLED": True}], ids=str)
+@crawls
+async def test_the_fetch_keeps_cookies_across_its_redirects_and_to_itself(serve, tmp_path, gate, options):
+    sets_cookie = reply(status=302, Location=ROBOTS, Set_Cookie="seen=1")
+    without = sets_cookie if gate == ROBOTS else redirect(gate)
+    site = serve(depending(lambda headers: headers.get("Cookie") == "seen=1", PRIVATE, without), {"/gate": sets_cookie})
+    crawl = await Crawl(site.urls("/private", "/a"), HTTPCACHE_DIR=str(tmp_path), **options)
+    assert (crawl.reasons, site.paths[-1], "/private" in site.paths) == (["rule"], "/a", False)
+    assert "Cookie" not in site.log[-1].headers
+
+
+@crawls
+async def test_a_cookie_does_not_follow_the_fetch_to_another_host(serve):
+    other = serve(PRIVATE)
+    site = serve(reply(status=302, Location=other.url + ROBOTS, Set_Cookie="seen=1"))
+    await Crawl(site.urls("/private"))
+    assert (logins(other, "Cookie"), site.pages) == ({None}, [])
+
+
+@crawls
+async def test_the_name_is_the_settings_where_another_middleware_sends_it(serve):
+    site = serve("User-agent: *\nDisallow: /\nUser-agent: MyBot\nDisallow: /private")
+    middlewares = {**OURS, USER_AGENT_MIDDLEWARE: None, SetsUserAgent: 400}
+    await Crawl(site.urls("/a", "/private"), USER_AGENT="MyBot/1.0", DOWNLOADER_MIDDLEWARES=middlewares)
+    assert site.pages == ["/a"]
+
+
+@pytest.mark.parametrize("names", ["MyBot,Family", "MyBot/1.0, Family", ["MyBot", "Family"], '["MyBot", "Family"]'])
+@crawls
+async def test_of_several_names_the_first_that_has_a_group_counts(serve, tmp_path, names):
+    family = "User-agent: Family\nDisallow: /\nUser-agent: *\nAllow: /\n"
+    closed, own = serve(family), serve(f"{family}User-agent: MyBot\nAllow: /")
+    await Crawl([closed.url, own.url], ROBOTSTXT_USER_AGENT=names, ROBOTS_RFC_REPORT=tmp_path / "r.csv")
+    assert (closed.pages, own.pages) == ([], ["/"])
+    assert ",Family," in (tmp_path / "r.csv").read_text()
+
+
+@pytest.mark.parametrize("login", [None, ("me", "pw")])
+@crawls
+async def test_ftp_is_obeyed(tmp_path, login):
+    site = FtpSite(tmp_path / "ftp", {"robots.txt": PRIVATE, "private.txt": "x", "a.txt": "x"}, login)
+    meta = {"ftp_user": "me", "ftp_password": "pw"} if login else {}
+    paths = ["/private.txt", "//private.txt", "/d/../private.txt", "/%2Fprivate.txt", "/a.txt"]
+    crawl = await Crawl([{"url": site.url + path, "meta": meta, "dont_filter": True} for path in paths])
+    await site.stop()
+    assert (site.paths, crawl.reasons) == ([ROBOTS, "/a.txt"], ["rule"] * 4)
+
+
+@crawls
+async def test_an_ftp_site_without_the_file_has_no_rules(tmp_path):
+    site = FtpSite(tmp_path / "ftp", {"private.txt": links()})
+    await Crawl([f"{site.url}/private.txt"])
+    await site.stop()
+    assert site.paths == [ROBOTS, "/private.txt"]

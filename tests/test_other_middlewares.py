@@ -1,0 +1,265 @@
+"""Other components treat our request as a page, and pages in their own way."""
+
+import json
+from pathlib import Path
+
+import pytest
+import scrapy
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import HtmlResponse
+from scrapy.utils.request import request_from_dict
+
+from .support import middlewares as theirs
+from .support.crawling import Component, Crawl, crawls, logged, until
+from .support.middlewares import KEY, beside
+from .support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, in_turn, redirect, reply, smallest_gap
+from .support.spider import Follower
+
+AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
+GATEWAYS = [theirs.Gateway, theirs.GatewayInPlace, theirs.LikeSplash]
+RFC2616 = {"HTTPCACHE_POLICY": "scrapy.extensions.httpcache.RFC2616Policy"}
+
+
+@pytest.fixture
+def cache(tmp_path):
+    return {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path / "cache")}
+
+
+@pytest.fixture
+def gateway(serve):
+    return serve(404, {"/fetch": theirs.gateway_route}, host="127.0.0.99")
+
+
+@pytest.mark.parametrize(
+    "middleware", [theirs.OnlyHtml, theirs.No404, theirs.NoTextFiles, theirs.Copies, theirs.Serialises]
+)
+@pytest.mark.parametrize("priority", [50, 543, 950])
+@crawls
+async def test_the_sites_answer_counts_whatever_a_middleware_does_to_our_request(serve, caplog, middleware, priority):
+    site, missing = serve(reply(PRIVATE, Content_Type="text/plain")), serve(reply("", 404, Content_Type="text/plain"))
+    requests = [{"url": url, "dont_filter": True} for each in (site, missing) for url in each.urls("/private", "/a")]
+    crawl = await Crawl(requests, **beside(middleware, priority), **AT_ONCE)
+    assert (site.paths, sorted(missing.paths)) == ([ROBOTS, "/a"], ["/a", "/private", ROBOTS])
+    assert (crawl.reasons, logged(caplog, "WARNING")) == (["rule"], [])
+
+
+class NeverThisHost(Component):
+    def process_request(self, request):
+        if request.url.startswith(self.crawler.settings["BANNED"]):
+            raise IgnoreRequest("banned")
+
+
+@crawls
+async def test_a_host_that_a_middleware_bans_is_not_asked_for_robots_txt_either(serve):
+    banned = serve(PRIVATE)
+    site = serve(redirect(banned.url + ROBOTS))
+    crawl = await Crawl([banned.url, site.url], BANNED=banned.url, **beside(NeverThisHost), **AT_ONCE)
+    assert (banned.log, site.pages) == ([], [])
+    assert sorted(type(error).__name__ for error in crawl.errors) == ["IgnoreRequest", "RobotsDenied"]
+
+
+class FiltersAndAnswers(theirs.NoTextFiles):
+    def process_request(self, request):
+        return super().process_request(request) or HtmlResponse(request.url)
+
+
+@crawls
+async def test_a_page_that_a_filter_answers_itself_is_judged_before_the_spider_gets_it(serve):
+    site = serve(PRIVATE)
+    crawl = await Crawl(site.urls("/private", "/a"), **beside(FiltersAndAnswers))
+    assert (site.paths, crawl.fetched, crawl.reasons) == ([ROBOTS], site.urls("/a"), ["rule"])
+
+
+class KeepsForLater(Component):
+    """Gives the engine a copy of our request once that has ended."""
+
+    kept = None
+
+    def process_request(self, request):
+        if request.url.endswith(ROBOTS):
+            self.kept = request.copy()
+        else:
+            self.crawler.engine.crawl(self.kept)
+
+
+@crawls
+async def test_a_copy_of_our_request_that_comes_back_later_is_dropped(serve):
+    site = serve()
+    crawl = await Crawl(site.urls("/"), **beside(KeepsForLater))
+    assert (site.paths, crawl.fetched, crawl.dequeued) == ([ROBOTS, "/"], site.urls("/"), 2)
+
+
+class WaitsForItsOwnDownload(Component):
+    """As a plugin does that opens a session for a site with the first request to it."""
+
+    async def process_request(self, request):
+        if "session" not in request.meta:
+            url = self.crawler.settings["SESSION_URL"] or request.url
+            await self.crawler.engine.download_async(scrapy.Request(url, meta={"session": True}))
+
+
+@crawls
+async def test_a_middleware_may_download_robots_txt_while_it_holds_our_request(serve):
+    site = serve(delayed(0.1))
+    crawl = await Crawl(site.urls("/private", "/a"), **beside(WaitsForItsOwnDownload), **AT_ONCE)
+    assert (site.paths, crawl.reasons) == ([ROBOTS, ROBOTS, "/a", "/a"], ["rule"])
+
+
+@crawls
+async def test_no_lookup_outlasts_its_timeouts(serve):
+    site = serve(PRIVATE)
+    settings = {"SESSION_URL": f"{site.url}/login", "ROBOTS_RFC_TIMEOUT": 0.2, **AT_ONCE}
+    crawl = await Crawl(site.urls("/a"), **beside(WaitsForItsOwnDownload), **settings)
+    assert (site.log, crawl.reasons) == ([], ["unreachable"])
+    assert "no answer in 0.2 seconds" in str(crawl.errors[0])
+
+
+@crawls
+async def test_a_page_that_robots_txt_redirects_to_reaches_the_spider_whole(serve, cache):
+    site = serve(redirect("/"), {"/": "x" * 900_000})
+    crawl = await Crawl(site.urls("/"), **cache)
+    assert [len(response.body) for response in crawl.spider.responses] == [900_000]
+
+
+@pytest.mark.parametrize("outage", [503, 407, hang_up])
+@crawls
+async def test_the_http_caches_copy_serves_when_its_revalidation_fails(serve, cache, outage):
+    site = serve(in_turn(reply(PRIVATE, ETag='"1"', Cache_Control="max-age=0, must-revalidate"), outage))
+    await Crawl(site.urls("/private"), **cache, **RFC2616)
+    crawl = await Crawl(site.urls("/private", "/a"), **cache, **RFC2616, **AT_ONCE)
+    assert (site.pages, crawl.reasons) == (["/a"], ["rule"])
+
+
+@crawls
+async def test_the_http_cache_may_revalidate_its_copy(serve, cache):
+    site = serve(in_turn(reply(PRIVATE, ETag='"1"', Cache_Control="max-age=0"), 304))
+    for _ in range(2):
+        crawl = await Crawl(site.urls("/private"), **cache, **RFC2616, **AT_ONCE)
+    assert ([hit.headers.get("If-None-Match") for hit in site.log], crawl.reasons) == ([None, '"1"'], ["rule"])
+
+
+@crawls
+async def test_our_look_into_the_http_cache_does_not_make_a_page_stale(serve, cache):
+    site = serve(delayed(0.05), {"/": in_turn(*(reply(text, Cache_Control="max-age=3600") for text in ("old", "new")))})
+    await Crawl([site.url], **cache, **RFC2616)
+    crawl = await Crawl([site.url], DEFAULT_REQUEST_HEADERS={"Cache-Control": "no-cache"}, **cache, **RFC2616)
+    assert [response.body for response in crawl.spider.responses] == [b"new"]
+
+
+@pytest.mark.parametrize("middleware", GATEWAYS)
+@crawls
+async def test_a_gateways_key_is_in_none_of_our_records(serve, gateway, caplog, tmp_path, middleware):
+    site, down = serve(PRIVATE), serve(503)
+    reports = [tmp_path / name for name in ("r.html", "r.csv", "r.jsonl")]
+    settings = {"ROBOTS_RFC_REPORT": reports, "ROBOTS_RFC_STORE": f"sqlite:///{tmp_path}/robots.db", **AT_ONCE}
+    site.routes["/"] = f'<html><a href="{site.url}/private">'
+    crawl = await Crawl([site.url, down.url], GATEWAY=gateway.url, **beside(middleware), **settings)
+    assert (site.paths, sorted(crawl.reasons)) == ([ROBOTS, "/"], ["rule", "unreachable"])
+    ours = [record.getMessage() for record in caplog.records if record.name == "scrapy_robots_rfc"]
+    files = [path.read_text("latin-1") for path in tmp_path.iterdir()]
+    assert all(f"{site.url}/private" in path.read_text() for path in reports)
+    assert KEY not in str([crawl.stats, crawl.errors, ours, files])
+
+
+@crawls
+async def test_a_gateway_that_forbids_itself_is_obeyed_and_its_key_is_hidden(serve, gateway):
+    site, gateway.routes[ROBOTS] = serve(), "User-agent: *\nDisallow: /"
+    crawl = await Crawl([site.url], GATEWAY=gateway.url, **beside(theirs.Gateway))
+    assert site.pages == []
+    assert crawl.stats["robots_rfc/blocked_urls"][0].startswith(f"{gateway.url}/fetch?api_key=***&url=http")
+
+
+@pytest.mark.parametrize("middleware", [*GATEWAYS, theirs.LikeSelenium])
+@crawls
+async def test_crawl_delay_holds_at_the_site_whoever_fetches(serve, gateway, middleware):
+    site = serve(delayed(0.2))
+    crawl = await Crawl([*site.numbered(4), f"{site.url}/private"], GATEWAY=gateway.url, **beside(middleware))
+    assert (len(site.pages), site.fetches, crawl.reasons) == (4, 1, ["rule"])
+    assert smallest_gap(site) >= 0.2
+
+
+@crawls
+async def test_the_delay_of_the_host_that_a_request_is_rewritten_to_holds_too(serve, gateway):
+    sites, gateway.routes[ROBOTS] = [serve(delayed(0.1)), serve(host="127.0.0.100")], delayed(0.2)
+    await Crawl([url for site in sites for url in site.numbered(2)], GATEWAY=gateway.url, **beside(theirs.Gateway))
+    assert [len(site.pages) for site in sites] == [2, 2]
+    assert smallest_gap(gateway, skip=2) >= 0.2  # its rules are read only when a page is to go there
+
+
+class FetchesAndFails(theirs.LikeSelenium):
+    async def process_request(self, request):
+        response = await super().process_request(request)
+        if not request.url.endswith(ROBOTS):
+            raise RuntimeError("the driver has crashed")
+        return response
+
+
+@crawls
+async def test_a_middlewares_own_fetch_counts_for_the_delay_even_if_it_fails(serve):
+    site = serve(delayed(0.2))
+    await Crawl(site.numbered(3), **beside(FetchesAndFails))
+    assert (len(site.pages), smallest_gap(site) >= 0.2) == (3, True)
+
+
+@crawls
+async def test_a_dry_run_records_a_rewritten_request_once(serve, gateway):
+    site = serve(PRIVATE)
+    crawl = await Crawl(site.urls("/private"), GATEWAY=gateway.url, ROBOTS_RFC_DRY_RUN=True, **beside(theirs.Gateway))
+    assert (site.pages, crawl.stats["robots_rfc/dry_run/rule"]) == (["/private"], 1)
+
+
+@crawls
+async def test_a_stored_request_for_a_gateway_is_judged_as_the_one_that_it_stands_for(serve, gateway):
+    site = serve(PRIVATE)
+    text = (Path(__file__).parent / "fixtures" / "rewritten-request-v1.json").read_text()
+    fields = json.loads(text.replace("http://gateway.example", gateway.url).replace("http://shop.example", site.url))
+
+    class Resumes(Follower):
+        async def start(self):
+            yield request_from_dict(fields, spider=self)
+
+    crawl = await Crawl(spider=Resumes, GATEWAY=gateway.url, **beside(theirs.Gateway))
+    assert (site.paths, crawl.stats["robots_rfc/blocked_urls"]) == ([ROBOTS], site.urls("/private"))
+
+
+@crawls
+async def test_a_response_that_ended_at_a_forbidden_url_is_withheld_with_one_warning(serve, caplog):
+    other = serve(PRIVATE)
+    targets = {"/1": "/private/1?key=k", "/2": f"{other.url}/private", "/3": "/a", "/4": f"{other.url}/a"}
+    site = serve(PRIVATE, {path: redirect(target) for path, target in targets.items()})
+    crawl = await Crawl(site.urls(*targets), **beside(theirs.LikeSelenium))
+    assert crawl.fetched == sorted([f"{site.url}/a", f"{other.url}/a"])
+    assert (crawl.reasons, crawl.stats["robots_rfc/withheld"]) == (["rule"] * 2, 2)
+    assert set(crawl.stats["robots_rfc/blocked_urls"]) == {f"{site.url}/private/1?key=k", f"{other.url}/private"}
+    (warning,) = logged(caplog, "WARNING")
+    assert ("/private" in warning, "followRedirect" in warning, "key=" in warning) == (True, True, False)
+
+
+@crawls
+async def test_an_exemption_covers_where_a_download_ends_only_on_its_own_host(serve):
+    other = serve(PRIVATE)
+    site = serve(PRIVATE, {"/here": redirect("/private"), "/there": redirect(f"{other.url}/private")})
+    requests = [{"url": url, "meta": {"dont_obey_robotstxt": True}} for url in site.urls("/here", "/there")]
+    crawl = await Crawl(requests, **beside(theirs.LikeSelenium))
+    assert (crawl.fetched, crawl.reasons) == (site.urls("/private"), ["rule"])
+
+
+class EndsNowhere:
+    def process_response(self, request, response):
+        return response if request.url.endswith(ROBOTS) else response.replace(url=request.meta["end"])
+
+
+@pytest.mark.parametrize("end", ["about:blank", "chrome-error://chromewebdata/", "http://host:port/"])
+@crawls
+async def test_a_response_whose_url_names_no_site_is_delivered(serve, end):
+    crawl = await Crawl([{"url": serve(PRIVATE).url, "meta": {"end": end}}], **beside(EndsNowhere))
+    assert crawl.fetched == [end]
+
+
+@crawls
+async def test_a_stop_while_the_end_of_a_download_is_judged_delivers_nothing(serve):
+    other = serve(hang)
+    site = serve(404, {"/": redirect(f"{other.url}/a")})
+    crawl = Crawl([site.url], **beside(theirs.LikeSelenium), ROBOTS_RFC_TIMEOUT=3600)
+    await until(lambda: other.fetches)
+    assert (await crawl.stop()).fetched == []
