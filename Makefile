@@ -6,7 +6,7 @@ ARGS ?=
 SIZE ?= 6000
 SEED ?= 1
 
-.PHONY: demo test coverage soak lint bench
+.PHONY: demo test test-plugins coverage soak lint bench
 .DEFAULT_GOAL := test
 
 $(BIN)/python:
@@ -27,10 +27,13 @@ demo: $(VENV)/has-package
 test: $(VENV)/extra-test
 	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
-# Every branch of the code that decides whether a request is sent, kept or lost must be taken by some test.
-LOSES_NOTHING = */middleware.py,*/waiting/*,*/sites/cache.py,*/sites/site.py,*/sites/throttle.py,*/crawl/jobfile.py
+test-plugins: $(VENV)/extra-test $(VENV)/extra-plugins
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 tests/plugins $(ARGS)
 
-coverage: $(VENV)/extra-test $(VENV)/extra-coverage
+# Every branch of the code that decides whether a request is sent, kept or lost must be taken by some test.
+LOSES_NOTHING = */middleware.py,*/waiting/*,*/sites/cache.py,*/sites/enforcer.py,*/sites/site.py,*/sites/throttle.py,*/crawl/jobfile.py
+
+coverage: $(VENV)/extra-test $(VENV)/extra-plugins $(VENV)/extra-coverage
 	$(BIN)/coverage erase
 	$(BIN)/coverage run -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 	$(BIN)/coverage combine --quiet

@@ -3,6 +3,7 @@ import time
 from itertools import count
 
 import pytest
+from twisted.internet.address import IPv4Address
 
 from .support import network
 from .support.crawling import CrawlProcess
@@ -29,6 +30,23 @@ def serve(tmp_path):
     yield start
     for site in sites:
         site.stop()
+
+
+@pytest.fixture
+def names():
+    """Host names that end in .example resolve to 127.0.0.1, and no others resolve. No DNS server is asked."""
+    from twisted.internet import reactor
+
+    class Resolver:
+        def resolveHostName(self, receiver, name, portNumber=0, *args, **kwargs):
+            receiver.resolutionBegan(self)
+            if name.lower().endswith(".example"):
+                receiver.addressResolved(IPv4Address("TCP", "127.0.0.1", portNumber))
+            receiver.resolutionComplete()
+
+    previous = reactor.installNameResolver(Resolver())
+    yield
+    reactor.installNameResolver(previous)
 
 
 @pytest.fixture

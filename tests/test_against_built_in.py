@@ -120,7 +120,9 @@ DIFFERENT = {
         SetUp(MINE, settings={"DEFAULT_REQUEST_HEADERS": {"User-Agent": "MyBot"}}),
         SetUp(MINE, middlewares={Renames: 543}),
     ],
-    "A later middleware changes a request's URL to a forbidden one": [SetUp(path="/a", middlewares={MovesToPrivate: 543})],
+    "A later middleware changes a request's URL to a forbidden one": [
+        SetUp(path="/a", middlewares={MovesToPrivate: 543})
+    ],
     "A download handler or a middleware follows a redirect to a forbidden URL": [
         SetUp(path="/a", routes={"/a": redirect("/private")}, middlewares={theirs.LikeSelenium: 543})
     ],
@@ -130,7 +132,9 @@ DIFFERENT = {
     "Only a Crawl-delay separates `User-agent: *` from a group that forbids": [
         SetUp("User-agent: *\nCrawl-delay: 0\n\nUser-agent: Other\nDisallow: /")
     ],
-    "`Allow: /d/index.html` is all that would allow `/d/`": [SetUp("User-agent: *\nDisallow: /\nAllow: /d/index.html", "/d/")],
+    "`Allow: /d/index.html` is all that would allow `/d/`": [
+        SetUp("User-agent: *\nDisallow: /\nAllow: /d/index.html", "/d/")
+    ],
     "The rules are in the body of a 4xx answer": [SetUp(reply(PRIVATE, 404))],
     "The rules are more than five redirects away": [
         SetUp(redirect("/1"), routes={**{f"/{n}": redirect(f"/{n + 1}") for n in range(1, 6)}, "/6": PRIVATE})

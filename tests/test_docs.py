@@ -11,6 +11,7 @@ import pytest
 from scrapy.settings import Settings
 
 from scrapy_robots_rfc import Reason
+from scrapy_robots_rfc.protocol.access import STATUSES, Meaning
 from scrapy_robots_rfc.settings import Config, read_config
 from scrapy_robots_rfc.waiting.tickets import State
 
@@ -112,6 +113,11 @@ def test_the_settings_page_has_every_setting_with_its_default():
 def test_the_stats_page_has_every_reason():
     text = (ROOT / "docs/stats.md").read_text("utf-8")
     assert re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE) == list(Reason)
+
+
+def test_the_fetching_page_has_every_status_with_its_meaning():
+    rows = re.findall(r"^\| ([0-9, ]+) \| (\w+) \|", (ROOT / "docs/fetching.md").read_text("utf-8"), re.MULTILINE)
+    assert {int(code): Meaning[word.upper()] for codes, word in rows for code in codes.split(",")} == STATUSES
 
 
 def test_the_conformance_page_names_tests_that_exist():

@@ -77,3 +77,16 @@ def test_page_directives_gathers_tags_and_headers():
         *("noarchive", "noindex", "nofollow", "max-snippet", "max-snippet:20"),
     }
     assert page_directives(Response("http://example.com/a.pdf", headers=headers, body=body), "X") == {"nosnippet"}
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["MJ12bot", "360Spider", "archive.org_bot", "Sogou web spider", "Googlebot-News", "YandexBot/3.0", "Mail.RU_Bot"],
+)
+@pytest.mark.parametrize("before", ["", "noarchive, ", "unavailable_after: 25 Dec 2026 10:00:00 GMT, "])
+def test_a_prefix_with_a_real_crawlers_name_binds_that_crawler_and_no_other(name, before):
+    response = Response("http://example.com", headers={"X-Robots-Tag": f"{before}{name}: noindex, nofollow"})
+    others = page_directives(response, "Googlebot")
+    assert page_directives(response, name) - others == {"noindex", "nofollow"}
+    assert page_directives(response, f"MyBot,{name.split()[0]}") - others == {"noindex", "nofollow"}
+    assert len(others) == bool(before)

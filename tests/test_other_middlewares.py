@@ -37,7 +37,7 @@ def gateway(serve):
 @crawls
 async def test_the_sites_answer_counts_whatever_a_middleware_does_to_our_request(serve, caplog, middleware, priority):
     site, missing = serve(reply(PRIVATE, Content_Type="text/plain")), serve(reply("", 404, Content_Type="text/plain"))
-    requests = [{"url": url, "dont_filter": True} for each in (site, missing) for url in each.urls("/private", "/a")]
+    requests = [url for each in (site, missing) for url in each.urls("/private", "/a")]
     crawl = await Crawl(requests, **beside(middleware, priority), **AT_ONCE)
     assert (site.paths, sorted(missing.paths)) == ([ROBOTS, "/a"], ["/a", "/private", ROBOTS])
     assert (crawl.reasons, logged(caplog, "WARNING")) == (["rule"], [])

@@ -1,6 +1,8 @@
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+from scrapy import Request
 from scrapy.settings import Settings
 
 from scrapy_robots_rfc.settings import read_config
@@ -29,6 +31,8 @@ BAD = {
     "NOFOLLOW": [2],
     "REPORT": ["report.txt", ["a.csv", "b"], 7],
     "STATS_LIMIT": [-1],
+    "FETCH_META": [[1], [""], {"a": 1}, True],
+    "BROWSER": ["frames", True],
     "STORE": ["s.db", "sqlite://s.db", "sqlite:///", "redis://", "redis://h:port", "redis://h/x", "mysql://h", 1],
 }
 
@@ -71,3 +75,15 @@ def test_an_exempt_host_covers_its_subdomains_and_nothing_else():
     exempts = config(EXEMPT_HOSTS=["Example.com", "bücher.example", "[::1]"]).exempts
     assert all(map(exempts, ["example.com", "a.b.example.com", "xn--bcher-kva.example", "::1"]))
     assert not any(map(exempts, ["notexample.com", "example.com.evil.test", "com"]))
+
+
+def test_an_exempt_host_is_the_one_that_scrapy_connects_to():
+    exempts = config(EXEMPT_HOSTS=["straße.example"]).exempts
+    assert exempts(urlsplit(Request("http://straße.example/").url).hostname)
+    assert not exempts("strasse.example")
+
+
+@pytest.mark.parametrize("names", [["MyBot", ""], ["MyBot", "(none)"], '["MyBot"'])
+def test_a_list_of_names_with_one_that_names_nothing_is_reported(names):
+    with pytest.raises(ValueError, match=r"^ROBOTSTXT_USER_AGENT is .*, but it accepts a name"):
+        read_config(Settings({"ROBOTSTXT_USER_AGENT": names}))

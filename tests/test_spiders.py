@@ -171,3 +171,20 @@ async def test_without_sitemap_lines_it_tries_sitemap_xml_and_no_site_waits_for_
     assert sorted(site.pages) == ["/own.xml", "/product/1", "/product/2", "/sitemap.xml"]
     assert site.log[-1].time < late.log[-1].time
     assert "Skipping the site example.com" in caplog.text
+
+
+@crawls
+async def test_a_sitemap_on_a_host_that_no_name_server_could_hold_is_left_out(serve, monkeypatch):
+    monkeypatch.setattr("encodings.punycode.punycode_encode", lambda text: 1 / 0)
+    host = "".join(map(chr, range(0x4E00, 0x4E00 + 5000)))
+    site = serve(f"Sitemap: http://{host}/s.xml\nSitemap: //{host}\nSitemap: /s.xml")
+    assert await answer_to(lambda robots: robots.sitemaps(site.url)) == (Sitemap(f"{site.url}/s.xml", 3),)
+
+
+@crawls
+async def test_the_sitemap_spider_asks_the_host_that_scrapy_would_connect_to(serve, names):
+    site = serve(404, {"/sitemap.xml": sitemap()})
+    url = f"http://straße.example:{site.port}"
+    await Crawl(spider=Maps, start_urls=[url])
+    assert [hit.headers["Host"] for hit in site.log] == [scrapy.Request(url).url.split("/")[2]] * 2
+    assert "strasse" not in site.log[0].headers["Host"]

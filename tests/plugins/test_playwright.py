@@ -101,11 +101,15 @@ async def test_a_forbidden_frame_is_recorded_and_its_page_is_delivered(serve, re
     frames = ["/private/frame", "/away", "/a", f"{other.url}/private/frame", f"{other.url}/outer"]
     body = "".join(f'<iframe src="{url}"></iframe>' for url in frames) + '<object data="/private/object"></object>'
     site = serve(PRIVATE, {"/": body, "/away": redirect("/private/moved")})
-    crawl = await Crawl([page(f"{site.url}/")], ROBOTS_RFC_REPORT=tmp_path / "r.jsonl", **request.getfixturevalue(where))
+    crawl = await Crawl(
+        [page(f"{site.url}/")], ROBOTS_RFC_REPORT=tmp_path / "r.jsonl", **request.getfixturevalue(where)
+    )
     assert (pages(site), pages(other), crawl.fetched) == (["/", "/a", "/away"], ["/outer"], site.urls("/"))
     blocks = [json.loads(line) for line in (tmp_path / "r.jsonl").read_text().splitlines()]
     forbidden = site.urls("/private/frame", "/private/moved", "/private/object")
-    assert sorted(block["url"] for block in blocks) == sorted(forbidden + other.urls("/private/frame", "/private/inner"))
+    assert sorted(block["url"] for block in blocks) == sorted(
+        forbidden + other.urls("/private/frame", "/private/inner")
+    )
     assert {(block["referer"], block["line_number"]) for block in blocks} == {(f"{site.url}/", 2)}
 
 

@@ -67,7 +67,9 @@ async def test_the_fetch_goes_through_the_api_as_the_page_does_but_is_not_render
 @crawls
 async def test_the_delay_holds_in_transparent_mode_and_the_key_is_in_no_record(serve, api, caplog, tmp_path):
     site = serve(delayed(0.2))
-    crawl = await Crawl([*site.numbered(3), f"{site.url}/private"], ROBOTS_RFC_REPORT=tmp_path / "r.html", **api.settings)
+    crawl = await Crawl(
+        [*site.numbered(3), f"{site.url}/private"], ROBOTS_RFC_REPORT=tmp_path / "r.html", **api.settings
+    )
     assert (len(api.queries), len(site.pages), smallest_gap(site) >= 0.2) == (4, 3, True)
     assert KEY not in str([crawl.stats, logged(caplog, "DEBUG"), (tmp_path / "r.html").read_text()])
 
@@ -88,7 +90,9 @@ async def test_a_crawl_runs_whose_sessions_begin_at_another_page_of_the_site(ser
     site = serve(PRIVATE)
     settings = {"ZYTE_API_SESSION_ENABLED": True, "ZYTE_API_SESSION_POOL_SIZE": 1, "ZYTE_API_SESSION_DELAY": 0}
     settings |= {"ZYTE_API_SESSION_PARAMS": {"url": f"{site.url}/welcome", "browserHtml": True}}
-    crawl = await Crawl(site.urls("/private", "/a"), ROBOTS_RFC_TIMEOUT=2, ROBOTS_RFC_HOLD_TIMEOUT=0, **settings, **api.settings)
+    crawl = await Crawl(
+        site.urls("/private", "/a"), ROBOTS_RFC_TIMEOUT=2, ROBOTS_RFC_HOLD_TIMEOUT=0, **settings, **api.settings
+    )
     assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (site.urls("/a"), ["rule"], False)
 
 

@@ -4,7 +4,7 @@ import zlib
 import brotli
 import pytest
 
-from scrapy_robots_rfc.protocol.access import Answer, lifetime, max_age_of, retry_after_of
+from scrapy_robots_rfc.protocol.access import STATUSES, Answer, lifetime, max_age_of, meaning_of, retry_after_of
 from scrapy_robots_rfc.protocol.compression import UndecodableBody, codings_of, decompress, zstd
 
 TEXT = b"User-agent: *\nDisallow: /a\n" * 50
@@ -53,3 +53,11 @@ def test_max_age_only_shortens_a_copys_life_and_not_below_a_minute(header, ttl, 
 )
 def test_retry_after_is_read_in_both_forms(header, seconds):
     assert retry_after_of(header, now=100) == seconds
+
+
+def test_every_status_of_rfc_9110_is_decided_and_any_other_counts_as_the_first_of_its_class():
+    ranges = [(100, 101), (200, 206), (300, 308), (400, 418), (421, 422), (426, 426), (500, 505)]
+    assert {status for first, last in ranges for status in range(first, last + 1)} <= set(STATUSES)
+    assert [meaning_of(status).name for status in (299, 399, 499, 599, 999)] == [
+        *("FILE", "REDIRECT", "ABSENT", "OUTAGE", "OUTAGE")
+    ]

@@ -7,7 +7,6 @@ from functools import cache
 
 import brotli
 import pytest
-from twisted.internet.address import IPv4Address
 
 from scrapy_robots_rfc.protocol.compression import zstd
 
@@ -16,23 +15,6 @@ from ..support.redis_server import free_port
 from ..support.sites import PRIVATE, ROBOTS, hang, hang_up, redirect, reply
 
 AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
-
-
-@pytest.fixture
-def names():
-    """Host names that end in .example resolve to 127.0.0.1, and no others resolve. No DNS server is asked."""
-    from twisted.internet import reactor
-
-    class Resolver:
-        def resolveHostName(self, receiver, name, portNumber=0, *args, **kwargs):
-            receiver.resolutionBegan(self)
-            if name.lower().endswith(".example"):
-                receiver.addressResolved(IPv4Address("TCP", "127.0.0.1", portNumber))
-            receiver.resolutionComplete()
-
-    previous = reactor.installNameResolver(Resolver())
-    yield
-    reactor.installNameResolver(previous)
 
 
 def chain(serve, hops):

@@ -104,3 +104,22 @@ def test_a_record_of_version_1_is_read_whole(store, monkeypatch):
     assert answer == Answer(
         "https://www.example.com/robots.txt", 200, b"User-agent: *\r\nDisallow: /caf\xe9\n", False, 600
     )
+
+
+@pytest.mark.parametrize("status", [202, 407])
+@crawls
+async def test_a_stored_answer_that_was_not_the_sites_own_is_not_trusted(serve, store, status):
+    site, opened = serve(PRIVATE), Location(store.url).store()
+    opened.save(records.Key(site.url, "testbot"), Answer(site.url + ROBOTS, status))
+    opened.close()
+    await Crawl(site.urls("/private"), ROBOTS_RFC_STORE=store.url)
+    assert (site.paths, store.values("status")) == ([ROBOTS], [b"200"])
+
+
+@crawls
+async def test_a_proxys_407_is_not_stored(serve, store):
+    site, proxy = serve(), serve(in_turn(407, PRIVATE))
+    for _ in range(2):
+        requests = [{"url": f"{site.url}/private", "meta": {"proxy": proxy.url}}]
+        await Crawl(requests, ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_HOLD_TIMEOUT=0)
+    assert proxy.paths == site.urls(ROBOTS, ROBOTS)

@@ -10,6 +10,7 @@ import pytest
 from scrapy_robots_rfc.crawl import store
 
 from ..support.crawling import ROOT, Crawl, block_until, crawls, logged, until
+from ..support.middlewares import LikeSelenium, beside
 from ..support.redis_server import PASSWORD, free_port
 from ..support.sites import (
     PRIVATE,
@@ -175,3 +176,20 @@ async def test_a_missing_extra_or_a_bad_option_is_a_clear_error(monkeypatch):
     monkeypatch.delitem(sys.modules, "scrapy_robots_rfc.stores.redis")
     with pytest.raises(ValueError, match=r"scrapy-robots-rfc\[redis\]"):
         await Crawl(ROBOTS_RFC_STORE="redis://127.0.0.1:1")
+
+
+@crawls
+async def test_a_url_that_asks_for_decoded_responses_works(serve, redis_server):
+    site = serve(f"{PRIVATE}# caf\xe9".encode("latin-1"))
+    for _ in range(2):
+        crawl = await Crawl(site.urls("/private"), ROBOTS_RFC_STORE=f"{redis_server.url}?decode_responses=True")
+    assert (site.paths, crawl.reasons, "robots_rfc/store/errors" in crawl.stats) == ([ROBOTS], ["rule"], False)
+
+
+@crawls
+async def test_workers_keep_one_delay_when_a_middleware_fetches_for_them(serve, redis_server):
+    site = serve(delayed(0.2))
+    settings = {"ROBOTS_RFC_STORE": redis_server.url, **beside(LikeSelenium)}
+    for crawl in [Crawl(site.numbered(3, f"/{n}"), **settings) for n in range(2)]:
+        await crawl
+    assert (len(site.pages), site.fetches, smallest_gap(site) >= 0.2) == (6, 1, True)

@@ -97,7 +97,8 @@ class NoTextFiles:
 
 class Copies:
     def process_request(self, request):
-        return None if request.meta.get("copied") else request.replace(meta={**request.meta, "copied": True})
+        copy = request.replace(meta={**request.meta, "copied": True}, dont_filter=True)
+        return None if request.meta.get("copied") else copy
 
 
 class Serialises:
