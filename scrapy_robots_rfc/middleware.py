@@ -1,7 +1,6 @@
-"""The downloader middleware. A page request goes through ``_around``, ``process_request`` and ``_send``."""
+"""The downloader middleware. A page request passes ``_around``, ``process_request``, ``_send`` and ``_review``."""
 
 import math
-from collections.abc import Awaitable
 from functools import partial
 from logging import INFO
 from typing import TYPE_CHECKING
@@ -16,7 +15,7 @@ from .crawl import wiring
 from .crawl.context import DONT_OBEY, CrawlContext
 from .crawl.hooks import DownloaderHooks
 from .crawl.internals import Chain, Send, report_failed_start
-from .crawl.outcomes import is_redirect, mark_rewritten, original_url, reached_site
+from .crawl.outcomes import is_redirect, mark_rewritten, original_url
 from .crawl.runtime import Stopping, TimeSource
 from .crawl.store import StoreClient
 from .protocol.access import UNREACHABLE
@@ -91,7 +90,7 @@ class RobotsMiddleware:
         with self._tickets.open(request, cannot_requeue=self._requeuer.is_impossible(request)) as ticket:
             try:
                 work = chain(partial(self._send, ticket, send), ticket.request)
-                result = await self._review(ticket, await self._watch(ticket.turn, ticket.request, work))
+                result = await self._review(ticket, await self._pacer.watch(ticket.turn, ticket.request, work))
             except (Requeue, Stopping):  # Stopping: another middleware waited for a download of its own
                 result = self._requeuer.requeue(ticket.request, impossible=ticket.cannot_requeue)
             finally:
@@ -108,20 +107,19 @@ class RobotsMiddleware:
 
     async def _admit(self, ticket: Ticket, request: Request, stage: Stage) -> Admission:
         """Wait for the site's rules, judge by them, and wait for the host's turn."""
-        origin = self._context.governing(request)
-        admission = Admission(request.url, self._context.identity.agent(request), origin)
-        ticket.begin_judging(origin)
-        url, site, wait = request.url, None, ticket.wait_for_rules
+        url, origin, via = request.url, self._context.governing(request), None
         if (original := original_url(request)) and (meant := self._context.governing_url(original)):
-            await self._judge_gateway(ticket, request, origin, original)
-            # A fetch of robots.txt that went past the middlewares would go past the gateway too.
-            url, admission, stage = original, admission._replace(origin=meant, via=origin), Stage.NEW
-            ticket.begin_judging(origin := meant)
+            # It counts as new, since a fetch of robots.txt that went past the middlewares would miss the gateway.
+            url, origin, via, stage = original, meant, origin, Stage.NEW
+        admission, site = Admission(request.url, self._context.identity.agent(request), origin, via), None
+        ticket.begin_judging(origin)
+        if url != request.url:
+            await self._judge_gateway(ticket, request, url)
         while origin and not self._sites.fetch_waits_for(request):
-            site = await self._sites.get(origin, request, wait, stage=stage, outdated=site)
+            site = await self._sites.get(origin, request, ticket.wait_for_rules, stage=stage, outdated=site)
             if site.filtered and stage is Stage.NEW and url == request.url:
                 return ticket.admit(admission._replace(provisional=True))
-            await self._enforcer.enforce(site, request, url, wait, ticket.note_refusal)
+            await self._enforcer.enforce(site, request, url, ticket.wait_for_rules, ticket.note_refusal)
             cached = partial(self._context.scrapy.in_http_cache, request)
             paced = await self._pacer.reserve(ticket.turn, origin, ticket.wait, unless=cached)
             if not paced or self._sites.still_good(site):  # else the rules expired or changed while it waited
@@ -160,34 +158,20 @@ class RobotsMiddleware:
         if rules.crawl_delay:
             self._context.recorder.delay(site.origin.name, rules.crawl_delay)
 
-    async def _judge_gateway(self, ticket: Ticket, request: Request, gateway: Origin | None, original: str) -> None:
-        """``request`` stands for one for ``original``, and is judged as both."""
+    async def _judge_gateway(self, ticket: Ticket, request: Request, original: str) -> None:
+        """``request`` stands for one for ``original``, and is judged as both. This is the first half."""
         self._context.recorder.added_parameters.note(original, request.url)
-        if gateway:
+        if gateway := self._context.governing(request):
             site = await self._sites.get(gateway, request, ticket.wait_for_rules, stage=Stage.PREPARED)
             await self._enforcer.enforce(site, request, request.url, ticket.wait_for_rules, ticket.note_refusal)
         if self._context.config.dry_run:
-            ticket.note_refusal()  # the original has been recorded before it was rewritten
+            ticket.note_refusal()  # the original was recorded before it was rewritten
 
     def _note_rewriting(self, ticket: Ticket, request: Request) -> None:
         """``request`` is what the other middlewares have made of the one that was admitted."""
         if (admission := ticket.admission) and admission.origin and request.url != admission.url:
             self._context.recorder.added_parameters.note(admission.url, request.url)
             mark_rewritten(request, admission.url)
-
-    async def _watch(self, turn: Turn, request: Request, work: Awaitable[Response | Request]) -> Response | Request:
-        """Restart the host's clock if a middleware, as part of ``work``, fetches the request by itself."""
-        outcome: Response | Request | Exception = IgnoreRequest()
-        try:
-            outcome = result = await work
-            return result
-        except Exception as error:
-            outcome = error
-            raise
-        finally:
-            if turn.clock and reached_site(request, outcome):
-                self._pacer.sent_by_others(turn, turn.clock)
-            del outcome  # its traceback holds this frame
 
     async def _around_own_fetch(self, chain: Chain, send: Send, request: Request) -> Response | Request:
         """A fetch of robots.txt is not judged. It keeps to its host's delay, ahead of every page."""
@@ -204,7 +188,7 @@ class RobotsMiddleware:
                 if origin:
                     cached = partial(self._context.scrapy.in_http_cache, request)
                     await self._pacer.reserve(turn, origin, download.wait, unless=cached)
-                return await self._watch(turn, request, download.through(chain, send_in_turn, request))
+                return await self._pacer.watch(turn, request, download.through(chain, send_in_turn, request))
             finally:
                 turn.release()
 

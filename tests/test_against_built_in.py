@@ -107,6 +107,9 @@ DIFFERENT = {
     "It redirects to a URL that one of your middlewares drops": [
         SetUp(to_other("/rules"), "/a", middlewares={NeverTheOtherHost: 543})
     ],
+    "One of your middlewares drops the request for it, and another sends pages through a gateway": [
+        SetUp(path="/a", middlewares={theirs.NoTextFiles: 543, theirs.Gateway: 544})
+    ],
     "One of your middlewares drops the request for it, or the response": [
         SetUp(middlewares={theirs.NoTextFiles: 543}),
         SetUp(reply(PRIVATE, Content_Type="text/plain"), middlewares={theirs.OnlyHtml: 543}),

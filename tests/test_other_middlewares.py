@@ -10,7 +10,7 @@ from scrapy.http import HtmlResponse
 from scrapy.utils.request import request_from_dict
 
 from .support import middlewares as theirs
-from .support.crawling import Component, Crawl, crawls, logged, until
+from .support.crawling import OURS, Component, Crawl, crawls, logged, until
 from .support.middlewares import KEY, beside
 from .support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, in_turn, redirect, reply, smallest_gap
 from .support.spider import Follower
@@ -56,6 +56,14 @@ async def test_a_host_that_a_middleware_bans_is_not_asked_for_robots_txt_either(
     crawl = await Crawl([banned.url, site.url], BANNED=banned.url, **beside(NeverThisHost), **AT_ONCE)
     assert (banned.log, site.pages) == ([], [])
     assert sorted(type(error).__name__ for error in crawl.errors) == ["IgnoreRequest", "RobotsDenied"]
+
+
+@crawls
+async def test_the_fetch_never_goes_past_a_gateway_to_get_past_a_filter(serve, gateway, caplog):
+    site, middlewares = serve(), {**OURS, theirs.NoTextFiles: 543, theirs.Gateway: 544}
+    crawl = await Crawl([site.url], GATEWAY=gateway.url, DOWNLOADER_MIDDLEWARES=middlewares)
+    assert (site.log, crawl.reasons) == ([], ["unreachable"])
+    assert "let requests for robots.txt pass" in logged(caplog, "WARNING")[0]
 
 
 class FiltersAndAnswers(theirs.NoTextFiles):
@@ -263,3 +271,32 @@ async def test_a_stop_while_the_end_of_a_download_is_judged_delivers_nothing(ser
     crawl = Crawl([site.url], **beside(theirs.LikeSelenium), ROBOTS_RFC_TIMEOUT=3600)
     await until(lambda: other.fetches)
     assert (await crawl.stop()).fetched == []
+
+
+class ReplacesForEver:
+    def process_request(self, request):
+        return request.copy()
+
+
+@crawls
+async def test_a_middleware_that_never_stops_replacing_our_request_is_an_outage_and_no_hang(serve):
+    crawl = await Crawl([serve().url], **beside(ReplacesForEver), **AT_ONCE)
+    assert "the middlewares keep replacing the request" in str(crawl.errors[0])
+
+
+class SecondGateway(theirs.Gateway):
+    def address(self, request):
+        first = self.crawler.settings["GATEWAY"]
+        return request.url.replace(first, self.crawler.settings["MIRROR"]) if request.url.startswith(first) else None
+
+
+class FirstGateway(theirs.Gateway):
+    def address(self, request):
+        return None if request.url.startswith(self.crawler.settings["MIRROR"]) else super().address(request)
+
+
+@crawls
+async def test_a_request_that_is_rewritten_twice_keeps_to_its_sites_delay(serve, gateway):
+    site, middlewares = serve(delayed(0.2)), {**OURS, FirstGateway: 543, SecondGateway: 544}
+    await Crawl(site.numbered(3), GATEWAY=serve().url, MIRROR=gateway.url, DOWNLOADER_MIDDLEWARES=middlewares)
+    assert (len(site.pages), smallest_gap(site) >= 0.2) == (3, True)

@@ -79,8 +79,8 @@ def test_an_exempt_host_covers_its_subdomains_and_nothing_else():
 
 def test_an_exempt_host_is_the_one_that_scrapy_connects_to():
     exempts = config(EXEMPT_HOSTS=["straße.example"]).exempts
-    assert exempts(urlsplit(Request("http://straße.example/").url).hostname)
-    assert not exempts("strasse.example")
+    host = urlsplit(Request("http://straße.example/").url).hostname  # which of the two depends on w3lib's version
+    assert [each for each in ("xn--strae-oqa.example", "strasse.example") if exempts(each)] == [host]
 
 
 @pytest.mark.parametrize("names", [["MyBot", ""], ["MyBot", "(none)"], '["MyBot"'])

@@ -187,4 +187,3 @@ async def test_the_sitemap_spider_asks_the_host_that_scrapy_would_connect_to(ser
     url = f"http://straße.example:{site.port}"
     await Crawl(spider=Maps, start_urls=[url])
     assert [hit.headers["Host"] for hit in site.log] == [scrapy.Request(url).url.split("/")[2]] * 2
-    assert "strasse" not in site.log[0].headers["Host"]

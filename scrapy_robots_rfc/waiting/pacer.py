@@ -9,6 +9,10 @@ from logging import INFO, WARNING
 from time import time as unix_time
 from typing import Any, TypeVar
 
+from scrapy import Request
+from scrapy.http import Response
+
+from ..crawl.outcomes import reached_site
 from ..crawl.runtime import TimeSource, Wait, after
 from ..crawl.store import Lease, StoreClient
 from ..protocol.origins import Origin
@@ -88,9 +92,19 @@ class Pacer:
         first, second = sorted([(turn, origin), (Turn(-turn.rank[0]), via)], key=lambda claim: claim[1].host)
         return await self.send(*first, wait, partial(self.send, *second, wait, download))
 
-    def sent_by_others(self, turn: Turn, clock: HostClock) -> None:
-        """A middleware has fetched the request by itself, so ``send`` never saw it."""
-        self._rest(turn, clock)
+    async def watch(self, turn: Turn, request: Request, work: Awaitable[Response | Request]) -> Response | Request:
+        """Restart the host's clock if a middleware, as part of ``work``, fetches the request and ``send`` does not."""
+        try:
+            result = await work
+        except Exception as error:
+            self._note_outcome(turn, request, error)
+            raise
+        self._note_outcome(turn, request, result)
+        return result
+
+    def _note_outcome(self, turn: Turn, request: Request, outcome: Response | Request | Exception) -> None:
+        if turn.clock and reached_site(request, outcome):
+            self._rest(turn, turn.clock)
         turn.release()
 
     async def _take(self, turn: Turn, origin: Origin, clock: HostClock, wait: Wait) -> None:
