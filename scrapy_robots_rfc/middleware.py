@@ -19,7 +19,7 @@ from .crawl.outcomes import is_redirect, mark_rewritten, original_url
 from .crawl.runtime import Stopping, TimeSource
 from .crawl.store import StoreClient
 from .protocol.access import UNREACHABLE
-from .protocol.origins import Origin, origin_of
+from .protocol.origins import origin_of
 from .sites.cache import SiteCache
 from .sites.download import download_of, is_robots_fetch
 from .sites.enforcer import Enforcer
@@ -111,7 +111,7 @@ class RobotsMiddleware:
         if (original := original_url(request)) and (meant := self._context.governing_url(original)):
             # It counts as new, since a fetch of robots.txt that went past the middlewares would miss the gateway.
             url, origin, via, stage = original, meant, origin, Stage.NEW
-        admission, site = Admission(request.url, self._context.identity.agent(request), origin, via), None
+        admission, site = Admission(request.url, self._context.identity.agent(request), origin, via, url), None
         ticket.begin_judging(origin)
         if url != request.url:
             await self._judge_gateway(ticket, request, url)
@@ -139,11 +139,12 @@ class RobotsMiddleware:
 
     async def _review(self, ticket: Ticket, result: Response | Request) -> Response | Request:
         """Runs after all downloader middlewares have seen the result, and before the spider does."""
-        request, admission = ticket.request, ticket.admission
+        request = ticket.request
         if isinstance(result, Response):
-            judged = not admission or (not admission.provisional and result.url == admission.url)
-            if not (judged or result.url == original_url(request) or self._browser.has_judged(result)):
-                await self._enforcer.enforce_landing(request, result.url, ticket.wait_for_rules, ticket.note_refusal)
+            if not self._is_judged(ticket, result):
+                source = result.request or request  # a middleware may answer with a download of its own
+                stage, wait = Stage.NEW if "cached" in result.flags else Stage.PREPARED, ticket.wait_for_rules
+                await self._enforcer.enforce_landing(source, result.url, stage, wait, ticket.note_refusal)
         elif not is_redirect(request, result):
             self._note_rewriting(ticket, result)
         elif DONT_OBEY in result.meta and self._context.governing_redirect(request, result.url):
@@ -162,16 +163,22 @@ class RobotsMiddleware:
         """``request`` stands for one for ``original``, and is judged as both. This is the first half."""
         self._context.recorder.added_parameters.note(original, request.url)
         if gateway := self._context.governing(request):
-            site = await self._sites.get(gateway, request, ticket.wait_for_rules, stage=Stage.PREPARED)
+            site = await self._sites.get(gateway, request, ticket.wait_for_rules)
             await self._enforcer.enforce(site, request, request.url, ticket.wait_for_rules, ticket.note_refusal)
         if self._context.config.dry_run:
             ticket.note_refusal()  # the original was recorded before it was rewritten
+
+    def _is_judged(self, ticket: Ticket, response: Response) -> bool:
+        if not (admission := ticket.admission) or self._browser.has_judged(response):
+            return True
+        url = admission.url if response.url == admission.original else response.url
+        return admission.covers(url, self._context.identity.agent(ticket.request))
 
     def _note_rewriting(self, ticket: Ticket, request: Request) -> None:
         """``request`` is what the other middlewares have made of the one that was admitted."""
         if (admission := ticket.admission) and admission.origin and request.url != admission.url:
             self._context.recorder.added_parameters.note(admission.url, request.url)
-            mark_rewritten(request, admission.url)
+            mark_rewritten(request, admission.original)
 
     async def _around_own_fetch(self, chain: Chain, send: Send, request: Request) -> Response | Request:
         """A fetch of robots.txt is not judged. It keeps to its host's delay, ahead of every page."""

@@ -34,6 +34,11 @@ class Renames:
         request.headers["User-Agent"] = "MyBot"
 
 
+class SetsCookie:
+    def process_request(self, request):
+        request.cookies = {"session": "1"}
+
+
 class MovesToPrivate:
     def process_request(self, request):
         request._set_url(request.url.replace("/a", "/private"))
@@ -66,6 +71,10 @@ ALIKE = {
     "an HTML page": SetUp("<html><title>Shop</title>"),
     "a redirect": SetUp(redirect("/rules"), routes={"/rules": PRIVATE}),
     "a redirect to another host": SetUp(to_other("/rules")),
+    "a meta refresh": SetUp('<html><meta http-equiv="refresh" content="0;url=/rules">', routes={"/rules": PRIVATE}),
+    "a session cookie": SetUp(
+        depending(lambda headers: "Cookie" in headers, PRIVATE, 403), middlewares={SetsCookie: 543}
+    ),
     "a loop": SetUp(redirect(ROBOTS)),
     "a cookie": SetUp(after_cookie(PRIVATE)),
     "an unknown coding": SetUp(reply(PRIVATE, Content_Encoding="aws-chunked")),

@@ -12,7 +12,7 @@ from scrapy.utils.request import request_from_dict
 from .support import middlewares as theirs
 from .support.crawling import OURS, Component, Crawl, crawls, logged, until
 from .support.middlewares import KEY, beside
-from .support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, in_turn, redirect, reply, smallest_gap
+from .support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, in_turn, links, redirect, reply, smallest_gap
 from .support.spider import Follower
 
 AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
@@ -300,3 +300,98 @@ async def test_a_request_that_is_rewritten_twice_keeps_to_its_sites_delay(serve,
     site, middlewares = serve(delayed(0.2)), {**OURS, FirstGateway: 543, SecondGateway: 544}
     await Crawl(site.numbered(3), GATEWAY=serve().url, MIRROR=gateway.url, DOWNLOADER_MIDDLEWARES=middlewares)
     assert (len(site.pages), smallest_gap(site) >= 0.2) == (3, True)
+
+
+class NeedsAnAccount:
+    def process_request(self, request):
+        request.headers["X-Account"] = request.meta["account"]
+
+
+@crawls
+async def test_a_middleware_that_fails_on_our_request_closes_no_site(serve):
+    site = serve(PRIVATE)
+    requests = [{"url": url, "meta": {"account": "1"}} for url in site.urls("/private", "/a")]
+    await Crawl(requests, **beside(NeedsAnAccount), **AT_ONCE)
+    assert site.paths == [ROBOTS, "/a"]
+
+
+class Replays:
+    def process_request(self, request):
+        if request.url.endswith(ROBOTS):
+            raise IgnoreRequest("not in the archive")
+        return HtmlResponse(request.url, flags=["cached"])
+
+
+@crawls
+async def test_a_projects_own_replay_reaches_no_site_and_loses_no_page(serve):
+    site = serve(PRIVATE)
+    crawl = await Crawl(site.urls("/a"), **beside(Replays))
+    assert (site.log, crawl.fetched) == ([], site.urls("/a"))
+
+
+class LogsInElsewhere(Component):
+    def process_response(self, request, response):
+        if "back" in request.meta:
+            return request.meta["back"].replace(headers={"Authorization": "token"}, dont_filter=True)
+        meta = {"back": request, "dont_obey_robotstxt": True}
+        return scrapy.Request(self.crawler.settings["SSO"], meta=meta) if response.status == 401 else response
+
+
+@crawls
+async def test_a_page_that_comes_back_from_a_detour_does_not_stand_for_the_detour(serve):
+    sso, site = serve("User-agent: *\nDisallow: /"), serve(404, {"/a": in_turn(401, "page")})
+    crawl = await Crawl(site.urls("/a"), SSO=f"{sso.url}/token", **beside(LogsInElsewhere))
+    assert (sso.paths, crawl.fetched) == (["/token"], site.urls("/a"))
+
+
+class DownloadsFromGateway(theirs.Gateway):
+    async def process_request(self, request):
+        if url := self.address(request):
+            return await self.crawler.engine.download_async(scrapy.Request(url, meta={"dont_obey_robotstxt": True}))
+        return None
+
+
+@crawls
+async def test_a_middleware_may_answer_with_an_exempt_download_of_its_own(serve, gateway):
+    site, gateway.routes[ROBOTS] = serve(PRIVATE), "User-agent: *\nDisallow: /"
+    crawl = await Crawl(site.urls("/private", "/a"), GATEWAY=gateway.url, **beside(DownloadsFromGateway))
+    assert (site.pages, len(crawl.fetched), crawl.reasons) == (["/a"], 1, ["rule"])
+
+
+@crawls
+async def test_a_gateways_own_redirect_is_followed_at_the_gateway_and_its_key_is_not_stored(serve, gateway, tmp_path):
+    site = serve(PRIVATE)
+    gateway.routes["/moved"] = gateway.routes["/fetch"]
+    gateway.routes["/fetch"] = lambda handler: redirect(handler.path.replace("/fetch", "/moved"))(handler)
+    store = tmp_path / "robots.db"
+    await Crawl(
+        site.urls("/private"), GATEWAY=gateway.url, ROBOTS_RFC_STORE=f"sqlite:///{store}", **beside(theirs.Gateway)
+    )
+    assert site.paths == [ROBOTS]
+    assert (PRIVATE.encode() in store.read_bytes(), KEY.encode() in store.read_bytes()) == (True, False)
+
+
+class KeyInPath(theirs.Gateway):
+    def address(self, request):
+        return super().address(request) and f"{self.crawler.settings['GATEWAY']}/{KEY}/{request.url}"
+
+
+@crawls
+async def test_a_key_in_a_gateways_path_is_hidden_too(serve, tmp_path):
+    site = serve()
+    gateway = serve(404, {f"/{KEY}/{site.url}{ROBOTS}": PRIVATE, f"/{KEY}/{site.url}/a": links(f"{site.url}/private")})
+    await Crawl(site.urls("/a"), GATEWAY=gateway.url, ROBOTS_RFC_REPORT=tmp_path / "r.jsonl", **beside(KeyInPath))
+    assert json.loads((tmp_path / "r.jsonl").read_text())["referer"] == f"{gateway.url}/***/{site.url}/a"
+
+
+class RenamesAndFetches(theirs.LikeSelenium):
+    async def process_request(self, request):
+        request.headers["User-Agent"] = "MyBot"
+        return await super().process_request(request)
+
+
+@crawls
+async def test_the_rules_for_a_name_that_a_fetching_middleware_sends_hold_from_its_first_page_on(serve):
+    site = serve("User-agent: MyBot\nCrawl-delay: 0.2\nDisallow: /private", {"/": links("/a", "/private")})
+    crawl = await Crawl([site.url], **beside(RenamesAndFetches))
+    assert (crawl.fetched, crawl.reasons, smallest_gap(site, skip=1) >= 0.2) == (site.urls("/", "/a"), ["rule"], True)

@@ -13,7 +13,7 @@ from scrapy.utils.misc import load_object
 from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied
 from ..crawl.internals import Send
-from ..crawl.runtime import Waiter, just_wait
+from ..crawl.runtime import Waiter
 from ..protocol.access import UNREACHABLE, is_success
 from ..protocol.origins import Origin
 from ..reporting.blocks import SiteNote
@@ -61,7 +61,7 @@ class BrowserGuard:
         try:
             result = await self._visit(visit, send, request)
             if isinstance(result, Response) and result.url != request.url and not visit.sees_redirects:
-                await self._enforcer.enforce_landing(visit.request, result.url, just_wait, stage=Stage.IN_BROWSER)
+                await self._enforcer.enforce_landing(visit.request, result.url, Stage.IN_BROWSER)
             return result
         except RobotsDenied:
             on_refusal()

@@ -43,7 +43,7 @@ def _lint_site(origin: Origin, settings: Settings, config: Config) -> list[Findi
 
     async def fetch(spider: Spider) -> None:
         context = cache_of(spider).context
-        route = routes_of(context, origin, Request(origin.name), Stage.NEW, direct=False)[0]
+        route = next(routes_of(context, origin, Request(origin.name), Stage.NEW, direct=False))
         results.append((await Fetcher(context).fetch(origin, route, Scope(), config.timeout, cached=False)).result)
 
     session.run(settings, fetch)

@@ -10,8 +10,10 @@ from typing import Any
 import scrapy
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.http import Response
+from scrapy.http.cookies import CookieJar
 from scrapy.spiders import SitemapSpider
 from scrapy.utils.misc import load_object
 
@@ -86,6 +88,11 @@ class ScrapyInternals:
             if cache.policy.should_cache_request(probe):
                 return bool(cache.ignore_missing or cache.storage.retrieve_response(self._crawler.spider, probe))
         return False
+
+    def cookie_jar(self, request: Request) -> CookieJar | None:
+        """The one that Scrapy would use for ``request``, if it exists yet."""
+        jars: dict[object, CookieJar] = getattr(self._crawler.get_downloader_middleware(CookiesMiddleware), "jars", {})
+        return None if request.meta.get("dont_merge_cookies") else jars.get(request.meta.get("cookiejar"))
 
     @cached_property
     def http_cache(self) -> Any:

@@ -27,8 +27,6 @@ def reached_site(request: Request, outcome: Response | Request | Exception) -> b
 
 def mark_rewritten(request: Request, original: str) -> None:
     """A middleware has put ``request`` in the place of one for ``original``, as a gateway's or Splash's does."""
-    if earlier := request.meta.get(REWRITTEN):
-        original = earlier[1] if earlier[0] == original else original
     if urlsplit(original)[:2] != urlsplit(request.url)[:2]:
         request.meta[REWRITTEN] = [request.url, original]
 

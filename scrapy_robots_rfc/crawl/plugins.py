@@ -9,10 +9,6 @@ from scrapy.settings import BaseSettings
 _ROUTE_KEYS = (
     "dont_proxy",  # scrapy-zyte-smartproxy
     "impersonate",
-    "zyte_api_session_enabled",
-    "zyte_api_session_location",
-    "zyte_api_session_params",
-    "zyte_api_session_pool",
 )
 _BROWSER_KEYS = ("playwright", "playwright_context", "playwright_context_kwargs")
 
@@ -34,8 +30,9 @@ def plugin_meta(meta: Mapping[str, Any], settings: BaseSettings, *, login: bool)
         if isinstance(options := meta.get(key), Mapping):
             unwanted = {name.lower() for name in (of_page if login else of_page | of_login)}
             found[key] = {name: value for name, value in options.items() if _option_name(name) not in unwanted}
-    if "url" in meta.get("zyte_api_session_params", settings.getdict("ZYTE_API_SESSION_PARAMS")):
-        found["zyte_api_session_enabled"] = False  # a session would begin with a page, which waits for this request
+    # A session that began at robots.txt would fail the project's check, or be handed to its pages unprepared.
+    if meta.get("zyte_api_session_enabled", settings.getbool("ZYTE_API_SESSION_ENABLED")):
+        found["zyte_api_session_enabled"] = False
     return found | _zyte_meta(meta, settings, login=login)
 
 
@@ -65,6 +62,9 @@ def _zyte_meta(meta: Mapping[str, Any], settings: BaseSettings, *, login: bool) 
         params = {name: given[name] for name in names if given.get(name) is not None}
         as_it_is = {"httpResponseBody": True, "httpResponseHeaders": True}
         return {"zyte_api": params | as_it_is, "zyte_api_default_params": False}
-    if isinstance(automap, Mapping):
-        return {"zyte_api_automap": {name: automap[name] for name in _ZYTE_ROUTE if name in automap} or True}
-    return {} if automap is None else {"zyte_api_automap": automap}
+    if automap is False or (automap is None and not settings.getbool("ZYTE_API_TRANSPARENT_MODE")):
+        return {} if automap is None else {"zyte_api_automap": False}
+    kept = {*_ZYTE_ROUTE, "customHttpRequestHeaders", "followRedirect", "tags"}
+    params = dict.fromkeys(settings.getdict("ZYTE_API_AUTOMAP_PARAMS").keys() - kept)  # None cancels a default
+    params |= {name: automap[name] for name in _ZYTE_ROUTE if isinstance(automap, Mapping) and name in automap}
+    return {"zyte_api_automap": params or True} if params or automap is not None else {}

@@ -41,8 +41,8 @@ STATUSES = {
         (Meaning.REDIRECT, (300, 301, 302, 303, 307, 308)),
         (Meaning.OUTAGE, (305, 306, 407, 421)),  # the request has not reached the site
         (Meaning.OUTAGE, (408, 425, 429)),  # "ask again"
-        (Meaning.REFUSED, (401, 402, 403, 405, 406, 451)),
-        (Meaning.ABSENT, (400, 404, 409, 410, 411, 413, 414, 415, 417, 418, 422, 426)),
+        (Meaning.REFUSED, (400, 401, 402, 403, 405, 406, 451)),
+        (Meaning.ABSENT, (404, 409, 410, 411, 413, 414, 415, 417, 418, 422, 426)),
         (Meaning.OUTAGE, (500, 501, 502, 503, 504, 505)),
     )
     for status in statuses

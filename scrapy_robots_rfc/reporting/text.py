@@ -5,6 +5,7 @@ from urllib.parse import unquote_plus
 
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")
 _PAST_HOST = re.compile(r"(://[^/?#\s]*)[/?#]\S*|\?\S+")
+_PATH_PREFIX = re.compile(r"[a-z]+://[^/?#]*/[^?#]*?/(?=https?(?::|%3[Aa]))")
 _EXCERPT = 300
 _MAX_GATEWAYS = 1000
 
@@ -40,20 +41,29 @@ def counted(count: int, noun: str) -> str:
 
 
 class AddedParameters:
-    """Owns the names of the query parameters that middlewares put into URLs. An API key is usually one of them."""
+    """Owns what middlewares put into URLs: the names of query parameters, and paths. An API key is usually there."""
 
     def __init__(self) -> None:
         self._by_host: dict[str, set[str]] = {}
+        self._paths: dict[str, str] = {}  # by host: the start of a URL whose path goes on with the site's
 
     def note(self, original: str, rewritten: str) -> None:
+        if (
+            (prefix := _PATH_PREFIX.match(rewritten))
+            and not _PATH_PREFIX.match(original)
+            and len(self._paths) < _MAX_GATEWAYS
+        ):
+            self._paths[_host(rewritten)] = without_credentials(prefix[0])
         own = {name for name, _ in _parameters(original)}
         added = {name for name, value in _parameters(rewritten) if name not in own and unquote_plus(value) != original}
         if added and (_host(rewritten) in self._by_host or len(self._by_host) < _MAX_GATEWAYS):
             self._by_host.setdefault(_host(rewritten), set()).update(added)
 
     def hide(self, url: str) -> str:
-        """Without its user name and password, and without the values of those parameters."""
+        """Without its user name and password, and without what was put in."""
         url = without_credentials(url)
+        if (prefix := self._paths and self._paths.get(_host(url))) and url.startswith(prefix):
+            url = f"{url.partition('://')[0]}://{_host(url)}/***/{url.removeprefix(prefix)}"
         names = self._by_host.get(_host(url)) if self._by_host and "?" in url else None
         if not names:
             return url

@@ -19,6 +19,7 @@ from ..crawl.internals import Chain, Send, response_in, stale_copy
 from ..crawl.runtime import Scope, Stopping, Waiter, in_background
 from ..protocol import access
 from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, decompress
+from .cookies import add_cookies, from_request
 from .routes import Route
 
 T = TypeVar("T")
@@ -33,6 +34,9 @@ _UNWANTED = (b"Range", b"If-Range", b"If-Match", b"If-Unmodified-Since", b"Expec
 _VALIDATORS = (b"If-None-Match", b"If-Modified-Since")
 # Set by a proxy or an API on an error of its own.
 _PROXY_ERRORS = (b"X-Squid-Error", b"X-Crawlera-Error", b"Zyte-Error-Type")
+
+# What a middleware raises when a request lacks something that all of the project's pages have.
+_UNEXPECTED_REQUEST = (AssertionError, AttributeError, LookupError, TypeError)
 
 _under_way: dict[str, "Download"] = {}
 
@@ -56,18 +60,20 @@ class Download:
         limit: int,
         *,
         is_queued: Callable[[Request], bool],
+        page_timeout: float,
         status_only: bool = False,
     ) -> None:
         self.url = request.url
         self.route = route
         self.request = request  # as the middlewares last had it
-        self.began = False  # the site's answer has begun to arrive
+        self.began = False  # the site's answer has begun to arrive, and has not ended
         self.sent = False
         self._scope = Scope(scope)
         self._limit = self._wanted = limit
         self._is_queued = is_queued
         self._status_only = status_only
         self._timeout: float = request.meta["download_timeout"]
+        self._page_timeout = page_timeout
         self._time_left = self._timeout + _GRACE
         self._waits = self._passes = 0
         self._outcome: Response | Exception | None = None  # of the handler
@@ -118,6 +124,7 @@ class Download:
             if not isinstance(response, Response):
                 return response
             self._outcome = plain = self.plain(response)
+            self.began = False
         except Exception as error:
             self._outcome = error
             raise
@@ -127,7 +134,8 @@ class Download:
         stale = stale_copy(request)
         if stale and response.status == 304:
             return plain
-        request.meta["dont_cache"] = is_outage(response) or not whole
+        # We retry an outage ourselves. Only the project knows which other answers are bans, and how to get past one.
+        request.meta.update(dont_cache=is_outage(response) or not whole, dont_retry=is_outage(response))
         return stale if stale and is_outage(response) else plain
 
     def expect(self, headers: Headers) -> None:
@@ -162,6 +170,10 @@ class Download:
 
     def _prepare(self, request: Request) -> None:
         request.meta.update(download_maxsize=0, download_fail_on_dataloss=False)
+        self.route.keep_login_safe(request, self.url)
+        add_cookies(request, from_request(request, request.url))
+        if self.route.is_pooled(request):  # one dead proxy must not use up the time in which another would answer
+            request.meta.update(download_timeout=min(self._timeout, self._page_timeout), dont_retry=False)
         if self.route.in_browser:
             request.meta["download_slot"] = f"robots.txt of {urlparse_cached(request).hostname}"
         for name in _UNWANTED if stale_copy(request) else _UNWANTED + _VALIDATORS:
@@ -182,6 +194,8 @@ class Download:
             return self._outcome
         if isinstance(error, IgnoreRequest) and not self.sent:
             raise Filtered(f"a downloader middleware dropped the request. {error}".rstrip(". ")) from error
+        if isinstance(error, _UNEXPECTED_REQUEST) and not self.sent:
+            raise Filtered(f"a downloader middleware failed on the request. {error!r}") from error
         raise self._outcome or error
 
     def _unless_made_up(self, response: Response) -> Response:
@@ -192,7 +206,9 @@ class Download:
             return response
         if isinstance(outcome, Exception):
             raise outcome
-        return outcome
+        # One that gets past a challenge by itself has another answer of the site's, such as its 404.
+        refetched = not access.is_success(response.status) or response.body not in (b"", outcome.body)
+        return response if refetched else outcome
 
     def _tick(self) -> None:
         """Neither middlewares nor every handler keep to ``download_timeout``, so we count the time ourselves."""

@@ -53,19 +53,22 @@ class Enforcer:
             self.refuse(refused, verdict, site.origin, site.name(agent), site.note(agent), is_news)
 
     async def enforce_landing(
-        self, request: Request, url: str, wait: PatientWait, is_news: IsNews = _always, stage: Stage = Stage.PREPARED
+        self, request: Request, url: str, stage: Stage, wait: PatientWait = just_wait, is_news: IsNews = _always
     ) -> None:
         """The download of ``request`` has ended at ``url``, and it is too late to keep that from the site."""
-        if origin := self._context.governing_redirect(request, url):
-            site = await self._sites.get(origin, request, wait, stage=stage)
-            try:
-                await self.enforce(site, request, url, wait, is_news)
-            except RobotsDenied:
-                self._context.crawler.stats.inc_value("robots_rfc/withheld")
-                if not self._warned:
-                    self._warned = True
-                    self._context.log.say(WARNING, _WITHHELD, loggable(url.partition("?")[0]))
-                raise
+        if not (origin := self._context.governing_redirect(request, url)):
+            return
+        site = await self._sites.get(origin, request, wait, stage=stage)
+        if site.filtered and stage is Stage.NEW and not site.url:
+            return  # a project's own replay, which has no robots.txt and must reach no site
+        try:
+            await self.enforce(site, request, url, wait, is_news)
+        except RobotsDenied:
+            self._context.crawler.stats.inc_value("robots_rfc/withheld")
+            if not self._warned:
+                self._warned = True
+                self._context.log.say(WARNING, _WITHHELD, loggable(url.partition("?")[0]))
+            raise
 
     def refuse(
         self, request: Request, verdict: Verdict, origin: Origin, name: str, note: SiteNote, is_news: IsNews

@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from scrapy import Request, signals
@@ -16,13 +17,14 @@ from ..crawl.context import DONT_OBEY, CrawlContext
 from ..crawl.internals import cached_at, is_proxy_bound
 from ..crawl.runtime import Scope, Stopping
 from ..protocol import access
-from ..protocol.access import Answer, Meaning, Outage
+from ..protocol.access import Answer, Outage
 from ..protocol.compression import UndecodableBody
 from ..protocol.encoding import LOOKAHEAD
-from ..protocol.origins import Origin, is_robots_url, origin_of, web_url
-from ..protocol.targets import escape
+from ..protocol.origins import Origin, is_robots_url, origin_of
 from ..reporting.text import excerpt, loggable, without_credentials, without_paths
+from .cookies import add_cookies, from_jar
 from .download import DataLoss, Download, Filtered, download_of, header_of, is_outage
+from .redirects import redirect_target
 from .routes import Parts, Route, proxy_of
 
 _PRIORITY = 1000
@@ -55,7 +57,8 @@ class Hops:
         return self._route._replace(direct=False) if origin and origin.host != self._origin.host else self._route
 
     def request(self) -> Request:
-        own = self._route.home if origin_of(self.url) == self._origin else self._route.abroad
+        at_home = origin_of(self.url) == self._origin
+        own = self._route.home if at_home else self._route.abroad
         meta: dict[str, Any] = {
             **_copied(own.meta),
             **self._proxy.meta,
@@ -72,13 +75,12 @@ class Hops:
         }
         headers = {**self._route.user_agent, **own.headers, **self._proxy.headers}
         request = Request(self.url, NO_CALLBACK, headers=headers, meta=meta, priority=_PRIORITY, dont_filter=True)
-        if self._jar:
-            self._jar.add_cookie_header(request)
+        add_cookies(request, [*(self._route.cookies if at_home else ()), *from_jar(self._jar, self.url)])
         return request
 
     def follow(self, response: Response, sent: Request) -> bool:
         """Move on to where ``response`` redirects. A repeat is no loop, since the site may have set a cookie."""
-        url = _redirect_target(self.url, response)
+        url = redirect_target(self.url, sent.url, response)
         if url is None or len(self._visited) == access.MAX_REDIRECTS:
             return False
         try:
@@ -102,8 +104,11 @@ class Fetcher:
 
     def __init__(self, context: CrawlContext) -> None:
         self._crawler = crawler = context.crawler
-        self._is_queued = context.scrapy.in_download_queue
         self._limit = context.config.max_bytes + LOOKAHEAD
+        page_timeout = crawler.settings.getfloat("DOWNLOAD_TIMEOUT") or math.inf
+        self._new_download = partial(
+            Download, limit=self._limit, is_queued=context.scrapy.in_download_queue, page_timeout=page_timeout
+        )
         self._http_cache = crawler.settings.getbool("HTTPCACHE_ENABLED")
         self.replay = self._http_cache and crawler.settings.getbool("HTTPCACHE_IGNORE_MISSING")
         self._downloading: Counter[str] = Counter()
@@ -134,10 +139,10 @@ class Fetcher:
             return Fetched(outage, max(hops.cache_ages, default=None))
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
-        return Fetched(self._result(hops.url, response), max(hops.cache_ages, default=None))
+        return Fetched(self._result(hops.url.partition("?")[0], response), max(hops.cache_ages, default=None))
 
     async def _hop(self, hops: Hops, scope: Scope) -> tuple[Response, Request]:
-        download = Download(hops.request(), hops.route, scope, self._limit, is_queued=self._is_queued)
+        download = self._new_download(hops.request(), hops.route, scope)
         try:
             response = await self._download(download)
         except Exception as error:
@@ -146,9 +151,7 @@ class Fetcher:
             if not download.began or isinstance(error, Stopping | DataLoss | UndecodableBody):
                 raise
             # A body that never ends hides its status, and matters only if it is the file.
-            download = Download(
-                hops.request(), hops.route, scope, self._limit, is_queued=self._is_queued, status_only=True
-            )
+            download = self._new_download(hops.request(), hops.route, scope, status_only=True)
             with suppress(Exception):
                 if not access.is_success((response := await self._download(download)).status):
                     return response, download.request
@@ -169,7 +172,7 @@ class Fetcher:
                 del self._downloading[download.url]
 
     def _result(self, url: str, response: Response) -> Answer | Outage:
-        """``url`` is the one that we asked for. The response's own may be a gateway's, with its key."""
+        """``url`` is the one that we asked for. The response's own may be a gateway's, and a query may hold a key."""
         headers = response.headers
         if is_outage(response):
             retry_after = access.retry_after_of(header_of(headers, b"Retry-After"), time.time())
@@ -192,16 +195,6 @@ def _bytes_received(data: bytes, request: Request) -> None:
 def _copied(meta: dict[str, Any]) -> dict[str, Any]:
     """Plugins write to the dicts in meta. Other values may be live objects, which cannot be copied."""
     return {key: _copied(value) if type(value) is dict else value for key, value in meta.items()}
-
-
-def _redirect_target(url: str, response: Response) -> str | None:
-    location = response.headers.get(b"Location") if access.meaning_of(response.status) is Meaning.REDIRECT else None
-    if not location:
-        return None
-    try:
-        return web_url(url, location.decode())
-    except UnicodeDecodeError:
-        return web_url(url, escape(location.decode("latin-1")))
 
 
 def _cause(error: Exception) -> str:

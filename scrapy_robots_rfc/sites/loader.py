@@ -108,11 +108,14 @@ class RulesLoader:
         deadline = monotonic() + timeout
         for _ in range(MAX_ROUTES - 1):
             left = deadline - monotonic()
-            if not (left > 0 and _may_depend_on_route(result) and (route := lookup.routes.untried())):
+            if self._replay or not (left > 0 and _may_depend_on_route(result) and (route := lookup.routes.untried())):
                 break
             other = await self._try(lookup, route, min(timeout, max(left / 2, LAST_TRY_TIMEOUT)))
-            if isinstance(other, Site) or isinstance(result, Outage):
+            if isinstance(result, Outage) or (isinstance(other, Site) and other.kind not in _NOT_SHOWN):
                 result = other
+        if isinstance(result, Site) and result.kind is Kind.REFUSED and (route := lookup.routes.without_login()):
+            other = await self._try(lookup, route, timeout)
+            return other if isinstance(other, Site) and other.kind is Kind.READ else result
         return result
 
     async def _try(self, lookup: Lookup, route: Route, timeout: float) -> Site | Outage:
@@ -207,7 +210,8 @@ class RulesLoader:
 
 
 def _may_depend_on_route(result: Site | Outage) -> bool:
-    return not result.retry_after if isinstance(result, Outage) else result.kind in (Kind.REFUSED, Kind.CLOSED)
+    """An HTML page may be a captcha, or a proxy's own."""
+    return not result.retry_after if isinstance(result, Outage) else result.kind in (*_NOT_SHOWN, Kind.HTML)
 
 
 async def _wait_for_worker(lease: Lease, scope: Scope, timeout: float) -> None:

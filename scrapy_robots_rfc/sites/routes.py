@@ -1,7 +1,8 @@
 """What the fetch of robots.txt borrows from a page request, so that it travels as the page does."""
 
+import re
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -14,11 +15,14 @@ from ..crawl.identity import USER_AGENT
 from ..crawl.internals import own_proxy
 from ..crawl.plugins import browser_meta, has_own_network, plugin_meta
 from ..protocol.origins import Origin, origin_of
+from . import cookies
 
 MAX_ROUTES = 16  # in one round of tries, and for one copy that is refused or unreachable
 
 _ROUTE_META = ("bindaddress", "ftp_passive")
 _LOGIN_META = ("http_user", "http_pass", "http_auth_domain", "ftp_user", "ftp_password")
+# Scrapy's own keys, none of which picks a route. Any other may be one that a project's middleware goes by.
+_HARMLESS_META = re.compile(r"_.*|depth|link_text|rule|is_start_request|(dont|download|handle|redirect|retry)_.*")
 _AUTHORIZATION = b"Authorization"
 _OWN_ORIGIN_HEADERS = (_AUTHORIZATION, b"Host")
 
@@ -50,22 +54,61 @@ class Route(NamedTuple):
     bare: bool  # as any request would go
     direct: bool  # past the middlewares, which have prepared the page that lends it
     in_browser: bool
+    partial: bool  # the page has meta that it lacks, so the middlewares may send the two different ways
+    cookies: tuple[bytes, ...] = ()  # the page's, for the origin itself
 
     @property
     def key(self) -> int:
-        """The same for routes that differ only in the User-Agent. It keeps no credential alive."""
-        return hash(repr((self.home, self.proxy, self.direct)))
+        """The same for routes that differ only in the User-Agent or a cookie. It keeps no credential alive."""
+        return hash(repr((self.home, self.proxy, self.direct, bool(self.cookies))))
+
+    def without_login(self) -> "Route":
+        headers = {name: values for name, values in self.home.headers.items() if name != _AUTHORIZATION}
+        return self._replace(home=Parts(self.abroad.meta, headers))
+
+    def keep_login_safe(self, request: Request, url: str) -> None:
+        """``request`` is about to be sent for ``url``. No one who might not see the page's login may read it here."""
+        by_proxy = request.url.startswith("http:") and self.is_pooled(request)
+        if self.partial and (by_proxy or origin_of(request.url) != origin_of(url)):
+            meta, headers = self.home
+            from_meta = basic_auth_header(meta.get("http_user", ""), meta.get("http_pass", ""))
+            if request.headers.get(_AUTHORIZATION) in (from_meta, *headers.get(_AUTHORIZATION, ())):
+                del request.headers[_AUTHORIZATION]
+
+    def is_pooled(self, request: Request) -> bool:
+        """Whether a middleware has picked the proxy of ``request``, and may pick another for a retry."""
+        picked = "proxy" not in self.proxy.meta and "_scheme_proxy" not in request.meta
+        return bool(request.meta.get("proxy")) and (picked or "_rotating_proxy" in request.meta)
 
 
-def routes_of(context: CrawlContext, origin: Origin, request: Request, stage: Stage, *, direct: bool) -> list[Route]:
+def routes_of(
+    context: CrawlContext, origin: Origin, request: Request, stage: Stage, *, direct: bool
+) -> Iterator[Route]:
     """The ways in which ``request`` could ask for the origin's robots.txt, in the order to try them."""
     if direct and stage is Stage.NEW:
-        return []
+        return
     abroad = _borrow(context, request, login=False)
-    home = _borrow(context, request, login=True) if origin_of(request.url) == origin else abroad
+    at_home = origin_of(request.url) == origin
+    home = _borrow(context, request, login=True) if at_home else abroad
     proxy = proxy_of(request, prepared=direct)
-    bare = not any((*home, *proxy))
-    route = Route(home, abroad, proxy, _headers(request, [USER_AGENT]), bare, direct, stage is Stage.IN_BROWSER)
+    route = Route(
+        home,
+        abroad,
+        proxy,
+        _headers(request, [USER_AGENT]),
+        bare=not any((*home, *proxy)),
+        direct=direct,
+        in_browser=stage is Stage.IN_BROWSER,
+        partial=not all(map(_HARMLESS_META.fullmatch, map(str, request.meta.keys() - {*home.meta, *proxy.meta}))),
+    )
+    yield from _by_each_client(context, route, request)
+    # Last, since few sites need them, and the file is then one that other requests may not be shown.
+    url, jar = origin.robots_url, context.scrapy.cookie_jar(request)
+    if at_home and (session := (*cookies.from_jar(jar, url), *cookies.from_request(request, url))):
+        yield _by_each_client(context, route._replace(cookies=session, bare=False), request)[0]
+
+
+def _by_each_client(context: CrawlContext, route: Route, request: Request) -> list[Route]:
     if not context.scrapy.client.has_browser:
         return [route]
     # A browser shows a text file less faithfully than a plain client, so it comes second where it can.
@@ -107,7 +150,7 @@ def _with_meta(route: Route, meta: Mapping[str, Any]) -> Route:
 class Routes:
     """Owns the routes that the requests waiting for one lookup offer, and which of them have been tried."""
 
-    def __init__(self, routes_of: Callable[..., list[Route]], tried: Iterable[int], *, direct: bool) -> None:
+    def __init__(self, routes_of: Callable[..., Iterator[Route]], tried: Iterable[int], *, direct: bool) -> None:
         self._routes_of = routes_of
         self._offers: list[tuple[Request, Stage]] = []
         self._looked_at = 0  # how many of them; most lookups need only the first
@@ -132,6 +175,14 @@ class Routes:
                     return route
             self._looked_at += 1
         return None
+
+    def without_login(self) -> Route | None:
+        """A login can be wrong for robots.txt, as one is that signs the page's URL."""
+        route = self._used[0].without_login() if self._used else None
+        if not route or route.key in self.tried:
+            return None
+        self.tried.add(route.key)
+        return route
 
     def next(self) -> Route:
         """An untried one, or else each of the others in turn."""

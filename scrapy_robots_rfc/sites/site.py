@@ -117,7 +117,7 @@ def _describe(origin: Origin, answer: Answer, kind: Kind) -> str:
         return f"{REFUSED} (HTTP {answer.status})"
     if kind is Kind.ABSENT:
         return "redirects to no file" if answer.status < 400 else f"is not available (HTTP {answer.status})"
-    # A query can hold a key.
+    # A stored URL may have a query, and that a key.
     source = "" if answer.url == origin.robots_url else f" from {loggable(answer.url.partition('?')[0])}"
     if kind is Kind.HTML:
         return f"{HTML_PAGE}{source}, with no rules (HTTP {answer.status})"

@@ -100,6 +100,7 @@ class Admission(NamedTuple):
     agent: str
     origin: Origin | None  # None if robots.txt has no say
     via: Origin | None = None  # where it is sent, if a middleware has put it in the place of a request for ``origin``
+    original: str = ""  # the URL of that request
     cache_only: bool = False  # Scrapy's HTTP cache may answer it, but the site may not be asked
     provisional: bool = False  # the other middlewares may see it, but it is judged only after them
 

@@ -74,15 +74,31 @@ async def test_the_delay_holds_in_transparent_mode_and_the_key_is_in_no_record(s
     assert KEY not in str([crawl.stats, logged(caplog, "DEBUG"), (tmp_path / "r.html").read_text()])
 
 
+@pytest.mark.parametrize("meta", [{}, {"zyte_api_automap": True}], ids=["transparent", "by meta"])
+@crawls
+async def test_the_projects_default_extraction_and_actions_are_not_asked_of_robots_txt(serve, api, meta):
+    site, defaults = serve(PRIVATE), {"product": True, "actions": [{"action": "scrollBottom"}], "geolocation": "IE"}
+    settings = {"ZYTE_API_AUTOMAP_PARAMS": defaults, "ZYTE_API_TRANSPARENT_MODE": not meta}
+    await Crawl([{"url": url, "meta": meta} for url in site.urls("/private", "/a")], **settings, **api.settings)
+    assert [defaults.keys() & query.keys() for query in api.queries] == [{"geolocation"}, defaults.keys()]
+    assert site.pages == ["/a"]
+
+
+class WantsAPage:
+    def check(self, response, request):
+        return b"page" in response.body
+
+
 @pytest.mark.parametrize("enabled_by", ["setting", "meta"])
 @crawls
 async def test_a_crawl_with_sessions_runs(serve, api, enabled_by):
     site = serve(PRIVATE)
     meta = {"zyte_api_session_enabled": True} if enabled_by == "meta" else {}
     settings = {"ZYTE_API_SESSION_ENABLED": not meta, "ZYTE_API_SESSION_POOL_SIZE": 2, "ZYTE_API_SESSION_DELAY": 0}
+    settings["ZYTE_API_SESSION_CHECKER"] = WantsAPage
     crawl = await Crawl([{"url": url, "meta": meta} for url in site.urls("/private", "/a")], **settings, **api.settings)
     assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (site.urls("/a"), ["rule"], False)
-    assert all("session" in query for query in api.queries)
+    assert all(("session" in query) != query["url"].endswith(ROBOTS) for query in api.queries)
 
 
 @crawls

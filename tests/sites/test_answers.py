@@ -107,3 +107,45 @@ async def test_a_refusal_and_an_html_page_allow_all_but_are_told_from_an_absent_
     report = (tmp_path / "r.html").read_text()
     for text in ("was refused (HTTP 401)", "was refused (HTTP 403)", "is an HTML page", "is not available (HTTP 404)"):
         assert text in report
+
+
+@pytest.mark.parametrize("status", [403, 404])
+@crawls
+async def test_an_answer_that_the_project_takes_for_a_ban_is_retried(serve, status):
+    site = serve(in_turn(status, PRIVATE))
+    await Crawl(site.urls("/private", "/a"), RETRY_HTTP_CODES=[status])
+    assert site.paths == [ROBOTS, ROBOTS, "/a"]
+
+
+class GetsPastChallenges:
+    def process_response(self, request, response):
+        return response.replace(**self.answer) if response.status == 503 else response
+
+
+@pytest.mark.parametrize(
+    ("answer", "pages"),
+    [({"status": 404}, ["/"]), ({"status": 200, "body": "Sitemap: /s"}, ["/"]), ({"status": 200}, [])],
+    ids=str,
+)
+@crawls
+async def test_an_answer_that_a_middleware_fetched_again_counts_and_one_that_it_relabelled_does_not(
+    serve, answer, pages
+):
+    site = serve(reply("<html>One moment", 503))
+    await Crawl([site.url], **beside(type("Solver", (GetsPastChallenges,), {"answer": answer})), **AT_ONCE)
+    assert site.pages == pages
+
+
+@pytest.mark.parametrize(
+    ("tag", "paths"),
+    [
+        ("<META HTTP-EQUIV=Refresh content=\"0; URL='/rules'\">", ["/rules"]),
+        ('<noscript><meta http-equiv="refresh" content="0;url=/rules"></noscript>', ["/private"]),
+        ('<meta http-equiv="refresh" content="5;url=/robots.txt">', ["/private"]),
+    ],
+)
+@crawls
+async def test_a_meta_refresh_in_place_of_the_file_is_a_redirect(serve, tag, paths):
+    site = serve(f"<html><body>{tag}", {"/rules": PRIVATE})
+    await Crawl(site.urls("/private"))
+    assert site.paths == [ROBOTS, *paths]

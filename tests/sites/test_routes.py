@@ -6,11 +6,11 @@ import pytest
 from scrapy.downloadermiddlewares.httpauth import HttpAuthMiddleware
 from w3lib.http import basic_auth_header
 
-from ..support.crawling import OURS, Crawl, crawls
+from ..support.crawling import OURS, Component, Crawl, crawls
 from ..support.ftp import FtpSite
 from ..support.middlewares import ProxyByHost, SetsUserAgent, beside
 from ..support.redis_server import free_port
-from ..support.sites import PRIVATE, ROBOTS, depending, links, redirect, reply
+from ..support.sites import PRIVATE, ROBOTS, depending, hang, links, redirect, reply
 
 AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 LOGIN = basic_auth_header("me", "pw").decode()
@@ -41,11 +41,11 @@ async def test_one_proxys_password_never_goes_to_another(serve, redirected, seco
     assert site.log == other.log == []
 
 
-@pytest.mark.parametrize("fault", ["dead", 407, 403, 503])
+@pytest.mark.parametrize("fault", ["dead", 400, 403, 407, 503, "<html>Are you human?"])
 @crawls
 async def test_one_bad_proxy_costs_only_its_own_request(serve, fault):
     site, good = serve(), serve(PRIVATE)
-    bad = f"http://127.0.0.1:{free_port()}" if fault == "dead" else serve(fault, {"/first": fault}).url
+    bad = f"http://127.0.0.1:{free_port()}" if fault == "dead" else serve(fault, {"/first": 500}).url
     first = {"url": f"{site.url}/first", "meta": {"proxy": bad}, "priority": 1}
     rest = [{"url": url, "meta": {"proxy": good.url}} for url in [*site.numbered(9), f"{site.url}/private"]]
     crawl = await Crawl([first, *rest], RETRY_ENABLED=False)
@@ -179,3 +179,90 @@ async def test_an_ftp_site_without_the_file_has_no_rules(tmp_path):
     await Crawl([f"{site.url}/private.txt"])
     await site.stop()
     assert site.paths == [ROBOTS, "/private.txt"]
+
+
+class OptOut(Component):
+    """Sends all but the requests with a key of its own by way of a third party."""
+
+    def process_request(self, request):
+        third = self.crawler.settings["THIRD"]
+        if "direct" in request.meta or request.url.startswith(third):
+            return None
+        if self.crawler.settings["AS"] == "gateway":
+            return request.replace(url=third + ROBOTS)
+        request.meta["proxy"] = third
+        return None
+
+
+@pytest.mark.parametrize("kind", ["proxy", "gateway"])
+@pytest.mark.parametrize("how", WITH_LOGIN)
+@crawls
+async def test_a_login_is_not_shown_to_a_third_party_that_its_page_may_avoid(serve, how, kind):
+    site, third = serve(), serve(PRIVATE)
+    request = WITH_LOGIN[how](site.url)
+    await Crawl(
+        [request | {"meta": {"direct": True, **request.get("meta", {})}}], THIRD=third.url, AS=kind, **beside(OptOut)
+    )
+    assert (logins(site), logins(third)) == ({LOGIN}, {None})
+
+
+@crawls
+async def test_a_login_goes_through_the_proxy_that_a_middleware_picks_for_all(serve):
+    site, proxy = serve(), serve(members_only())
+    crawl = await Crawl([WITH_LOGIN["header"](f"{site.url}/private")], THIRD=proxy.url, AS="proxy", **beside(OptOut))
+    assert (proxy.paths, crawl.reasons) == (site.urls(ROBOTS), ["rule"])
+
+
+@pytest.mark.parametrize("status", [400, 401, 403])
+@crawls
+async def test_a_login_that_is_wrong_for_robots_txt_is_left_out_the_second_time(serve, status):
+    site = serve(depending(lambda headers: "Authorization" in headers, status, PRIVATE))
+    await Crawl([WITH_LOGIN["header"](url) for url in site.urls("/private", "/a")])
+    assert site.paths == [ROBOTS, ROBOTS, "/a"]
+
+
+@crawls
+async def test_a_refusal_without_the_login_does_not_end_an_outage_with_it(serve):
+    site = serve(members_only(503))
+    crawl = await Crawl([WITH_LOGIN["header"](site.url)], **AT_ONCE)
+    assert (site.paths, crawl.reasons) == ([ROBOTS], ["unreachable"])
+
+
+def with_cookie(route, otherwise):
+    return depending(lambda headers: "ok=1" in headers.get("Cookie", ""), route, otherwise)
+
+
+@pytest.mark.parametrize("without", [403, 503, redirect("/signin")])
+@pytest.mark.parametrize("source", ["jar", "request"])
+@crawls
+async def test_the_pages_cookies_are_tried_when_the_file_is_not_shown_without_them(serve, source, without):
+    site = serve(with_cookie(PRIVATE, without), {"/login": reply(links("/private"), Set_Cookie="ok=1")})
+    by_jar = {"url": f"{site.url}/login", "meta": {"dont_obey_robotstxt": True}}
+    by_request = {"url": f"{site.url}/private", "cookies": {"ok": "1"}}
+    crawl = await Crawl([by_jar if source == "jar" else by_request], **AT_ONCE)
+    assert (crawl.reasons, site.fetches) == (["rule"], 2)
+
+
+class SolvesChallenges:
+    def process_response(self, request, response):
+        cookies = [{"name": "ok", "value": "1"}, {"name": "elsewhere", "value": "1", "domain": "other.example"}]
+        return request.replace(cookies=cookies, dont_filter=True) if response.status == 503 else response
+
+
+@crawls
+async def test_cookies_that_a_middleware_gives_our_request_are_sent(serve):
+    site = serve(with_cookie(PRIVATE, 503))
+    crawl = await Crawl(site.urls("/private"), **beside(SolvesChallenges, 560), **AT_ONCE)
+    assert ([hit.headers.get("Cookie") for hit in site.log], crawl.reasons) == ([None, "ok=1"], ["rule"])
+
+
+class Pool(Component):
+    def process_request(self, request):
+        request.meta["proxy"] = self.crawler.spider.pool.pop(0)
+
+
+@crawls
+async def test_a_hanging_proxy_of_a_pool_is_given_up_as_soon_as_for_a_page(serve):
+    pool = [serve(hang).url, serve(hang).url, serve(PRIVATE).url]
+    settings = {"DOWNLOAD_TIMEOUT": 1, "ROBOTS_RFC_TIMEOUT": 3600, **AT_ONCE}
+    assert (await Crawl(serve().urls("/private"), pool=pool, **beside(Pool), **settings)).reasons == ["rule"]
