@@ -169,7 +169,7 @@ class RobotsMiddleware:
             ticket.note_refusal()  # the original was recorded before it was rewritten
 
     def _is_judged(self, ticket: Ticket, response: Response) -> bool:
-        if not (admission := ticket.admission) or self._browser.has_judged(response):
+        if not (admission := ticket.admission) or self._browser.has_judged(ticket.request, response):
             return True
         url = admission.url if response.url == admission.original else response.url
         return admission.covers(url, self._context.identity.agent(ticket.request))

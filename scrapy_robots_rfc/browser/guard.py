@@ -1,4 +1,4 @@
-"""Judges what a browser asks for while it loads a page, and keeps it to the file when it fetches robots.txt."""
+"""Judges what a browser asks for while it loads a page."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -14,14 +14,16 @@ from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied
 from ..crawl.internals import Send
 from ..crawl.runtime import Waiter
-from ..protocol.access import UNREACHABLE, is_success
+from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin
 from ..reporting.blocks import SiteNote
 from ..sites.cache import SiteCache
 from ..sites.download import is_robots_fetch
 from ..sites.enforcer import Enforcer
 from ..sites.routes import Stage
-from .interception import Interceptor, Role, Visit
+from .fetching import BrowserFetcher
+from .interception import Interceptor
+from .visit import Visit
 
 T = TypeVar("T")
 
@@ -40,47 +42,42 @@ class BrowserGuard:
         self._context, self._sites, self._enforcer = context, sites, enforcer
         self._mode = context.config.browser
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._fetcher = BrowserFetcher(context.crawler.settings)
         shared = bool(context.crawler.settings.get("PLAYWRIGHT_CDP_URL"))
         self._interceptor = Interceptor(self._judge_from_browser, everything=self._mode == "all", shared=shared)
 
     def around(self, send: Send, request: Request, on_refusal: Callable[[], object] = lambda: None) -> Send:
         """What to call in place of ``send``."""
-        if not (request.meta.get("playwright") and self._context.scrapy.client.has_browser):
+        if not self._is_for_browser(request):
             return send
+        if is_robots_fetch(request):
+            return partial(self._fetcher.fetch, load=partial(self._visit, send, request))
         self._loop = asyncio.get_running_loop()
-        return (
-            partial(self._fetch_robots_txt, send) if is_robots_fetch(request) else partial(self._load, send, on_refusal)
-        )
+        return partial(self._load, send, on_refusal)
 
-    def has_judged(self, response: Response) -> bool:
-        """Whether it is known that the page may be where it has ended. A script can change that without a request."""
-        return self._loop is not None and "playwright" in response.flags and "cached" not in response.flags
+    def has_judged(self, request: Request, response: Response) -> bool:
+        """Now, or before it was cached. Its URL tells nothing, since a script can change that without a request."""
+        return self._is_for_browser(request) and not {"playwright", "cached"}.isdisjoint(response.flags)
+
+    def _is_for_browser(self, request: Request) -> bool:
+        return self._context.scrapy.client.has_browser and bool(request.meta.get("playwright"))
 
     async def _load(self, send: Send, on_refusal: Callable[[], object], request: Request) -> Response | Request:
-        visit, given_page = Visit(_as_lender(request)), request.meta.get("playwright_page")
+        visit = Visit(_as_lender(request))
+        # A retry has the page of the try before it.
+        spiders_page = None if request.meta.get("retry_times") else request.meta.get("playwright_page")
         try:
-            result = await self._visit(visit, send, request)
-            if isinstance(result, Response) and result.url != request.url and not visit.sees_redirects:
-                await self._enforcer.enforce_landing(visit.request, result.url, Stage.IN_BROWSER)
+            result = await self._visit(send, request, visit)
+            for url in visit.unjudged:
+                await self._enforcer.enforce_landing(visit.request, url, Stage.IN_BROWSER)
             return result
         except RobotsDenied:
             on_refusal()
-            if visit.loop and visit.page is not given_page:  # no callback will get it, and pages are few
-                asyncio.run_coroutine_threadsafe(visit.page.close(), visit.loop)
+            if visit.page is not spiders_page:  # no callback will get it, and pages are few
+                await visit.close()
             raise
 
-    async def _fetch_robots_txt(self, send: Send, request: Request) -> Response | Request:
-        """The browser is stopped at a redirect, and fails at an error without a body. Both are answers."""
-        visit = Visit(request, only_first=True)
-        try:
-            return await self._visit(visit, send, request)
-        except Exception:
-            if not (answer := visit.first_response) or is_success(answer.status):
-                raise
-            headers = {name: value for name, value in answer.headers.items() if name != "content-encoding"}
-            return Response(request.url, status=answer.status, headers=headers)
-
-    async def _visit(self, visit: Visit, send: Send, request: Request) -> Response | Request:
+    async def _visit(self, send: Send, request: Request, visit: Visit) -> Response | Request:
         """Our callback is in the request only meanwhile, so that the request can still be serialised."""
         theirs = {_CALLBACK: request.meta[_CALLBACK]} if _CALLBACK in request.meta else {}
         request.meta[_CALLBACK] = partial(self._prepare_page, visit, theirs.get(_CALLBACK))
@@ -89,39 +86,35 @@ class BrowserGuard:
         finally:
             del request.meta[_CALLBACK]
             request.meta.update(theirs)
+            if self._mode == "off" and visit.page and not visit.only_first:
+                visit.end()
             if visit.refusal:
                 raise visit.refusal
 
     async def _prepare_page(self, visit: Visit, their_callback: Any, page: Any, request: Request) -> None:
-        needs_route = visit.only_first
-        if visit.only_first or self._mode != "off":
-            needs_route |= not await self._interceptor.watch(visit, page)
-        else:
-            visit.page, visit.loop = page, asyncio.get_running_loop()
+        visit.begin(page)
+        if not visit.only_first:
+            self._fetcher.note_context(request, page.context)
+        if intercepted := visit.only_first or self._mode != "off":
+            await self._interceptor.watch(visit)
         try:
             if their_callback:
                 await load_object(their_callback)(page, request)
         finally:
-            if needs_route:
+            if intercepted:
                 await self._interceptor.route(visit)
-            visit.start()
 
-    async def _judge_from_browser(self, visits: Sequence[Visit], url: str, role: Role) -> None:
+    async def _judge_from_browser(self, visits: Sequence[Visit], url: str, is_main: bool) -> None:
         """On Windows, Playwright has a thread of its own."""
-        assert self._loop
-        await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(self._judge(visits, url, role), self._loop))
-
-    async def _judge(self, visits: Sequence[Visit], url: str, role: Role) -> None:
         for visit in visits:
-            if origin := self._context.governing_redirect(visit.request, url):
-                return await self._enforce(visit, origin, url, PART_WAIT if role is Role.PART else NAVIGATION_WAIT)
-        return None
+            if self._loop and (origin := self._context.governing_redirect(visit.request, url)):
+                judging = self._judge(visit, origin, url, NAVIGATION_WAIT if is_main else PART_WAIT)
+                await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(judging, self._loop))
+                return
 
-    async def _enforce(self, visit: Visit, origin: Origin, url: str, seconds: float) -> None:
+    async def _judge(self, visit: Visit, origin: Origin, url: str, seconds: float) -> None:
         def is_news() -> bool:
-            known = url in visit.recorded
-            visit.recorded.add(url)
-            return not known
+            return url not in visit.refused
 
         request, wait = visit.request, partial(_wait_at_most, seconds)
         try:

@@ -201,4 +201,4 @@ def _cause(error: Exception) -> str:
     if isinstance(error, UndecodableBody):
         return excerpt(f"undecodable body: {error}")
     name = "" if isinstance(error, Filtered) else f"{type(error).__name__}: "
-    return loggable(without_paths(without_credentials(f"{name}{error}")).rstrip(": "))
+    return loggable(without_paths(without_credentials(f"{name}{error}".partition("\n")[0])).rstrip(": "))

@@ -1,4 +1,4 @@
-"""scrapy-playwright with a real Chromium, which can resolve no name and makes no requests of its own."""
+"""scrapy-playwright with a real Chromium, which can resolve no name and has its background traffic turned off."""
 
 import json
 import os
@@ -6,11 +6,13 @@ import shutil
 import subprocess
 
 import pytest
+from scrapy.utils.defer import maybe_deferred_to_future
+from twisted.internet.defer import ensureDeferred
 
 from scrapy_robots_rfc import RobotsDenied
 
-from ..support.crawling import Crawl, block_until, crawls, logged
-from ..support.sites import PRIVATE, ROBOTS, delayed, depending, hang, redirect, reply, smallest_gap
+from ..support.crawling import Crawl, block_until, crawls, logged, until
+from ..support.sites import PRIVATE, ROBOTS, delayed, depending, hang, in_turn, once, redirect, reply, smallest_gap
 from ..support.spider import Follower
 
 NEEDS = ["scrapy_playwright"]
@@ -59,7 +61,7 @@ def page(url, *steps, **meta):
 
 
 def until_it_leaves(path):
-    return ("wait_for_function", f"location.pathname != '{path}'")
+    return ("wait_for_function", f"location.pathname != '{path}' || location.protocol != 'http:'")
 
 
 def private(*sites):
@@ -306,3 +308,116 @@ def test_it_holds_in_a_persistent_context_and_with_playwright_on_a_thread(serve,
     result = launch([page(url) for url in site.urls("/", "/framed")], **browser, **more).result()
     assert (private(site), result["responses"]) == ([], site.urls("/framed"))
     assert result["failures"] == [[f"{site.url}/", "Forbidden by robots.txt: line 2: Disallow: /private"]]
+
+
+class ClosesItsContext(Follower):
+    async def parse(self, response):
+        self.responses.append(response)
+        await response.meta["playwright_page"].close()
+        await response.meta["playwright_page"].context.close()
+
+
+@crawls
+async def test_the_fetch_leaves_no_context_open_where_each_request_has_its_own(serve, browser):
+    proxy = serve(PRIVATE)
+    own = {"playwright_context_kwargs": {"proxy": {"server": proxy.url}}, "playwright_include_page": True}
+    sites = [serve(), serve(), serve()]
+    urls = [url for site in sites for url in site.urls("/private", "/a")]
+    requests = [page(url, playwright_context=url, **own) for url in urls]
+    crawl = await Crawl(requests, spider=ClosesItsContext, PLAYWRIGHT_MAX_CONTEXTS=2, **browser)
+    assert (crawl.fetched, crawl.reasons) == (urls[1::2], ["rule"] * 3)
+    assert [site.log for site in sites] == [[]] * 3
+
+
+@crawls
+async def test_the_fetch_does_not_wait_for_a_page_that_waits_for_it(serve, remote_browser):
+    other = serve(PRIVATE)
+    site = serve(404, {"/": redirect(f"{other.url}/a")})
+    crawl = await Crawl([page(site.url)], PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1, **remote_browser)
+    assert crawl.fetched == other.urls("/a")
+
+
+@crawls
+async def test_a_file_without_a_charset_is_read_as_utf8_in_the_browser_too(serve, remote_browser):
+    site = serve(reply("User-agent: *\nDisallow: /à\nDisallow: /東あ", Content_Type="text/plain"))
+    crawl = await Crawl([page(url) for url in site.urls("/à", "/東あ")], **remote_browser)
+    assert (pages(site), crawl.reasons) == ([], ["rule"] * 2)
+
+
+SPECULATION = json.dumps({"prefetch": [{"urls": ["/private"]}]})
+LINK = '<a href="/private">link</a>'
+
+
+@pytest.mark.parametrize("given_in", ["script", "header"])
+@crawls
+async def test_speculation_rules_bring_no_forbidden_page_to_the_spider(serve, browser, given_in):
+    site = serve(PRIVATE, {"/rules": reply(SPECULATION, Content_Type="application/speculationrules+json")})
+    in_script = f'<script type="speculationrules">{SPECULATION}</script>{LINK}'
+    site.routes["/"] = in_script if given_in == "script" else reply(LINK, Speculation_Rules='"/rules"')
+    crawl = await Crawl([page(site.url, ("wait_for_timeout", 1000), ("click", "a"), until_it_leaves("/"))], **browser)
+    assert (crawl.fetched, crawl.reasons) == ([], ["rule"])
+    assert len(private(site)) == crawl.stats.get("robots_rfc/withheld", 0) <= (given_in == "header")
+
+
+async def modify_responses(tab, request):
+    async def handle(route):
+        await route.fulfill(response=await route.fetch())
+
+    await tab.route("**", handle)
+
+
+@crawls
+async def test_a_route_that_fetches_by_itself_gets_no_forbidden_frame(serve, browser):
+    site = serve(PRIVATE, {"/": '<iframe src="/private"></iframe>'})
+    crawl = await Crawl([page(site.url, playwright_page_init_callback=modify_responses)], **browser)
+    assert (private(site), crawl.fetched, crawl.stats["robotstxt/forbidden"]) == ([], site.urls("/"), 1)
+
+
+class GoesOnInTheSamePage(Follower):
+    def parse(self, response):
+        tab = {"playwright_page": response.meta["playwright_page"]}
+        yield self.request(**page(f"{response.url}#two", ("click", "a"), until_it_leaves("/"), **tab), dont_filter=True)
+
+
+@crawls
+async def test_a_request_that_changes_only_the_fragment_gives_no_pass_to_the_next_navigation(serve, browser):
+    site = serve(PRIVATE, {"/": LINK})
+    crawl = await Crawl([page(site.url, playwright_include_page=True)], spider=GoesOnInTheSamePage, **browser)
+    assert (private(site), crawl.reasons) == ([], ["rule"])
+
+
+@crawls
+async def test_pages_that_ask_for_one_url_at_once_each_get_their_own_verdict(serve, browser):
+    site = serve(PRIVATE, {"/go": redirect("/private")})
+    exempt = {**page(f"{site.url}/private", dont_obey_robotstxt=True), "dont_filter": True}
+    crawl = await Crawl([each for n in range(4) for each in (exempt, page(f"{site.url}/go?{n}"))], **browser)
+    assert (len(private(site)), crawl.fetched, crawl.reasons) == (4, site.urls("/private") * 4, ["rule"] * 4)
+
+
+@crawls
+async def test_a_popup_belongs_to_the_page_that_opened_it(serve, browser):
+    site = serve(PRIVATE, {"/slow": once(lambda: private(site), "page")})
+
+    async def pop_up(tab):
+        await maybe_deferred_to_future(ensureDeferred(until(lambda: "/slow" in site.paths)))
+        async with tab.expect_popup():
+            await tab.evaluate("void open('/private/popup')")
+
+    await Crawl([page(site.url, (pop_up,), dont_obey_robotstxt=True), page(f"{site.url}/slow")], **browser)
+    assert private(site) == ["/private/popup"]
+
+
+@crawls
+async def test_the_page_of_a_retry_is_closed_too(serve, browser):
+    site = serve(PRIVATE, {"/": in_turn(reply("busy", 503), redirect("/private"))})
+    first = {**page(site.url, playwright_include_page=True), "priority": 9}
+    crawl = await Crawl([first, page(f"{site.url}/a")], CONCURRENT_REQUESTS=1, ROBOTS_RFC_MAX_HELD=0, **browser)
+    assert (crawl.fetched, crawl.reasons) == (site.urls("/a"), ["rule"])
+
+
+@crawls
+async def test_the_http_cache_gives_the_page_that_the_browser_gave(serve, browser, tmp_path):
+    site = serve(PRIVATE, {"/": "<script>history.replaceState(0, '', '/private')</script>"})
+    for _ in range(2):
+        crawl = await Crawl([page(site.url)], HTTPCACHE_ENABLED=True, HTTPCACHE_DIR=str(tmp_path), **browser)
+    assert (pages(site), crawl.fetched) == (["/"], site.urls("/private"))
