@@ -393,5 +393,5 @@ class RenamesAndFetches(theirs.LikeSelenium):
 @crawls
 async def test_the_rules_for_a_name_that_a_fetching_middleware_sends_hold_from_its_first_page_on(serve):
     site = serve("User-agent: MyBot\nCrawl-delay: 0.2\nDisallow: /private", {"/": links("/a", "/private")})
-    crawl = await Crawl([site.url], **beside(RenamesAndFetches))
+    crawl = await Crawl(site.urls("/"), **beside(RenamesAndFetches))
     assert (crawl.fetched, crawl.reasons, smallest_gap(site, skip=1) >= 0.2) == (site.urls("/", "/a"), ["rule"], True)

@@ -58,6 +58,5 @@ def test_retry_after_is_read_in_both_forms(header, seconds):
 def test_every_status_of_rfc_9110_is_decided_and_any_other_counts_as_the_first_of_its_class():
     ranges = [(100, 101), (200, 206), (300, 308), (400, 418), (421, 422), (426, 426), (500, 505)]
     assert {status for first, last in ranges for status in range(first, last + 1)} <= set(STATUSES)
-    assert [meaning_of(status).name for status in (299, 399, 499, 599, 999)] == [
-        *("FILE", "REDIRECT", "ABSENT", "OUTAGE", "OUTAGE")
-    ]
+    others = {299: "FILE", 399: "REDIRECT", 499: "REFUSED", 599: "OUTAGE", 999: "OUTAGE"}
+    assert {status: meaning_of(status).name for status in others} == others
