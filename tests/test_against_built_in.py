@@ -7,13 +7,12 @@ import pytest
 from scrapy.exceptions import IgnoreRequest
 
 from .support import middlewares as theirs
-from .support.crawling import BUILT_IN, OURS, ROOT, Crawl, crawls
+from .support.crawling import BUILT_IN, OURS, ROOT, USER_AGENT_MIDDLEWARE, Crawl, crawls
 from .support.ftp import FtpSite
 from .support.sites import PRIVATE, ROBOTS, delayed, depending, hang_up, redirect, reply, slowly
 
 FETCHED, BLOCKED = "fetched", "blocked"
 MINE = "User-agent: MyBot\nDisallow: /private"
-USER_AGENT_MIDDLEWARE = "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware"
 LOGIN = {"Authorization": "Bearer token"}
 
 

@@ -10,12 +10,11 @@ from scrapy.http import HtmlResponse
 from scrapy.utils.request import request_from_dict
 
 from .support import middlewares as theirs
-from .support.crawling import OURS, Component, Crawl, crawls, logged, until
+from .support.crawling import AT_ONCE, OURS, Component, Crawl, crawls, logged, until
 from .support.middlewares import KEY, beside
 from .support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, in_turn, links, redirect, reply, smallest_gap
 from .support.spider import Follower
 
-AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 GATEWAYS = [theirs.Gateway, theirs.GatewayInPlace, theirs.LikeSplash]
 RFC2616 = {"HTTPCACHE_POLICY": "scrapy.extensions.httpcache.RFC2616Policy"}
 

@@ -10,6 +10,7 @@ from scrapy import Request
 from scrapy.http import Response, TextResponse
 from scrapy.settings import BaseSettings
 
+from ..crawl.runtime import run_on
 from ..protocol.access import is_success
 from ..sites.download import header_of
 from .visit import Visit
@@ -43,8 +44,7 @@ class BrowserFetcher:
             request.meta[_CONTEXT] = f"robots.txt {uuid4().hex}"
         elif name in self._contexts:  # the pages that wait for this fetch may have taken all that there are to be had
             context, loop = self._contexts[name]
-            page = asyncio.run_coroutine_threadsafe(context.new_page(), loop)
-            request.meta["playwright_page"] = await asyncio.wrap_future(page)
+            request.meta["playwright_page"] = await run_on(loop, context.new_page())
         try:
             return _as_sent(await load(visit))
         except Exception:

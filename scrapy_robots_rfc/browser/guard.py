@@ -13,7 +13,7 @@ from scrapy.utils.misc import load_object
 from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied
 from ..crawl.internals import Send
-from ..crawl.runtime import Waiter
+from ..crawl.runtime import Waiter, run_on
 from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin
 from ..reporting.blocks import SiteNote
@@ -105,11 +105,9 @@ class BrowserGuard:
                 await self._interceptor.route(visit)
 
     async def _judge_from_browser(self, visits: Sequence[Visit], url: str, is_main: bool) -> None:
-        """On Windows, Playwright has a thread of its own."""
         for visit in visits:
             if self._loop and (origin := self._context.governing_redirect(visit.request, url)):
-                judging = self._judge(visit, origin, url, NAVIGATION_WAIT if is_main else PART_WAIT)
-                await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(judging, self._loop))
+                await run_on(self._loop, self._judge(visit, origin, url, NAVIGATION_WAIT if is_main else PART_WAIT))
                 return
 
     async def _judge(self, visit: Visit, origin: Origin, url: str, seconds: float) -> None:

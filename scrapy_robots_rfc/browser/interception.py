@@ -102,27 +102,25 @@ class Interceptor:
 
     async def _allows(self, visits: list[Visit], url: str, *, is_main: bool) -> bool:
         if is_main:
-            visits[0].navigations.append(url)
-            visits[0].stopped.add(url)
+            visits[0].note_navigation(url, stopped=True)
         if visits and visits[0].only_first:
-            return url == next(iter(visits[0].navigations), None)
+            return visits[0].began_at(url)
         if any(url in visit.allowed for visit in visits if len(visits) == 1 or visit.is_asking_for(url)):
             return True
         try:
             await self._judge(visits, url, is_main)
         except Exception as error:
             for visit in visits:
-                visit.refused[url] = error
+                visit.refuse(url, error)
             return False
         for visit in visits:
-            visit.allowed.add(url)
-            visit.refused.pop(url, None)
+            visit.allow(url)
         return True
 
     def _note_document(self, event: dict[str, Any]) -> None:
         """Of one that Chromium had fetched in advance, this is the only sign."""
         if visit := self._visits.get(self._pages.get(event["frame"]["id"])):
-            visit.navigations.append(event["frame"]["url"])
+            visit.note_navigation(event["frame"]["url"], stopped=False)
 
     def _forget(self, page: Any) -> None:
         del self._visits[page]

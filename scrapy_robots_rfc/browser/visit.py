@@ -7,6 +7,8 @@ from urllib.parse import urldefrag
 
 from scrapy import Request
 
+from ..crawl.runtime import run_on
+
 
 class Visit:
     """Owns the record of one page's requests. It lasts for as long as the page is that Scrapy request's."""
@@ -16,10 +18,10 @@ class Visit:
         self.only_first = only_first  # nothing else is let through, not even a redirect
         self.page: Any = None
         self.first_response: Any = None
-        self.navigations: list[str] = []  # of the page itself
+        self._navigations: list[str] = []  # of the page itself
         self.allowed = set() if only_first else {urldefrag(request.url).url}
         self.refused: dict[str, Exception] = {}
-        self.stopped: set[str] = set()  # for a verdict, which may still be to come, or by anything else
+        self._stopped: set[str] = set()  # for a verdict, which may still be to come, or by anything else
         self._loop: asyncio.AbstractEventLoop | None = None
         self._open: dict[Any, None] = {}  # Playwright's requests that have not ended
         self._listeners: dict[str, Callable[[Any], None]] = {
@@ -32,12 +34,12 @@ class Visit:
     @property
     def refusal(self) -> Exception | None:
         """Why a navigation of the page itself was stopped."""
-        return next((self.refused[url] for url in self.navigations if url in self.refused), None)
+        return next((self.refused[url] for url in self._navigations if url in self.refused), None)
 
     @property
     def unjudged(self) -> list[str]:
         """Where the page went without our being asked."""
-        return [url for url in dict.fromkeys(self.navigations) if url not in self.allowed and url not in self.stopped]
+        return [url for url in dict.fromkeys(self._navigations) if url not in self.allowed and url not in self._stopped]
 
     def begin(self, page: Any) -> None:
         self.page, self._loop = page, asyncio.get_running_loop()
@@ -49,10 +51,23 @@ class Visit:
             self.page.remove_listener(event, listener)
 
     async def close(self, *, context_too: bool = False) -> None:
-        """For Scrapy's event loop, which on Windows is not Playwright's."""
         if self._loop:
-            closing = (self.page.context if context_too else self.page).close()
-            await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(closing, self._loop))
+            await run_on(self._loop, (self.page.context if context_too else self.page).close())
+
+    def note_navigation(self, url: str, *, stopped: bool) -> None:
+        self._navigations.append(url)
+        if stopped:
+            self._stopped.add(url)
+
+    def allow(self, url: str) -> None:
+        self.allowed.add(url)
+        self.refused.pop(url, None)
+
+    def refuse(self, url: str, error: Exception) -> None:
+        self.refused[url] = error
+
+    def began_at(self, url: str) -> bool:
+        return self._navigations[:1] == [url]
 
     def is_asking_for(self, url: str) -> bool:
         return url not in self.refused and any(asked.url == url for asked in self._open)
@@ -63,13 +78,13 @@ class Visit:
     def _note_request(self, asked: Any) -> None:
         self._open[asked] = None
         if self.is_main(asked):
-            self.navigations.append(asked.url)
+            self.note_navigation(asked.url, stopped=False)
 
     def _note_response(self, response: Any) -> None:
         self.first_response = self.first_response or response
 
     def _note_failure(self, asked: Any) -> None:
-        self.stopped.add(asked.url)
+        self._stopped.add(asked.url)
         self._note_end(asked)
 
     def _note_end(self, asked: Any) -> None:

@@ -182,3 +182,8 @@ def from_any_thread() -> Callable[..., object]:
     from twisted.internet import reactor
 
     return cast("Callable[..., object]", cast("Any", reactor).callFromThread)
+
+
+async def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
+    """For work that belongs to another event loop. On Windows, Playwright has its own, on a thread."""
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))

@@ -131,12 +131,12 @@ class Download:
         # The HTTP cache would give a body that we cut to the spider, and an outage to the next crawl.
         whole = len(plain.body) < self._limit and bool(plain.body or not response.body)
         whole = whole and not {"dataloss", "download_stopped"}.intersection(response.flags)
-        stale = stale_copy(request)
+        stale, outage = stale_copy(request), is_outage(response)
         if stale and response.status == 304:
             return plain
         # We retry an outage ourselves. Only the project knows which other answers are bans, and how to get past one.
-        request.meta.update(dont_cache=is_outage(response) or not whole, dont_retry=is_outage(response))
-        return stale if stale and is_outage(response) else plain
+        request.meta.update(dont_cache=outage or not whole, dont_retry=outage)
+        return stale if stale and outage else plain
 
     def expect(self, headers: Headers) -> None:
         self.began = True

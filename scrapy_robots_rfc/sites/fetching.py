@@ -116,7 +116,7 @@ class Fetcher:
         crawler.signals.connect(_bytes_received, signals.bytes_received)
 
     def waits_for(self, request: Request) -> bool:
-        """Whether this looks like a download that a middleware makes for one of ours, as Zyte API's sessions do."""
+        """Whether this looks like a download that a middleware makes for one of ours, to open a session, say."""
         if request.url not in self._downloading:
             return False
         return request.callback is NO_CALLBACK or (request.callback is None and is_robots_url(request.url))

@@ -25,11 +25,11 @@ _arrivals = count()
 class Turn:
     """One request's claim on a host's turn. It owns its rank and its lease, and knows the clock that it stands at."""
 
-    __slots__ = ("clock", "direct", "lease", "rank")
+    __slots__ = ("clock", "from_component", "lease", "rank")
 
-    def __init__(self, priority: float, *, direct: bool = False) -> None:
+    def __init__(self, priority: float, *, from_component: bool = False) -> None:
         self.rank = (-priority, next(_arrivals))  # lower goes first
-        self.direct = direct  # the request is from a component, not from the scheduler
+        self.from_component = from_component  # and not from the scheduler
         self.lease: Lease | None = None  # the same turn, among workers
         self.clock: HostClock | None = None
 
@@ -123,7 +123,7 @@ class HostClock:
                 self.holder = None
                 turn.end_lease()  # or the next one here would wait for it, and it for the next one
             # It may be the download that a middleware is waiting for, and with it every request in the queue.
-            awaited = turn.direct and self.holder is not None and self._lapses < math.inf
+            awaited = turn.from_component and self.holder is not None and self._lapses < math.inf
             rank = (-math.inf, turn.rank[1]) if awaited else turn.rank
             heappush(self._queue, (not firm, rank, id(waiter), turn, waiter))
         self._advance()

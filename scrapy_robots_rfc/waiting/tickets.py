@@ -100,7 +100,7 @@ class Admission(NamedTuple):
     agent: str
     origin: Origin | None  # None if robots.txt has no say
     via: Origin | None = None  # where it is sent, if a middleware has put it in the place of a request for ``origin``
-    original: str = ""  # the URL of that request
+    original: str = ""  # the URL of that request, or else its own
     cache_only: bool = False  # Scrapy's HTTP cache may answer it, but the site may not be asked
     provisional: bool = False  # the other middlewares may see it, but it is judged only after them
 
@@ -157,7 +157,7 @@ class Ticket:
         self.cannot_requeue = cannot_requeue  # the crawl is closing, and it is from engine.download
         self.state = JUDGING
         self.admission: Admission | None = None
-        self.turn = Turn(request.priority, direct=request.callback is NO_CALLBACK)
+        self.turn = Turn(request.priority, from_component=request.callback is NO_CALLBACK)
         self.host = ""
         self.refused = False
         self.was_held = False

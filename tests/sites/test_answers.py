@@ -5,11 +5,10 @@ import logging
 
 import pytest
 
-from ..support.crawling import Crawl, crawls, logged
+from ..support.crawling import AT_ONCE, Crawl, crawls, logged
 from ..support.middlewares import EmptyPageOnError, beside
 from ..support.sites import PRIVATE, ROBOTS, depending, hang_up, in_turn, redirect, reply
 
-AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 LONG_HOST = "".join(map(chr, range(0x4E00, 0x4E00 + 5000)))
 
 

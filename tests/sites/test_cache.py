@@ -5,11 +5,10 @@ from itertools import pairwise
 
 import pytest
 
-from ..support.crawling import BUILT_IN, Crawl, crawls, logged
+from ..support.crawling import AT_ONCE, BUILT_IN, Crawl, crawls, logged
 from ..support.sites import PRIVATE, ROBOTS, delayed, in_turn, links, once, reply, slowly
 
 CLOSED = "User-agent: *\nDisallow: /\n"
-AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 WITHOUT_US = {"DOWNLOADER_MIDDLEWARES": {}}
 
 

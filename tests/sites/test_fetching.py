@@ -10,11 +10,9 @@ import pytest
 
 from scrapy_robots_rfc.protocol.compression import zstd
 
-from ..support.crawling import Crawl, crawls, logged
+from ..support.crawling import AT_ONCE, Crawl, crawls, logged
 from ..support.redis_server import free_port
 from ..support.sites import PRIVATE, ROBOTS, hang, hang_up, redirect, reply
-
-AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 
 
 def chain(serve, hops):

@@ -6,15 +6,13 @@ import pytest
 from scrapy.downloadermiddlewares.httpauth import HttpAuthMiddleware
 from w3lib.http import basic_auth_header
 
-from ..support.crawling import OURS, Component, Crawl, crawls
+from ..support.crawling import AT_ONCE, OURS, USER_AGENT_MIDDLEWARE, Component, Crawl, crawls
 from ..support.ftp import FtpSite
 from ..support.middlewares import ProxyByHost, SetsUserAgent, beside
 from ..support.redis_server import free_port
 from ..support.sites import PRIVATE, ROBOTS, depending, hang, links, redirect, reply
 
-AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 LOGIN = basic_auth_header("me", "pw").decode()
-USER_AGENT_MIDDLEWARE = "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware"
 
 
 def with_password(proxy, password="pw"):

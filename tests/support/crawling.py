@@ -18,6 +18,8 @@ from .spider import Follower
 ROOT = Path(__file__).parents[2]
 BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
 OURS = {"scrapy_robots_rfc.RobotsMiddleware": 100}
+AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
+USER_AGENT_MIDDLEWARE = "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware"
 QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
 BASE = {"DOWNLOADER_MIDDLEWARES": OURS, "USER_AGENT": "TestBot/1.0", **QUIET}
 RUNTIMES = {

@@ -305,7 +305,7 @@ def test_only_a_turn_that_is_not_firm_lapses(host, time, firm):
 
 
 def test_a_components_download_goes_first_while_the_middlewares_have_the_request_that_may_await_it(host, time):
-    holder, queued, direct = ask(host, 5), ask(host), Turn(0, direct=True)
+    holder, queued, direct = ask(host, 5), ask(host), Turn(0, from_component=True)
     time.advance(2)
     direct.join(host)
     host.ask(direct, firm=False)
