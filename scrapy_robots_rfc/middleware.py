@@ -147,7 +147,7 @@ class RobotsMiddleware:
                 await self._enforcer.enforce_landing(source, result.url, stage, wait, ticket.note_refusal)
         elif not is_redirect(request, result):
             self._note_rewriting(ticket, result)
-        elif DONT_OBEY in result.meta and self._context.governing_redirect(request, result.url):
+        elif result.meta.get(DONT_OBEY) and self._context.governing_redirect(request, result.url):
             del result.meta[DONT_OBEY]
         return result
 

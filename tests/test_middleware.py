@@ -71,6 +71,13 @@ async def test_dont_obey_is_honoured_but_does_not_follow_a_redirect_to_another_h
     assert crawl.reasons == ["rule"]
 
 
+@crawls
+async def test_a_redirect_within_a_host_keeps_a_false_dont_obey(serve):
+    site = serve(PRIVATE, {"/a": redirect("/b")})
+    crawl = await Crawl([{"url": f"{site.url}/a", "meta": {"dont_obey_robotstxt": False}}])
+    assert crawl.spider.responses[0].meta["dont_obey_robotstxt"] is False
+
+
 @pytest.mark.parametrize(
     ("options", "headers", "sent"),
     [

@@ -15,6 +15,7 @@ from ..crawl.store import LEASE, Lease, StoreClient
 from ..protocol.access import MAX_REDIRECTS, Answer, Meaning, Outage, is_outage, lifetime, meaning_of
 from ..protocol.agents import product_token
 from ..protocol.encoding import LOOKAHEAD
+from ..protocol.markup import is_markup
 from ..protocol.origins import Origin
 from ..stores.records import Key
 from .fetching import Fetched, Fetcher
@@ -176,6 +177,8 @@ class RulesLoader:
         """A copy that is too old to use now is still good for an outage, and its delay paces the refresh."""
         if meaning_of(answer.status) is Meaning.REFUSED and not route.bare:
             return None  # what was refused to another may be shown to this route or login
+        if trusted and not route.bare and is_markup(answer.body):  # and it may have been another's captcha
+            trusted = answered(lookup.origin, answer, age, self._config).kind is not Kind.HTML
         if trusted and age < lifetime(answer, self._config.cache_ttl):
             return self._adopt(lookup, answer, max(age, 0))
         if not lookup.last_good or monotonic() - age > lookup.last_good.fetched:

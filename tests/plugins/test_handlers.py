@@ -98,3 +98,9 @@ async def test_a_login_in_the_url_goes_with_the_fetch_as_it_does_with_the_page(s
     await Crawl([site.url.replace("//", "//me:pw@")], **handler(name))
     file, page = site.log
     assert file.headers["Authorization"] == page.headers["Authorization"]
+
+
+def test_without_a_reactor_what_aiohttp_sends_must_be_allowed_too(serve, launch):
+    site = serve(RULES)
+    launch(site.urls("/go?to=%2Fadmin%2F", "/go?to=%2Fshop%2F"), TWISTED_REACTOR_ENABLED=False).result()
+    assert site.pages == ["/go?to=/shop/"]

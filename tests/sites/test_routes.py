@@ -264,3 +264,17 @@ async def test_a_hanging_proxy_of_a_pool_is_given_up_as_soon_as_for_a_page(serve
     pool = [serve(hang).url, serve(hang).url, serve(PRIVATE).url]
     settings = {"DOWNLOAD_TIMEOUT": 1, "ROBOTS_RFC_TIMEOUT": 3600, **AT_ONCE}
     assert (await Crawl(serve().urls("/private"), pool=pool, **beside(Pool), **settings)).reasons == ["rule"]
+
+
+@pytest.mark.parametrize("first_answer", [403, "<html>Are you human?"])
+@pytest.mark.parametrize("kept_in", ["store", "HTTP cache"])
+@crawls
+async def test_what_one_proxy_was_shown_in_place_of_the_file_is_not_replayed_to_another(
+    serve, tmp_path, kept_in, first_answer
+):
+    site, bad, good = serve(), serve(first_answer), serve(PRIVATE)
+    first = {"url": f"{site.url}/first", "meta": {"proxy": bad.url}, "priority": 1}
+    store = {"ROBOTS_RFC_STORE": f"sqlite:///{tmp_path}/robots.db"}
+    settings = store if kept_in == "store" else {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)}
+    await Crawl([first, {"url": f"{site.url}/private", "meta": {"proxy": good.url}}], **settings)
+    assert good.paths == site.urls(ROBOTS)
