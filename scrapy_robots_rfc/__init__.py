@@ -10,6 +10,8 @@ from .protocol.robots import RobotsTxt, Rules, Sitemap
 from .protocol.verdict import Reason, Verdict
 from .sites.spider_robots import SpiderRobots
 from .spiders import RobotsAwareSpider, RobotsSitemapSpider
+from .waiting.queue import RobotsPriorityQueue
+from .waiting.redis_queue import RobotsRedisQueue
 
 __all__ = [
     "Addon",
@@ -19,6 +21,8 @@ __all__ = [
     "RobotsDenied",
     "RobotsMetaMiddleware",
     "RobotsMiddleware",
+    "RobotsPriorityQueue",
+    "RobotsRedisQueue",
     "RobotsSitemapSpider",
     "RobotsTxt",
     "Rules",

@@ -1,6 +1,7 @@
 """The downloader middleware. A page request passes ``_around``, ``process_request``, ``_send`` and ``_review``."""
 
 import math
+from contextlib import suppress
 from functools import partial
 from logging import INFO
 from typing import TYPE_CHECKING
@@ -11,26 +12,32 @@ from scrapy.exceptions import IgnoreRequest, NotConfigured
 from scrapy.http import Response
 
 from .browser.guard import BrowserGuard
-from .crawl import wiring
+from .crawl import wiring, wrappers
 from .crawl.context import DONT_OBEY, CrawlContext
+from .crawl.errors import RobotsDenied
 from .crawl.hooks import DownloaderHooks
-from .crawl.internals import Chain, Send, report_failed_start
-from .crawl.outcomes import is_redirect, mark_rewritten, original_url
+from .crawl.internals import Chain, Send, replace_default_queue, report_failed_start
+from .crawl.outcomes import is_redirect, is_robots_fetch, mark_rewritten, original_url
 from .crawl.runtime import Stopping, TimeSource
 from .crawl.store import StoreClient
 from .protocol.access import UNREACHABLE
-from .protocol.origins import origin_of
+from .protocol.origins import Origin, is_robots_url, origin_of
 from .sites.cache import SiteCache
-from .sites.download import download_of, is_robots_fetch
+from .sites.download import download_of
 from .sites.enforcer import Enforcer
 from .sites.loader import RulesLoader
 from .sites.routes import Stage
 from .sites.site import NOT_IN_REPLAY, Site
-from .waiting.clocks import Turn
+from .waiting.clocks import Clocks, Resting, Turn
+from .waiting.deferrals import Deferrals
+from .waiting.gate import Gate
 from .waiting.job import Job
 from .waiting.pacer import Pacer
+from .waiting.progress import Progress
+from .waiting.queue import RobotsPriorityQueue
 from .waiting.requeue import Requeuer
-from .waiting.tickets import Admission, Requeue, Ticket, Tickets, limits_of
+from .waiting.rests import Rests
+from .waiting.tickets import Admission, Requeue, Ticket, Tickets, Watcher, limits_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -50,25 +57,30 @@ class RobotsMiddleware:
             raise NotConfigured
         wiring.check_settings(context)
         self._store = StoreClient(config.store, context) if config.store else None
-        self._pacer = Pacer(config, context.log, self._store, time)
-        self._sites = SiteCache(context, RulesLoader(context, self._store, self._learn_delay, self._pacer.contacted))
-        self._enforcer = Enforcer(context, self._sites, self._learn_delay)
+        self._pacer = Pacer(config, context.log, self._store, time, Clocks.shared() if config.paces else Clocks(time))
+        self._sites = SiteCache(context, RulesLoader(context, self._store, self._learn, self._pacer.contacted))
+        self._enforcer = Enforcer(context, self._sites, self._learn)
         self._browser = BrowserGuard(context, self._sites, self._enforcer)
-        count_held = partial(crawler.stats.inc_value, "robots_rfc/held")
-        self._tickets = Tickets(context.scrapy, limits_of(context), count_held, time)
-        self._requeuer = Requeuer(context)
-        self._job = Job(context.jobdir, context, self._pacer) if context.jobdir else None
+        self._gate: Gate = Gate(context, self._pacer, self._sites.memory, time, roomy=lambda: self._tickets.roomy)
+        watcher = Watcher(self._gate.waiting, partial(crawler.stats.inc_value, "robots_rfc/held"), self._note_overflow)
+        self._tickets: Tickets = Tickets(context.scrapy, limits_of(context, skipping_queue=False), watcher, time)
+        self._requeuer = Requeuer(context, self._gate)
+        self._deferrals = Deferrals(context, self._gate, self._tickets, time)
+        self._progress = Progress(context, self._tickets, self._gate, self._pacer, self._deferrals, time)
         context.open()
+        self._job = Job(context.jobdir, context, self._pacer) if context.jobdir else None
         self._hooks = DownloaderHooks(
             crawler,
             context.scrapy,
             context.log,
             around=self._around,
             uncounted=self._tickets.uncounted,
-            on_start=partial(wiring.check_middlewares, context, self),
+            on_start=self._start,
             while_closing=self._end_waits,
+            also_needed=(wrappers.HANDLERS,) if config.rests else (),
         )
         self.process_request = self._hooks.guard(self.process_request)  # type: ignore[method-assign]
+        replace_default_queue(crawler, RobotsPriorityQueue)
         crawler.signals.connect(self._close, signals.spider_closed)
 
     @classmethod
@@ -87,15 +99,18 @@ class RobotsMiddleware:
             return await self._around_own_fetch(chain, send, request)
         result = None
         self._requeuer.restore(request)
-        with self._tickets.open(request, cannot_requeue=self._requeuer.is_impossible(request)) as ticket:
+        with self._tickets.open(request, from_scheduler=self._requeuer.came_from_scheduler(request)) as ticket:
             try:
                 work = chain(partial(self._send, ticket, send), ticket.request)
                 result = await self._review(ticket, await self._pacer.watch(ticket.turn, ticket.request, work))
             except (Requeue, Stopping):  # Stopping: another middleware waited for a download of its own
-                result = self._requeuer.requeue(ticket.request, impossible=ticket.cannot_requeue)
+                result = self._requeuer.requeue(ticket.request, from_scheduler=ticket.from_scheduler)
+            except RobotsDenied as denied:
+                self._context.recorder.note_refused(request, denied.verdict.reason, str(denied))
+                raise
             finally:
                 if not (ticket.refused or isinstance(result, Request)):
-                    self._context.recorder.note_passed()
+                    self._context.recorder.note_passed(request)
         return result
 
     async def process_request(self, request: Request, spider: Spider | None = None) -> None:
@@ -111,20 +126,23 @@ class RobotsMiddleware:
         if (original := original_url(request)) and (meant := self._context.governing_url(original)):
             # It counts as new, since a fetch of robots.txt that went past the middlewares would miss the gateway.
             url, origin, via, stage = original, meant, origin, Stage.NEW
-        admission, site = Admission(request.url, self._context.identity.agent(request), origin, via, url), None
+        admission = Admission(request.url, self._context.identity.agent(request), origin, via, url)
         ticket.begin_judging(origin)
         if url != request.url:
             await self._judge_gateway(ticket, request, url)
+        again, cached = False, partial(self._context.scrapy.in_http_cache, request)
         while origin and not self._sites.fetch_waits_for(request):
-            site = await self._sites.get(origin, request, ticket.wait_for_rules, stage=stage, outdated=site)
+            site = await self._rules_for(ticket, origin, request, stage, again=again)
             if site.filtered and stage is Stage.NEW and url == request.url:
                 return ticket.admit(admission._replace(provisional=True))
             await self._enforcer.enforce(site, request, url, ticket.wait_for_rules, ticket.note_refusal)
-            cached = partial(self._context.scrapy.in_http_cache, request)
+            admission, receipt = admission._replace(cache_only=site.cache_only), self._sites.memory.receipt(site)
+            del site  # the cache could not get its bytes back while we wait
             paced = await self._pacer.reserve(ticket.turn, origin, ticket.wait, unless=cached)
-            if not paced or self._sites.still_good(site):  # else the rules expired or changed while it waited
+            if not paced or self._sites.memory.still_good(receipt):
                 break
-        return ticket.admit(admission._replace(cache_only=True) if site and site.cache_only else admission)
+            again = True  # the rules expired or changed while it waited
+        return ticket.admit(admission)
 
     async def _send(self, ticket: Ticket, send: Send, request: Request) -> Response | Request:
         """Runs after all downloader middlewares, and only for a request that none of them has answered."""
@@ -135,7 +153,9 @@ class RobotsMiddleware:
         if admission.origin and admission.cache_only:
             self._enforcer.refuse(request, UNREACHABLE, admission.origin, agent, NOT_IN_REPLAY, ticket.note_refusal)
         download = partial(ticket.download, self._browser.around(send, request, ticket.note_refusal), request)
-        return await self._pacer.send_via(admission.via, ticket.turn, admission.origin, ticket.wait, download)
+        while True:
+            with suppress(Resting):
+                return await self._pacer.send_via(admission.via, ticket.turn, admission.origin, ticket.wait, download)
 
     async def _review(self, ticket: Ticket, result: Response | Request) -> Response | Request:
         """Runs after all downloader middlewares have seen the result, and before the spider does."""
@@ -153,7 +173,20 @@ class RobotsMiddleware:
 
     # Its steps, and the two other kinds of request.
 
-    def _learn_delay(self, site: Site, agent: str) -> None:
+    async def _rules_for(self, ticket: Ticket, origin: Origin, request: Request, stage: Stage, *, again: bool) -> Site:
+        while True:
+            site = await self._sites.get(origin, request, ticket.wait_for_rules, stage=stage, again=again)
+            deferred = self._context.config.defers and site.is_down and not is_robots_url(request.url)
+            if not (deferred and await self._deferrals.wait(ticket, origin, site.seconds_left)):
+                return site
+
+    def _note_overflow(self, ticket: Ticket) -> None:
+        if not self._gate.relieve(ticket):
+            self._progress.note_overflow()
+
+    def _learn(self, site: Site, agent: str) -> None:
+        if site.url:
+            self._deferrals.end(site.origin)
         rules = site.rules(agent)
         self._pacer.learn(site.origin, rules, site.fetched)
         if rules.crawl_delay:
@@ -205,13 +238,30 @@ class RobotsMiddleware:
             self._hooks.refuse_if_downloading(request)
             await self._enforcer.enforce(await self._sites.get(origin, request), request, request.url)
 
-    # Closing.
+    # Opening and closing.
+
+    def _start(self) -> None:
+        context, crawler = self._context, self._context.crawler
+        wiring.check_middlewares(context, self)
+        self._tickets.limits = limits_of(context, skipping_queue=self._gate.in_effect)  # now there is a scheduler
+        self._pacer.start()
+        self._progress.start()
+        wrappers.after_dequeuing(crawler, self._requeuer.note_dequeued)
+        if context.config.defers:
+            wrappers.also_idle_when(crawler, self._deferrals.are_all_that_is_left)
+        if context.config.rests:
+            wrappers.around_handlers(crawler, Rests(context, self._tickets, self._pacer, self._store).around_handler)
 
     def _end_waits(self) -> None:
-        self._tickets.interrupt()
-        self._sites.wind_down()
+        # With no callback or pipeline at work, a download that waits is a middleware's, whose page can be saved.
+        self._tickets.interrupt(everyone=self._context.scrapy.scraper_is_idle and self._tickets.any_with_middlewares)
+        self._sites.wind_down(needed={ticket.origin for ticket in self._tickets.waiting()})
+        self._progress.note_closing()
 
     async def _close(self) -> None:
-        self._sites.close()
+        if self._job:
+            self._job.save()
+        for part in (self._sites, self._progress, self._deferrals, self._gate, self._pacer):
+            part.close()
         if self._store:
             await self._store.close()

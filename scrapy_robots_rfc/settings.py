@@ -41,6 +41,7 @@ class Config:
     deny_statuses: frozenset[int] = frozenset()
     hold_timeout: float = 30
     unreachable: str = "deny"
+    retry_after: bool = False
     max_held: int = 10_000
     crawl_delay: bool = True
     max_crawl_delay: float = 60
@@ -58,6 +59,14 @@ class Config:
     @property
     def paces(self) -> bool:
         return self.crawl_delay and not self.dry_run
+
+    @property
+    def defers(self) -> bool:
+        return self.unreachable == "defer" and not self.dry_run
+
+    @property
+    def rests(self) -> bool:
+        return self.retry_after and not self.dry_run
 
     def skips(self, delay: float) -> bool:
         """Whether a site that asks for this delay is left out of the crawl."""
@@ -213,7 +222,8 @@ _READERS = {
     "ROBOTS_RFC_TIMEOUT": _seconds("above 0", lambda seconds: seconds > 0),
     "ROBOTS_RFC_DENY_STATUSES": _set_of("status codes from 400 to 499, other than 429", _status),
     "ROBOTS_RFC_HOLD_TIMEOUT": _seconds("of at least 0", lambda seconds: seconds >= 0),
-    "ROBOTS_RFC_UNREACHABLE": _one_of("deny", "allow"),
+    "ROBOTS_RFC_UNREACHABLE": _one_of("deny", "allow", "defer"),
+    "ROBOTS_RFC_RETRY_AFTER": _FLAG,
     "ROBOTS_RFC_MAX_HELD": _whole(0),
     "ROBOTS_RFC_CRAWL_DELAY": _FLAG,
     "ROBOTS_RFC_MAX_CRAWL_DELAY": _seconds("of at least 0", lambda seconds: seconds >= 0),

@@ -18,7 +18,7 @@ from scrapy.utils.test import get_crawler
 from scrapy_robots_rfc import RobotsDenied, RobotsMiddleware
 from scrapy_robots_rfc.crawl.clients import client_of
 
-from .support.crawling import BUILT_IN, OURS, Crawl, crawls, logged, sleep, until
+from .support.crawling import BUILT_IN, HOLDING, OURS, Crawl, crawls, logged, sleep, until
 from .support.sites import PRIVATE, ROBOTS, delayed, hang, links, once, smallest_gap
 from .test_middleware import LogsInEarly
 
@@ -179,7 +179,7 @@ async def test_a_limit_that_an_extension_sets_while_requests_are_held_stays_and_
     changed, finish = [], []
     routes = {f"/page/{n}": once(lambda: finish, "") for n in range(30)}
     site = serve(once(lambda: changed, ""), routes)
-    crawl = Crawl(site.numbered(30), CONCURRENT_REQUESTS=16, CONCURRENT_REQUESTS_PER_DOMAIN=30)
+    crawl = Crawl(site.numbered(30), CONCURRENT_REQUESTS=16, CONCURRENT_REQUESTS_PER_DOMAIN=30, **HOLDING)
     await until(lambda: crawl.held == 30)
     downloader = crawl.crawler.engine.downloader
     changed.append(downloader.total_concurrency)

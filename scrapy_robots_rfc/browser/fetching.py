@@ -10,9 +10,9 @@ from scrapy import Request
 from scrapy.http import Response, TextResponse
 from scrapy.settings import BaseSettings
 
+from ..crawl.outcomes import header_of
 from ..crawl.runtime import run_on
 from ..protocol.access import is_success
-from ..sites.download import header_of
 from .visit import Visit
 
 _CONTEXT = "playwright_context"

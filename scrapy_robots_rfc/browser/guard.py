@@ -13,12 +13,12 @@ from scrapy.utils.misc import load_object
 from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied
 from ..crawl.internals import Send
+from ..crawl.outcomes import is_robots_fetch
 from ..crawl.runtime import Waiter, run_on
 from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin
 from ..reporting.blocks import SiteNote
 from ..sites.cache import SiteCache
-from ..sites.download import is_robots_fetch
 from ..sites.enforcer import Enforcer
 from ..sites.routes import Stage
 from .fetching import BrowserFetcher

@@ -1,5 +1,6 @@
 """What both middlewares of a crawl, and all their parts, share."""
 
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -32,11 +33,16 @@ class CrawlContext:
 
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
-        self.config = config = read_config(crawler.settings)
+        config = read_config(crawler.settings)
+        if config.defers and is_trial():  # someone waits for the answer, and there is no next run
+            config = replace(config, unreachable="deny")
+        self.config = config
         self.log = Log(crawler, config.cache_size)
         self.scrapy = ScrapyInternals(crawler)
         self.identity = Identity(crawler, self.scrapy, config.user_agent, self.log)
-        self.recorder = Recorder(crawler, self.log, stats_limit=config.stats_limit, dry_run=config.dry_run)
+        self.recorder = Recorder(
+            crawler, self.log, stats_limit=config.stats_limit, sites=config.cache_size, dry_run=config.dry_run
+        )
         # "scrapy shell" builds the middlewares before it has a spider, and is no part of a job.
         jobdir = crawler.settings["JOBDIR"] if crawler.spider else None
         self.jobdir = Path(jobdir) if jobdir else None

@@ -33,11 +33,16 @@ _OF_THE_ENGINE = (
     "_slot.closing",
     "_slot.nextcall.schedule",
     "_slot.scheduler.enqueue_request",
+    "_slot.scheduler.next_request",
+    "_start",
     "downloader.active",
     "downloader.middleware.download_async",
     "downloader.middleware.middlewares",
     "downloader.needs_backout",
     "downloader.total_concurrency",
+    "paused",
+    "scraper.slot",
+    "spider_is_idle",
 )
 _OF_THE_HTTP_CACHE = ("ignore_missing", "policy.should_cache_request", "storage.retrieve_response")
 
@@ -69,10 +74,12 @@ class DownloaderHooks:
         uncounted: Callable[[], int],
         on_start: Callable[[], None],
         while_closing: Callable[[], None],
+        also_needed: tuple[str, ...],
     ) -> None:
         self._crawler, self._internals, self._log = crawler, internals, log
         self._around, self._uncounted = around, uncounted
         self._on_start, self._while_closing = on_start, while_closing
+        self._needed = _OF_THE_ENGINE + also_needed
         self._early: set[Request] | None = None  # downloads that began before the wrappers were in place
         self._timer: CallLaterResult | None = None
         self._error: UnsupportedScrapy | None = None
@@ -126,7 +133,7 @@ class DownloaderHooks:
         if self._error:
             self._fail()
         if self._early is None:
-            if change := _first_change(self._engine, self._crawler.spider, self._internals):
+            if change := _first_change(self._engine, self._needed, self._crawler.spider, self._internals):
                 self._fail(change)
             downloader = self._engine.downloader
             self._early = set(downloader.active)
@@ -213,9 +220,9 @@ async def _answer_probe(request: Request) -> Response:
     return Response(request.url, flags=[_PROBE])
 
 
-def _first_change(engine: object, spider: Spider | None, internals: ScrapyInternals) -> str:
+def _first_change(engine: object, needed: tuple[str, ...], spider: Spider | None, internals: ScrapyInternals) -> str:
     """The first thing that we use and Scrapy no longer has, in words; empty if there is none."""
-    if name := _first_missing(engine, _OF_THE_ENGINE):
+    if name := _first_missing(engine, needed):
         return f"its engine has no {name}"
     if type(internals.http_cache) is HttpCacheMiddleware and (
         name := _first_missing(internals.http_cache, _OF_THE_HTTP_CACHE)

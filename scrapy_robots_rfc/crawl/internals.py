@@ -1,6 +1,6 @@
 """Uses of Scrapy beyond its documented API. docs/architecture.md lists them all, with what checks each."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,11 +9,13 @@ from typing import Any
 
 import scrapy
 from scrapy import Request
+from scrapy.core.scheduler import Scheduler
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
+from scrapy.pqueues import DownloaderAwarePriorityQueue, DownloaderInterface
 from scrapy.spiders import SitemapSpider
 from scrapy.utils.misc import load_object
 
@@ -34,6 +36,8 @@ class ScrapyInternals:
         self.client = client_of(crawler.settings)
         scheduler = load_object(crawler.settings["SCHEDULER"])
         self.shares_queue = any(base.__module__.startswith("scrapy_redis.") for base in scheduler.__mro__)
+        settings = crawler.settings
+        self.queue_is_durable = settings.getbool("SCHEDULER_PERSIST") if self.shares_queue else bool(settings["JOBDIR"])
 
     @property
     def _engine(self) -> Any:
@@ -49,6 +53,33 @@ class ScrapyInternals:
         """Closing waits for the requests in progress, and no signal announces it."""
         slot = self._engine._slot
         return slot is None or bool(slot.closing)
+
+    @property
+    def paused(self) -> bool:
+        return bool(self._engine.paused)
+
+    @property
+    def spider_is_done(self) -> bool:
+        """It has given all its start requests, and no callback or pipeline is at work."""
+        return self._engine._start is None and self.scraper_is_idle
+
+    @property
+    def scraper_is_idle(self) -> bool:
+        slot = self._engine.scraper.slot
+        return slot is None or bool(slot.is_idle())
+
+    @property
+    def scraper_is_full(self) -> bool:
+        return bool(self._engine.scraper.slot.needs_backout())
+
+    @property
+    def in_downloader(self) -> Iterable[Request]:
+        requests: set[Request] = self._engine.downloader.active
+        return requests
+
+    @property
+    def has_queued_requests(self) -> bool:
+        return bool(self._engine._slot.scheduler.has_pending_requests())
 
     @property
     def middlewares(self) -> tuple[object, ...]:
@@ -97,6 +128,31 @@ class ScrapyInternals:
     @cached_property
     def http_cache(self) -> Any:
         return self._crawler.get_downloader_middleware(HttpCacheMiddleware)
+
+
+class DownloadSlots:
+    """What Scrapy's own queue asks of the downloader, by the same means. It owns nothing."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._interface = DownloaderInterface(crawler)
+        self.key = self._interface.get_slot_key
+
+    def downloads(self, slot: str) -> int:
+        return self._interface.stats((slot,))[0][0]
+
+
+def open_parts(queue: Any) -> int:
+    """How many queues one of Scrapy's priority queues has open. On disk, each has a file or two."""
+    return len(queue.queues) + len(queue._start_queues)
+
+
+def replace_default_queue(crawler: Crawler, queue: type) -> None:
+    """The settings are frozen by the time a middleware is built, but the scheduler has not read them yet."""
+    settings, name = crawler.settings, "SCHEDULER_PRIORITY_QUEUE"
+    if load_object(settings["SCHEDULER"]) is Scheduler and load_object(settings[name]) is DownloaderAwarePriorityQueue:
+        frozen, settings.frozen = settings.frozen, False
+        settings.set(name, f"scrapy_robots_rfc.{queue.__name__}", settings.getpriority(name) or 0)
+        settings.frozen = frozen
 
 
 def own_proxy(request: Request, *, prepared: bool = False) -> tuple[dict[str, Any], list[bytes]]:

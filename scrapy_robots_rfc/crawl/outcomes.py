@@ -1,15 +1,24 @@
-"""What the other downloader middlewares did with a request, as far as its outcome shows."""
+"""What a request is, and what the other downloader middlewares did with it, as far as its outcome shows."""
 
 from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
-from scrapy.http import Response
+from scrapy.http import Headers, Response
 
 from .internals import response_in
 
 # Requests carry this meta key through the scheduler's queues, so it is part of what users store.
 REWRITTEN = "_robots_rfc_rewritten"
+TOKEN = "_robots_rfc_download"  # the meta key that marks our own requests
+
+
+def is_robots_fetch(request: Request) -> bool:
+    return TOKEN in request.meta
+
+
+def header_of(headers: Headers, name: bytes) -> str:
+    return b",".join(headers.getlist(name)).decode("latin-1") if name in headers else ""
 
 
 def is_redirect(request: Request, result: Request) -> bool:

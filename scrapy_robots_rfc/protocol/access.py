@@ -67,6 +67,7 @@ class Outage:
     cause: str
     retry_after: float = 0
     filtered: bool = False  # another component dropped the request unsent
+    error: Exception | None = None  # unless the site answered
 
 
 def meaning_of(status: int) -> Meaning:

@@ -48,3 +48,25 @@ def select(source: Source, identity: str) -> Selection:
     if best == _OTHER:
         return Selection(None, [], for_everyone)
     return Selection(agents[best], rules[best], for_everyone + records[best])
+
+
+class AgentRuns:
+    """Owns a file's User-agent lines. Two crawlers that are named in the same runs of them get the same selection."""
+
+    __slots__ = ("_profile", "_values")
+
+    def __init__(self, source: Source) -> None:
+        self._profile = source.profile
+        self._values: list[tuple[str, int]] = []  # with the number of their run
+        run = 0
+        for _, kind, value in source.lines():
+            if kind is not AGENT:
+                run += 1
+            elif not is_star(value, source.profile):
+                self._values.append((value, run))
+
+    def naming(self, identity: str) -> tuple[str | None, frozenset[int]]:
+        """The first value that names the crawler, and all runs that do."""
+        names_us = name_test(identity, self._profile)
+        found = [(value, run) for value, run in self._values if names_us(value)]
+        return found[0][0] if found else None, frozenset(run for _, run in found)

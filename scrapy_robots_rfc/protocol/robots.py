@@ -4,6 +4,7 @@ Both are built on first use. Two threads may build the same thing twice, but nei
 """
 
 from collections.abc import Collection
+from copy import copy
 from typing import NamedTuple
 
 from . import usage
@@ -11,13 +12,13 @@ from .agents import identify, is_star, names_in, product_token
 from .delays import longest_delay
 from .dialect import Dialect, profile_of
 from .encoding import MAX_BYTES, text_of, to_octets, utf8
-from .groups import select
+from .groups import AgentRuns, select
 from .lines import SITEMAP, Source
 from .matcher import Matcher
 from .targets import target_of
 from .verdict import Reason, Verdict
 
-_MAX_AGENTS = 32  # sets of rules that one file keeps
+_MAX_AGENTS = 64  # names that one file remembers. Forgetting one costs no more than a look at the User-agent lines
 
 
 class Sitemap(NamedTuple):
@@ -56,7 +57,7 @@ class Rules(Matcher):
 class RobotsTxt:
     """A robots.txt file. Immutable, and safe to share between threads."""
 
-    __slots__ = ("_rules", "_sitemaps", "_source")
+    __slots__ = ("_rules", "_shared", "_sitemaps", "_source")
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -91,9 +92,26 @@ class RobotsTxt:
         identity = identify(agent, profile.agent_globs, profile.plain_tokens)
         rules = self._rules.get(identity)
         if rules is None:
+            # Nearly every file is read by one name only, and need not be prepared for more.
+            rules = self._share(identity) if self._rules else Rules(self._source, identity)
             if len(self._rules) >= _MAX_AGENTS:
                 self._rules = {}
-            rules = self._rules[identity] = Rules(self._source, identity)
+            self._rules[identity] = rules
+        return rules
+
+    def _share(self, identity: str) -> Rules:
+        """Names that the same groups speak to have one index between them, however many they are."""
+        if not hasattr(self, "_shared"):
+            runs = AgentRuns(self._source)
+            known = {runs.naming(name)[1]: rules for name, rules in list(self._rules.items())}
+            self._shared: tuple[AgentRuns, dict[frozenset[int], Rules]] = runs, known
+        runs, known = self._shared
+        agent, key = runs.naming(identity)
+        if (rules := known.get(key)) is None:
+            rules = known[key] = Rules(self._source, identity)
+        if agent is not None and agent != rules._agent:
+            rules = copy(rules)
+            rules._agent = agent
         return rules
 
 
@@ -114,6 +132,11 @@ def chosen_name(robots: RobotsTxt, agent: str) -> str:
         if group is not None and not is_star(group, robots._source.profile):
             return name
     return names[0]
+
+
+def rule_sets(robots: RobotsTxt) -> Collection[Rules]:
+    """One for each index that has been built."""
+    return (robots._shared[1] if hasattr(robots, "_shared") else robots._rules).values()
 
 
 def has_records(robots: RobotsTxt) -> bool:

@@ -7,8 +7,11 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
 
+from scrapy import Spider
+
 from .blocks import Block
 from .page import render
+from .paths import Writer, filled_in, join
 from .summary import Summary
 from .text import printable
 
@@ -18,10 +21,10 @@ _FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 class Report:
     """Owns one open report file. Each format is a subclass."""
 
-    def __init__(self, path: Path, file: TextIO, summary: Summary) -> None:
+    def __init__(self, path: Path, file: TextIO) -> None:
         self.path = path
         self.file = file
-        self.summary = summary
+        self.writers: list[Writer] = []  # all the spiders that share the path
 
     def begin(self, *, resumed: bool) -> None:
         if not resumed:
@@ -59,7 +62,7 @@ class HtmlReport(Report):
         """The old page stays until there is a new one."""
 
     def end(self) -> None:
-        page = render(self.summary)
+        page = render(Summary.merged([writer.summary for writer in self.writers]))
         with self.file:
             self.file.truncate(0)
             self.file.write(page)
@@ -68,17 +71,19 @@ class HtmlReport(Report):
 FORMATS: dict[str, type[Report]] = {".jsonl": JsonLinesReport, ".csv": CsvReport, ".html": HtmlReport}
 
 
-def open_reports(paths: Sequence[Path], summary: Summary, *, resumed: bool) -> list[Report]:
+def open_reports(paths: Sequence[Path], spider: Spider | None, summary: Summary, *, resumed: bool) -> list[Report]:
     """No file is emptied before all are known to be writable."""
     reports = []
     with ExitStack() as stack:
         try:
             for path in paths:
+                path = filled_in(path, spider)
                 file = stack.enter_context(path.open("a", encoding="utf-8", newline="", buffering=1))
-                reports.append(FORMATS[path.suffix.lower()](path, file, summary))
+                reports.append(FORMATS[path.suffix.lower()](path, file))
             for report in reports:
                 path = report.path
-                report.begin(resumed=resumed)
+                report.writers = join(path, summary, report.file)
+                report.begin(resumed=resumed or len(report.writers) > 1)
         except OSError as error:
             raise ValueError(
                 f"ROBOTS_RFC_REPORT names {str(path)!r}, which cannot be written ({error.strerror}). "

@@ -15,6 +15,7 @@ from ..protocol.verdict import Reason, Verdict
 from .blocks import Block, SiteNote, explain
 from .files import HtmlReport, Report, open_reports
 from .log import Log
+from .starts import Starts
 from .summary import Summary
 from .text import AddedParameters, counted, printable
 
@@ -24,8 +25,8 @@ _UNREAD = {"refused": "refused to show robots.txt", "html": "sent an HTML page f
 class Recorder:
     """Owns the counts of refusals, the open reports and their summary."""
 
-    def __init__(self, crawler: Crawler, log: Log, *, stats_limit: int, dry_run: bool) -> None:
-        self._stats = crawler.stats
+    def __init__(self, crawler: Crawler, log: Log, *, stats_limit: int, sites: int, dry_run: bool) -> None:
+        self._stats, self._spider = crawler.stats, crawler.spider
         self._log = log
         self._limit = stats_limit
         self._dry_run = dry_run
@@ -39,10 +40,11 @@ class Recorder:
         self.summary = Summary(getattr(crawler.spider, "name", ""), dry_run=dry_run)
         self._anything_passed = False
         self._sites: Counter[str] = Counter()
+        self._starts = Starts(sites)
         self.added_parameters = AddedParameters()
 
     def open(self, paths: Sequence[Path], *, resumed: bool) -> None:
-        self._reports = open_reports(paths, self.summary, resumed=resumed)
+        self._reports = open_reports(paths, self._spider, self.summary, resumed=resumed)
         self._summing = any(isinstance(report, HtmlReport) for report in self._reports)
 
     def site(self, origin: str, note: SiteNote, kind: str, before: str | None) -> None:
@@ -58,9 +60,15 @@ class Recorder:
         if self._summing:
             self.summary.note_delay(origin, seconds)
 
-    def note_passed(self) -> None:
+    def note_passed(self, request: Request) -> None:
         """A request has ended otherwise than in a refusal, so the crawl is not empty because of us."""
         self._anything_passed = True
+        self._starts.note_passed(request)
+
+    def note_refused(self, request: Request, reason: Reason, why: str) -> None:
+        """A request has ended in a refusal, of itself or of a URL that it led to."""
+        if reason not in (Reason.unreachable, Reason.crawl_delay):  # those name their site anyway
+            self._starts.note_blocked(request, f"{printable(self.added_parameters.hide(request.url))} ({why})")
 
     def block(self, request: Request, verdict: Verdict, origin: str, agent: str, source: SiteNote | Response) -> None:
         url, reason = self.added_parameters.hide(request.url), verdict.reason.value
@@ -85,15 +93,24 @@ class Recorder:
     def close(self, reason: str) -> None:
         self._write(lambda report: report.end())
         self._reports = []
+        empty = bool(self._reasons) and not (self._anything_passed or self._dry_run) and reason == "finished"
+        closed = [] if self._dry_run else list(self._starts.all_blocked())
+        for origin, count, first in closed if len(closed) > 1 or not empty else ():
+            message = "%s blocked all its start URLs that were tried (%d). The first was %s"
+            self._log.of_site(WARNING, "blocked all their start URLs", message, origin, count, first)
+        self._sum_up()
+        if empty:
+            message = "This crawl is empty because all its start URLs were blocked. The first was %s"
+            self._log.say(WARNING, message, self._first_block)
+
+    def _sum_up(self) -> None:
         total = counted(sum(self._reasons.values()), "request")
         detail = ", ".join(f"{name}: {count:,}" for name, count in self._reasons.most_common())
         verb = "dry run would have blocked" if self._dry_run else "blocked"
         unread = [f"{counted(self._sites[kind], 'site')} {what}" for kind, what in _UNREAD.items() if self._sites[kind]]
         aside = f". {' and '.join(unread)}, which allows everything" if unread else ""
+        aside += f". In all, {', '.join(sums)}" if (sums := self._log.sums()) else ""
         self._log.say(INFO, "robots.txt %s %s%s%s", verb, total, f" ({detail})" if detail else "", aside)
-        if self._reasons and not (self._anything_passed or self._dry_run) and reason == "finished":
-            message = "This crawl is empty because all its start URLs were blocked. The first was %s"
-            self._log.say(WARNING, message, self._first_block)
 
     def _count(self, url: str, origin: str, reason: Reason) -> None:
         if reason is not Reason.nofollow:

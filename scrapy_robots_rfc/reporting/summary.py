@@ -32,6 +32,15 @@ class SiteSummary:
     count: int = 0
     causes: dict[str, Cause] = field(default_factory=dict)
 
+    def absorb(self, other: "SiteSummary") -> None:
+        self.fetch, self.delay = other.fetch, max(self.delay or 0, other.delay or 0) or None
+        self.count += other.count
+        for key, theirs in other.causes.items():
+            if key in self.causes or len(self.causes) < MAX_CAUSES:
+                cause = self.causes.setdefault(key, Cause(theirs.reason, theirs.line_number, theirs.line_text))
+                cause.count += theirs.count
+                cause.samples = list(dict.fromkeys(cause.samples + theirs.samples))[:MAX_SAMPLES]
+
 
 class Summary:
     """Owns the sums for the HTML report, which a job keeps from run to run."""
@@ -43,6 +52,22 @@ class Summary:
         self.blocking: dict[str, SiteSummary] = {}
         self.quiet: dict[str, SiteSummary] = {}
         self.overflowed = False  # some sites were not kept
+
+    @classmethod
+    def merged(cls, summaries: list["Summary"]) -> "Summary":
+        """For spiders that share a report. It is a dry run's only if all were."""
+        if len(summaries) == 1:
+            return summaries[0]
+        names = ", ".join(dict.fromkeys(summary.spider for summary in summaries))
+        whole = cls(names, dry_run=all(summary.dry_run for summary in summaries))
+        for summary in summaries:
+            whole.reasons += summary.reasons
+            whole.overflowed |= summary.overflowed
+            for origin, site in (summary.quiet | summary.blocking).items():
+                table = whole.blocking if site.count or origin in whole.blocking else whole.quiet
+                if entry := whole._entry(table, origin):
+                    entry.absorb(site)
+        return whole
 
     def note_site(self, origin: str, note: SiteNote) -> None:
         site = self.blocking.get(origin) or self._entry(self.quiet, origin)

@@ -1,14 +1,13 @@
 """The per-spider cache. However many ask for an origin at once, it is looked up once."""
 
-from collections import OrderedDict, deque
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import partial
 from logging import ERROR
 from operator import itemgetter
 from time import monotonic
 from typing import TypeVar
-from weakref import WeakKeyDictionary
 
 from scrapy import Request, signals
 from scrapy.utils.asyncio import call_later
@@ -18,27 +17,19 @@ from ..crawl.runtime import PatientWait, Stopping, Wait, Waiter, after, just_wai
 from ..protocol.origins import Origin
 from ..protocol.verdict import Verdict
 from .loader import Lookup, RulesLoader
+from .memory import Memory
 from .parser import ScrapyParser
 from .routes import MAX_ROUTES, Routes, Stage, routes_of
 from .site import Site, judge
-from .throttle import CheckThrottle
 
 T = TypeVar("T")
 
 QUICK_LOOKUP = 0.1  # seconds; a healthy site often answers in less
 SIBLING_WAIT = 0.5
-CLOSING_WAIT = 2.0
+CLOSING_WAIT = 2.0  # for a spider's question
 WAKE_AT_ONCE = 8
 
 _ROBOTS_PARSED = getattr(signals, "robots_parsed", None)  # from Scrapy 2.18
-
-
-@dataclass(slots=True)
-class _Use:
-    """What changes about one frozen copy as requests use it."""
-
-    throttle: CheckThrottle = field(default_factory=CheckThrottle)
-    served: bool = False  # a request has had its host's turn under it
 
 
 @dataclass(slots=True, eq=False)
@@ -58,16 +49,14 @@ class PendingLookup:
 
 
 class SiteCache:
-    """Owns the copies of robots.txt in memory, what changes about them, and the lookups under way."""
+    """Owns the lookups under way, and puts their results in ``memory``."""
 
     def __init__(self, context: CrawlContext, loader: RulesLoader) -> None:
         self.context = context
         self._stats = context.crawler.stats
         self._client = context.scrapy.client
         self._loader = loader
-        self._sites: OrderedDict[str, Site] = OrderedDict()
-        # An evicted copy lives on while requests wait with it.
-        self._uses: WeakKeyDictionary[Site, _Use] = WeakKeyDictionary()
+        self.memory = Memory(context.config.cache_size, partial(self._stats.inc_value, "robots_rfc/cache/evicted"))
         self._pending: dict[tuple[str, bool], PendingLookup] = {}
         self._first_of_host: dict[str, PendingLookup] = {}
         self._closing_since: float | None = None
@@ -80,14 +69,13 @@ class SiteCache:
         wait: PatientWait = just_wait,
         *,
         stage: Stage = Stage.NEW,
-        outdated: Site | None = None,
+        again: bool = False,
     ) -> Site:
-        """A fresh copy. ``outdated`` is the one that ``still_good`` has just turned down for this request."""
-        site = self._sites.get(origin.name)
-        if not (site and (self._may_serve(site) if outdated else site.fresh)):
+        """A fresh copy. ``again`` is for a request that has waited, and whose copy is no longer good."""
+        site = self.memory.get(origin)
+        if not (site and (self.memory.may_serve(site) if again else site.fresh)):
             site = await self._join_lookup(origin, request, stage, wait, site, tried=frozenset())
-        elif not outdated:
-            self._sites.move_to_end(origin.name)
+        elif not again:
             self._stats.inc_value("robots_rfc/cache/hit")
         while site.tried is not None and self._has_new_route(site, site.tried, request, stage):
             site = await self._join_lookup(origin, request, stage, wait, site, tried=site.tried)
@@ -97,46 +85,28 @@ class SiteCache:
         """Whether a fetch of robots.txt cannot end before ``request`` has, so that it must not wait for one."""
         return self._loader.fetcher.waits_for(request)
 
-    def still_good(self, site: Site) -> bool:
-        """Whether a request that has waited for its host's turn may go by ``site``. If so, the copy has served."""
-        newest = self._sites.get(site.origin.name, site)
-        self._keep(newest)
-        if newest is not site or not self._may_serve(site):
-            return False
-        self._uses[site].served = True
-        return True
-
     async def verdict(self, site: Site, url: str, agent: str, wait: Wait = just_wait) -> Verdict:
         return await self.ask(site, partial(judge, site, url, agent, self.context.config, self._client), wait)
 
     async def ask(self, site: Site, question: Callable[[], T], wait: Wait = just_wait) -> T:
         """Run anything whose cost the site's file decides."""
-        return await self._uses[site].throttle.run(question, wait)
+        answer = await self.memory.throttle(site).run(question, wait)
+        self.memory.weigh(site)
+        return answer
 
-    def wind_down(self) -> None:
-        """While the crawl closes, a lookup goes on only briefly, and only for someone who cannot leave."""
+    def wind_down(self, needed: Container[Origin | None]) -> None:
+        """While the crawl closes, a lookup goes on for the ``needed`` origins, and else only briefly or not at all."""
         now = monotonic()
         self._closing_since = self._closing_since or now
         for pending in list(self._pending.values()):
             overdue = now > max(pending.started, self._closing_since) + CLOSING_WAIT
-            if overdue or pending.abandoned:
+            if pending.abandoned or (overdue and pending.lookup.origin not in needed):
                 self._end(pending)
 
     def close(self) -> None:
         self._closed = True
         for pending in list(self._pending.values()):
             self._end(pending)
-
-    def _may_serve(self, site: Site) -> bool:
-        # Each copy serves at least one request. Else a delay as long as a copy's life would let none through.
-        return site.fresh or not self._uses[site].served
-
-    def _keep(self, site: Site) -> None:
-        self._sites[site.origin.name] = site
-        self._sites.move_to_end(site.origin.name)
-        if len(self._sites) > self.context.config.cache_size:
-            self._sites.popitem(last=False)
-            self._stats.inc_value("robots_rfc/cache/evicted")
 
     def _has_new_route(self, site: Site, tried: frozenset[int], request: Request, stage: Stage) -> bool:
         """A refusal or an outage holds only for the routes that met it. This request may have a login, say."""
@@ -170,8 +140,7 @@ class SiteCache:
         try:
             await self._wait_to_begin(pending)
             site = await self._loader.load(pending.lookup)
-            self._uses[site] = _Use()
-            self._keep(site)
+            self.memory.keep(site)
             await self._announce(site, request, pending.replaces)
         except Exception as error:
             if not isinstance(error, Stopping):

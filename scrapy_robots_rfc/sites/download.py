@@ -16,6 +16,7 @@ from scrapy.utils.asyncio import call_later
 from scrapy.utils.httpobj import urlparse_cached
 
 from ..crawl.internals import Chain, Send, response_in, stale_copy
+from ..crawl.outcomes import TOKEN, header_of
 from ..crawl.runtime import Scope, Stopping, Waiter, in_background
 from ..protocol import access
 from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, decompress
@@ -23,8 +24,6 @@ from .cookies import add_cookies, from_request
 from .routes import Route
 
 T = TypeVar("T")
-
-TOKEN = "_robots_rfc_download"  # the meta key that marks our own requests
 
 _TICK = 0.25  # seconds
 _GRACE = 0.5  # so that a handler's own timeout, which says more, comes first
@@ -219,10 +218,6 @@ class Download:
             self._scope.abort()
 
 
-def is_robots_fetch(request: Request) -> bool:
-    return TOKEN in request.meta
-
-
 def download_of(request: Request) -> Download | None:
     """None unless this is our own request, and someone still waits for it."""
     return _under_way.get(request.meta.get(TOKEN, ""))
@@ -231,10 +226,6 @@ def download_of(request: Request) -> Download | None:
 def is_outage(response: Response) -> bool:
     from_proxy = response.status >= 400 and any(name in response.headers for name in _PROXY_ERRORS)
     return from_proxy or access.is_outage(response.status)
-
-
-def header_of(headers: Headers, name: bytes) -> str:
-    return b",".join(headers.getlist(name)).decode("latin-1") if name in headers else ""
 
 
 def _codings(headers: Headers) -> list[str]:

@@ -13,6 +13,7 @@ from ..protocol.verdict import Reason, Verdict
 from ..reporting.blocks import SiteNote, explain
 from ..reporting.text import loggable
 from .cache import SiteCache
+from .loader import report_given_up
 from .routes import Stage
 from .site import Site
 
@@ -48,9 +49,12 @@ class Enforcer:
         self._on_rules(site, agent)
         if not verdict.allowed:
             if site.filtered and verdict.reason is Reason.unreachable:
-                self._context.log.once(WARNING, _FILTERED, site.origin.robots_url, site.fetch)
+                topic = "were blocked since a middleware dropped their robots.txt"
+                self._context.log.of_site(WARNING, topic, _FILTERED, site.origin.robots_url, site.fetch)
+            elif site.is_down and self._context.config.defers:  # else the loader has said it
+                report_given_up(self._context, site.origin.robots_url, site.fetch)
             refused = request if url == request.url else request.replace(url=url)
-            self.refuse(refused, verdict, site.origin, site.name(agent), site.note(agent), is_news)
+            self.refuse(refused, verdict, site.origin, site.name(agent), site.note(agent), is_news, site.error)
 
     async def enforce_landing(
         self, request: Request, url: str, stage: Stage, wait: PatientWait = just_wait, is_news: IsNews = _always
@@ -71,10 +75,17 @@ class Enforcer:
             raise
 
     def refuse(
-        self, request: Request, verdict: Verdict, origin: Origin, name: str, note: SiteNote, is_news: IsNews
+        self,
+        request: Request,
+        verdict: Verdict,
+        origin: Origin,
+        name: str,
+        note: SiteNote,
+        is_news: IsNews,
+        cause: Exception | None = None,
     ) -> None:
         """In a dry run it only records."""
         if is_news():
             self._context.block(request, verdict, origin, name, note)
         if not self._context.config.dry_run:
-            raise RobotsDenied(verdict, explain(verdict, note.fetch))
+            raise RobotsDenied(verdict, explain(verdict, note.fetch)) from cause

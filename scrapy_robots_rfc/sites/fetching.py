@@ -15,6 +15,7 @@ from scrapy.http.request import NO_CALLBACK
 
 from ..crawl.context import DONT_OBEY, CrawlContext
 from ..crawl.internals import cached_at, is_proxy_bound
+from ..crawl.outcomes import header_of
 from ..crawl.runtime import Scope, Stopping
 from ..protocol import access
 from ..protocol.access import Answer, Outage
@@ -23,7 +24,7 @@ from ..protocol.encoding import LOOKAHEAD
 from ..protocol.origins import Origin, is_robots_url, origin_of
 from ..reporting.text import excerpt, loggable, without_credentials, without_paths
 from .cookies import add_cookies, from_jar
-from .download import DataLoss, Download, Filtered, download_of, header_of, is_outage
+from .download import DataLoss, Download, Filtered, download_of, is_outage
 from .redirects import redirect_target
 from .routes import Parts, Route, proxy_of
 
@@ -135,7 +136,8 @@ class Fetcher:
         except Exception as error:
             if not isinstance(error, IgnoreRequest):
                 stats.inc_value(f"robotstxt/exception_count/{type(error)}")
-            outage = Outage(_cause(error), filtered=isinstance(error, Filtered) and not route.direct)
+            filtered = isinstance(error, Filtered) and not route.direct
+            outage = Outage(_cause(error), filtered=filtered, error=_without_frames(error))
             return Fetched(outage, max(hops.cache_ages, default=None))
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
@@ -195,6 +197,16 @@ def _bytes_received(data: bytes, request: Request) -> None:
 def _copied(meta: dict[str, Any]) -> dict[str, Any]:
     """Plugins write to the dicts in meta. Other values may be live objects, which cannot be copied."""
     return {key: _copied(value) if type(value) is dict else value for key, value in meta.items()}
+
+
+def _without_frames(error: Exception) -> Exception:
+    """It stays in the cache, where its tracebacks would keep requests and responses alive."""
+    seen: set[int] = set()
+    link: BaseException | None = error
+    while link is not None and id(link) not in seen:
+        seen.add(id(link))
+        link = link.with_traceback(None).__cause__ or link.__context__
+    return error
 
 
 def _cause(error: Exception) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from logging import INFO, WARNING
+from logging import ERROR, INFO, WARNING
 from time import monotonic
 
 from scrapy import Request
@@ -17,6 +17,7 @@ from ..protocol.agents import product_token
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.markup import is_markup
 from ..protocol.origins import Origin
+from ..settings import Config
 from ..stores.records import Key
 from .fetching import Fetched, Fetcher
 from .routes import MAX_ROUTES, Route, Routes
@@ -80,8 +81,15 @@ class RulesLoader:
         return site
 
     def _give_up(self, lookup: Lookup, outage: Outage) -> Site:
+        url, config = lookup.origin.robots_url, self._config
         if not outage.filtered:
-            self._warn(lookup, outage, hold=0)
+            if lookup.last_good:
+                self._warn(url, outage, "Using the last good copy.")
+            elif config.defers:
+                message = "%s is unreachable (%s). The site's requests are deferred, and it is tried once a minute."
+                self._context.log.of_site(WARNING, "were deferred", message, url, outage.cause)
+            else:
+                report_given_up(self._context, url, f"was unreachable ({outage.cause})")
         if lookup.last_good:
             self._stats.inc_value("robots_rfc/cache/stale")
             seconds = max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), outage.retry_after)
@@ -89,16 +97,18 @@ class RulesLoader:
         return unreachable(lookup.origin, outage, max(RETRY_DEAD_AFTER, outage.retry_after), self._config)
 
     async def _retry(self, lookup: Lookup, outage: Outage) -> Site | Outage:
-        self._warn(lookup, outage, self._config.hold_timeout)
+        if hold := self._config.hold_timeout:
+            plan = f"Holding the site's requests for up to {hold:g} s; after that they are {_fate(self._config)}."
+            self._warn(lookup.origin.robots_url, outage, plan)
         deadline, pause = monotonic() + self._config.hold_timeout, FIRST_PAUSE
         while (left := deadline - monotonic()) > 0 and not (lookup.last_good or outage.filtered):
             await lookup.scope.wait(after(min(max(pause, outage.retry_after), left)))
             if outage.retry_after > left:
-                return Outage(outage.cause, outage.retry_after - left)
+                return replace(outage, retry_after=outage.retry_after - left)
             timeout = min(self._config.timeout, max(deadline - monotonic(), LAST_TRY_TIMEOUT))
             result = await self._round(lookup, timeout)
             if isinstance(result, Site):
-                self._context.log.say(INFO, "%s has answered", lookup.origin.robots_url)
+                self._context.log.of_site(INFO, "came back", "%s has answered", lookup.origin.robots_url)
                 return result
             outage, pause = result, min(2 * pause, LONGEST_PAUSE)
         return outage
@@ -190,26 +200,30 @@ class RulesLoader:
         self._on_rules(site, self._context.identity.agent(lookup.request))
         if 300 <= answer.status < 400:
             message = "%s redirects more than %d times, in a loop or to no web address, so the site has no rules"
-            self._context.log.once(WARNING, message, lookup.origin.robots_url, MAX_REDIRECTS)
+            topic = "redirected robots.txt to nowhere"
+            self._context.log.of_site(WARNING, topic, message, lookup.origin.robots_url, MAX_REDIRECTS)
         return site
 
     def _not_in_replay(self, lookup: Lookup) -> Site:
         message = "The HTTP cache has no usable %s. Cached pages are replayed, and no others are fetched."
-        self._context.log.once(INFO, message, lookup.origin.robots_url)
+        self._context.log.of_site(INFO, "had no robots.txt in the HTTP cache", message, lookup.origin.robots_url)
         return not_in_replay(lookup.origin, self._config)
 
     def _key(self, lookup: Lookup) -> Key:
         return Key(lookup.origin.name, product_token(self._context.identity.header(lookup.request)).lower())
 
-    def _warn(self, lookup: Lookup, outage: Outage, hold: float) -> None:
-        outcome = "allowed" if self._config.unreachable == "allow" or self._config.dry_run else "blocked"
-        if lookup.last_good:
-            plan = "Using the last good copy."
-        elif hold:
-            plan = f"Holding the site's requests for up to {hold:g} s; after that they are {outcome}."
-        else:
-            plan = f"The site's requests are {outcome} until it answers."
-        self._context.log.once(WARNING, "%s is unreachable (%s). %s", lookup.origin.robots_url, outage.cause, plan)
+    def _warn(self, url: str, outage: Outage, plan: str) -> None:
+        self._context.log.of_site(WARNING, "had an outage", "%s is unreachable (%s). %s", url, outage.cause, plan)
+
+
+def report_given_up(context: CrawlContext, robots_url: str, fetch: str) -> None:
+    fate = _fate(context.config).replace("deferred", "blocked")
+    message = "Gave up on %s, which %s. The site's requests are %s until it answers."
+    context.log.of_site(ERROR, "were given up as unreachable", message, robots_url, fetch, fate)
+
+
+def _fate(config: Config) -> str:
+    return "deferred" if config.defers else "allowed" if config.unreachable == "allow" or config.dry_run else "blocked"
 
 
 def _may_depend_on_route(result: Site | Outage) -> bool:
@@ -220,7 +234,5 @@ def _may_depend_on_route(result: Site | Outage) -> bool:
 async def _wait_for_worker(lease: Lease, scope: Scope, timeout: float) -> None:
     """Until no other worker is fetching the file. The store then has its copy, or the fetch falls to us."""
     deadline = monotonic() + timeout + LEASE
-    while (holder := await scope.wait(lease.claim())) != 0 and monotonic() < deadline:
+    while await scope.wait(lease.claim()) != 0 and monotonic() < deadline:
         await scope.wait(after(_LEASE_POLL))
-    if holder == 0:
-        lease.keep()

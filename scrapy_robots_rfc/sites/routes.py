@@ -188,5 +188,7 @@ class Routes:
         """An untried one, or else each of the others in turn."""
         if route := self.untried():
             return route
+        if not self._used:  # the route that was new has gone since, as one with a cookie can
+            self._used.append(next(self._routes_of(*self._offers[0], direct=self._direct)))
         self._used.rotate(-1)
         return self._used[-1]

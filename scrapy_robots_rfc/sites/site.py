@@ -49,10 +49,20 @@ class Site:
     cache_only: bool = False  # good only for requests that Scrapy's HTTP cache answers
     tried: frozenset[int] | None = None  # the keys of the routes that failed; None if no other would do better
     filtered: bool = False  # a middleware dropped the fetch, so it takes a page that they have all let pass
+    error: Exception | None = None  # that made it unreachable
 
     @property
     def fresh(self) -> bool:
-        return monotonic() < self.expires
+        return not is_past(self.expires)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.expires - monotonic()
+
+    @property
+    def is_down(self) -> bool:
+        """Its requests are blocked, but only for now."""
+        return self.kind is Kind.UNREACHABLE and not (self.filtered or self.blanket)
 
     def note(self, agent: str) -> SiteNote:
         return SiteNote(self.fetch, self.rules(agent).crawl_delay or None)
@@ -63,6 +73,10 @@ class Site:
 
     def rules(self, agent: str) -> Rules:
         return rules_for_header(self.robots, agent)
+
+
+def is_past(moment: float) -> bool:
+    return monotonic() >= moment
 
 
 def answered(origin: Origin, answer: Answer, age: float, config: Config) -> Site:
@@ -96,7 +110,8 @@ def from_file(body: bytes, config: Config) -> Site:
 def unreachable(origin: Origin, outage: Outage, seconds: float, config: Config) -> Site:
     verdict = Verdict(config.unreachable == "allow", Reason.unreachable)
     fetch = f"was unreachable ({outage.cause})"
-    return Site(origin, monotonic() + seconds, Kind.UNREACHABLE, fetch, verdict, filtered=outage.filtered)
+    expires = monotonic() + seconds
+    return Site(origin, expires, Kind.UNREACHABLE, fetch, verdict, filtered=outage.filtered, error=outage.error)
 
 
 def stale(site: Site, outage: Outage, seconds: float) -> Site:
@@ -106,7 +121,7 @@ def stale(site: Site, outage: Outage, seconds: float) -> Site:
 
 
 def not_in_replay(origin: Origin, config: Config) -> Site:
-    expires, cache_only = monotonic() + config.cache_ttl, config.unreachable == "deny"
+    expires, cache_only = monotonic() + config.cache_ttl, config.unreachable != "allow"
     return Site(origin, expires, Kind.UNREACHABLE, NOT_IN_REPLAY.fetch, access.UNAVAILABLE, cache_only=cache_only)
 
 

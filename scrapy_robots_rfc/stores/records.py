@@ -1,7 +1,7 @@
 """The record that every store keeps, and what a store must be able to do."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple, Protocol, runtime_checkable
 
 from ..protocol.access import Answer
@@ -39,7 +39,10 @@ class SharedStore(Store, Protocol):
     """A store through which workers take turns."""
 
     def claim(self, name: str, owner: str, seconds: float) -> float | None: ...
+    def renew(self, leases: Iterable[tuple[str, str, float]]) -> None: ...
     def release(self, name: str, owner: str, rest: float) -> None: ...
+    def rest(self, host: str, seconds: float) -> None: ...
+    def rest_left(self, host: str) -> float: ...
 
 
 def encode(answer: Answer, now: float) -> dict[str, int | str | bytes]:

@@ -1,5 +1,6 @@
 """Records in Redis, and the leases with which workers take turns. Only the server's clock is used."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from redis import Redis, ResponseError
@@ -25,6 +26,14 @@ if left >= 0 and holder ~= ARGV[1] then return holder == 'rest' and left + 1 or 
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 return 0
 """
+_RENEW = """
+for n, key in ipairs(KEYS) do
+  if redis.pcall('GET', key) == ARGV[2 * n - 1] then redis.call('PEXPIRE', key, ARGV[2 * n]) end
+end
+"""
+_REST = """
+if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], 'rest', 'PX', ARGV[1]) end
+"""
 _RELEASE = """
 if redis.call('GET', KEYS[1]) ~= ARGV[1] then return end
 if ARGV[2] == '0' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], 'rest', 'PX', ARGV[2]) end
@@ -40,7 +49,8 @@ class RedisStore:
         # A URL shared with other code may ask for text, but a record is bytes.
         self._redis.connection_pool.connection_kwargs.update(decode_responses=False, encoding="utf-8")
         self._redis.connection_pool.make_connection()  # rejects a bad option; connects to nothing
-        self._save, self._claim, self._release = map(self._redis.register_script, (_SAVE, _CLAIM, _RELEASE))
+        scripts = map(self._redis.register_script, (_SAVE, _CLAIM, _RENEW, _RELEASE, _REST))
+        self._save, self._claim, self._renew, self._release, self._rest = scripts
 
     def load(self, key: Key) -> Stored | None:
         pipeline = self._redis.pipeline(transaction=False)
@@ -64,8 +74,23 @@ class RedisStore:
         result = int(self._claim([PREFIX + name], [owner, _milliseconds(seconds)]))
         return None if result < 0 else result / 1000
 
+    def renew(self, leases: Iterable[tuple[str, str, float]]) -> None:
+        """Each is a name, its owner and its seconds."""
+        leases = list(leases)
+        arguments: list[str | int] = []
+        for _, owner, seconds in leases:
+            arguments += owner, _milliseconds(seconds)
+        self._renew([PREFIX + name for name, _, _ in leases], arguments)
+
     def release(self, name: str, owner: str, rest: float) -> None:
         self._release([PREFIX + name], [owner, _milliseconds(rest)])
+
+    def rest(self, host: str, seconds: float) -> None:
+        self._rest([f"{PREFIX}rest:{host}"], [_milliseconds(seconds)])
+
+    def rest_left(self, host: str) -> float:
+        milliseconds: Any = self._redis.pttl(f"{PREFIX}rest:{host}")
+        return max(float(milliseconds), 0) / 1000
 
     def close(self) -> None:
         self._redis.close()

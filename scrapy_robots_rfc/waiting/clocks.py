@@ -8,9 +8,13 @@ While a host has a delay:
   at the last moment. That grant lapses if it is not taken up, since a middleware may itself be waiting for
   a download from this host. It lasts longer than the delay, since a middleware may also be fetching the page by
   itself. It is made *firm* just before sending, and a firm one does not lapse.
+
+A host that has asked for a rest grants no turn until that is over, whether it has a delay or not.
 """
 
 import math
+import threading
+from collections import OrderedDict
 from heapq import heappop, heappush
 from itertools import count
 
@@ -19,7 +23,14 @@ from ..crawl.store import Lease
 
 LAPSE = 1.0  # seconds beyond the delay
 
+FIRST_PAUSE = 1.0  # seconds of rest for a host that names none
+
 _arrivals = count()
+_of_thread = threading.local()
+
+
+class Resting(Exception):
+    """The host began a rest while the request was in its download slot. It has not been sent."""
 
 
 class Turn:
@@ -56,7 +67,7 @@ class Turn:
 
 
 class HostClock:
-    """Owns a host's delay, the end of its last download, and who has its turn."""
+    """Owns a host's delay and rest, the end of its last download, and who has its turn."""
 
     __slots__ = (
         "_claims",
@@ -64,7 +75,9 @@ class HostClock:
         "_downloads",
         "_due",
         "_lapses",
+        "_pause",
         "_queue",
+        "_rests_until",
         "_time",
         "_timer",
         "delay",
@@ -74,9 +87,11 @@ class HostClock:
 
     def __init__(self, time: TimeSource) -> None:
         self._time = time
-        self._delays: dict[str, tuple[float, float]] = {}  # by origin: when its rules were fetched, and their delay
+        # By crawl and origin: when its rules were fetched, and their delay.
+        self._delays: dict[tuple[int, str], tuple[float, float]] = {}
         self.delay = 0.0  # the longest of them
-        self.last = -math.inf
+        self.last = self._rests_until = -math.inf
+        self._pause = 0.0
         self.holder: Turn | None = None
         self._lapses = math.inf
         self._claims = self._downloads = 0
@@ -85,21 +100,56 @@ class HostClock:
         self._due = math.inf
 
     @property
-    def delays(self) -> dict[str, float]:
-        return {origin: delay for origin, (_, delay) in self._delays.items()}
+    def resting(self) -> bool:
+        return self._rests_until > self._time.now()
+
+    @property
+    def paced(self) -> bool:
+        """Whether requests need a turn."""
+        return bool(self.delay) or self.resting
+
+    @property
+    def seconds_left(self) -> float:
+        """Until the next turn, at least."""
+        last = self._time.now() if self.holder or self._downloads else self.last
+        return max(max(last + self.delay, self._rests_until) - self._time.now(), 0)
 
     @property
     def forgettable(self) -> bool:
         """A host without a delay is kept for a moment too: its robots.txt may be about to give it one."""
-        return not self._claims and self._time.now() > self.last + max(self.delay, LAPSE)
+        return not self._claims and self._time.now() > max(self.last + self.delay, self._rests_until, self.last + LAPSE)
 
-    def set_delay(self, origin: str, delay: float, fetched: float) -> None:
+    def delays_of(self, crawl: int) -> dict[str, float]:
+        return {origin: delay for (owner, origin), (_, delay) in self._delays.items() if owner == crawl}
+
+    def set_delay(self, origin: str, delay: float, fetched: float, crawl: int = 0) -> None:
         """Only newer rules shorten a delay. The same rules may ask more of one of our names than of another."""
-        known_since, known = self._delays.get(origin, (-math.inf, 0))
+        known_since, known = self._delays.get((crawl, origin), (-math.inf, 0))
         if (fetched > known_since and (delay or known)) or delay > known:
-            self._delays[origin] = (max(fetched, known_since), delay)
-            self.delay = max(self.delays.values())
-            self._advance()
+            self._delays[crawl, origin] = (max(fetched, known_since), delay)
+            self._note_delays()
+
+    def forget(self, crawl: int, *, was_last: bool) -> None:
+        """A crawl has closed. Only the time of its last download binds one that starts later."""
+        if was_last:
+            self._rests_until, self._pause = -math.inf, 0
+        if self._delays:
+            self._delays = {key: known for key, known in self._delays.items() if key[0] != crawl}
+            self._note_delays()
+
+    def rest(self, seconds: float) -> None:
+        self._rests_until = max(self._rests_until, self._time.now() + seconds)
+        self._advance()
+
+    def next_pause(self, limit: float) -> float:
+        """Twice the last. But answers that come during a rest were on their way together, and count once."""
+        if not (self.resting and self._pause):
+            self._pause = min(max(2 * self._pause, 2 * self.delay, FIRST_PAUSE), limit)
+        return self._pause
+
+    def forgive(self) -> None:
+        if not self.resting:
+            self._pause = 0
 
     def contacted(self, when: float) -> None:
         self.last = max(self.last, when)
@@ -135,6 +185,10 @@ class HostClock:
     def end_download(self) -> None:
         self._downloads -= 1
 
+    def _note_delays(self) -> None:
+        self.delay = max((delay for _, delay in self._delays.values()), default=0)
+        self._advance()
+
     def _grant(self, turn: Turn, waiter: Waiter[None], *, firm: bool) -> None:
         if self.holder and self.holder is not turn:
             self.holder.end_lease()
@@ -157,7 +211,7 @@ class HostClock:
             self._timer = self._time.call_later(max(due - self._time.now(), 0), self._ring) if due < math.inf else None
 
     def _rested_at(self) -> float:
-        return math.inf if self._downloads and self.delay else self.last + self.delay
+        return math.inf if self._downloads and self.delay else max(self.last + self.delay, self._rests_until)
 
     def _free_at(self) -> float:
         return max(self._rested_at(), self._lapses if self.holder else -math.inf)
@@ -165,3 +219,42 @@ class HostClock:
     def _ring(self) -> None:
         self._due, self._timer = math.inf, None
         self._advance()
+
+
+class Clocks:
+    """Owns the clocks of some crawls. They are kept apart from any cache of rules, and none goes while it matters."""
+
+    def __init__(self, time: TimeSource) -> None:
+        self._time = time
+        self._crawls: dict[int, int] = {}  # with how many clocks each would keep
+        self.by_host: OrderedDict[str, HostClock] = OrderedDict()
+
+    @classmethod
+    def shared(cls) -> "Clocks":
+        """Those of every crawl in the process. A thread with an event loop of its own cannot share timers."""
+        clocks: Clocks = vars(_of_thread).setdefault("clocks", cls(TimeSource()))
+        return clocks
+
+    def join(self, crawl: int, size: int) -> None:
+        self._crawls[crawl] = size
+
+    def leave(self, crawl: int) -> None:
+        self._crawls.pop(crawl, None)
+        for clock in self.by_host.values():
+            clock.forget(crawl, was_last=not self._crawls)
+
+    def of(self, host: str) -> HostClock:
+        clock = self.by_host.get(host)
+        if clock is None:
+            self._forget_some()
+            clock = self.by_host[host] = HostClock(self._time)
+        self.by_host.move_to_end(host)
+        return clock
+
+    def _forget_some(self) -> None:
+        """Two for each new one, so that the table shrinks again after a time when none could go."""
+        for _ in range(2):
+            if len(self.by_host) >= max(self._crawls.values(), default=1):
+                host, clock = self.by_host.popitem(last=False)
+                if not clock.forgettable:
+                    self.by_host[host] = clock

@@ -25,6 +25,7 @@ class Job:
         self._jobdir = jobdir
         self._context = context
         self._pacer = pacer
+        self._resumed = False
         self._requests = self._load()
         context.crawler.signals.connect(self._resume, signals.spider_opened)
 
@@ -33,10 +34,11 @@ class Job:
         if not state:
             return []
         try:
-            self._pacer.restore(state["clocks"])
             self._context.recorder.summary.restore(state["summary"])
             saved = (pickle.loads(b64decode(text)) for text in state["requests"])
-            return [request_from_dict(fields, spider=self._context.crawler.spider) for fields in saved]
+            requests = [request_from_dict(fields, spider=self._context.crawler.spider) for fields in saved]
+            self._pacer.restore(state["clocks"])  # last, since other spiders share them
+            return requests
         except Exception as error:  # unpickling runs the code of whatever is in meta
             raise jobfile.unusable(self._jobdir, f"does not fit this spider ({error})") from error
 
@@ -47,10 +49,11 @@ class Job:
         for request in self._requests:
             crawler.engine.crawl(request)
         self._requests = []
-        # Not before: a crawl that fails to open must leave the file as it is.
-        crawler.signals.connect(self._save, signals.spider_closed)
+        self._resumed = True
 
-    def _save(self) -> None:
+    def save(self) -> None:
+        if not self._resumed:  # a crawl that fails to open must leave the file as it is
+            return
         state = {"requests": [], "clocks": self._pacer.to_json(), "summary": self._context.recorder.summary.to_json()}
         try:
             jobfile.write(self._jobdir, state)

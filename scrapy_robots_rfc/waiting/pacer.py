@@ -2,9 +2,9 @@
 
 import math
 import random
-from collections import OrderedDict
 from collections.abc import Awaitable, Callable
 from functools import partial
+from itertools import count
 from logging import INFO, WARNING
 from time import time as unix_time
 from typing import Any, TypeVar
@@ -19,24 +19,37 @@ from ..protocol.origins import Origin
 from ..protocol.robots import Rules, delay_refusal
 from ..reporting.log import Log
 from ..settings import Config
-from .clocks import HostClock, Turn
+from .clocks import Clocks, HostClock, Turn
 
 T = TypeVar("T")
 
 _MIN_POLL = 0.02
 _COURTESY = 0.01  # the worker that has just had a turn lets the others ask first
 
+_crawls = count(1)
+
 
 class Pacer:
-    """Owns the host clocks. They are kept apart from the cache of rules, and none is dropped while it matters."""
+    """Keeps one crawl to the hosts' clocks. It owns that crawl's delays on them."""
 
-    def __init__(self, config: Config, log: Log, store: StoreClient | None, time: TimeSource) -> None:
+    def __init__(self, config: Config, log: Log, store: StoreClient | None, time: TimeSource, clocks: Clocks) -> None:
         self._config = config
         self._log = log
         self._store = store
         self._shared = bool(store and store.shared)
         self._time = time
-        self._clocks: OrderedDict[str, HostClock] = OrderedDict()
+        self._clocks = clocks
+        self._crawl = next(_crawls)
+        self.clock = clocks.of
+
+    def is_paced(self, host: str) -> bool:
+        return (clock := self._clocks.by_host.get(host)) is not None and clock.paced
+
+    def delay(self, host: str) -> float:
+        return clock.delay if (clock := self._clocks.by_host.get(host)) else 0
+
+    def seconds_left(self, host: str) -> float:
+        return clock.seconds_left if (clock := self._clocks.by_host.get(host)) else 0
 
     def learn(self, origin: Origin, rules: Rules, fetched: float) -> None:
         """Apply the delay that ``rules`` ask for, within the settings."""
@@ -45,22 +58,24 @@ class Pacer:
             if asked > config.max_crawl_delay:
                 outcome = "it is skipped" if config.skips(asked) else "the limit is used instead"
                 message = "%s asks for %g s between requests, more than ROBOTS_RFC_MAX_CRAWL_DELAY (%g s), so %s"
-                self._log.once(WARNING, message, origin.name, asked, config.max_crawl_delay, outcome)
+                topic = "asked for too long a delay"
+                self._log.of_site(WARNING, topic, message, origin.name, asked, config.max_crawl_delay, outcome)
             if config.paces and not config.skips(asked) and (delay := min(asked, config.max_crawl_delay)):
                 message = "Crawling %s slowly, one request every %g s, because of line %d of its robots.txt"
-                self._log.once(INFO, message, origin.name, delay, delay_refusal(rules).line_number)
-        self._clock(origin.host).set_delay(origin.name, delay, fetched)
+                line = delay_refusal(rules).line_number
+                self._log.of_site(INFO, "had a Crawl-delay", message, origin.name, delay, line)
+        self.clock(origin.host).set_delay(origin.name, delay, fetched, self._crawl)
 
     def contacted(self, origin: Origin, age: float) -> None:
         """Another run or worker fetched the origin's robots.txt ``age`` seconds ago."""
-        self._clock(origin.host).contacted(self._time.now() - max(age, 0))
+        self.clock(origin.host).contacted(self._time.now() - max(age, 0))
 
     async def reserve(self, turn: Turn, origin: Origin, wait: Wait, *, unless: Callable[[], bool]) -> bool:
         """Wait for the host's turn, ahead of the other middlewares. False if the request needs none."""
-        turn.join(clock := self._clock(origin.host))
-        if not clock.delay or unless():
+        turn.join(clock := self.clock(origin.host))
+        if not clock.paced or unless():
             return False
-        if self._shared:
+        if self._shared and clock.delay:
             await self._take(turn, origin, clock, wait)
         await wait(clock.ask(turn, firm=False))
         return True
@@ -69,16 +84,16 @@ class Pacer:
         """Make sure of the turn, and restart the host's clock when the download ends."""
         if origin is None:
             return await download()
-        turn.join(clock := self._clock(origin.host))
+        turn.join(clock := self.clock(origin.host))
         try:
-            if clock.delay:
+            if clock.paced:
                 await self._take(turn, origin, clock, wait)
             clock.begin_download()
             try:
                 return await download()
             finally:
                 clock.end_download()
-                self._rest(turn, clock)
+                self._restart(turn, clock)
         finally:
             turn.release()
 
@@ -104,17 +119,18 @@ class Pacer:
 
     def _note_outcome(self, turn: Turn, request: Request, outcome: Response | Request | Exception) -> None:
         if turn.clock and reached_site(request, outcome):
-            self._rest(turn, turn.clock)
+            self._restart(turn, turn.clock)
         turn.release()
 
     async def _take(self, turn: Turn, origin: Origin, clock: HostClock, wait: Wait) -> None:
         """Get a firm turn, with other workers too."""
         await wait(clock.ask(turn, firm=True))
-        if not turn.lease and (lease := self._store and self._store.lease(f"turn:{origin.host}", clock.delay)):
+        needs_lease = clock.delay and not turn.lease
+        if needs_lease and (lease := self._store and self._store.lease(f"turn:{origin.host}", clock.delay)):
             turn.lease = lease
             await _wait_for_workers(lease, clock, wait)
 
-    def _rest(self, turn: Turn, clock: HostClock) -> None:
+    def _restart(self, turn: Turn, clock: HostClock) -> None:
         clock.contacted(self._time.now() + (_COURTESY if self._shared else 0))
         turn.end_lease(clock.delay)
 
@@ -122,33 +138,23 @@ class Pacer:
         """The clocks whose delay is still running."""
         now = self._time.now()
         return [
-            {"host": host, "delays": clock.delays, "last": unix_time() - (now - clock.last)}
-            for host, clock in self._clocks.items()
-            if clock.delay and clock.last + clock.delay > now
+            {"host": host, "delays": delays, "last": unix_time() - (now - clock.last)}
+            for host, clock in self._clocks.by_host.items()
+            if clock.last + clock.delay > now and (delays := clock.delays_of(self._crawl))
         ]
 
     def restore(self, saved: list[dict[str, Any]]) -> None:
         for fields in saved if self._config.paces else ():
-            clock = self._clock(fields["host"])
+            clock = self.clock(fields["host"])
             clock.contacted(self._time.now() - max(unix_time() - fields["last"], 0))
             for origin, delay in fields["delays"].items():
-                clock.set_delay(origin, min(delay, self._config.max_crawl_delay), -math.inf)
+                clock.set_delay(origin, min(delay, self._config.max_crawl_delay), -math.inf, self._crawl)
 
-    def _clock(self, host: str) -> HostClock:
-        clock = self._clocks.get(host)
-        if clock is None:
-            self._forget_some()
-            clock = self._clocks[host] = HostClock(self._time)
-        self._clocks.move_to_end(host)
-        return clock
+    def start(self) -> None:
+        self._clocks.join(self._crawl, self._config.cache_size)
 
-    def _forget_some(self) -> None:
-        """Two for each new one, so that the table shrinks again after a time when none could go."""
-        for _ in range(2):
-            if len(self._clocks) >= self._config.cache_size:
-                host, clock = self._clocks.popitem(last=False)
-                if not clock.forgettable:
-                    self._clocks[host] = clock
+    def close(self) -> None:
+        self._clocks.leave(self._crawl)
 
 
 async def _wait_for_workers(lease: Lease, clock: HostClock, wait: Wait) -> None:
@@ -156,4 +162,3 @@ async def _wait_for_workers(lease: Lease, clock: HostClock, wait: Wait) -> None:
         # While another worker is sending, the next turn is at least a whole delay away.
         pause = max(clock.delay, _MIN_POLL) if rest is None else rest
         await wait(after(pause + random.uniform(0, _COURTESY / 2)))
-    lease.keep()

@@ -10,6 +10,7 @@ from scrapy.utils.httpobj import urlparse_cached
 from ..crawl.context import CrawlContext
 from ..crawl.runtime import Stopping
 from ..reporting.text import loggable
+from .gate import Gate
 
 # Requests carry these meta keys through the scheduler's queues, so they are part of what users store.
 REFILTER = "_robots_rfc_refilter"
@@ -21,17 +22,28 @@ MAX_QUEUES = 24
 
 
 class Requeuer:
-    """Owns the requests on their way back to the scheduler, the marks that they carry, and the count of losses."""
+    """Owns the requests on their way from and to the scheduler, the marks that they carry, and the count of losses."""
 
-    def __init__(self, context: CrawlContext) -> None:
+    def __init__(self, context: CrawlContext, gate: Gate) -> None:
         self._context = context
+        self._gate = gate
+        self._dequeued: WeakSet[Request] = WeakSet()
         self._returned: WeakSet[Request] = WeakSet()
         self._listening = False
         self._queues: set[tuple[str | None, int]] = set()
 
-    def requeue(self, request: Request, *, impossible: bool) -> Request:
-        """Prepare a request to be returned from the downloader, or fail it if that is known to be of no use."""
-        if impossible:
+    def note_dequeued(self, request: Request) -> None:
+        self._dequeued.add(request)
+
+    def came_from_scheduler(self, request: Request) -> bool:
+        """And not from ``engine.download``, which itself downloads whatever request a middleware returns."""
+        came = request in self._dequeued
+        self._dequeued.discard(request)
+        return came
+
+    def requeue(self, request: Request, *, from_scheduler: bool) -> Request:
+        """Prepare a request to be returned from the downloader, or fail it if that would be of no use."""
+        if not from_scheduler:
             self._lose(request, "it did not come from the scheduler")
             raise Stopping from None
         if not self._listening:
@@ -41,13 +53,6 @@ class Requeuer:
             request.meta[REFILTER] = request.dont_filter = True
         self._returned.add(request)
         return request
-
-    def is_impossible(self, request: Request) -> bool:
-        """Whether the crawl is closing, and ``request`` has come back from ``requeue`` without being scheduled.
-
-        It is then from ``engine.download``, which itself downloads whatever request a middleware returns.
-        """
-        return request in self._returned and self._context.scrapy.closing
 
     def restore(self, request: Request) -> None:
         """Take off the marks of an earlier way through the downloader, in this run or another."""
@@ -66,7 +71,7 @@ class Requeuer:
         self._returned.discard(request)
         scrapy = self._context.scrapy
         to_jobdir = bool(scrapy.closing and self._context.jobdir and not scrapy.shares_queue)
-        if to_jobdir:
+        if to_jobdir and not self._gate.in_effect:  # our own queue closes the files that it does not need
             self._choose_queue(request)
         if failure := scrapy.enqueue(request, to_jobdir=to_jobdir):
             self._lose(request, failure)

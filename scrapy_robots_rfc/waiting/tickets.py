@@ -11,8 +11,8 @@ Each page request has a Ticket for one way through the downloader middlewares. d
     JUDGING      It has no allowing verdict yet.
     WAITING      It waits for rules or for its host's turn, and still counts, since many waits are short.
     HELD         It waits, and does not count.
-    OVERFLOW     It would be held, but ROBOTS_RFC_MAX_HELD others are. Such requests fill the downloader, which
-                 leaves the rest of the backlog in the scheduler and so bounds our memory.
+    OVERFLOW     It would be held, but ROBOTS_RFC_MAX_HELD others are. Unless the gate sends them back, such requests
+                 fill the downloader, which leaves the rest of the backlog in the scheduler and so bounds our memory.
     ADMITTED     A verdict allows it, and it is with the other middlewares, before or after its download.
     QUEUED       It would be downloaded, but CONCURRENT_REQUESTS others are being downloaded.
     DOWNLOADING  Scrapy's download slot has it.
@@ -22,6 +22,9 @@ A ticket keeps its state from one wait to the next, so that it is not held and r
 been held and counts again is *released*. The engine has filled the downloader meanwhile, so only released requests
 can push it past its limit. That is what QUEUED is for, and why most of a crowd that is released at once goes back to
 the scheduler instead.
+
+A request from the scheduler also goes back there if its wait ends while the engine is paused, and at once when the
+crawl closes. One from ``engine.download``, such as a media pipeline's, has nowhere to go, and sees its waits out.
 
 Invariants
 ----------
@@ -36,7 +39,7 @@ Invariants
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from enum import Enum, auto
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -48,7 +51,7 @@ from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
 from ..crawl.internals import Send
 from ..crawl.runtime import Stopping, Timer, TimeSource, Waiter
 from ..protocol.origins import Origin
-from .clocks import Turn
+from .clocks import Resting, Turn
 
 T = TypeVar("T")
 
@@ -116,9 +119,9 @@ class Limits(NamedTuple):
     slow_fetches: int
 
 
-def limits_of(context: CrawlContext) -> Limits:
+def limits_of(context: CrawlContext, *, skipping_queue: bool) -> Limits:
     held = per_host = context.config.max_held
-    if context.scrapy.shares_queue:
+    if context.scrapy.shares_queue and not (skipping_queue or context.config.defers):
         concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 16
         held, per_host = min(held, SHARED_TIMES_CONCURRENCY * concurrency), SHARED_PER_HOST
     return Limits(held, per_host, MAX_SLOW_FETCHES if context.scrapy.client.has_spare_connections else 0)
@@ -131,7 +134,17 @@ class Engine(Protocol):
     def concurrency(self) -> int: ...
     @property
     def closing(self) -> bool: ...
+    @property
+    def paused(self) -> bool: ...
     def wake(self) -> None: ...
+
+
+class Watcher(NamedTuple):
+    """What is told of waits."""
+
+    waiting: Callable[["Ticket", bool], AbstractContextManager[None]]  # around each; True if it is for rules
+    note_hold: Callable[[], None]
+    note_overflow: Callable[["Ticket"], None]
 
 
 class Ticket:
@@ -141,26 +154,39 @@ class Ticket:
         "_tickets",
         "_waiter",
         "admission",
-        "cannot_requeue",
-        "host",
+        "from_scheduler",
+        "origin",
         "refused",
         "request",
+        "sent",
         "state",
         "turn",
         "was_held",
     )
 
-    def __init__(self, tickets: "Tickets", request: Request, *, cannot_requeue: bool) -> None:
+    def __init__(self, tickets: "Tickets", request: Request, *, from_scheduler: bool) -> None:
         self._tickets = tickets
         self._waiter: Waiter[Any] | None = None
         self.request = request
-        self.cannot_requeue = cannot_requeue  # the crawl is closing, and it is from engine.download
+        self.from_scheduler = from_scheduler
         self.state = JUDGING
         self.admission: Admission | None = None
         self.turn = Turn(request.priority, from_component=request.callback is NO_CALLBACK)
-        self.host = ""
-        self.refused = False
-        self.was_held = False
+        self.origin: Origin | None = None
+        self.refused = self.sent = self.was_held = False
+
+    @property
+    def host(self) -> str:
+        return self.origin.host if self.origin else ""
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.state in (WAITING, HELD, OVERFLOW)
+
+    @property
+    def can_go_back(self) -> bool:
+        """To the scheduler, without being downloaded twice."""
+        return self.from_scheduler and not self.sent
 
     def __enter__(self) -> "Ticket":
         return self
@@ -172,7 +198,7 @@ class Ticket:
     def begin_judging(self, origin: Origin | None) -> None:
         """Whatever it was admitted for no longer counts."""
         self._move(JUDGING)
-        self.admission, self.host = None, origin.host if origin else ""
+        self.admission, self.origin = None, origin
 
     def note_refusal(self) -> bool:
         """True the first time. A dry run judges a request again and again, and reports it once."""
@@ -182,13 +208,13 @@ class Ticket:
     def admit(self, admission: Admission) -> Admission:
         # Thousands can be released at once, and would keep the other sites out of the downloader. The scheduler
         # is fairer. But a request that has its host's turn is no crowd, and the next one waits for it.
-        if self.state is HELD and not self.turn.granted and self._tickets.crowded:
+        if self.state is HELD and self.can_go_back and not self.turn.granted and self._tickets.crowded:
             raise Requeue
         self.admission = admission
         self._move(ADMITTED)
         return admission
 
-    async def wait(self, waiter: Waiter[T], patience: float = 0) -> T:
+    async def wait(self, waiter: Waiter[T], patience: float = 0, *, for_rules: bool = False) -> T:
         """Wait, and be held once ``patience`` seconds have passed."""
         if waiter.done:
             return await waiter
@@ -198,33 +224,39 @@ class Ticket:
         if patience > 0:
             timer = self._tickets.time.call_later(patience, self.hold)
         try:
-            return await self._suspend(waiter, hold=not timer)
+            with self._tickets.watcher.waiting(self, for_rules):
+                return await self._suspend(waiter, hold=not timer)
         finally:
             if timer:
                 timer.cancel()
 
     async def wait_for_rules(self, waiter: Waiter[T], patience: float = 0) -> T:
         self.turn.release()
-        # It cannot be saved, so it sees its lookup out. The cache ends that soon.
-        return await (waiter if self.cannot_requeue else self.wait(waiter, patience))
+        return await self.wait(waiter, patience, for_rules=True)
 
     async def download(self, send: Send, request: Request) -> Response | Request:
         self._move(ADMITTED)
         try:
-            if self._tickets.must_queue and not self.cannot_requeue:
+            if self._tickets.must_queue:
                 self._move(QUEUED)
                 await self._suspend(Waiter(), hold=False)
             else:
                 self._move(DOWNLOADING)
+            self.sent = True
             return await send(request)
+        except Resting:
+            self.sent = False
+            raise
         finally:
             self._move(ADMITTED)
 
-    # Tickets calls these three from outside the request's coroutine.
+    # These three are called from outside the request's coroutine.
 
     def hold(self) -> None:
         if self._waiter and not self._waiter.done and self.state is not HELD:
             self._move(HELD if self._tickets.has_room(self.host) else OVERFLOW)
+            if self.state is OVERFLOW:
+                self._tickets.watcher.note_overflow(self)
 
     def start_download(self) -> None:
         assert self._waiter
@@ -236,11 +268,10 @@ class Ticket:
             self._waiter.fail(Stopping())
 
     async def _suspend(self, waiter: Waiter[T], *, hold: bool) -> T:
-        """Once the crawl is closing, no wait begins, and none ends in a result."""
         engine = self._tickets.engine
         self._waiter = waiter
         try:
-            if engine.closing:
+            if self.from_scheduler and engine.closing:
                 self.interrupt()
             elif hold:
                 self.hold()
@@ -249,7 +280,7 @@ class Ticket:
             raise Requeue from None
         finally:
             self._waiter = None
-        if engine.closing:
+        if (self.from_scheduler and engine.closing) or (self.can_go_back and engine.paused):
             raise Requeue
         return result
 
@@ -262,7 +293,7 @@ class Ticket:
         before, self.state = self.state, state
         if state is HELD and not self.was_held:
             self.was_held = True
-            self._tickets.on_hold()
+            self._tickets.watcher.note_hold()
         self._tickets.count(self, +1)
         self._tickets.fill_vacancy(before)
 
@@ -270,32 +301,49 @@ class Ticket:
 class Tickets:
     """Owns the open tickets of one downloader, and the counts that follow from their states."""
 
-    def __init__(self, engine: Engine, limits: Limits, on_hold: Callable[[], None], time: TimeSource) -> None:
+    def __init__(self, engine: Engine, limits: Limits, watcher: Watcher, time: TimeSource) -> None:
         self.engine = engine
-        self.on_hold = on_hold
+        self.watcher = watcher
         self.time = time
-        self._limits = limits
+        self.limits = limits
         self._open: dict[Request, Ticket] = {}
         self._in_line: dict[State, OrderedDict[Ticket, None]] = {OVERFLOW: OrderedDict(), QUEUED: OrderedDict()}
         self._held_by_host: Counter[str] = Counter()
-        self._held = self._released = self._downloading = self._slow_fetches = 0
+        self.held = self._released = self._downloading = self._slow_fetches = 0
 
-    def open(self, request: Request, *, cannot_requeue: bool) -> Ticket:
+    def open(self, request: Request, *, from_scheduler: bool) -> Ticket:
         if request in self._open:  # the same object, scheduled twice
             request = request.copy()
-        ticket = self._open[request] = Ticket(self, request, cannot_requeue=cannot_requeue)
+        ticket = self._open[request] = Ticket(self, request, from_scheduler=from_scheduler)
         return ticket
 
     def get(self, request: Request) -> Ticket | None:
         return self._open.get(request)
 
+    def waiting(self) -> Iterator[Ticket]:
+        return (ticket for ticket in self._open.values() if ticket.is_waiting)
+
+    @property
+    def roomy(self) -> bool:
+        return 2 * self.held < self.limits.held
+
+    @property
+    def jammed(self) -> bool:
+        """Requests that could not be held fill the downloader."""
+        return 0 < self.engine.concurrency <= len(self._in_line[OVERFLOW])
+
     def uncounted(self) -> int:
         """How many of the downloader's requests do not count against CONCURRENT_REQUESTS."""
-        return self._held + self._slow_fetches
+        return self.held + self._slow_fetches
 
-    def interrupt(self) -> None:
+    @property
+    def any_with_middlewares(self) -> bool:
+        return any(ticket.from_scheduler and ticket.state in (JUDGING, ADMITTED) for ticket in self._open.values())
+
+    def interrupt(self, *, everyone: bool = False) -> None:
         for ticket in self._open.values():
-            ticket.interrupt()
+            if everyone or ticket.from_scheduler:
+                ticket.interrupt()
 
     @contextmanager
     def fetching_robots_txt(self) -> Iterator[None]:
@@ -304,7 +352,7 @@ class Tickets:
 
         def stop_counting() -> None:
             nonlocal slow
-            if self._slow_fetches < self._limits.slow_fetches:
+            if self._slow_fetches < self.limits.slow_fetches:
                 slow = True
                 self._slow_fetches += 1
                 self.engine.wake()
@@ -332,7 +380,7 @@ class Tickets:
         return 0 < self.engine.concurrency <= self._downloading
 
     def has_room(self, host: str) -> bool:
-        return self._held < self._limits.held and self._held_by_host[host] < self._limits.held_per_host
+        return self.held < self.limits.held and self._held_by_host[host] < self.limits.held_per_host
 
     def count(self, ticket: Ticket, step: int) -> None:
         """Take the ticket's state out of the counts (-1), or put it in (+1)."""
@@ -341,7 +389,7 @@ class Tickets:
             del self._open[ticket.request]
         elif state is HELD:
             assert step < 0 or self.has_room(ticket.host)
-            self._held += step
+            self.held += step
             self._held_by_host[ticket.host] += step
             if not self._held_by_host[ticket.host]:
                 del self._held_by_host[ticket.host]

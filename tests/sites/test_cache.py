@@ -119,3 +119,24 @@ async def test_cache_hits_and_blocked_urls_cost_no_delay(serve, cached):
     crawl = await Crawl(site.numbered(5) + site.numbered(5, "/private"), ROBOTS_RFC_MAX_CRAWL_DELAY=3600, **cached)
     assert (len(site.pages), site.fetches) == (5, 1)
     assert (len(crawl.fetched), len(crawl.errors)) == (5, 5)
+
+
+def large(number):
+    return "User-agent: *\n" + "".join(f"Disallow: /{number}/*x{n}\n" for n in range(2000)) + "Crawl-delay: 0.05\n"
+
+
+@crawls
+async def test_large_files_are_evicted_by_their_bytes_and_nothing_is_lost(serve, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.sites.memory.MIN_BYTES", 3_000_000)
+    sites = [serve(large(n)) for n in range(8)]
+    urls = [url for n, site in enumerate(sites) for url in site.urls("/a", "/b", f"/{n}/x1")]
+    crawl = await Crawl(urls, ROBOTS_RFC_CACHE_SIZE=100)
+    assert ([sorted(site.pages) for site in sites], crawl.reasons) == ([["/a", "/b"]] * 8, ["rule"] * 8)
+    assert crawl.stats["robots_rfc/cache/evicted"] >= 4
+
+
+@crawls
+async def test_a_small_copy_that_is_evicted_while_its_request_waits_is_not_fetched_again(serve):
+    sites = [serve(delayed(0.2)) for _ in range(3)]
+    await Crawl([site.url for site in sites], ROBOTS_RFC_CACHE_SIZE=1)
+    assert [site.paths for site in sites] == [[ROBOTS, "/"]] * 3

@@ -111,7 +111,7 @@ OUTAGES = {
 
 @pytest.mark.parametrize("cause", OUTAGES)
 @crawls
-async def test_an_outage_is_complete_disallow_with_one_warning_that_gives_the_cause(serve, caplog, cause):
+async def test_an_outage_is_complete_disallow_with_one_error_that_gives_the_cause(serve, caplog, cause):
     site = serve(OUTAGES[cause])
     timeout = 0.3 if cause == "Timeout" else 30
     requests = [*site.numbered(5), "data:,not-an-empty-crawl"]
@@ -120,9 +120,10 @@ async def test_an_outage_is_complete_disallow_with_one_warning_that_gives_the_ca
     # On a busy machine, the short timeout can pass before the server has read the request.
     assert site.paths == [ROBOTS] or (cause == "Timeout" and not site.log)
     assert crawl.reasons == ["unreachable"] * 5
-    (warning,) = logged(caplog, "WARNING")
-    assert site.url in warning
-    assert cause in warning
+    (error,) = logged(caplog, "ERROR")
+    assert (site.url in error, cause in error) == (True, True)
+    # An answer, whatever its status, is no error of the network.
+    assert {error.__cause__ is None for error in crawl.errors} == {cause.startswith("HTTP")}
 
 
 @crawls

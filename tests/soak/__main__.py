@@ -34,19 +34,17 @@ def soak(options, folder):
     server = Server(world)
     (folder / "starts.txt").write_text("\n".join(page.url for page in world.starts))
     print(f"Seed {options.seed}: {len(world.pages):,} pages and files on {len(world.origins)} origins")
-    hangs, errors, unsaved = [], [], set()
+    hangs, errors, dead = [], [], {origin.url for origin in world.origins if origin.kind == "dead"}
     for number, run in enumerate(plan(rng, options.size, len(world.origins), options.stops), 1):
         log, began, before = folder / f"run-{number}.log", time.monotonic(), len(server.log)
-        outcome = execute(run._replace(settings=run.settings | options.settings), folder, log, server, options.patience)
+        run = run._replace(settings=run.settings | options.settings)
+        outcome = execute(run, folder, log, server, options.patience, dead)
         hangs += [log.name] * outcome.hung
         errors += [log.name] * outcome.errors
-        unsaved.update(outcome.unsaved)
         work = f"{len(server.log) - before:7,} requests {time.monotonic() - began:6.1f} s"
         print(f"{number:3} {run.reactor:23}{run.stop:22}{work}  {outcome.reason}", flush=True)
     print(f"{len(server.log):,} requests in all")
-    counts = audit(world, server.log)
-    in_silence = [url for url in counts["lost files"] if url not in unsaved]
-    return counts | {"lost files that no warning names": in_silence, "hangs": hangs, "errors": errors}
+    return audit(world, server.log) | {"hangs": hangs, "errors": errors}
 
 
 def main():
@@ -57,7 +55,7 @@ def main():
     counts["errors"] += refusals.read_text().splitlines()
     for name, cases in counts.items():
         print(f"{name}: {len(cases)}", *cases[:3], sep="\n    ")
-    del counts["lost files"], counts["resent by the HTTP client"]  # docs/waiting.md states both limits
+    del counts["resent by the HTTP client"]  # docs/waiting.md states this limit
     if any(counts.values()):
         sys.exit(f"The soak failed. Its job and logs are in {folder}")
     shutil.rmtree(folder)

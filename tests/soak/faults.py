@@ -24,7 +24,7 @@ class LetsTheDuplicateFilterDropWaitingRequests:
         Requeuer.requeue = requeue
 
 
-class LosesFilesInSilence:
+class LosesFiles:
     def update_settings(self, settings):
         def admit(ticket, admission, original=Ticket.admit):
             if ticket.request.callback is NO_CALLBACK:
@@ -46,8 +46,8 @@ class SavesWaitingRequestsTwice:
 
 class HalvesDelays:
     def update_settings(self, settings):
-        def set_delay(clock, origin, delay, fetched, original=HostClock.set_delay):
-            original(clock, origin, delay / 2, fetched)
+        def set_delay(clock, origin, delay, fetched, crawl, original=HostClock.set_delay):
+            original(clock, origin, delay / 2, fetched, crawl)
 
         HostClock.set_delay = set_delay
 

@@ -9,7 +9,12 @@ from pathlib import Path
 
 import scrapy
 from scrapy.exceptions import CloseSpider
+from scrapy.pqueues import DownloaderAwarePriorityQueue
 from scrapy.utils.defer import deferred_from_coro
+
+
+class OtherQueue(DownloaderAwarePriorityQueue):
+    """Ours does not take its place, and each must resume what the other has left."""
 
 
 class Soak(scrapy.Spider):

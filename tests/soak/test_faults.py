@@ -13,7 +13,7 @@ from ..support.crawling import ROOT
 FAULTS = {
     "forbidden fetches": "AllowsEverything",
     "lost pages": "LetsTheDuplicateFilterDropWaitingRequests",
-    "lost files that no warning names": "LosesFilesInSilence",
+    "lost files": "LosesFiles",
     "repeats": "SavesWaitingRequestsTwice",
     "short gaps": "HalvesDelays",
     "hangs": "NeverGrantsATurn",

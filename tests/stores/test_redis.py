@@ -93,6 +93,9 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
     def served():
         return {hit.headers["User-Agent"] for hit in site.log if hit.path in pages}
 
+    def queued():
+        return sum(map(redis_server.client.zcard, ["worker:requests", f"worker:requests:robots_rfc:1:{site.url}"]))
+
     def all_started():
         return sum("Spider opened" in log.read_text() for log in tmp_path.glob("*.log")) == 3
 
@@ -101,7 +104,7 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
     try:
         block_until(lambda: len(site.pages) > 2)
         # The fourth page is not answered yet, so the rest stay in the queue but for the few that a worker takes.
-        block_until(lambda: 72 - redis_server.client.zcard("worker:requests") - len(site.pages) <= 4 + 2)
+        block_until(lambda: 72 - queued() - len(site.pages) <= 4 + 2)
         workers += [start(1), start(2)]
         block_until(lambda: len(served()) == 3)
         workers[0].send_signal(signal.SIGINT)
@@ -132,7 +135,7 @@ async def test_without_the_store_the_crawl_goes_on_and_uses_it_again_later(
     serve, redis_server, caplog, monkeypatch, trouble
 ):
     monkeypatch.setattr(store, "RETRY_AFTER", 0.5)
-    back, later, ticks = [], serve(PRIVATE), 0
+    back, later, ticks = [], serve(slowly(0.5, PRIVATE)), 0
     site = serve(delayed(0.1), {"/last": once(lambda: back, slowly(3, links(later.url)))})
     redis_server.stop() if trouble == "down" else redis_server.process.send_signal(signal.SIGSTOP)
     requests = [*site.urls("/private", "/a", "/b"), {"url": f"{site.url}/last", "priority": -1}]

@@ -18,6 +18,9 @@ from .spider import Follower
 ROOT = Path(__file__).parents[2]
 BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
 OURS = {"scrapy_robots_rfc.RobotsMiddleware": 100}
+# Under it, every request that must wait is held. A crawl in a process of its own knows the module by its bare name.
+HOLDING = {"SCHEDULER_PRIORITY_QUEUE": spider.OtherQueue}
+HOLDING_IN_PROCESS = {"SCHEDULER_PRIORITY_QUEUE": "spider.OtherQueue"}
 AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 USER_AGENT_MIDDLEWARE = "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware"
 QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}

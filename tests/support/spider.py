@@ -6,6 +6,11 @@ from pathlib import Path
 
 import scrapy
 from scrapy.exceptions import CloseSpider
+from scrapy.pqueues import DownloaderAwarePriorityQueue
+
+
+class OtherQueue(DownloaderAwarePriorityQueue):
+    """Scrapy's default queue under another name, so that ours does not take its place."""
 
 
 class Follower(scrapy.Spider):
@@ -41,6 +46,9 @@ class Follower(scrapy.Spider):
     def parse_other(self, response, word):
         response.meta["word"] = word
         self.responses.append(response)
+
+    def parse_files(self, response):
+        yield {"file_urls": [response.urljoin(href) for href in response.xpath("//a/@href").getall()]}
 
     def failed(self, failure):
         self.failures.append(failure)

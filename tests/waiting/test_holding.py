@@ -9,7 +9,7 @@ from scrapy import signals
 
 from scrapy_robots_rfc.sites.cache import WAKE_AT_ONCE
 
-from ..support.crawling import Crawl, crawls, logged, sleep, until
+from ..support.crawling import HOLDING, Crawl, crawls, logged, sleep, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, redirect, reply
 
 
@@ -96,16 +96,19 @@ async def test_a_healthy_site_finishes_while_robots_txt_hangs_elsewhere(serve, o
     assert healthy.log[-1].time < min(site.log[1].time for site in stuck)
 
 
+@pytest.mark.parametrize("queue", [{}, HOLDING])
 @crawls
-async def test_a_healthy_site_finishes_while_a_delayed_one_waits(serve):
+async def test_a_healthy_site_finishes_while_a_delayed_one_waits(serve, queue):
     healthy, slow, idle = chain_site(serve), serve(delayed(60)), []
 
     def note_idle():
         idle.append(True)
 
     requests = [*({"url": url, "priority": 1} for url in slow.numbered(40)), f"{healthy.url}/0"]
-    crawl = Crawl(requests, before=lambda c: c.signals.connect(note_idle, signals.spider_idle), CONCURRENT_REQUESTS=8)
-    await until(lambda: len(healthy.pages) == 20 and crawl.dequeued == 60)
+    crawl = Crawl(
+        requests, before=lambda c: c.signals.connect(note_idle, signals.spider_idle), CONCURRENT_REQUESTS=8, **queue
+    )
+    await until(lambda: len(healthy.pages) == 20 and slow.log)
     await sleep(0.2)
     assert (slow.paths, idle) == ([ROBOTS], [])
     await crawl.stop()
@@ -113,19 +116,23 @@ async def test_a_healthy_site_finishes_while_a_delayed_one_waits(serve):
 
 @pytest.mark.parametrize("robots", [delayed(60), hang])
 @crawls
-async def test_past_the_cap_requests_stay_in_the_scheduler(serve, robots):
+async def test_past_the_cap_requests_stay_in_the_scheduler_and_a_warning_says_what_to_do(serve, robots, caplog):
     site = serve(robots)
-    crawl = Crawl(site.numbered(200), ROBOTS_RFC_MAX_HELD=10, CONCURRENT_REQUESTS=4)
+    crawl = Crawl(site.numbered(200), ROBOTS_RFC_MAX_HELD=10, CONCURRENT_REQUESTS=4, **HOLDING)
     await until(lambda: crawl.dequeued >= 10 + 4)
     await sleep(0.5)
     assert (crawl.held, crawl.dequeued) == (10, 10 + 4)
     await crawl.stop()
+    (warning,) = logged(caplog, "WARNING")
+    assert all(words in warning for words in (site.host, "ROBOTS_RFC_MAX_HELD", "RobotsPriorityQueue"))
 
 
+@pytest.mark.parametrize("cap", [0, 3])
+@pytest.mark.parametrize("queue", [{}, HOLDING])
 @crawls
-async def test_past_the_cap_nothing_is_lost(serve):
+async def test_past_the_cap_nothing_is_lost(serve, queue, cap):
     site = serve(in_turn(503, delayed(0.01)))
-    crawl = await Crawl(site.numbered(40), ROBOTS_RFC_MAX_HELD=3, CONCURRENT_REQUESTS=2)
+    crawl = await Crawl(site.numbered(40), ROBOTS_RFC_MAX_HELD=cap, CONCURRENT_REQUESTS=2, **queue)
     assert len(site.pages) == len(set(crawl.fetched)) == 40
 
 
@@ -153,7 +160,7 @@ async def test_released_requests_keep_to_concurrent_requests(serve):
 @crawls
 async def test_few_of_many_waiting_requests_are_judged_in_one_turn_of_the_reactor(serve, rules, most):
     hostile = serve(once(lambda: crawl.held == 24, costly_to_check(rules)))
-    crawl, blocked = Crawl(hostile.numbered(24, "/" + "a" * 500), CONCURRENT_REQUESTS=24), [0]
+    crawl, blocked = Crawl(hostile.numbered(24, "/" + "a" * 500), CONCURRENT_REQUESTS=24, **HOLDING), [0]
     while blocked[-1] < 24:
         await sleep(0)
         blocked.append(crawl.stats.get("robotstxt/forbidden", 0))
@@ -164,7 +171,7 @@ async def test_few_of_many_waiting_requests_are_judged_in_one_turn_of_the_reacto
 @crawls
 async def test_requests_that_wait_for_slow_checks_are_kept_at_a_stop(serve, tmp_path):
     hostile = serve(once(lambda: stopped.held == 40, costly_to_check(400)))
-    stopped = Crawl(hostile.numbered(40, "/" + "a" * 500), JOBDIR=str(tmp_path))
+    stopped = Crawl(hostile.numbered(40, "/" + "a" * 500), JOBDIR=str(tmp_path), **HOLDING)
     await until(lambda: stopped.stats.get("robotstxt/forbidden", 0) >= 2)
     await stopped.stop()
     hostile.routes[ROBOTS] = ""

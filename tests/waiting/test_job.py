@@ -11,15 +11,15 @@ import scrapy
 from scrapy.core.scheduler import Scheduler
 from scrapy.exceptions import IgnoreRequest
 
-from ..support.crawling import Component, Crawl, block_until, crawls, logged, until
+from ..support.crawling import HOLDING, HOLDING_IN_PROCESS, Component, Crawl, block_until, crawls, logged, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, once
 from ..support.spider import Follower
 
 JOB_V1 = Path(__file__).parents[1] / "fixtures" / "job-v1"
 
 
-async def stopped_job(site, requests, jobdir):
-    crawl = Crawl(requests, JOBDIR=str(jobdir))
+async def stopped_job(site, requests, jobdir, **settings):
+    crawl = Crawl(requests, JOBDIR=str(jobdir), **settings)
     await until(lambda: site.fetches and crawl.held == len(requests))
     return await crawl.stop()
 
@@ -174,8 +174,8 @@ def test_requests_of_more_hosts_or_priorities_than_the_process_may_open_files_ar
     requests = [{"url": url, "priority": priority, "meta": {"proxy": proxy.url}} for url, priority in urls.items()]
     last = {"url": f"{serve().url}/last", "priority": -1000}
     settings = {"JOBDIR": tmp_path / "job", "ROBOTS_RFC_MAX_CRAWL_DELAY": 3600}
-    first = launch([*requests, last], **settings)
-    block_until(lambda: first.log.count("slowly") == hosts and f"(200) <GET {last['url']}>" in first.log)
+    first = launch([*requests, last], **settings, **HOLDING_IN_PROCESS)
+    block_until(lambda: len(proxy.log) == hosts and f"(200) <GET {last['url']}>" in first.log)
     resource.prlimit(first.process.pid, resource.RLIMIT_NOFILE, (200, 200))
     first.process.send_signal(signal.SIGINT)
     assert "robots_rfc/unsaved" not in first.result()["stats"]
@@ -191,7 +191,7 @@ async def test_requests_that_shared_a_queue_get_their_own_slot_and_priority_back
         {"url": url, "priority": priority, "meta": {"download_slot": slot} if slot else {}}
         for url, priority, slot in zip(site.numbered(6), priorities, slots, strict=True)
     ]
-    await stopped_job(site, requests, tmp_path)
+    await stopped_job(site, requests, tmp_path, **HOLDING)
     assert sum(map(len, json.loads((tmp_path / "requests.queue" / "active.json").read_text()).values())) == 3
     site.routes[ROBOTS] = ""
     responses = sorted((await Crawl(JOBDIR=str(tmp_path))).spider.responses, key=lambda response: response.url)
@@ -219,6 +219,7 @@ class DropsRepeats(Component):
 @crawls
 async def test_a_projects_own_filter_drops_no_request_that_goes_back_at_a_stop_or_in_a_crowd(serve, tmp_path):
     site, settings = serve(hang), {"JOBDIR": str(tmp_path), "EXTENSIONS": {DropsRepeats: 1}, "CONCURRENT_REQUESTS": 2}
+    settings |= HOLDING
     stopped = Crawl(site.numbered(10), **settings)
     await until(lambda: stopped.held == 10)
     await stopped.stop()

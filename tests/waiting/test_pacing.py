@@ -46,8 +46,7 @@ async def test_request_rate_is_a_delay(serve):
 
 
 class Collector(Follower):
-    def parse(self, response):
-        yield {"file_urls": [response.urljoin(href) for href in response.xpath("//a/@href").getall()]}
+    parse = Follower.parse_files
 
 
 @crawls

@@ -1,13 +1,16 @@
 """Stopping with requests waiting."""
 
 import asyncio
+import re
 import signal
 
 import pytest
+from scrapy import Request, signals
 from scrapy.utils.defer import deferred_from_coro
 
-from ..support.crawling import OURS, RUNTIMES, Component, Crawl, block_until, crawls, logged, until
+from ..support.crawling import HOLDING, OURS, RUNTIMES, Component, Crawl, block_until, crawls, logged, sleep, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, slowly, smallest_gap
+from ..support.spider import Follower
 from .test_pacing import Collector, Meddler
 
 IN_ORDER = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
@@ -25,16 +28,42 @@ async def test_close_spider_ends_every_wait_and_lets_nothing_out(serve, policy):
     assert (crawl.errors, crawl.stats["finish_reason"]) == ([], "cancelled")
 
 
+def with_files(folder):
+    return {"ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1}, "FILES_STORE": str(folder)}
+
+
+@pytest.mark.parametrize("queue", [{}, HOLDING])
+@pytest.mark.parametrize("stop", ["CLOSESPIDER_ITEMCOUNT", "Ctrl-C"])
 @crawls
-async def test_a_waiting_media_download_does_not_hold_up_the_stop_and_is_counted(serve, tmp_path, caplog):
-    media = [serve(hang), serve(delayed(3600))]
-    site = serve(404, {"/": links(*(f"{other.url}/a.pdf" for other in media))})
-    pipelines = {"scrapy.pipelines.files.FilesPipeline": 1}
-    crawl = Crawl([site.url], Collector, ITEM_PIPELINES=pipelines, FILES_STORE=str(tmp_path), **FOR_EVER)
-    await until(lambda: all(other.log for other in media))
-    await crawl.stop()
-    assert [other.pages for other in media] == [[], []]
-    assert crawl.stats["robots_rfc/unsaved"] == len(logged(caplog, "WARNING")) == 2
+async def test_at_a_stop_every_item_gets_its_files_at_their_delay(serve, tmp_path, caplog, stop, queue):
+    def note(item):
+        items.append(item)
+
+    cdn, items = serve(delayed(0.1)), []
+    site = serve(404, {f"/page/{n}": links(*cdn.numbered(3, f"/{n}")) for n in range(6)})
+    settings = {stop: 1} if stop.isupper() else {}
+    watch = {"before": lambda crawler: crawler.signals.connect(note, signals.item_scraped)}
+    crawl = Crawl(site.numbered(6), Collector, **with_files(tmp_path), **watch, **settings, **queue)
+    await until(lambda: len(site.pages) == 6 and cdn.pages)
+    await (crawl if settings else crawl.stop())
+    assert ([len(item["files"]) for item in items], smallest_gap(cdn) >= 0.1) == ([3] * 6, True)
+    assert (crawl.stats["finish_reason"] != "finished", "robots_rfc/unsaved" in crawl.stats) == (True, False)
+    (line,) = (line for line in logged(caplog, "INFO") if "second Ctrl-C" in line)
+    assert re.search(rf"about [12] s, because of the delay of {cdn.host}\.", line)
+
+
+@pytest.mark.parametrize("reactor", RUNTIMES)
+def test_a_second_ctrl_c_ends_the_wait_for_media(serve, launch, tmp_path, reactor):
+    cdn = serve(delayed(3600))
+    site = serve(404, {"/": links(*cdn.numbered(3))})
+    requests = [{"url": f"{site.url}/", "callback": "parse_files"}]
+    crawl = launch(requests, **with_files(tmp_path), **FOR_EVER, **RUNTIMES[reactor])
+    block_until(lambda: "slowly" in crawl.log)
+    crawl.process.send_signal(signal.SIGINT)
+    block_until(lambda: "waits for 3 downloads, such as media, that cannot be saved: about 3 hours" in crawl.log)
+    crawl.process.send_signal(signal.SIGINT)
+    crawl.process.wait(60)
+    assert cdn.pages == []
 
 
 @crawls
@@ -69,15 +98,44 @@ def test_ctrl_c_and_resume_fetch_every_allowed_page_once(serve, launch, tmp_path
 
 
 @crawls
-async def test_a_media_download_gets_its_robots_txt_while_the_crawl_closes(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr("scrapy_robots_rfc.sites.cache.CLOSING_WAIT", 60)
-    media = serve(in_turn(hang, PRIVATE))
+async def test_a_media_download_sees_an_outage_out_while_the_crawl_closes(serve, tmp_path, caplog):
+    media = serve(in_turn(503, once(lambda: "up to 2 hours" in caplog.text, PRIVATE)))
     site = serve(404, {"/": links(*media.urls("/a.pdf", "/private.pdf"))})
-    pipelines = {"scrapy.pipelines.files.FilesPipeline": 1}
-    crawl = Crawl([site.url], Collector, ITEM_PIPELINES=pipelines, FILES_STORE=str(tmp_path), **FOR_EVER)
+    crawl = Crawl([site.url], Collector, **with_files(tmp_path), **FOR_EVER)
     await until(lambda: media.log)
     await crawl.stop()
     assert (media.pages, crawl.stats.get("robots_rfc/unsaved")) == (["/a.pdf"], None)
+    assert f"up to 2 hours, because of {media.host}'s robots.txt" in caplog.text
+
+
+@pytest.mark.parametrize("queue", [{}, HOLDING])
+@crawls
+async def test_pausing_the_engine_pauses_held_requests(serve, queue):
+    paused = []
+    site = serve(once(lambda: paused, delayed(0.01)))
+    crawl = Crawl(site.numbered(30), CONCURRENT_REQUESTS=2, **queue)
+    await until(lambda: site.log and crawl.held >= (30 if queue else 2))
+    paused.append(crawl.crawler.engine.pause())
+    await until(lambda: not crawl.crawler.engine.downloader.active)
+    await sleep(0.3)
+    assert site.pages == []
+    crawl.crawler.engine.unpause()
+    await crawl
+    assert sorted(site.url + path for path in site.pages) == sorted(site.numbered(30))
+
+
+class LogsInWhilePaused(Follower):
+    async def parse(self, response):
+        self.crawler.engine.pause()
+        await self.crawler.engine.download_async(Request(response.urljoin("/login")))
+        self.crawler.engine.unpause()
+
+
+@crawls
+async def test_a_download_of_the_spiders_own_gets_its_turn_while_the_engine_is_paused(serve):
+    site = serve(delayed(0.1))
+    await Crawl(site.urls("/"), LogsInWhilePaused)
+    assert (site.pages, smallest_gap(site) >= 0.1) == (["/", "/login"], True)
 
 
 class StopsFirst(Component):

@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 from collections import Counter, defaultdict
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -17,12 +18,13 @@ from scrapy_robots_rfc.protocol.origins import origin_of
 from scrapy_robots_rfc.reporting.log import Log
 from scrapy_robots_rfc.settings import Config
 from scrapy_robots_rfc.waiting import tickets as module
-from scrapy_robots_rfc.waiting.clocks import LAPSE, HostClock, Turn
+from scrapy_robots_rfc.waiting.clocks import LAPSE, Clocks, HostClock, Turn
 from scrapy_robots_rfc.waiting.pacer import Pacer
-from scrapy_robots_rfc.waiting.tickets import Admission, Limits, Requeue, State, Tickets
+from scrapy_robots_rfc.waiting.tickets import Admission, Limits, Requeue, State, Tickets, Watcher
 
 DELAYS = [0, 0, 0.25, 1, 4]  # these and the clock's steps add up without rounding
 ORIGINS = [origin_of(f"http://host{n % 4}.test:{8000 + n}") for n in range(5)]  # the first host has two
+UNWATCHED = Watcher(lambda ticket, for_rules: nullcontext(), lambda: None, lambda ticket: None)
 
 
 @dataclass(eq=False)
@@ -67,9 +69,9 @@ class Simulation:
         self.steady = steady  # neither the delays nor the concurrency ever change
         self.concurrency, self.closing, self.woken = rng.choice([1, 2, 4, 0]), False, False
         self.limits = Limits(rng.choice([0, 3, 12, 12]), rng.choice([2, 12]), rng.choice([0, 2]))
-        self.clock, self.holds = SetTime(), []
-        self.tickets = Tickets(self, self.limits, lambda: self.holds.append(1), self.clock)
-        self.pacer = Pacer(Config(cache_size=2), Log(Crawler(Spider)), None, self.clock)
+        self.clock, self.paused = SetTime(), False
+        self.tickets = Tickets(self, self.limits, UNWATCHED, self.clock)
+        self.pacer = Pacer(Config(cache_size=2), Log(Crawler(Spider)), None, self.clock, Clocks(self.clock))
         self.delays = {origin.host: rng.choice(DELAYS) for origin in ORIGINS}
         self.tasks = {}  # each coroutine, with the future that it awaits
         self.outside = []  # what only the outside world can end
@@ -116,7 +118,7 @@ class Simulation:
 
     async def page(self, origin):
         rng, request = self.rng, Request(origin.name, priority=self.rng.randint(0, 2))
-        with self.tickets.open(request, cannot_requeue=False) as ticket:
+        with self.tickets.open(request, from_scheduler=True) as ticket:
             self.open.append(ticket)
             try:
                 admitted = await self.admit(ticket, origin)
@@ -217,7 +219,7 @@ def test_the_invariants_hold_at_every_step_and_every_request_ends(seed, steady):
     simulation.clock.advance(10)
     assert simulation.ends["downloaded"] > 10
     assert simulation.clock.timers == []
-    assert all(clock.forgettable for clock in simulation.pacer._clocks.values())
+    assert all(clock.forgettable for clock in simulation.pacer._clocks.by_host.values())
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -249,7 +251,7 @@ def test_the_simulation_makes_every_change_of_state_that_is_allowed(monkeypatch)
 
 def test_a_ticket_cannot_be_downloaded_without_an_admission():
     simulation = Simulation(0, steady=True)
-    with simulation.tickets.open(Request("http://a.test"), cannot_requeue=False) as ticket:
+    with simulation.tickets.open(Request("http://a.test"), from_scheduler=True) as ticket:
         ticket.admit(Admission("", "", None))
         ticket.begin_judging(None)
         with pytest.raises(AssertionError, match="without an allowing verdict"):
@@ -258,8 +260,8 @@ def test_a_ticket_cannot_be_downloaded_without_an_admission():
 
 def test_one_request_object_that_is_scheduled_twice_gets_two_tickets():
     tickets, request = Simulation(0, steady=True).tickets, Request("http://a.test")
-    with tickets.open(request, cannot_requeue=False) as first:
-        with tickets.open(request, cannot_requeue=False) as second:
+    with tickets.open(request, from_scheduler=True) as first:
+        with tickets.open(request, from_scheduler=True) as second:
             assert (tickets.get(request), tickets.get(second.request)) == (first, second)
         assert (tickets.get(request), tickets.get(second.request)) == (first, None)
 

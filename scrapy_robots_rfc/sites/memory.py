@@ -1,0 +1,100 @@
+"""The copies of robots.txt that are in memory, within a number of origins and a number of bytes."""
+
+from collections import OrderedDict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from ..protocol.footprint import Growth, footprint, growth_of
+from ..protocol.origins import Origin
+from .site import Site, is_past
+from .throttle import CheckThrottle
+
+BYTES_PER_ORIGIN = 20_000  # an average that real files keep to
+MIN_BYTES = 64_000_000
+_LIGHT = 50_000  # bytes of a copy that a waiting request may keep alive
+
+
+@dataclass(slots=True)
+class _Use:
+    """What changes about one frozen copy as requests use it."""
+
+    throttle: CheckThrottle = field(default_factory=CheckThrottle)
+    served: bool = False  # a request has had its host's turn under it
+    growth: Growth | None = None
+    size: int = 0
+
+
+class Receipt(NamedTuple):
+    """What a request keeps of the copy that allowed it while it waits for its turn, which can be long."""
+
+    origin: Origin
+    expires: float
+    use: _Use
+    site: Site | None  # so that a copy which is evicted meanwhile need not be fetched again; None if it is large
+
+
+class Memory:
+    """Owns the copies, what changes about them, and the count of their bytes. The least recently used goes first."""
+
+    def __init__(self, origins: int, on_eviction: Callable[[], None]) -> None:
+        self._max_origins = origins
+        self._max_bytes = max(origins * BYTES_PER_ORIGIN, MIN_BYTES)
+        self._on_eviction = on_eviction
+        self._sites: OrderedDict[Origin, Site] = OrderedDict()
+        self._uses: WeakKeyDictionary[Site, _Use] = WeakKeyDictionary()  # an evicted copy lives on while it is used
+        self._bytes = 0
+
+    @property
+    def capacity(self) -> int:
+        """How many origins fit, if their files are like those that it has."""
+        return min(self._max_origins, self._max_bytes * (len(self._sites) + 1) // (self._bytes + BYTES_PER_ORIGIN))
+
+    def has(self, origin: Origin) -> bool:
+        return origin in self._sites
+
+    def get(self, origin: Origin) -> Site | None:
+        if site := self._sites.get(origin):
+            self._sites.move_to_end(origin)
+        return site
+
+    def keep(self, site: Site) -> None:
+        if old := self._sites.pop(site.origin, None):
+            self._bytes -= self._uses[old].size
+        self._sites[site.origin] = site
+        self._bytes += self._uses.setdefault(site, _Use()).size
+        self.weigh(site)
+
+    def weigh(self, site: Site) -> None:
+        """A file is parsed as it is used, so this follows each use."""
+        use = self._uses[site]
+        if (growth := growth_of(site.robots)) != use.growth:
+            before, use.size, use.growth = use.size, footprint(site.robots), growth
+            self._bytes += use.size - before if self._sites.get(site.origin) is site else 0
+        while len(self._sites) > self._max_origins or (self._bytes > self._max_bytes and len(self._sites) > 1):
+            self._bytes -= self._uses[self._sites.popitem(last=False)[1]].size
+            self._on_eviction()
+
+    def throttle(self, site: Site) -> CheckThrottle:
+        return self._uses[site].throttle
+
+    def may_serve(self, site: Site) -> bool:
+        # Each copy serves at least one request. Else a delay as long as a copy's life would let none through.
+        return site.fresh or not self._uses[site].served
+
+    def receipt(self, site: Site) -> Receipt:
+        use = self._uses[site]
+        return Receipt(site.origin, site.expires, use, site if use.size <= _LIGHT else None)
+
+    def still_good(self, receipt: Receipt) -> bool:
+        """Whether a request that has waited for its host's turn may go by its copy. If so, the copy has served."""
+        if newest := self.get(receipt.origin):
+            if self._uses[newest] is not receipt.use:
+                return False
+        elif receipt.site:
+            self.keep(receipt.site)
+        if receipt.use.served and is_past(receipt.expires):
+            return False
+        receipt.use.served = True
+        return True

@@ -1,0 +1,212 @@
+"""Tells the scheduler's queue which sites to skip.
+
+Only the middleware can tell whether a request must wait: it may be forbidden, exempt or in the HTTP cache. So the
+queue gives out a site's requests until one does wait, and that one stands for the rest. It is held, it wakes the
+engine when its turn comes, and the site's backlog stays in the scheduler meanwhile.
+
+A request that is more urgent than all that wait is given out too, and passes them at the host's clock.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import NamedTuple, Protocol
+from weakref import WeakValueDictionary
+
+from scrapy import Request
+from scrapy.crawler import Crawler
+
+from ..crawl.context import CrawlContext
+from ..crawl.outcomes import original_url
+from ..crawl.runtime import Timer, TimeSource
+from ..protocol.origins import Origin
+from .pacer import Pacer
+from .tickets import Ticket
+
+FOR_RULES = 8  # requests that wait for one robots.txt. Each may bring a route that it can be fetched by
+MAX_IN_LINE = 16  # beyond this, the least urgent goes back to the scheduler
+MIN_PAUSE = 0.05  # seconds
+
+_by_crawler: "WeakValueDictionary[int, Gate]" = WeakValueDictionary()
+
+
+class Queue(Protocol):
+    """A scheduler's queue that asks the gate. The names are private, since the two classes are public."""
+
+    _durable: bool  # it outlasts this run
+
+    def _reconsider(self, host: str) -> bool:
+        """The host may no longer have to wait. False if it was not being skipped."""
+
+    def _backlogs(self) -> Iterator[tuple[Origin | None, int]]:
+        """All its requests, counted by origin where that is known."""
+
+
+class Backlog(NamedTuple):
+    origin: Origin | None
+    size: int
+    durable: bool
+
+
+class Cache(Protocol):
+    """What the order of requests must know of the cache of rules."""
+
+    @property
+    def capacity(self) -> int: ...
+    def has(self, origin: Origin) -> bool: ...
+
+
+@dataclass(slots=True)
+class _Line:
+    """The requests that wait for one origin's rules, or for one host's turn."""
+
+    priorities: Counter[int] = field(default_factory=Counter)
+    returnable: list[Ticket] = field(default_factory=list)  # the scheduler would keep these for the same site
+
+
+class Gate:
+    """Owns the knowledge of who waits for what, and of the sites that are skipped with none of them waiting."""
+
+    def __init__(
+        self, context: CrawlContext, pacer: Pacer, cache: Cache, time: TimeSource, roomy: Callable[[], bool]
+    ) -> None:
+        self._context, self._pacer, self._cache, self._time = context, pacer, cache, time
+        self._roomy = roomy
+        self._queues: list[Queue] = []
+        self._lines: dict[Origin | str, _Line] = {}
+        self._just_taken: Counter[Origin] = Counter()  # in this turn of the reactor, so they have no ticket yet
+        self._paused: dict[str, Timer] = {}  # hosts
+        self._shut: dict[Origin, bool] = {}  # True if only to durable queues
+        self.has_rules = cache.has
+        self.wake = context.scrapy.wake
+        _by_crawler[id(context.crawler)] = self
+
+    @staticmethod
+    def of(crawler: Crawler) -> "Gate | None":
+        """None if the middleware is off. Scrapy builds it before the scheduler."""
+        gate = _by_crawler.get(id(crawler))
+        return gate if gate and gate._context.crawler is crawler else None
+
+    # For the queues.
+
+    def attach(self, queue: Queue) -> None:
+        self._queues.append(queue)
+
+    def origin_of(self, request: Request) -> Origin | None:
+        """The origin that it would wait for."""
+        try:
+            original = original_url(request)
+            return (original and self._context.governing_url(original)) or self._context.governing(request)
+        except ValueError:  # for the middleware to report
+            return None
+
+    def admits(self, origin: Origin | None, priority: int, *, durable: bool) -> bool:
+        """After a no, the queue is told when to reconsider the host."""
+        if origin is None:
+            return True
+        if origin.host in self._paused or (origin in self._shut and (durable or not self._shut[origin])):
+            return False
+        if (line := self._lines.get(origin.host)) and priority <= max(line.priorities):
+            return False
+        most, taken = FOR_RULES if self._roomy() else 1, self._just_taken.get(origin, 0)
+        if taken and (taken >= most or self.is_paced(origin)):
+            return False
+        line = self._lines.get(origin)
+        return not line or priority > max(line.priorities) or line.priorities.total() + taken < most
+
+    def note_taken(self, origin: Origin | None) -> None:
+        """The engine takes all that it has room for before any of them reaches the middleware."""
+        if origin and (self.is_paced(origin) or not self.has_rules(origin)):
+            if not self._just_taken:
+                self._time.call_later(0, self._end_turn)
+            self._just_taken[origin] += 1
+
+    def is_paced(self, origin: Origin) -> bool:
+        return self._pacer.is_paced(origin.host)
+
+    def room(self) -> float:
+        """How many origins may take turns. Between two turns of one, as many again may be drained and replaced."""
+        return self._cache.capacity / 2
+
+    # For tickets and deferrals.
+
+    @property
+    def in_effect(self) -> bool:
+        return bool(self._queues)
+
+    def would_keep(self, ticket: Ticket) -> bool:
+        """Whether the request, if it went back to the scheduler, would stay there while its site must wait."""
+        return self.in_effect and ticket.can_go_back and self.origin_of(ticket.request) == ticket.origin
+
+    @contextmanager
+    def waiting(self, ticket: Ticket, for_rules: bool) -> Iterator[None]:
+        if not (self.in_effect and (origin := ticket.origin)):
+            yield
+            return
+        key, priority = origin if for_rules else origin.host, ticket.request.priority
+        line = self._lines.setdefault(key, _Line())
+        line.priorities[priority] += 1
+        if self.would_keep(ticket) and not ticket.turn.granted:
+            if len(line.returnable) >= MAX_IN_LINE:
+                _send_back(line)
+            line.returnable.append(ticket)
+        try:
+            yield
+        finally:
+            if ticket in line.returnable:
+                line.returnable.remove(ticket)
+            line.priorities[priority] -= 1
+            if not line.priorities[priority]:
+                del line.priorities[priority]
+            if not line.priorities:
+                del self._lines[key]
+            self._reconsider(origin.host)
+
+    def relieve(self, ticket: Ticket) -> bool:
+        """No more can be held. If it waits for a turn, a timer can stand for its host in its place."""
+        line = self._lines.get(ticket.host)
+        if not (line and ticket in line.returnable):
+            return False
+        _send_back(line)
+        if ticket.host not in self._paused:
+            pause = max(self._pacer.seconds_left(ticket.host), MIN_PAUSE)
+            self._paused[ticket.host] = self._time.call_later(pause, partial(self._end_pause, ticket.host))
+        return True
+
+    def shut(self, origin: Origin, *, only_durable: bool = False) -> None:
+        self._shut[origin] = only_durable
+        if only_durable:
+            self._reconsider(origin.host)
+
+    def open(self, origin: Origin) -> None:
+        self._shut.pop(origin, None)
+        self._reconsider(origin.host)
+
+    def backlogs(self) -> Iterator[Backlog]:
+        return (Backlog(*counted, queue._durable) for queue in self._queues for counted in queue._backlogs())
+
+    def close(self) -> None:
+        for timer in self._paused.values():
+            timer.cancel()
+
+    def _end_turn(self) -> None:
+        taken, self._just_taken = self._just_taken, Counter()
+        for origin in taken:
+            self._reconsider(origin.host)
+
+    def _end_pause(self, host: str) -> None:
+        del self._paused[host]
+        self._reconsider(host)
+
+    def _reconsider(self, host: str) -> None:
+        for queue in self._queues:
+            if queue._reconsider(host):
+                self.wake()
+
+
+def _send_back(line: _Line) -> None:
+    ticket = max(line.returnable, key=lambda ticket: ticket.turn.rank)
+    line.returnable.remove(ticket)
+    ticket.interrupt()

@@ -1,0 +1,154 @@
+"""RobotsRedisQueue under scrapy-redis's scheduler, and workers that are busy."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+from scrapy import Request
+
+from scrapy_robots_rfc.waiting.gate import FOR_RULES
+from scrapy_robots_rfc.waiting.redis_queue import BATCH
+
+from ..support.crawling import Crawl, crawls, logged, sleep, until
+from ..support.sites import PRIVATE, ROBOTS, delayed, hang, once, smallest_gap
+from ..support.spider import Follower
+from ..waiting.test_deferring import DEFER
+from ..waiting.test_holding import chain_site
+from ..waiting.test_queue import WITHOUT_US, queued_job
+from ..waiting.test_stopping import FOR_EVER
+
+KEY = "follower:requests"
+
+
+@pytest.fixture
+def released(redis_server):
+    return {
+        "REDIS_URL": redis_server.url,
+        "SCHEDULER": "scrapy_redis.scheduler.Scheduler",
+        "DUPEFILTER_CLASS": "scrapy_redis.dupefilter.RFPDupeFilter",
+        "SCHEDULER_PERSIST": True,
+        "ROBOTS_RFC_STORE": redis_server.url,
+    }
+
+
+@pytest.fixture
+def worker(released):
+    return {**released, "SCHEDULER_QUEUE_CLASS": "scrapy_robots_rfc.RobotsRedisQueue"}
+
+
+def urgent(urls):
+    return [{"url": url, "priority": 1} for url in urls]
+
+
+@pytest.mark.parametrize("robots", [delayed(3600), hang])
+@crawls
+async def test_a_backlog_in_an_existing_queue_holds_up_no_other_site_on_any_worker(serve, released, worker, robots):
+    slow, count = serve(robots), 2 * BATCH + 50
+    await queued_job(urgent(slow.numbered(count)), **released)
+    workers = []
+    for healthy in (chain_site(serve), chain_site(serve)):
+        workers.append(Crawl([f"{healthy.url}/0"], CONCURRENT_REQUESTS=2, **worker, **FOR_EVER))
+        await until(lambda site=healthy: len(site.pages) == 20)
+        await workers[-1].stop()
+        assert workers[-1].stats["scheduler/dequeued/redis"] <= 20 + FOR_RULES
+    assert slow.pages == []
+    await Crawl(**worker, **WITHOUT_US)
+    assert sorted(slow.url + path for path in slow.pages) == sorted(slow.numbered(count))
+
+
+def test_workers_share_a_delayed_sites_backlog_and_leave_nothing_behind(serve, launch, worker, redis_server):
+    slow, healthy = serve(delayed(0.1)), chain_site(serve)
+    workers = [launch([*urgent(slow.numbered(40)), f"{healthy.url}/0"], **worker) for _ in range(3)]
+    assert [each.result()["reason"] for each in workers] == ["finished"] * 3
+    assert (sorted(slow.url + path for path in slow.pages), len(healthy.pages)) == (sorted(slow.numbered(40)), 20)
+    assert (smallest_gap(slow) >= 0.1, redis_server.client.keys(f"{KEY}*")) == (True, [])
+
+
+@crawls
+async def test_requests_that_are_set_aside_leave_in_priority_order(serve, worker):
+    scheduled = []
+    site = serve(delayed(0.05), {"/first": once(lambda: scheduled, "")})
+    crawl = Crawl(site.urls("/first"), **worker)
+    await until(lambda: site.pages)
+    for priority in (2, -1, 3, 1, 9, 7, 8):
+        crawl.crawler.engine.crawl(Request(f"{site.url}/{priority}", priority=priority))
+        await sleep(0.02)
+    scheduled.append(True)
+    await crawl
+    assert site.pages == ["/first", "/9", "/8", "/7", "/3", "/2", "/1", "/-1"]
+
+
+@crawls
+async def test_under_scrapy_rediss_own_queue_a_backlog_gets_a_warning(serve, released, caplog):
+    slow = serve(delayed(3600))
+    crawl = Crawl(slow.numbered(20), CONCURRENT_REQUESTS=4, **released, **FOR_EVER)
+    await until(lambda: logged(caplog, "WARNING"))
+    await crawl.stop()
+    (warning,) = logged(caplog, "WARNING")
+    assert (slow.host in warning, "RobotsRedisQueue" in warning) == (True, True)
+
+
+@pytest.mark.parametrize("queue", ["released", "worker"])
+@crawls
+async def test_deferred_requests_wait_in_a_persistent_queue(serve, request, queue):
+    dead, healthy, settings = serve(503), serve(), request.getfixturevalue(queue) | DEFER
+    crawl = await Crawl(urgent(dead.numbered(60)) + healthy.numbered(5), **settings)
+    assert (crawl.stats["finish_reason"], crawl.errors, len(healthy.pages)) == ("robots_deferred", [], 5)
+    dead.routes[ROBOTS] = PRIVATE
+    assert (await Crawl(**settings)).fetched == sorted(dead.numbered(60))
+
+
+@crawls
+async def test_a_queue_that_does_not_persist_fails_its_deferred_requests_and_is_cleared(serve, worker, redis_server):
+    settings = {**worker, "SCHEDULER_PERSIST": False, **DEFER, **FOR_EVER, "ROBOTS_RFC_HOLD_TIMEOUT": 0}
+    assert (await Crawl(serve(503).numbered(30), **settings)).reasons == ["unreachable"] * 30
+    crawl = Crawl(serve(delayed(3600)).numbered(30), **settings)
+    await until(lambda: redis_server.client.keys(f"{KEY}:*"))
+    await crawl.stop()
+    assert redis_server.client.keys(f"{KEY}*") == []
+
+
+@crawls
+async def test_the_list_of_a_fifo_queue_is_refused_and_left_as_it_is(serve, released, worker, redis_server):
+    await queued_job([serve().url], **released, SCHEDULER_QUEUE_CLASS="scrapy_redis.queue.FifoQueue")
+    with pytest.raises(ValueError, match="is a list"):
+        await Crawl(**worker)
+    assert redis_server.client.llen(KEY) == 1
+
+
+@crawls
+async def test_a_queue_of_version_1_is_read(serve, worker, redis_server, monkeypatch):
+    monkeypatch.setenv("http_proxy", (proxy := serve()).url)
+    sample = json.loads((Path(__file__).parents[1] / "fixtures" / "queue-v1.redis.json").read_text())
+    for key, members in sample.items():
+        redis_server.client.zadd(key, {member.encode("latin-1"): score for member, score in members})
+    await Crawl(**worker, CONCURRENT_REQUESTS=1, ROBOTS_RFC_EXEMPT_HOSTS=["test"])
+    assert proxy.paths == ["http://slow.test/urgent", "http://other.test/", "http://slow.test/later"]
+
+
+class Busy(Follower):
+    def parse(self, response):
+        self.responses.append(response)
+        end = time.monotonic() + 0.05
+        while time.monotonic() < end:  # it keeps the store's thread from the interpreter too
+            pass
+
+
+@crawls
+async def test_a_busy_worker_does_not_take_a_healthy_redis_for_dead(serve, redis_server, monkeypatch):
+    monkeypatch.setenv("http_proxy", (proxy := serve(delayed(0.05))).url)
+    urls = [f"http://h{host}.test/{n}" for n in range(2) for host in range(120)]
+    crawl = await Crawl(urls, Busy, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url)
+    assert (len(crawl.fetched), len(proxy.log), crawl.stats.get("robots_rfc/store/errors")) == (240, 360, None)
+
+
+@crawls
+async def test_a_worker_keeps_its_turn_while_a_callback_blocks_its_reactor(serve, redis_server):
+    done = []
+    site = serve(delayed(0.1), {"/": once(lambda: done, "")})
+    crawl = Crawl(site.urls("/"), ROBOTS_RFC_STORE=redis_server.url)
+    await until(lambda: site.pages)
+    time.sleep(4)
+    done.append(redis_server.client.exists(f"robots_rfc:turn:{site.host}"))
+    assert (done, (await crawl).stats.get("robots_rfc/store/errors")) == ([1], None)
