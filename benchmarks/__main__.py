@@ -4,9 +4,9 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from . import crawls, matching, worst_cases
+from . import crawls, matching, scale, worst_cases
 
-PARTS = ("matching", "worst-cases", "crawls")
+PARTS = ("matching", "worst-cases", "crawls", "scale")
 
 
 def main() -> None:
@@ -25,6 +25,8 @@ def main() -> None:
         worst_cases.report()
     if "crawls" in parts:
         crawls.report()
+    if "scale" in parts:
+        scale.report()
 
 
 main()

@@ -4,7 +4,9 @@ import json
 import os
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -12,13 +14,14 @@ from .server import HANG_SECONDS, HANGING, HEALTHY, delayed
 
 OURS = {"ADDONS": {"scrapy_robots_rfc.Addon": 100}}
 BUILT_IN = {"ROBOTSTXT_OBEY": True}
+CPU_TARGET = 1.1
 
 
-def crawl(settings: dict[str, Any], proxy: str = "", **arguments: Any) -> dict[str, float]:
+def crawl(settings: dict[str, Any], proxy: str = "", module: str = "one_crawl", **arguments: Any) -> dict[str, float]:
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     environment["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""  # else Scrapy's cookie middleware may download that list
     output = subprocess.check_output(
-        [sys.executable, "-m", "benchmarks.one_crawl"],
+        [sys.executable, "-m", f"benchmarks.{module}"],
         input=json.dumps([settings, arguments]).encode(),
         env=environment | ({"http_proxy": proxy} if proxy else {}),
     )
@@ -36,17 +39,22 @@ def show(name: str, ours: float, built_in: float, remark: str = "") -> None:
     print(f"{name:62}{ours:8.2f}{built_in:10.2f}{ours / built_in:8.2f}x{remark}")
 
 
-def compare_cpu(name: str, expected: int, repeats: int, **arguments: Any) -> None:
-    """Both crawls take turns on one core, so that a change in the machine's speed hits them alike."""
+def median_pair(cpu: Callable[[dict[str, Any]], float], repeats: int) -> tuple[float, float, float, float]:
+    """Ours, the built-in's, and the range of the ratios.
+
+    Both crawls take turns on one core, so that a change in the machine's speed hits them alike.
+    """
     one_core = (0, {max(os.sched_getaffinity(0))})  # set for the pool's threads, and inherited by their crawls
     with ThreadPoolExecutor(2, initializer=os.sched_setaffinity, initargs=one_core) as pool:
-        rounds = [
-            list(pool.map(lambda side: whole_crawl(expected, side, arguments)["cpu"], (OURS, BUILT_IN)))
-            for _ in range(repeats)
-        ]
+        rounds = [list(pool.map(cpu, (OURS, BUILT_IN))) for _ in range(repeats)]
     ranked = sorted((ours / built_in, ours, built_in) for ours, built_in in rounds)
-    _, ours, built_in = ranked[repeats // 2]
-    show(name, ours, built_in, f"  ({ranked[0][0]:.2f} to {ranked[-1][0]:.2f})")
+    return *ranked[repeats // 2][1:], ranked[0][0], ranked[-1][0]
+
+
+def compare_cpu(name: str, expected: int, repeats: int, **arguments: Any) -> None:
+    ours, built_in, low, high = median_pair(lambda side: whole_crawl(expected, side, arguments)["cpu"], repeats)
+    verdict = "met" if ours / built_in <= CPU_TARGET else "MISSED"
+    show(name, ours, built_in, f"  ({low:.2f} to {high:.2f}); target {CPU_TARGET}: {verdict}")
 
 
 def compare_time(name: str, expected: int, repeats: int, settings: dict[str, Any], **arguments: Any) -> None:
@@ -80,21 +88,21 @@ def ours_alone(port: int) -> None:
         sites = [f"http://site{n}.test" for n in range(origins)]
         result = crawl(OURS | {"ROBOTS_RFC_CACHE_SIZE": 500}, f"http://127.0.0.1:{port}", sites=sites, pages=1)
         print(f"{result['pages']:,} origins with a cache of 500: we keep {result['kept_kb']:,.0f} KiB")
-    for queued in (20_000, 200_000):
-        with TemporaryDirectory() as jobdir:
-            site = f"http://{delayed(250)}:{port}"
-            result = crawl(OURS | {"JOBDIR": jobdir}, sites=[site], pages=queued, idle_seconds=5)
-        print(
-            f"{queued:,} requests in JOBDIR for a delayed site: {result['held']:,} held, "
-            f"peak memory {result['peak_mb']:.0f} MiB, {result['idle_cpu']:.2%} of a core while waiting"
-        )
+    with TemporaryDirectory() as jobdir:
+        result = crawl(OURS | {"JOBDIR": jobdir}, sites=[f"http://{delayed(250)}:{port}"], pages=20_000, idle_seconds=5)
+    print(f"20,000 requests wait for a delayed site: {result['held']:,} held, {result['idle_cpu']:.2%} of a core")
+
+
+@contextmanager
+def serving() -> Iterator[int]:
+    with subprocess.Popen([sys.executable, "-m", "benchmarks.server"], stdout=subprocess.PIPE) as server:
+        try:
+            yield int(server.stdout.readline())
+        finally:
+            server.kill()
 
 
 def report() -> None:
-    with subprocess.Popen([sys.executable, "-m", "benchmarks.server"], stdout=subprocess.PIPE) as server:
-        try:
-            port = int(server.stdout.readline())
-            beside_the_built_in(port)
-            ours_alone(port)
-        finally:
-            server.kill()
+    with serving() as port:
+        beside_the_built_in(port)
+        ours_alone(port)

@@ -12,6 +12,7 @@ from typing import Any
 from scrapy import Request, Spider, signals
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.http import Response
+from scrapy.pqueues import DownloaderAwarePriorityQueue
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.defer import deferred_from_coro
 
@@ -53,26 +54,35 @@ class Bench(Spider):
 
     def end_idling(self, cpu_before: float) -> None:
         self.result["idle_cpu"] = (time.process_time() - cpu_before) / self.idle_seconds
-        self.result["peak_mb"] = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
         self.result["held"] = self.crawler.stats.get_value("robots_rfc/held")
         deferred_from_coro(self.crawler.stop_async())
 
     def measure(self) -> None:
         self.result["cpu"] = time.process_time() - self.began_cpu
-        middleware = self.crawler.get_downloader_middleware(RobotsMiddleware)
-        if middleware and not self.idle_seconds:
-            self.result["kept_kb"] = reachable_bytes(middleware) / 1024
+        self.result["kept_kb"] = kept_kb(self.crawler)
         print(json.dumps(self.result))
 
 
+def peak_mb() -> float:
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+
+
+def kept_kb(crawler: Crawler) -> float:
+    return reachable_bytes(crawler.get_downloader_middleware(RobotsMiddleware)) / 1024
+
+
 def reachable_bytes(root: object) -> int:
-    """Everything that the middleware refers to, short of the crawler itself and of code."""
+    """Everything that the middleware refers to, short of the crawler, the scheduler's queue and code."""
     seen: dict[int, Any] = {}
     pending = [root]
     while pending:
         item = pending.pop()
         is_loop = type(item).__module__.startswith("asyncio")
-        if id(item) not in seen and not is_loop and not isinstance(item, Crawler | type | ModuleType | FunctionType):
+        if (
+            id(item) not in seen
+            and not is_loop
+            and not isinstance(item, Crawler | Spider | DownloaderAwarePriorityQueue | type | ModuleType | FunctionType)
+        ):
             seen[id(item)] = item
             pending += gc.get_referents(item)
             if isinstance(item, dict):
@@ -80,9 +90,13 @@ def reachable_bytes(root: object) -> int:
     return sum(map(sys.getsizeof, seen.values()))
 
 
-if __name__ == "__main__":
+def main(spider: type[Spider]) -> None:
     settings, arguments = json.load(sys.stdin)
     quiet = {"LOG_LEVEL": "ERROR", "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
     process = AsyncCrawlerProcess(quiet | settings)
-    process.crawl(Bench, **arguments)
+    process.crawl(spider, **arguments)
     process.start()
+
+
+if __name__ == "__main__":
+    main(Bench)

@@ -1,19 +1,21 @@
 """Sites on loopback for the crawl benchmarks, in a process of their own. Needs Linux's 127.x.y.z addresses.
 
 The address says how a site behaves: 127.1.x.y is healthy, 127.2.x.y hangs on robots.txt, and 127.3.0.N asks
-for a delay of N tenths of a second. It is also a proxy, for which every host is healthy.
+for a delay of N tenths of a second. It is also a proxy, for which every host is healthy, and one named large... has
+a robots.txt of 500 KiB.
 """
 
 import asyncio
 import random
 from contextlib import suppress
 
-from .files import ordinary_file
+from .files import filled, ordinary_file, prefix_rule
 
 HEALTHY = [f"127.1.0.{n}" for n in range(1, 201)]
 HANGING = [f"127.2.0.{n}" for n in range(1, 21)]
 HANG_SECONDS = 6
 RULES = ordinary_file(random.Random(1), 30)
+LARGE_RULES = filled(lambda n: f"Disallow: {prefix_rule(random.Random(n))}")
 
 
 def delayed(tenths: int) -> str:
@@ -25,8 +27,10 @@ async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
     with suppress(asyncio.IncompleteReadError, ConnectionError):
         while True:
             body = b"<html>page"
-            if b"/robots.txt" in await reader.readuntil(b"\r\n\r\n"):
-                body = RULES + (f"\nCrawl-delay: {int(number) / 10}".encode() if kind == "3" else b"")
+            if b"/robots.txt" in (head := await reader.readuntil(b"\r\n\r\n")):
+                body = (LARGE_RULES if b"//large" in head else RULES) + (
+                    f"\nCrawl-delay: {int(number) / 10}".encode() if kind == "3" else b""
+                )
                 if kind == "2":
                     await asyncio.sleep(HANG_SECONDS)
             writer.write(
