@@ -75,6 +75,7 @@ class RobotsMiddleware:
             context.log,
             around=self._around,
             uncounted=self._tickets.uncounted,
+            also_full=self._gate.is_stuffed,
             on_start=self._start,
             while_closing=self._end_waits,
             also_needed=(wrappers.HANDLERS,) if config.rests else (),
@@ -106,11 +107,11 @@ class RobotsMiddleware:
             except (Requeue, Stopping):  # Stopping: another middleware waited for a download of its own
                 result = self._requeuer.requeue(ticket.request, from_scheduler=ticket.from_scheduler)
             except RobotsDenied as denied:
-                self._context.recorder.note_refused(request, denied.verdict.reason, str(denied))
+                self._context.recorder.note_refused(request, ticket.origin, denied.verdict.reason, str(denied))
                 raise
             finally:
-                if not (ticket.refused or isinstance(result, Request)):
-                    self._context.recorder.note_passed(request)
+                if not ticket.refused and (ticket.admission or not isinstance(result, Request)):
+                    self._context.recorder.note_passed(request, ticket.origin, ended=not isinstance(result, Request))
         return result
 
     async def process_request(self, request: Request, spider: Spider | None = None) -> None:
@@ -156,6 +157,7 @@ class RobotsMiddleware:
         while True:
             with suppress(Resting):
                 return await self._pacer.send_via(admission.via, ticket.turn, admission.origin, ticket.wait, download)
+            admission = await self._admit(ticket, request, Stage.PREPARED)  # it sits the rest out there
 
     async def _review(self, ticket: Ticket, result: Response | Request) -> Response | Request:
         """Runs after all downloader middlewares have seen the result, and before the spider does."""
@@ -256,12 +258,14 @@ class RobotsMiddleware:
         # With no callback or pipeline at work, a download that waits is a middleware's, whose page can be saved.
         self._tickets.interrupt(everyone=self._context.scrapy.scraper_is_idle and self._tickets.any_with_middlewares)
         self._sites.wind_down(needed={ticket.origin for ticket in self._tickets.waiting()})
-        self._progress.note_closing()
+        if self._progress.note_closing() and self._job:
+            self._job.note_closing()
 
-    async def _close(self) -> None:
+    async def _close(self, reason: str) -> None:
         if self._job:
             self._job.save()
-        for part in (self._sites, self._progress, self._deferrals, self._gate, self._pacer):
+        for part in (self._sites, self._deferrals, self._gate, self._pacer):
             part.close()
+        self._progress.close(finished=reason == "finished")
         if self._store:
             await self._store.close()

@@ -1,6 +1,7 @@
 """Other components treat our request as a page, and pages in their own way."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,7 @@ from scrapy.http import HtmlResponse
 from scrapy.utils.request import request_from_dict
 
 from .support import middlewares as theirs
-from .support.crawling import AT_ONCE, OURS, Component, Crawl, crawls, logged, until
+from .support.crawling import AT_ONCE, CLIENTS, HOLDING, OURS, ROOT, Component, Crawl, crawls, logged, until
 from .support.middlewares import KEY, beside
 from .support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, in_turn, links, redirect, reply, smallest_gap
 from .support.spider import Follower
@@ -394,3 +395,28 @@ async def test_the_rules_for_a_name_that_a_fetching_middleware_sends_hold_from_i
     site = serve("User-agent: MyBot\nCrawl-delay: 0.2\nDisallow: /private", {"/": links("/a", "/private")})
     crawl = await Crawl(site.urls("/"), **beside(RenamesAndFetches))
     assert (crawl.fetched, crawl.reasons, smallest_gap(site, skip=1) >= 0.2) == (site.urls("/", "/a"), ["rule"], True)
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("trouble", ["a gateway hangs", "a proxy refuses the tunnel"])
+def test_the_cause_of_a_refusal_has_no_key_or_password(serve, launch, monkeypatch, trouble, client):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
+    gateway, settings = serve(404, {"/fetch": hang}), {"ROBOTS_RFC_TIMEOUT": 1, **AT_ONCE, **CLIENTS[client][0]}
+    if "gateway" in trouble:
+        request = {"url": serve().url}
+        settings |= {"GATEWAY": gateway.url, **beside("tests.support.middlewares.Gateway")}
+    else:
+        request = {"url": "https://a.test/", "meta": {"proxy": f"http://user:{KEY}@127.0.0.1:{gateway.port}"}}
+    (chain,) = launch([request], **settings).result()["tracebacks"]
+    assert ("direct cause" in chain, KEY in chain) == (True, False)
+
+
+@crawls
+async def test_the_warning_for_a_request_that_cannot_be_saved_has_no_key(serve, tmp_path, caplog):
+    site, gateway = serve(delayed(0.5)), serve(404, {"/fetch": theirs.gateway_route})
+    requests = [{"url": url, "meta": {"f": lambda: 1}} for url in site.numbered(8)]
+    crawl = Crawl(requests, GATEWAY=gateway.url, JOBDIR=str(tmp_path), **beside(theirs.Gateway), **HOLDING)
+    await until(lambda: site.pages)
+    await crawl.stop()
+    warnings = "".join(logged(caplog, "WARNING"))
+    assert ("api_key=***" in warnings, KEY in warnings) == (True, False)

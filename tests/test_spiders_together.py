@@ -47,6 +47,19 @@ async def test_a_delay_binds_neither_a_spider_that_obeys_none_nor_one_that_runs_
     assert site.pages == ["/a", "/b"]
 
 
+@crawls
+async def test_a_delay_outlasts_its_spider_for_those_that_have_yet_to_read_it(serve):
+    site = serve(delayed(0.5))
+    first = Crawl(site.numbered(9))
+    await until(lambda: site.pages)
+    others = [Crawl(site.urls(f"/{n}")) for n in range(2)]
+    await until(lambda: all(crawl.stats.get("robotstxt/request_count") for crawl in others))
+    await first.stop()
+    for crawl in others:
+        await crawl
+    assert (site.fetches, smallest_gap(site) >= 0.5) == (3, True)
+
+
 @pytest.mark.parametrize("together", [True, False])
 @crawls
 async def test_spiders_that_share_a_report_path_lose_no_block(serve, tmp_path, together):
@@ -54,7 +67,7 @@ async def test_spiders_that_share_a_report_path_lose_no_block(serve, tmp_path, t
     for path in paths:
         path.write_text("of an earlier crawl\n")
     crawls = []
-    for name in ("one", "two", "two" if together else "three"):
+    for name in ("one", "two", "one"):
         crawls.append(Crawl(site.numbered(2, f"/private/{len(crawls)}"), named(name), ROBOTS_RFC_REPORT=paths))
         if not together:
             await crawls[-1]

@@ -61,7 +61,8 @@ class DownloaderHooks:
     """Owns our wrappers on the downloader and the watch for closing, and stops the crawl if they cannot work.
 
     Middleware methods see neither the moment a request is sent nor every way in which it can end, so ``around`` is
-    put around them all. ``uncounted`` says how many requests to leave out of CONCURRENT_REQUESTS.
+    put around them all. ``uncounted`` says how many requests to leave out of CONCURRENT_REQUESTS, and ``also_full``
+    when the downloader is to look full whatever it has.
     """
 
     def __init__(
@@ -72,12 +73,13 @@ class DownloaderHooks:
         *,
         around: Around,
         uncounted: Callable[[], int],
+        also_full: Callable[[], bool],
         on_start: Callable[[], None],
         while_closing: Callable[[], None],
         also_needed: tuple[str, ...],
     ) -> None:
         self._crawler, self._internals, self._log = crawler, internals, log
-        self._around, self._uncounted = around, uncounted
+        self._around, self._uncounted, self._also_full = around, uncounted, also_full
         self._on_start, self._while_closing = on_start, while_closing
         self._needed = _OF_THE_ENGINE + also_needed
         self._early: set[Request] | None = None  # downloads that began before the wrappers were in place
@@ -164,7 +166,7 @@ class DownloaderHooks:
             limit = downloader.total_concurrency
             downloader.total_concurrency = limit and limit + self._uncounted()
             try:
-                return needs_backout()
+                return needs_backout() or self._also_full()
             finally:
                 downloader.total_concurrency = limit
 

@@ -97,6 +97,9 @@ class ScrapyInternals:
             return loggable(f"{type(error).__name__}: {error}")
         return "the scheduler cannot serialise it" if to_jobdir and in_memory() != before else ""
 
+    def close_scheduler(self) -> None:
+        self._engine._slot.scheduler.close("shutdown")
+
     def wake(self) -> None:
         """Have the engine ask the scheduler again. By itself it does so only when a download ends."""
         if not self.closing:

@@ -46,10 +46,9 @@ def filled_in(path: Path, spider: Spider | None) -> Path:
 
 
 def join(path: Path, summary: Summary, file: TextIO) -> list[Writer]:
-    """All who have written to the file, this one last. A spider that runs again when all are done starts it anew."""
+    """All who have written to the file, this one last. A spider that had it to itself starts it anew."""
     writers = _writers.pop(path := path.resolve(), [])
-    again = any(writer.summary.spider == summary.spider for writer in writers)
-    if again and not any(writer.is_running for writer in writers):
+    if all(writer.summary.spider == summary.spider and not writer.is_running for writer in writers):
         writers = []
     writers.append(Writer(summary, ref(file)))
     _writers[path] = writers

@@ -11,6 +11,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
+from ..protocol.origins import Origin
 from ..protocol.verdict import Reason, Verdict
 from .blocks import Block, SiteNote, explain
 from .files import HtmlReport, Report, open_reports
@@ -60,15 +61,17 @@ class Recorder:
         if self._summing:
             self.summary.note_delay(origin, seconds)
 
-    def note_passed(self, request: Request) -> None:
-        """A request has ended otherwise than in a refusal, so the crawl is not empty because of us."""
-        self._anything_passed = True
-        self._starts.note_passed(request)
+    def note_passed(self, request: Request, origin: Origin | None, *, ended: bool) -> None:
+        """A request was not refused. If it has ``ended``, rather than led to another, the crawl is not empty."""
+        self._anything_passed |= ended
+        if origin and self._starts.follows(request, origin):
+            self._starts.note_passed(origin)
 
-    def note_refused(self, request: Request, reason: Reason, why: str) -> None:
+    def note_refused(self, request: Request, origin: Origin | None, reason: Reason, why: str) -> None:
         """A request has ended in a refusal, of itself or of a URL that it led to."""
-        if reason not in (Reason.unreachable, Reason.crawl_delay):  # those name their site anyway
-            self._starts.note_blocked(request, f"{printable(self.added_parameters.hide(request.url))} ({why})")
+        # Those two reasons name their site anyway.
+        if reason not in (Reason.unreachable, Reason.crawl_delay) and origin and self._starts.follows(request, origin):
+            self._starts.note_blocked(origin, f"{printable(self.added_parameters.hide(request.url))} ({why})")
 
     def block(self, request: Request, verdict: Verdict, origin: str, agent: str, source: SiteNote | Response) -> None:
         url, reason = self.added_parameters.hide(request.url), verdict.reason.value

@@ -29,6 +29,7 @@ from .redirects import redirect_target
 from .routes import Parts, Route, proxy_of
 
 _PRIORITY = 1000
+_MAX_CAUSES = 5
 _CACHED_MAXSIZE = 16_000_000  # Scrapy expands a body that someone else left compressed in its cache
 
 
@@ -137,7 +138,7 @@ class Fetcher:
             if not isinstance(error, IgnoreRequest):
                 stats.inc_value(f"robotstxt/exception_count/{type(error)}")
             filtered = isinstance(error, Filtered) and not route.direct
-            outage = Outage(_cause(error), filtered=filtered, error=_without_frames(error))
+            outage = Outage(_cause(error), filtered=filtered, error=_harmless(error))
             return Fetched(outage, max(hops.cache_ages, default=None))
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
@@ -199,18 +200,28 @@ def _copied(meta: dict[str, Any]) -> dict[str, Any]:
     return {key: _copied(value) if type(value) is dict else value for key, value in meta.items()}
 
 
-def _without_frames(error: Exception) -> Exception:
-    """It stays in the cache, where its tracebacks would keep requests and responses alive."""
-    seen: set[int] = set()
-    link: BaseException | None = error
-    while link is not None and id(link) not in seen:
-        seen.add(id(link))
-        link = link.with_traceback(None).__cause__ or link.__context__
+def _harmless(error: Exception) -> Exception:
+    """It stays in the cache, where tracebacks would keep responses alive, and may be logged with all its causes."""
+    if (text := _without_secrets(str(error))) != str(error):
+        error.args = (text,)
+        if str(error) != text:  # it makes its message from something else
+            error = ConnectionError(f"{type(error).__name__}: {text}")
+    link: BaseException = error.with_traceback(None)
+    for _ in range(_MAX_CAUSES):
+        cause = link.__cause__
+        if cause is None or _without_secrets(str(cause)) != str(cause):
+            break
+        link.__context__, link = None, cause.with_traceback(None)
+    link.__cause__ = link.__context__ = None
     return error
+
+
+def _without_secrets(text: str) -> str:
+    return without_paths(without_credentials(text))
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, UndecodableBody):
         return excerpt(f"undecodable body: {error}")
     name = "" if isinstance(error, Filtered) else f"{type(error).__name__}: "
-    return loggable(without_paths(without_credentials(f"{name}{error}".partition("\n")[0])).rstrip(": "))
+    return loggable(_without_secrets(f"{name}{error}".partition("\n")[0]).rstrip(": "))

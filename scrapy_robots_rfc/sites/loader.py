@@ -94,7 +94,9 @@ class RulesLoader:
             self._stats.inc_value("robots_rfc/cache/stale")
             seconds = max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), outage.retry_after)
             return stale(lookup.last_good, outage, seconds)
-        return unreachable(lookup.origin, outage, max(RETRY_DEAD_AFTER, outage.retry_after), self._config)
+        # The requests of a paused engine go back to the scheduler, and are owed a try when they come again.
+        seconds = max(0 if self._context.scrapy.paused else RETRY_DEAD_AFTER, outage.retry_after)
+        return unreachable(lookup.origin, outage, seconds, config)
 
     async def _retry(self, lookup: Lookup, outage: Outage) -> Site | Outage:
         if hold := self._config.hold_timeout:
@@ -217,8 +219,8 @@ class RulesLoader:
 
 
 def report_given_up(context: CrawlContext, robots_url: str, fetch: str) -> None:
-    fate = _fate(context.config).replace("deferred", "blocked")
-    message = "Gave up on %s, which %s. The site's requests are %s until it answers."
+    fate = "are allowed" if _fate(context.config) == "allowed" else "fail"
+    message = "Gave up on %s, which %s. The site's requests %s, until a later try succeeds."
     context.log.of_site(ERROR, "were given up as unreachable", message, robots_url, fetch, fate)
 
 

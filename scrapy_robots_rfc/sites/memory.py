@@ -13,7 +13,7 @@ from .throttle import CheckThrottle
 
 BYTES_PER_ORIGIN = 20_000  # an average that real files keep to
 MIN_BYTES = 64_000_000
-_LIGHT = 50_000  # bytes of a copy that a waiting request may keep alive
+_LIGHT = 50_000  # bytes of a copy that a waiting request, or the scheduler's queue, may keep alive
 
 
 @dataclass(slots=True)
@@ -48,8 +48,9 @@ class Memory:
 
     @property
     def capacity(self) -> int:
-        """How many origins fit, if their files are like those that it has."""
-        return min(self._max_origins, self._max_bytes * (len(self._sites) + 1) // (self._bytes + BYTES_PER_ORIGIN))
+        """How many origins fit, if their files are like those that it has. Nobody can hold on to large ones."""
+        average = self._bytes // (len(self._sites) or 1) or 1
+        return min(self._max_origins, self._max_bytes // (average if average <= _LIGHT else 2 * average))
 
     def has(self, origin: Origin) -> bool:
         return origin in self._sites
@@ -58,6 +59,13 @@ class Memory:
         if site := self._sites.get(origin):
             self._sites.move_to_end(origin)
         return site
+
+    def hold_on(self, origin: Origin, earlier: Site | None) -> Site | None:
+        """The origin's copy, unless it is large. If that has been evicted, ``earlier`` takes its place again."""
+        if earlier and origin not in self._sites:
+            self.keep(earlier)
+        site = self._sites.get(origin)
+        return site if site and self._uses[site].size <= _LIGHT else None
 
     def keep(self, site: Site) -> None:
         if old := self._sites.pop(site.origin, None):

@@ -25,6 +25,7 @@ LAPSE = 1.0  # seconds beyond the delay
 
 FIRST_PAUSE = 1.0  # seconds of rest for a host that names none
 
+_CLOSED = -1  # in the place of a crawl's number
 _arrivals = count()
 _of_thread = threading.local()
 
@@ -124,18 +125,20 @@ class HostClock:
 
     def set_delay(self, origin: str, delay: float, fetched: float, crawl: int = 0) -> None:
         """Only newer rules shorten a delay. The same rules may ask more of one of our names than of another."""
+        if inherited := self._delays.pop((_CLOSED, origin), None):
+            self._delays[crawl, origin] = (-math.inf, inherited[1])
         known_since, known = self._delays.get((crawl, origin), (-math.inf, 0))
         if (fetched > known_since and (delay or known)) or delay > known:
             self._delays[crawl, origin] = (max(fetched, known_since), delay)
             self._note_delays()
 
     def forget(self, crawl: int, *, was_last: bool) -> None:
-        """A crawl has closed. Only the time of its last download binds one that starts later."""
+        """A crawl has closed. Its delays bind the running ones until they have read the rules, but no later one."""
         if was_last:
-            self._rests_until, self._pause = -math.inf, 0
-        if self._delays:
-            self._delays = {key: known for key, known in self._delays.items() if key[0] != crawl}
+            self._rests_until, self._pause, self._delays = -math.inf, 0, {}
             self._note_delays()
+        for key in [key for key in self._delays if key[0] == crawl]:
+            self._delays[_CLOSED, key[1]] = self._delays.pop(key)
 
     def rest(self, seconds: float) -> None:
         self._rests_until = max(self._rests_until, self._time.now() + seconds)
@@ -200,7 +203,9 @@ class HostClock:
         """Grant the turn if it is due, and set the one timer for when it next will be."""
         while self._queue and self._queue[0][-1].done:
             heappop(self._queue)
-        if self._queue and self._free_at() <= self._time.now():
+        while self._queue and not self.paced:  # a rest is over, or the delay has gone: nobody needs a turn
+            heappop(self._queue)[-1].resolve(None)
+        if self._queue and self.delay and self._free_at() <= self._time.now():
             lapsing, _, _, turn, waiter = heappop(self._queue)
             self._grant(turn, waiter, firm=not lapsing)
         due = self._free_at() if self._queue else math.inf
@@ -214,7 +219,7 @@ class HostClock:
         return math.inf if self._downloads and self.delay else max(self.last + self.delay, self._rests_until)
 
     def _free_at(self) -> float:
-        return max(self._rested_at(), self._lapses if self.holder else -math.inf)
+        return max(self._rested_at(), self._lapses if self.holder and self.delay else -math.inf)
 
     def _ring(self) -> None:
         self._due, self._timer = math.inf, None

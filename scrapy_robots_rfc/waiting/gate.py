@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 from weakref import WeakValueDictionary
 
 from scrapy import Request
@@ -56,13 +56,14 @@ class Cache(Protocol):
     @property
     def capacity(self) -> int: ...
     def has(self, origin: Origin) -> bool: ...
+    def hold_on(self, origin: Origin, copy: Any) -> object: ...
 
 
 @dataclass(slots=True)
 class _Line:
     """The requests that wait for one origin's rules, or for one host's turn."""
 
-    priorities: Counter[int] = field(default_factory=Counter)
+    priorities: Counter[float] = field(default_factory=Counter)  # as Redis has them, which rounds the largest
     returnable: list[Ticket] = field(default_factory=list)  # the scheduler would keep these for the same site
 
 
@@ -79,7 +80,9 @@ class Gate:
         self._just_taken: Counter[Origin] = Counter()  # in this turn of the reactor, so they have no ticket yet
         self._paused: dict[str, Timer] = {}  # hosts
         self._shut: dict[Origin, bool] = {}  # True if only to durable queues
-        self.has_rules = cache.has
+        self._starts: Counter[Origin | None] = Counter()  # start requests that this run has queued
+        self._all_starts, self._max_starts = 0, max(context.config.max_held, 1)
+        self._ready_checks: list[Callable[[], bool]] = []
         self.wake = context.scrapy.wake
         _by_crawler[id(context.crawler)] = self
 
@@ -91,8 +94,16 @@ class Gate:
 
     # For the queues.
 
-    def attach(self, queue: Queue) -> None:
+    def attach(self, queue: Queue, has_ready: Callable[[], bool] = lambda: True) -> None:
         self._queues.append(queue)
+        self._ready_checks.append(has_ready)
+
+    def count_start(self, request: Request, origin: Origin | None, step: int) -> None:
+        if request.meta.get("is_start_request") and self._starts[origin] + step >= 0:
+            self._all_starts += step
+            self._starts[origin] += step
+            if not self._starts[origin]:
+                del self._starts[origin]
 
     def origin_of(self, request: Request) -> Origin | None:
         """The origin that it would wait for."""
@@ -102,23 +113,23 @@ class Gate:
         except ValueError:  # for the middleware to report
             return None
 
-    def admits(self, origin: Origin | None, priority: int, *, durable: bool) -> bool:
+    def admits(self, origin: Origin | None, priority: float, *, durable: bool) -> bool:
         """After a no, the queue is told when to reconsider the host."""
         if origin is None:
             return True
         if origin.host in self._paused or (origin in self._shut and (durable or not self._shut[origin])):
             return False
-        if (line := self._lines.get(origin.host)) and priority <= max(line.priorities):
+        if (line := self._lines.get(origin.host)) and float(priority) <= max(line.priorities):
             return False
         most, taken = FOR_RULES if self._roomy() else 1, self._just_taken.get(origin, 0)
         if taken and (taken >= most or self.is_paced(origin)):
             return False
         line = self._lines.get(origin)
-        return not line or priority > max(line.priorities) or line.priorities.total() + taken < most
+        return not line or float(priority) > max(line.priorities) or line.priorities.total() + taken < most
 
     def note_taken(self, origin: Origin | None) -> None:
         """The engine takes all that it has room for before any of them reaches the middleware."""
-        if origin and (self.is_paced(origin) or not self.has_rules(origin)):
+        if origin and (self.is_paced(origin) or not self._cache.has(origin)):
             if not self._just_taken:
                 self._time.call_later(0, self._end_turn)
             self._just_taken[origin] += 1
@@ -126,9 +137,20 @@ class Gate:
     def is_paced(self, origin: Origin) -> bool:
         return self._pacer.is_paced(origin.host)
 
+    def is_shut(self, origin: Origin | None) -> bool:
+        return origin in self._shut
+
     def room(self) -> float:
-        """How many origins may take turns. Between two turns of one, as many again may be drained and replaced."""
-        return self._cache.capacity / 2
+        """How many origins may take turns. The rest of the cache is for those whose last request is on its way."""
+        return self._cache.capacity * 3 / 4
+
+    def has_rules(self, origin: Origin | None) -> bool:
+        """Or will have soon, with no further fetch."""
+        return not origin or self._cache.has(origin) or origin in self._lines or origin in self._just_taken
+
+    def hold_on(self, origin: Origin | None, copy: object) -> object:
+        """What to keep so that an eviction costs the origin no fetch. ``copy`` is what this gave the last time."""
+        return self._cache.hold_on(origin, copy) if origin and self._roomy() else None
 
     # For tickets and deferrals.
 
@@ -145,7 +167,7 @@ class Gate:
         if not (self.in_effect and (origin := ticket.origin)):
             yield
             return
-        key, priority = origin if for_rules else origin.host, ticket.request.priority
+        key, priority = origin if for_rules else origin.host, float(ticket.request.priority)
         line = self._lines.setdefault(key, _Line())
         line.priorities[priority] += 1
         if self.would_keep(ticket) and not ticket.turn.granted:
@@ -183,6 +205,16 @@ class Gate:
     def open(self, origin: Origin) -> None:
         self._shut.pop(origin, None)
         self._reconsider(origin.host)
+
+    def is_stuffed(self) -> bool:
+        """Whether the scheduler has nothing to give, and as many start requests as may be held.
+
+        Skipped requests do not fill the downloader, so nothing else would tell a lazy ``start()`` to wait.
+        """
+        waiting = self._all_starts
+        if waiting >= self._max_starts:  # deferred ones would keep it waiting for ever
+            waiting -= sum(self._starts[origin] for origin in self._shut)
+        return waiting >= self._max_starts and not any(has_ready() for has_ready in self._ready_checks)
 
     def backlogs(self) -> Iterator[Backlog]:
         return (Backlog(*counted, queue._durable) for queue in self._queues for counted in queue._backlogs())

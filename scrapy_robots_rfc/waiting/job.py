@@ -1,5 +1,6 @@
 """What a job keeps in JOBDIR beside Scrapy's queue: the host clocks, and the sums for the report."""
 
+import atexit
 import pickle
 from base64 import b64decode
 from logging import ERROR, INFO
@@ -25,7 +26,7 @@ class Job:
         self._jobdir = jobdir
         self._context = context
         self._pacer = pacer
-        self._resumed = False
+        self._resumed = self._insured = False
         self._requests = self._load()
         context.crawler.signals.connect(self._resume, signals.spider_opened)
 
@@ -51,7 +52,18 @@ class Job:
         self._requests = []
         self._resumed = True
 
+    def note_closing(self) -> None:
+        """A stop can wait long for media. A second Ctrl-C then ends the process without closing the scheduler."""
+        if not (self._insured or self._context.scrapy.shares_queue):
+            self._insured = True
+            atexit.register(self._save_everything)
+
+    def _save_everything(self) -> None:
+        self._context.scrapy.close_scheduler()
+        self.save()
+
     def save(self) -> None:
+        atexit.unregister(self._save_everything)
         if not self._resumed:  # a crawl that fails to open must leave the file as it is
             return
         state = {"requests": [], "clocks": self._pacer.to_json(), "summary": self._context.recorder.summary.to_json()}

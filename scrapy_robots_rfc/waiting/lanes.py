@@ -27,15 +27,18 @@ Place = tuple[str, Origin | None]  # a download slot, and the origin whose robot
 
 
 class Lane:
-    """What is known of one queue without opening it. Only ``Lanes`` writes to it."""
+    """What is known of one queue without opening it. ``Lanes`` writes to it, but for the last two fields."""
 
-    __slots__ = ("name", "origin", "priority", "size", "slot")
+    __slots__ = ("benched", "name", "origin", "priority", "rules", "size", "slot", "sorted")
 
     def __init__(self, name: str, place: Place) -> None:
         self.name = name
         self.slot, self.origin = place
         self.size = 0
         self.priority = 0  # of its first request
+        self.sorted = True  # else Scrapy's queue may have put other origins' requests behind the first
+        self.benched = False  # the rotation has sent it to the end of the line before
+        self.rules: object = None  # kept alive while it takes turns
 
     def __len__(self) -> int:
         return self.size
@@ -73,7 +76,13 @@ class Lanes:
                 place = self._place_of(first)
                 if name.rstrip("+") == _long_name(place) or name == place[0] == _host(first):
                     self._by_place[place], (lane.slot, lane.origin) = lane, place
+                    lane.sorted = name != place[0]
         return lane
+
+    def distrust(self, lane: Lane) -> None:
+        """Its requests are to be looked at one by one."""
+        self._by_place.pop((lane.slot, lane.origin), None)
+        lane.origin = None
 
     def push(self, request: Request) -> Lane:
         place = self._place_of(request)

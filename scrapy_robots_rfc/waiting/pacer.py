@@ -125,6 +125,8 @@ class Pacer:
     async def _take(self, turn: Turn, origin: Origin, clock: HostClock, wait: Wait) -> None:
         """Get a firm turn, with other workers too."""
         await wait(clock.ask(turn, firm=True))
+        while clock.paced and not turn.granted:  # all were let go, and a new delay or rest has come since
+            await wait(clock.ask(turn, firm=True))
         needs_lease = clock.delay and not turn.lease
         if needs_lease and (lease := self._store and self._store.lease(f"turn:{origin.host}", clock.delay)):
             turn.lease = lease

@@ -22,8 +22,8 @@ _SCRAPER_FULL = (
     "raise SCRAPER_SLOT_MAX_ACTIVE_SIZE"
 )
 _STOPPING = (
-    "The stop waits for %s, such as media, that cannot be saved: %s, because of %s. "
-    "A second Ctrl-C ends the crawl at once, without them"
+    "Finishing %s for callbacks and pipelines, such as media, before the stop: %s, because of %s. "
+    "A second Ctrl-C ends the crawl at once, and loses them and their items"
 )
 _NO_ROOM = "%s wait, most of them for %s, and no more can be held (%s). Other sites now wait behind them. %s."
 _OUR_QUEUE = 'Set %s = "scrapy_robots_rfc.%s", which leaves such a backlog in the scheduler'
@@ -53,6 +53,7 @@ class Progress:
         self._context, self._log = context, context.log
         self._tickets, self._gate, self._pacer, self._deferred, self._time = tickets, gate, pacer, deferred, time
         self._interval = context.crawler.settings.getfloat("LOGSTATS_INTERVAL")
+        self._download_delay = context.crawler.settings.getfloat("DOWNLOAD_DELAY")
         self._timer: Timer | None = None
         self._warned = False
         self._closing_since = math.inf
@@ -61,9 +62,11 @@ class Progress:
     def start(self) -> None:
         self._timer = self._time.call_later(self._interval, self._report) if self._interval > 0 else None
 
-    def close(self) -> None:
+    def close(self, *, finished: bool) -> None:
         if self._timer:
             self._timer.cancel()
+        if finished:
+            self._count(Counter())
 
     def note_overflow(self) -> None:
         """A worker's own small limits are met all the time, and matter only once the downloader is full."""
@@ -82,32 +85,34 @@ class Progress:
         host = loggable(hosts.most_common(1)[0][0])
         self._log.say(WARNING, _NO_ROOM, counted(hosts.total(), "request"), host, limit, remedy)
 
-    def note_closing(self) -> None:
-        """Once, unless pages that were still on their way bring many more files."""
+    def note_closing(self) -> bool:
+        """Whether the stop has to wait. It says so once, unless pages that were on their way bring many more files."""
         now, config = self._time.now(), self._context.config
         self._closing_since = min(self._closing_since, now)
         if not (hosts := self._unsavable()):
-            return
-        slowest = self._slowest(hosts)
+            return False
+        slowest, downloads = self._slowest(hosts), counted(hosts.total(), "download")
         if slowest.seconds_left and now + slowest.seconds_left / 2 > self._promised_end + _MUCH_LONGER:
             self._promised_end = now + slowest.seconds_left
-            time, cause = f"about {duration(slowest.seconds_left)}", f"the delay of {slowest.host}"
+            cause = f"the {'delay' if slowest.delay else 'rest'} that {slowest.host} asks for"
+            self._log.say(INFO, _STOPPING, downloads, f"about {duration(slowest.seconds_left)}", cause)
         elif self._promised_end == -math.inf and now > self._closing_since + _QUICK_LOOKUP:
-            self._promised_end = now
-            time, cause = f"up to {duration(config.timeout + config.hold_timeout)}", f"{slowest.host}'s robots.txt"
-        else:
-            return
-        self._log.say(INFO, _STOPPING, counted(hosts.total(), "download"), time, cause)
+            self._promised_end, longest = now, duration(config.timeout + config.hold_timeout)
+            self._log.say(INFO, _STOPPING, downloads, f"up to {longest}", f"{slowest.host}'s robots.txt")
+        return True
 
-    def _report(self) -> None:
-        self.start()
-        stats, hosts = self._context.crawler.stats, self._backlogs()
-        slowest = self._slowest(hosts)
+    def _count(self, hosts: Counter[str]) -> _Slowest:
+        stats, slowest = self._context.crawler.stats, self._slowest(hosts)
         if hosts or stats.get_value("robots_rfc/waiting/requests"):
             stats.set_value("robots_rfc/waiting/requests", hosts.total())
             stats.set_value("robots_rfc/waiting/hosts", len(hosts))
             for name, value in slowest._asdict().items():
                 stats.set_value(f"robots_rfc/waiting/slowest_{name}", value)
+        return slowest
+
+    def _report(self) -> None:
+        self.start()
+        slowest = self._count(hosts := self._backlogs())
         if not hosts:
             return
         pace = f"at a delay of {slowest.delay:g} s" if slowest.delay else "after a rest that it asked for"
@@ -135,7 +140,7 @@ class Progress:
     def _slowest(self, hosts: Counter[str]) -> _Slowest:
         def pace(host: str, backlog: int) -> _Slowest:
             delay = self._pacer.delay(host)
-            seconds = self._pacer.seconds_left(host) + (backlog - 1) * delay
+            seconds = self._pacer.seconds_left(host) + (backlog - 1) * (delay and max(delay, self._download_delay))
             return _Slowest(math.ceil(max(seconds, delay)), backlog, delay, loggable(host))
 
         return max((pace(*item) for item in hosts.items()), default=_Slowest(0, 0, 0, ""))

@@ -39,44 +39,42 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         self._gate = gate = Gate.of(crawler)
         self._slots = DownloadSlots(crawler)
         self._lanes = Lanes(self.pqfactory, self._place_of, on_disk=self._durable)
-        self._rotation = Rotation(self._slots.downloads, gate.room if gate else lambda: math.inf)
+        room, has_rules = (gate.room, gate.has_rules) if gate else (lambda: math.inf, lambda origin: True)
+        self._rotation = Rotation(self._slots.downloads, room, has_rules)
+        self._wake = gate.wake if gate else lambda: None
         self._skipped: dict[str, dict[Lane, None]] = {}  # by host
         self.pqueues = self._lanes.by_name  # type: ignore[assignment]  # monitoring code reads the lengths
         for name, priorities in (slot_startprios or {}).items():
             if lane := self._lanes.resume(name, priorities):
-                self._offer(lane)
+                self._rotation.add(lane)
         if gate:
-            gate.attach(self)
+            gate.attach(self, has_ready=lambda: self._first() is not None)
 
     def push(self, request: Request) -> None:
         lane = self._lanes.push(request)
+        if self._gate:
+            self._gate.count_start(request, lane.origin, +1)
         if lane.origin and lane in (skipped := self._skipped.get(lane.origin.host, {})):
             if not self._admits(lane.origin, lane.priority):
                 return
             del skipped[lane]
-        self._offer(lane)
+        self._rotation.add(lane)
 
     def pop(self) -> Request | None:
-        moves = 0
-        while moves < MAX_MOVES and (lane := self._first()):
+        gate = self._gate
+        for _ in range(MAX_MOVES):
+            if not (lane := self._first()):
+                return None
             self._rotation.remove(lane)
             try:
                 request = self._lanes.pop(lane)
+                if request and (not gate or self._may_give(gate, lane, request)):
+                    return request
             finally:
-                if lane:
-                    self._rotation.add(lane, cached=True)
-            if request is None:
-                continue
-            if not self._gate:
-                return request
-            origin = self._gate.origin_of(request)
-            if origin == lane.origin or self._admits(origin, request.priority):
-                self._gate.note_taken(origin)
-                return request
-            self.push(request)  # Scrapy's own queue had it among other sites' requests
-            moves += 1
-        if self._gate and moves == MAX_MOVES:
-            self._gate.wake()
+                self._rotation.note_turn(lane)
+            if request:
+                self.push(request)  # Scrapy's own queue had it among other sites' requests
+        self._wake()
         return None
 
     def peek(self) -> Request | None:
@@ -92,9 +90,13 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
     # For the gate.
 
     def _reconsider(self, host: str) -> bool:
+        assert self._gate
+        if (usual := self._lanes.by_name.get(host)) and usual in self._rotation:  # its rules may just have come
+            usual.rules = self._gate.hold_on(usual.origin, usual.rules)
         lanes = self._skipped.pop(host, {})
         for lane in lanes:
-            self._rotation.add(lane, cached=True)
+            lane.rules = self._gate.hold_on(lane.origin, lane.rules)
+            self._rotation.add(lane)
         return bool(lanes)
 
     def _backlogs(self) -> Iterator[tuple[Origin | None, int]]:
@@ -102,15 +104,24 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
 
     def _first(self) -> Lane | None:
         while (lane := self._rotation.first()) and lane.origin and not self._admits(lane.origin, lane.priority):
-            self._rotation.remove(lane)
-            self._skipped.setdefault(lane.origin.host, {})[lane] = None
+            if not lane.sorted and self._gate and self._gate.is_shut(lane.origin):
+                self._lanes.distrust(lane)  # or the host's other origins would be deferred with it, run after run
+            else:
+                self._rotation.remove(lane)
+                self._skipped.setdefault(lane.origin.host, {})[lane] = None
         return lane
+
+    def _may_give(self, gate: Gate, lane: Lane, request: Request) -> bool:
+        origin = gate.origin_of(request)
+        gate.count_start(request, origin, -1)
+        if origin != lane.origin and not self._admits(origin, request.priority):
+            return False
+        lane.rules = gate.hold_on(lane.origin, lane.rules)
+        gate.note_taken(origin)
+        return True
 
     def _admits(self, origin: Origin | None, priority: int) -> bool:
         return not self._gate or self._gate.admits(origin, priority, durable=self._durable)
-
-    def _offer(self, lane: Lane) -> None:
-        self._rotation.add(lane, cached=not (self._gate and lane.origin) or self._gate.has_rules(lane.origin))
 
     def _place_of(self, request: Request) -> Place:
         return self._slots.key(request), self._gate.origin_of(request) if self._gate else None

@@ -25,12 +25,13 @@ REFRESH = 1.0  # seconds until a worker sees what others have set aside
 
 # KEYS are the queue and the index.
 _HEAD = """
-local function head(key) return tonumber(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2]) end
+local function score_of(key) return redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')[2] end  -- text: Lua would round it
+local function head(key) return tonumber(score_of(key)) end
 local function aside(origin) return KEYS[2] .. ':' .. origin end
 local function index(origin)
-  local score = head(aside(origin))
+  local score = score_of(aside(origin))
   if score then redis.call('ZADD', KEYS[2], score, origin) else redis.call('ZREM', KEYS[2], origin) end
-  return score and tostring(score) or false
+  return score or false
 end
 """
 # ARGV: whether they are moved from the queue, where another worker may be first; then origin, score and request.
@@ -148,7 +149,7 @@ class RobotsRedisQueue:
 
     def _best_aside(self) -> Origin | None:
         for origin, score in sorted(self._ready.items(), key=itemgetter(1)):
-            if self._admits(origin, -int(score)):
+            if self._admits(origin, -score):
                 return origin
             self._skipped.setdefault(origin.host, {})[origin] = self._ready.pop(origin)
         return None
@@ -159,7 +160,7 @@ class RobotsRedisQueue:
         for data, score in self.server.zrange(self.key, 0, BATCH - 1, withscores=True):
             with suppress(Exception):  # a bad request is for ``pop`` to report
                 origin = gate.origin_of(self._decode(data))
-                if origin and not self._admits(origin, -int(score)):
+                if origin and not self._admits(origin, -score):
                     waiting.append((origin, score, data))
         self._move(waiting, from_queue=True)
 
@@ -170,7 +171,7 @@ class RobotsRedisQueue:
             known = self._skipped.get(origin.host, {}).pop(origin, math.inf)
             self._ready[origin] = min(score, known, self._ready.get(origin, math.inf))
 
-    def _admits(self, origin: Origin | None, priority: int) -> bool:
+    def _admits(self, origin: Origin | None, priority: float) -> bool:
         return not self._gate or self._gate.admits(origin, priority, durable=self._durable)
 
     def _encode(self, request: Request) -> Any:

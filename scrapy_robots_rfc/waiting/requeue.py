@@ -97,4 +97,5 @@ class Requeuer:
 
     def _lose(self, request: Request, why: str) -> None:
         self._context.crawler.stats.inc_value("robots_rfc/unsaved")
-        self._context.log.say(WARNING, "The waiting request for %s could not be saved: %s", loggable(request.url), why)
+        url = loggable(self._context.recorder.added_parameters.hide(request.url))
+        self._context.log.say(WARNING, "The waiting request for %s could not be saved: %s", url, why)

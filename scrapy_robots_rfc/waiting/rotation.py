@@ -6,7 +6,10 @@ first idle slot, so its cost depends on CONCURRENT_REQUESTS and not on the numbe
 But taking turns is the worst case for the cache: with one origin more than it holds, each robots.txt would be evicted
 just before it is needed again. So only as many lanes take turns as the cache has room for, and the others stand in
 line. One joins when another is drained, when its slot is idler than any in the rotation, or else after SWAP_AFTER
-requests, in exchange for one that goes to the end of the line. So none starves.
+requests, in exchange for one that goes to the end of the line. So none starves. One that has been exchanged before
+waits longer, since its return costs a second fetch.
+
+A lane that is drained keeps its place for one more round, since its last page may well link to another.
 """
 
 import math
@@ -15,9 +18,11 @@ from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
 
+from ..protocol.origins import Origin
 from .lanes import Lane
 
 SWAP_AFTER = 32
+RETURN_AFTER = 512
 
 _Entry = tuple[int, int, Lane]  # the negated priority, and the order of arrival
 
@@ -25,63 +30,93 @@ _Entry = tuple[int, int, Lane]  # the negated priority, and the order of arrival
 class Rotation:
     """Owns the order of the lanes that are not known to wait."""
 
-    def __init__(self, downloads: Callable[[str], int], room: Callable[[], float]) -> None:
-        self._downloads = downloads
-        self._room = room
+    def __init__(
+        self, downloads: Callable[[str], int], room: Callable[[], float], has_rules: Callable[[Origin | None], bool]
+    ) -> None:
+        self._downloads, self._room, self._has_rules = downloads, room, has_rules
         self._slots: OrderedDict[str, list[_Entry]] = OrderedDict()  # heaps, whose first entry is never outdated
         self._entries: dict[Lane, _Entry] = {}
         self._line: OrderedDict[Lane, None] = OrderedDict()
+        self._drained: OrderedDict[Origin | None, tuple[int, object]] = OrderedDict()  # at which turn, and its rules
         self._arrivals = count()
-        self._since_joining = 0
+        self._turns = self._last_joining = 0
 
-    def add(self, lane: Lane, *, cached: bool) -> None:
+    def __contains__(self, lane: Lane) -> bool:
+        """Whether it takes turns."""
+        return lane in self._entries
+
+    def add(self, lane: Lane) -> None:
         """Also for one that is here, and may have a more urgent request now."""
         if entry := self._entries.get(lane):
             if -lane.priority < entry[0]:
                 self._enter(lane)
         elif lane not in self._line:
-            if cached or not (self._line or self._is_full()):
+            if drained := self._drained.pop(lane.origin, None):
+                lane.rules = lane.rules or drained[1]
+            if drained or self._is_warm(lane) or not (self._line or self._places >= self._room()):
                 self._enter(lane)
             else:
                 self._line[lane] = None
 
     def first(self) -> Lane | None:
-        slot, fewest = self._idlest()
-        if self._line:
-            waiting = next(iter(self._line))
-            needed = not self._is_full() or self._downloads(waiting.slot) < fewest
-            if needed or self._since_joining >= SWAP_AFTER:
-                if not needed:
-                    self.remove(leaving := self._slots[slot][0][-1])
-                    self._line[leaving] = None
-                del self._line[waiting]
-                self._enter(waiting)
-                self._since_joining = 0
-                slot, _ = self._idlest()
-        return self._slots[slot][0][-1] if self._slots else None
+        room = self._room()
+        lane, downloads = self._idlest()
+        while lane is not None and len(self._entries) > room + 1 and not self._is_warm(lane):  # the room has shrunk
+            self._bench(lane)
+            lane, downloads = self._idlest()
+        if not self._line:
+            return lane
+        waiting = next(iter(self._line))
+        if lane is not None and self._places >= room and self._downloads(waiting.slot) >= downloads:
+            if self._turns - self._last_joining < (RETURN_AFTER if waiting.benched else SWAP_AFTER):
+                return lane
+            lane.benched = True
+            self._bench(lane)
+        del self._line[waiting]
+        self._enter(waiting)
+        self._last_joining = self._turns
+        return waiting
 
     def remove(self, lane: Lane) -> None:
         """For the lane that ``first`` gave. Its slot has had its turn."""
         del self._entries[lane]
-        self._since_joining += 1
         heap = self._slots.pop(lane.slot)
         while heap and self._entries.get(heap[0][-1]) is not heap[0]:
             heappop(heap)
         if heap:
             self._slots[lane.slot] = heap
 
+    def note_turn(self, lane: Lane) -> None:
+        """It has given a request, since ``remove``."""
+        self._turns += 1
+        if lane:
+            self.add(lane)
+        elif lane.origin:
+            self._drained.pop(lane.origin, None)
+            self._drained[lane.origin] = self._turns, lane.rules
+        while self._drained and next(iter(self._drained.values()))[0] < self._turns - self._room():
+            self._drained.popitem(last=False)
+
+    @property
+    def _places(self) -> int:
+        return len(self._entries) + len(self._drained)
+
     def _enter(self, lane: Lane) -> None:
         entry = self._entries[lane] = (-lane.priority, next(self._arrivals), lane)
         heappush(self._slots.setdefault(lane.slot, []), entry)
 
-    def _is_full(self) -> bool:
-        return len(self._entries) >= self._room()
+    def _bench(self, lane: Lane) -> None:
+        self.remove(lane)
+        lane.rules, self._line[lane] = None, None
 
-    def _idlest(self) -> tuple[str, float]:
-        idlest, fewest = "", math.inf
-        for slot in self._slots:
+    def _is_warm(self, lane: Lane) -> bool:
+        return bool(lane.rules) or self._has_rules(lane.origin)
+
+    def _idlest(self) -> tuple[Lane | None, float]:
+        idlest, fewest = None, math.inf
+        for slot, heap in self._slots.items():
             if (downloads := self._downloads(slot)) < fewest:
-                idlest, fewest = slot, downloads
+                idlest, fewest = heap[0][-1], downloads
                 if not downloads:
                     break
         return idlest, fewest

@@ -221,7 +221,7 @@ class Ticket:
         if self.state in (JUDGING, ADMITTED):
             self._move(WAITING)
         timer: Timer | None = None
-        if patience > 0:
+        if patience > 0 and self.state is WAITING:
             timer = self._tickets.time.call_later(patience, self.hold)
         try:
             with self._tickets.watcher.waiting(self, for_rules):

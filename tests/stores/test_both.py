@@ -90,6 +90,7 @@ async def test_a_damaged_or_newer_record_opens_no_site(serve, store, caplog, fie
 
 
 def test_a_record_of_version_1_is_read_whole(store, monkeypatch):
+    Location(store.url).store()  # imports its module, which would else keep the value below for every later test
     monkeypatch.setattr(records, "RETENTION", float("inf"))
     if store.url.startswith("sqlite"):
         shutil.copy(FIXTURES / "store-v1.sqlite", store.path)

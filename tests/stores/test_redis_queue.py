@@ -79,6 +79,14 @@ async def test_requests_that_are_set_aside_leave_in_priority_order(serve, worker
     assert site.pages == ["/first", "/9", "/8", "/7", "/3", "/2", "/1", "/-1"]
 
 
+@pytest.mark.parametrize("priority", [2**63 - 1, 1_798_279_003_123_457, -(2**63)])
+@crawls
+async def test_a_priority_that_redis_or_lua_would_round_works(serve, worker, priority):
+    site = serve(delayed(0.01))
+    crawl = await Crawl([{"url": url, "priority": priority} for url in site.numbered(20)], **worker)
+    assert (len(crawl.fetched), crawl.stats["scheduler/dequeued/redis"]) == (20, 20)
+
+
 @crawls
 async def test_under_scrapy_rediss_own_queue_a_backlog_gets_a_warning(serve, released, caplog):
     slow = serve(delayed(3600))

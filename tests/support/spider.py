@@ -2,6 +2,7 @@
 
 import json
 import sys
+import traceback
 from pathlib import Path
 
 import scrapy
@@ -58,6 +59,7 @@ class Follower(scrapy.Spider):
             result = {
                 "responses": [response.url for response in self.responses],
                 "failures": [[failure.request.url, str(failure.value)] for failure in self.failures],
+                "tracebacks": ["".join(traceback.format_exception(failure.value)) for failure in self.failures],
                 "stats": self.crawler.stats.get_stats(),
                 "reason": reason,
                 "reactor": type(sys.modules.get("twisted.internet.reactor")).__name__,

@@ -8,6 +8,7 @@ from ..support.crawling import HOLDING, QUIET, RUNTIMES, Crawl, crawls, logged, 
 from ..support.sites import PRIVATE, ROBOTS, hang, in_turn, links, once
 from ..support.spider import Follower
 from .test_pacing import Collector
+from .test_queue import WITHOUT_US, Lazy, queued_job
 from .test_stopping import with_files
 
 DEFER = {"ROBOTS_RFC_UNREACHABLE": "defer", "ROBOTS_RFC_HOLD_TIMEOUT": 0}
@@ -113,6 +114,24 @@ async def test_a_spider_that_finds_its_work_when_idle_goes_on(serve, queue):
     dead, site = serve(503), serve()
     crawl = await Crawl((), FeedsWhenIdle, batches=[dead.url, *site.numbered(3)], **DEFER, **queue)
     assert (len(site.pages), crawl.reasons) == (3, ["unreachable"])
+
+
+@crawls
+async def test_deferred_start_requests_do_not_keep_a_lazy_start_waiting(serve):
+    dead, site = serve(503), serve()
+    crawl = await Crawl([*dead.numbered(40), site.url], Lazy, ROBOTS_RFC_MAX_HELD=20, **DEFER)
+    assert (site.pages, crawl.reasons) == (["/"], ["unreachable"] * 40)
+
+
+@crawls
+async def test_in_a_job_of_scrapys_queue_a_hosts_other_origin_is_not_deferred_with_it(serve, tmp_path):
+    dead = serve(503)
+    healthy = serve(host=dead.host)
+    await queued_job(healthy.numbered(5) + dead.numbered(30), JOBDIR=str(tmp_path), **WITHOUT_US)
+    crawl = await Crawl(JOBDIR=str(tmp_path), **DEFER)
+    assert (len(healthy.pages), crawl.stats["finish_reason"]) == (5, "robots_deferred")
+    dead.routes[ROBOTS] = ""
+    assert (await Crawl(JOBDIR=str(tmp_path))).fetched == sorted(dead.numbered(30))
 
 
 @crawls

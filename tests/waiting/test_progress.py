@@ -52,6 +52,20 @@ async def test_nothing_is_said_while_nothing_waits(serve, caplog):
 
 
 @crawls
+async def test_the_time_left_counts_a_larger_download_delay(serve, caplog):
+    crawl = Crawl(serve(delayed(30)).numbered(11), DOWNLOAD_DELAY=60, **OFTEN)
+    await until(lambda: any(re.search("with 11 .* about 1[01] minutes left", line) for line in waiting(caplog)))
+    assert 600 < stats_of(crawl)["slowest_seconds_left"] <= 630
+    await crawl.stop()
+
+
+@crawls
+async def test_a_finished_crawl_has_nothing_waiting(serve, caplog):
+    crawl = await Crawl(serve(once(lambda: waiting(caplog), "")).urls("/"), **{**OFTEN, "LOGSTATS_INTERVAL": 0.5})
+    assert (len(stats_of(crawl)), any(stats_of(crawl).values())) == (6, False)
+
+
+@crawls
 async def test_an_interval_of_0_turns_it_off(serve, caplog):
     await Crawl(serve(delayed(0.1)).numbered(3), LOGSTATS_INTERVAL=0)
     assert waiting(caplog) == []
@@ -90,7 +104,9 @@ async def test_lines_for_each_site_stop_after_the_first_and_the_closing_line_sum
 async def test_a_site_that_blocks_all_its_start_urls_is_named(serve, caplog):
     closed, moved, linked = serve(PRIVATE), serve(PRIVATE), serve(PRIVATE)
     mixed = serve(PRIVATE, {"/": links(f"{linked.url}/private"), "/old": redirect(f"{moved.url}/private")})
-    await Crawl(closed.numbered(2, "/private") + mixed.urls("/private", "/", "/old"))
+    redirecting = serve(PRIVATE, {"/": redirect(f"{linked.url}/")})
+    starts = closed.numbered(2, "/private") + mixed.urls("/private", "/", "/old") + redirecting.urls("/private", "/")
+    await Crawl(starts)
     warnings = sorted(logged(caplog, "WARNING"))
     assert [line.partition(" ")[0] for line in warnings] == [closed.url, moved.url]
     assert ("(2)" in warnings[0], "line 2: Disallow: /private" in warnings[0]) == (True, True)

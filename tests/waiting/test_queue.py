@@ -5,7 +5,7 @@ import resource
 import signal
 
 import pytest
-from scrapy import Request
+from scrapy import Request, signals
 from scrapy.core.scheduler import Scheduler
 from scrapy.pqueues import DownloaderAwarePriorityQueue, ScrapyPriorityQueue
 
@@ -241,6 +241,26 @@ async def test_requests_can_be_added_to_a_resumed_job_before_any_is_taken(serve,
     assert len(set(site.pages)) == 9
 
 
+class Lazy(Follower):
+    """Scrapy's recipe."""
+
+    async def start(self):
+        for request in self.requests:
+            if self.crawler.engine.needs_backout():
+                await self.crawler.signals.wait_for(signals.scheduler_empty)
+            yield self.request(request)
+
+
+@crawls
+async def test_a_lazy_start_is_told_to_wait_and_later_to_go_on(serve):
+    site = serve(once(lambda: go, delayed(0.01)))
+    go, crawl = [], Crawl(site.numbered(80), Lazy, ROBOTS_RFC_MAX_HELD=20)
+    await until(lambda: crawl.stats.get("scheduler/enqueued", 0) >= 20)
+    await sleep(0.3)
+    go.append(crawl.stats["scheduler/enqueued"])
+    assert (go[0] <= 20 + FOR_RULES + 1, len((await crawl).fetched)) == (True, 80)
+
+
 @crawls
 async def test_peeking_shows_the_next_request_that_need_not_wait(serve):
     slow, other = serve(delayed(3600)), serve()
@@ -273,15 +293,25 @@ def test_a_job_may_have_more_hosts_than_the_process_may_open_files(serve, launch
     assert sorted(path for path in proxy.paths if not path.endswith(ROBOTS)) == sorted(urls)
 
 
-@pytest.mark.parametrize("slot", [None, "one"])
+@pytest.mark.parametrize(("slot", "robots"), [(None, PRIVATE), ("one", PRIVATE), (None, delayed(0.3))])
 @pytest.mark.parametrize(("origins", "most"), [(44, 1.5), (200, 2)])
 @crawls
-async def test_with_more_origins_than_the_cache_holds_few_files_are_fetched_twice(serve, origins, most, slot):
-    proxy = serve(PRIVATE)
+async def test_with_more_origins_than_the_cache_holds_few_files_are_fetched_twice(serve, origins, most, slot, robots):
+    proxy = serve(robots)
     meta = {"proxy": proxy.url, "download_slot": slot}
     requests = [{"url": f"http://h{host}.test/{n}", "meta": meta} for n in range(4) for host in range(origins)]
     crawl = await Crawl(requests, ROBOTS_RFC_CACHE_SIZE=40, CONCURRENT_REQUESTS=8)
     assert len(crawl.fetched) == 4 * origins
+    assert sum(path.endswith(ROBOTS) for path in proxy.paths) <= most * origins
+
+
+@pytest.mark.parametrize(("origins", "most"), [(44, 1.5), (200, 2)])
+@crawls
+async def test_that_holds_for_sites_whose_pages_each_lead_to_the_next(serve, monkeypatch, origins, most):
+    proxy = serve(PRIVATE, {f"/{n}": links(f"/{n + 1}") for n in range(4)})
+    monkeypatch.setenv("http_proxy", proxy.url)
+    crawl = await Crawl([f"http://h{n}.test/0" for n in range(origins)], ROBOTS_RFC_CACHE_SIZE=40)
+    assert len(crawl.fetched) == 5 * origins
     assert sum(path.endswith(ROBOTS) for path in proxy.paths) <= most * origins
 
 

@@ -5,8 +5,9 @@ from email.utils import formatdate
 from itertools import pairwise
 
 import pytest
+from scrapy import Request
 
-from ..support.crawling import RUNTIMES, Crawl, crawls, until
+from ..support.crawling import HOLDING, RUNTIMES, Crawl, crawls, until
 from ..support.sites import delayed, in_turn, once, reply, slowly, smallest_gap
 from .test_holding import chain_site
 
@@ -43,6 +44,19 @@ async def test_other_sites_go_on_during_a_rest(serve):
     await until(lambda: len(healthy.pages) == 20)
     await crawl.stop()
     assert (len(site.pages), crawl.errors) == (1, [])
+
+
+@crawls
+async def test_after_a_rest_those_that_waited_go_together(serve):
+    site = serve(404, {"/": in_turn(reply(status=429, Retry_After=1), "")})
+    site.routes |= everywhere(once(lambda: len(site.pages) >= 7, ""), 6)
+    crawl = Crawl(site.urls("/"), **ON, **HOLDING)
+    await until(lambda: crawl.stats.get("robots_rfc/rests"))
+    for url in site.numbered(6):
+        crawl.crawler.engine.crawl(Request(url))
+    await until(lambda: len(site.pages) == 8)
+    await crawl
+    assert gaps(site)[0] >= 1
 
 
 @crawls

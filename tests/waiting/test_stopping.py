@@ -49,21 +49,24 @@ async def test_at_a_stop_every_item_gets_its_files_at_their_delay(serve, tmp_pat
     assert ([len(item["files"]) for item in items], smallest_gap(cdn) >= 0.1) == ([3] * 6, True)
     assert (crawl.stats["finish_reason"] != "finished", "robots_rfc/unsaved" in crawl.stats) == (True, False)
     (line,) = (line for line in logged(caplog, "INFO") if "second Ctrl-C" in line)
-    assert re.search(rf"about [12] s, because of the delay of {cdn.host}\.", line)
+    assert re.search(rf"about [12] s, because of the delay that {cdn.host} asks", line)
 
 
 @pytest.mark.parametrize("reactor", RUNTIMES)
-def test_a_second_ctrl_c_ends_the_wait_for_media(serve, launch, tmp_path, reactor):
+def test_a_second_ctrl_c_ends_the_wait_for_media_and_the_job_keeps_its_queue(serve, launch, tmp_path, reactor):
     cdn = serve(delayed(3600))
     site = serve(404, {"/": links(*cdn.numbered(3))})
-    requests = [{"url": f"{site.url}/", "callback": "parse_files"}]
-    crawl = launch(requests, **with_files(tmp_path), **FOR_EVER, **RUNTIMES[reactor])
-    block_until(lambda: "slowly" in crawl.log)
+    requests = [{"url": f"{site.url}/", "callback": "parse_files"}, *cdn.numbered(30, "/queued")]
+    site.routes["/"] = once(lambda: crawl.log.count("slowly"), slowly(0.5, site.routes["/"]))
+    crawl = launch(requests, JOBDIR=tmp_path / "job", **with_files(tmp_path), **FOR_EVER, **RUNTIMES[reactor])
+    block_until(lambda: f"(200) <GET {site.url}/>" in crawl.log)
     crawl.process.send_signal(signal.SIGINT)
-    block_until(lambda: "waits for 3 downloads, such as media, that cannot be saved: about 3 hours" in crawl.log)
+    block_until(lambda: re.search("Finishing 3 downloads .*: about 3 hours", crawl.log))
     crawl.process.send_signal(signal.SIGINT)
     crawl.process.wait(60)
     assert cdn.pages == []
+    resumed = launch([], JOBDIR=tmp_path / "job", ROBOTS_RFC_CRAWL_DELAY=False).result()
+    assert sorted(resumed["responses"]) == sorted(cdn.numbered(30, "/queued"))
 
 
 @crawls
@@ -122,6 +125,18 @@ async def test_pausing_the_engine_pauses_held_requests(serve, queue):
     crawl.crawler.engine.unpause()
     await crawl
     assert sorted(site.url + path for path in site.pages) == sorted(site.numbered(30))
+
+
+@crawls
+async def test_a_site_that_is_given_up_during_a_pause_gets_another_try_after_it(serve, caplog):
+    site = serve(once(lambda: crawl.crawler.engine.paused, 503))
+    crawl = Crawl(site.numbered(20), ROBOTS_RFC_HOLD_TIMEOUT=0.1)
+    await until(lambda: site.log and crawl.stats["scheduler/enqueued"] == 20)
+    crawl.crawler.engine.pause()
+    await until(lambda: logged(caplog, "ERROR") and not crawl.crawler.engine.downloader.active)
+    site.routes[ROBOTS] = ""
+    crawl.crawler.engine.unpause()
+    assert len((await crawl).fetched) == 20
 
 
 class LogsInWhilePaused(Follower):
