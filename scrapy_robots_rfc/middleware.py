@@ -32,12 +32,13 @@ from .waiting.clocks import Clocks, Resting, Turn
 from .waiting.deferrals import Deferrals
 from .waiting.gate import Gate
 from .waiting.job import Job
+from .waiting.limits import limits_of
 from .waiting.pacer import Pacer
 from .waiting.progress import Progress
 from .waiting.queue import RobotsPriorityQueue
 from .waiting.requeue import Requeuer
 from .waiting.rests import Rests
-from .waiting.tickets import Admission, Requeue, Ticket, Tickets, Watcher, limits_of
+from .waiting.tickets import Admission, Requeue, Ticket, Tickets, Watcher
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -75,7 +76,7 @@ class RobotsMiddleware:
             context.log,
             around=self._around,
             uncounted=self._tickets.uncounted,
-            also_full=self._gate.is_stuffed,
+            also_full=self._gate.backpressure.applies,
             on_start=self._start,
             while_closing=self._end_waits,
             also_needed=(wrappers.HANDLERS,) if config.rests else (),

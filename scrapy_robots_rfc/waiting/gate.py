@@ -22,6 +22,7 @@ from ..crawl.context import CrawlContext
 from ..crawl.outcomes import original_url
 from ..crawl.runtime import Timer, TimeSource
 from ..protocol.origins import Origin
+from .backpressure import Backpressure
 from .pacer import Pacer
 from .tickets import Ticket
 
@@ -78,11 +79,9 @@ class Gate:
         self._queues: list[Queue] = []
         self._lines: dict[Origin | str, _Line] = {}
         self._just_taken: Counter[Origin] = Counter()  # in this turn of the reactor, so they have no ticket yet
-        self._paused: dict[str, Timer] = {}  # hosts
+        self._paused: dict[str, Timer] = {}  # hosts for which no request could be held
         self._shut: dict[Origin, bool] = {}  # True if only to durable queues
-        self._starts: Counter[Origin | None] = Counter()  # start requests that this run has queued
-        self._all_starts, self._max_starts = 0, max(context.config.max_held, 1)
-        self._ready_checks: list[Callable[[], bool]] = []
+        self.backpressure = Backpressure(context.config.max_held, self._shut)
         self.wake = context.scrapy.wake
         _by_crawler[id(context.crawler)] = self
 
@@ -94,16 +93,8 @@ class Gate:
 
     # For the queues.
 
-    def attach(self, queue: Queue, has_ready: Callable[[], bool] = lambda: True) -> None:
+    def attach(self, queue: Queue) -> None:
         self._queues.append(queue)
-        self._ready_checks.append(has_ready)
-
-    def count_start(self, request: Request, origin: Origin | None, step: int) -> None:
-        if request.meta.get("is_start_request") and self._starts[origin] + step >= 0:
-            self._all_starts += step
-            self._starts[origin] += step
-            if not self._starts[origin]:
-                del self._starts[origin]
 
     def origin_of(self, request: Request) -> Origin | None:
         """The origin that it would wait for."""
@@ -205,16 +196,6 @@ class Gate:
     def open(self, origin: Origin) -> None:
         self._shut.pop(origin, None)
         self._reconsider(origin.host)
-
-    def is_stuffed(self) -> bool:
-        """Whether the scheduler has nothing to give, and as many start requests as may be held.
-
-        Skipped requests do not fill the downloader, so nothing else would tell a lazy ``start()`` to wait.
-        """
-        waiting = self._all_starts
-        if waiting >= self._max_starts:  # deferred ones would keep it waiting for ever
-            waiting -= sum(self._starts[origin] for origin in self._shut)
-        return waiting >= self._max_starts and not any(has_ready() for has_ready in self._ready_checks)
 
     def backlogs(self) -> Iterator[Backlog]:
         return (Backlog(*counted, queue._durable) for queue in self._queues for counted in queue._backlogs())

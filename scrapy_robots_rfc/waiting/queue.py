@@ -48,12 +48,13 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
             if lane := self._lanes.resume(name, priorities):
                 self._rotation.add(lane)
         if gate:
-            gate.attach(self, has_ready=lambda: self._first() is not None)
+            gate.attach(self)
+            gate.backpressure.ready.append(self._rotation)
 
     def push(self, request: Request) -> None:
         lane = self._lanes.push(request)
         if self._gate:
-            self._gate.count_start(request, lane.origin, +1)
+            self._gate.backpressure.count(request, lane.origin, +1)
         if lane.origin and lane in (skipped := self._skipped.get(lane.origin.host, {})):
             if not self._admits(lane.origin, lane.priority):
                 return
@@ -113,7 +114,7 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
 
     def _may_give(self, gate: Gate, lane: Lane, request: Request) -> bool:
         origin = gate.origin_of(request)
-        gate.count_start(request, origin, -1)
+        gate.backpressure.count(request, origin, -1)
         if origin != lane.origin and not self._admits(origin, request.priority):
             return False
         lane.rules = gate.hold_on(lane.origin, lane.rules)

@@ -41,6 +41,9 @@ class Rotation:
         self._arrivals = count()
         self._turns = self._last_joining = 0
 
+    def __len__(self) -> int:
+        return len(self._entries) + len(self._line)
+
     def __contains__(self, lane: Lane) -> bool:
         """Whether it takes turns."""
         return lane in self._entries

@@ -47,18 +47,15 @@ from scrapy import Request
 from scrapy.http import Response
 from scrapy.http.request import NO_CALLBACK
 
-from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
 from ..crawl.internals import Send
 from ..crawl.runtime import Stopping, Timer, TimeSource, Waiter
 from ..protocol.origins import Origin
 from .clocks import Resting, Turn
+from .limits import Limits
 
 T = TypeVar("T")
 
 SLOW_FETCH = 0.25  # seconds after which a download of robots.txt stops counting too
-# What one worker holds of a queue that it shares with others.
-SHARED_PER_HOST = 2
-SHARED_TIMES_CONCURRENCY = 4
 
 
 class State(Enum):
@@ -109,22 +106,6 @@ class Admission(NamedTuple):
 
     def covers(self, url: str, agent: str) -> bool:
         return self.url == url and self.agent == agent and not self.provisional
-
-
-class Limits(NamedTuple):
-    """How many requests may be left out of CONCURRENT_REQUESTS."""
-
-    held: int
-    held_per_host: int
-    slow_fetches: int
-
-
-def limits_of(context: CrawlContext, *, skipping_queue: bool) -> Limits:
-    held = per_host = context.config.max_held
-    if context.scrapy.shares_queue and not (skipping_queue or context.config.defers):
-        concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 16
-        held, per_host = min(held, SHARED_TIMES_CONCURRENCY * concurrency), SHARED_PER_HOST
-    return Limits(held, per_host, MAX_SLOW_FETCHES if context.scrapy.client.has_spare_connections else 0)
 
 
 class Engine(Protocol):

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import pytest
 
-from ..support.crawling import AT_ONCE, BUILT_IN, Crawl, crawls, logged
+from ..support.crawling import AT_ONCE, BUILT_IN, HOLDING, Crawl, crawls, logged
 from ..support.sites import PRIVATE, ROBOTS, delayed, in_turn, links, once, reply, slowly
 
 CLOSED = "User-agent: *\nDisallow: /\n"
@@ -140,3 +140,11 @@ async def test_a_small_copy_that_is_evicted_while_its_request_waits_is_not_fetch
     sites = [serve(delayed(0.2)) for _ in range(3)]
     await Crawl([site.url for site in sites], ROBOTS_RFC_CACHE_SIZE=1)
     assert [site.paths for site in sites] == [[ROBOTS, "/"]] * 3
+
+
+@crawls
+async def test_a_request_that_has_waited_goes_by_a_copy_that_came_meanwhile(serve, a_day_later):
+    site = serve(in_turn(delayed(0.2), delayed(0.2).replace("/private", "/last")))
+    site.routes["/first"] = once(lambda: crawl.held >= 3, a_day_later(links("/last/new")))
+    crawl = Crawl([{"url": url, "priority": -n} for n, url in enumerate(site.urls("/first", "/a", "/last"))], **HOLDING)
+    assert ((await crawl).reasons, site.paths) == (["rule"] * 2, [ROBOTS, "/first", ROBOTS, "/a"])

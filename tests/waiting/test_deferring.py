@@ -3,6 +3,7 @@
 import pytest
 from scrapy import Request, signals
 from scrapy.exceptions import DontCloseSpider
+from scrapy.utils.defer import deferred_from_coro
 
 from ..support.crawling import HOLDING, QUIET, RUNTIMES, Crawl, crawls, logged, scrapy, until, write_project
 from ..support.sites import PRIVATE, ROBOTS, hang, in_turn, links, once
@@ -132,6 +133,16 @@ async def test_in_a_job_of_scrapys_queue_a_hosts_other_origin_is_not_deferred_wi
     assert (len(healthy.pages), crawl.stats["finish_reason"]) == (5, "robots_deferred")
     dead.routes[ROBOTS] = ""
     assert (await Crawl(JOBDIR=str(tmp_path))).fetched == sorted(dead.numbered(30))
+
+
+@crawls
+async def test_a_site_that_answers_by_another_route_is_deferred_no_longer(serve):
+    dead, proxy = serve(503), serve()
+    other = serve(404, {"/": once(lambda: len(dead.pages) == 20, "")})
+    crawl = Crawl([*dead.numbered(20), f"{other.url}/"], **DEFER)
+    await until(lambda: crawl.stats.get("robots_rfc/deferred"))
+    await deferred_from_coro(crawl.crawler.engine.download_async(Request(dead.url, meta={"proxy": proxy.url})))
+    assert ((await crawl).stats["finish_reason"], dead.fetches, len(dead.pages)) == ("finished", 1, 20)
 
 
 @crawls

@@ -66,6 +66,18 @@ async def test_a_finished_crawl_has_nothing_waiting(serve, caplog):
 
 
 @crawls
+async def test_requests_that_are_queued_for_other_reasons_do_not_count(serve, caplog):
+    slow, busy = serve(delayed(60)), serve(404, {"/page/0": once(lambda: done, "")})
+    done, crawl = [], Crawl(slow.numbered(5) + busy.numbered(9), CONCURRENT_REQUESTS=1, **OFTEN)
+    await until(lambda: busy.pages and any("5 requests on 1 host." in line for line in waiting(caplog)[-1:]))
+    caplog.clear()
+    await until(lambda: waiting(caplog))
+    done.append(waiting(caplog)[0])
+    await crawl.stop()
+    assert "5 requests on 1 host." in done[0]
+
+
+@crawls
 async def test_an_interval_of_0_turns_it_off(serve, caplog):
     await Crawl(serve(delayed(0.1)).numbered(3), LOGSTATS_INTERVAL=0)
     assert waiting(caplog) == []

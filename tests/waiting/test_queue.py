@@ -8,6 +8,7 @@ import pytest
 from scrapy import Request, signals
 from scrapy.core.scheduler import Scheduler
 from scrapy.pqueues import DownloaderAwarePriorityQueue, ScrapyPriorityQueue
+from scrapy.squeues import PickleLifoDiskQueue
 
 from scrapy_robots_rfc import RobotsPriorityQueue
 from scrapy_robots_rfc.waiting.gate import FOR_RULES, MAX_IN_LINE
@@ -98,6 +99,14 @@ async def test_more_delayed_hosts_than_can_be_held_hold_up_no_other_site(serve):
     await until(lambda: len(healthy.pages) == 20)
     await crawl.stop()
     assert len(proxy.log) == 30
+
+
+@crawls
+async def test_a_burst_for_a_new_delayed_host_that_cannot_be_held_goes_back_and_keeps_the_delay(serve):
+    site = serve(delayed(0.1))
+    index = serve(404, {"/": links(*site.numbered(12))})
+    crawl = await Crawl([index.url], ROBOTS_RFC_MAX_HELD=2)
+    assert (len(site.pages), smallest_gap(site) >= 0.1, crawl.dequeued > 13) == (12, True, True)
 
 
 @pytest.mark.parametrize("slots", [1, 5])
@@ -224,6 +233,36 @@ async def test_requests_that_cannot_be_serialised_strand_no_other(serve, tmp_pat
     odd = [{"url": url, "meta": {"f": lambda: 1}} for url in site.numbered(3, "/odd")]
     await Crawl([*odd[:1], *site.numbered(20), *odd[1:]], JOBDIR=str(tmp_path))
     assert (len(site.pages), smallest_gap(site) >= 0.01) == (23, True)
+
+
+@crawls
+async def test_one_that_cannot_be_serialised_strands_no_start_request_of_its_priority(serve, tmp_path):
+    site = serve()
+    start, odd = {"meta": {"is_start_request": True}}, {"meta": {"f": lambda: 1}}
+    crawl = Crawl(
+        [{"url": f"{site.url}/start", **start}, {"url": f"{site.url}/odd", **odd}], PausesAtOnce, JOBDIR=str(tmp_path)
+    )
+    await until(lambda: hasattr(crawl.spider, "filled"))
+    crawl.crawler.engine.unpause()
+    crawl.crawler.engine.crawl(Request(serve().url))
+    await crawl
+    assert sorted(site.pages) == ["/odd", "/start"]
+
+
+class CannotPeek(PickleLifoDiskQueue):
+    def peek(self):
+        raise NotImplementedError
+
+
+@crawls
+async def test_a_job_resumes_with_a_queue_class_that_cannot_peek_and_with_a_slot_that_is_empty(serve, tmp_path):
+    site, settings = serve(delayed(0.01)), {"JOBDIR": str(tmp_path), "SCHEDULER_DISK_QUEUE": CannotPeek}
+    for prefix in ("/a", "/b", "/c"):
+        await queued_job(in_slot("mine", site.numbered(3, prefix)), **settings)
+    active = tmp_path / "requests.queue" / "active.json"
+    active.write_text(json.dumps({**json.loads(active.read_text()), "empty": [0]}))
+    await Crawl(**settings)
+    assert len(site.pages) == len(set(site.pages)) == 9
 
 
 @crawls

@@ -39,11 +39,11 @@ async def test_at_a_stop_every_item_gets_its_files_at_their_delay(serve, tmp_pat
     def note(item):
         items.append(item)
 
-    cdn, items = serve(delayed(0.1)), []
+    cdn, items, job = serve(delayed(0.1)), [], str(tmp_path / "job")
     site = serve(404, {f"/page/{n}": links(*cdn.numbered(3, f"/{n}")) for n in range(6)})
     settings = {stop: 1} if stop.isupper() else {}
     watch = {"before": lambda crawler: crawler.signals.connect(note, signals.item_scraped)}
-    crawl = Crawl(site.numbered(6), Collector, **with_files(tmp_path), **watch, **settings, **queue)
+    crawl = Crawl(site.numbered(6), Collector, **with_files(tmp_path), **watch, **settings, **queue, JOBDIR=job)
     await until(lambda: len(site.pages) == 6 and cdn.pages)
     await (crawl if settings else crawl.stop())
     assert ([len(item["files"]) for item in items], smallest_gap(cdn) >= 0.1) == ([3] * 6, True)
@@ -109,6 +109,16 @@ async def test_a_media_download_sees_an_outage_out_while_the_crawl_closes(serve,
     await crawl.stop()
     assert (media.pages, crawl.stats.get("robots_rfc/unsaved")) == (["/a.pdf"], None)
     assert f"up to 2 hours, because of {media.host}'s robots.txt" in caplog.text
+
+
+@crawls
+async def test_a_page_that_arrives_during_the_stop_gets_its_files_from_a_new_site(serve, tmp_path):
+    media = serve(PRIVATE)
+    site = serve(404, {"/": once(lambda: crawl.crawler.engine._slot.closing, links(*media.urls("/a", "/private")))})
+    crawl = Crawl(site.urls("/"), Collector, **with_files(tmp_path))
+    await until(lambda: site.pages)
+    await crawl.stop()
+    assert media.paths == [ROBOTS, "/a"]
 
 
 @pytest.mark.parametrize("queue", [{}, HOLDING])

@@ -19,8 +19,9 @@ from scrapy_robots_rfc.reporting.log import Log
 from scrapy_robots_rfc.settings import Config
 from scrapy_robots_rfc.waiting import tickets as module
 from scrapy_robots_rfc.waiting.clocks import LAPSE, Clocks, HostClock, Turn
+from scrapy_robots_rfc.waiting.limits import Limits
 from scrapy_robots_rfc.waiting.pacer import Pacer
-from scrapy_robots_rfc.waiting.tickets import Admission, Limits, Requeue, State, Tickets, Watcher
+from scrapy_robots_rfc.waiting.tickets import Admission, Requeue, State, Tickets, Watcher
 
 DELAYS = [0, 0, 0.25, 1, 4]  # these and the clock's steps add up without rounding
 ORIGINS = [origin_of(f"http://host{n % 4}.test:{8000 + n}") for n in range(5)]  # the first host has two
@@ -332,3 +333,19 @@ def test_only_newer_rules_shorten_a_delay(host):
         host.set_delay("a", delay, fetched)
         delays.append(host.delay)
     assert delays == [3, 3, 3, 1, 0]
+
+
+def test_a_pause_grows_once_for_answers_that_come_together_and_begins_anew_after_a_good_one(time):
+    def too_many():
+        pauses.append(host.next_pause(limit=3))
+        host.rest(pauses[-1])
+
+    host, pauses = HostClock(time), []
+    for _ in range(3):
+        too_many()
+        too_many()
+        host.forgive()  # it was on its way too
+        time.advance(3)
+    host.forgive()
+    too_many()
+    assert pauses == [1, 1, 2, 2, 3, 3, 1]
