@@ -42,7 +42,8 @@ class Identity:
 
     def header(self, request: Request) -> str:
         """The User-Agent that the request will be sent with. Scrapy sets it only after our turn."""
-        return _user_agent(request.headers) if USER_AGENT in request.headers else self._default_header
+        headers = request.headers
+        return _user_agent(headers) if headers and USER_AGENT in headers else self._default_header
 
     @cached_property
     def _default_header(self) -> str:

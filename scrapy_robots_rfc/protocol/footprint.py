@@ -13,10 +13,12 @@ Growth = tuple[int, int, int, bool]
 
 def growth_of(robots: RobotsTxt) -> Growth:
     """Quick. While it stays the same, so does the result of ``footprint``."""
-    sets = rule_sets(robots)
-    verdicts = max(sum(len(rules._verdicts) for rules in sets), _FEW_VERDICTS)
-    statements = sum(rules._statements is not None for rules in sets)
-    return len(sets), 1 << verdicts.bit_length(), statements, robots._sitemaps is not None
+    sets = verdicts = statements = 0
+    for rules in rule_sets(robots):
+        sets += 1
+        verdicts += len(rules._verdicts)
+        statements += rules._statements is not None
+    return sets, 1 << (verdicts | _FEW_VERDICTS).bit_length(), statements, robots._sitemaps is not None
 
 
 def footprint(robots: RobotsTxt) -> int:
@@ -25,8 +27,10 @@ def footprint(robots: RobotsTxt) -> int:
     seen = {id(robots._source.profile)}
     level: list[object] = [robots]
     while level:
-        new = {id(item): item for item in level if id(item) not in seen and not isinstance(item, type)}
-        seen.update(new)
+        new = dict(zip(map(id, level), level, strict=True))
+        for known in seen.intersection(new):
+            del new[known]
+        seen.update(new, map(id, set(map(type, level))))  # an object refers to its class, and that to everything
         size += sum(map(getsizeof, new.values()))
         level = get_referents(*new.values())
     return size

@@ -45,12 +45,7 @@ class Memory:
         self._sites: OrderedDict[Origin, Site] = OrderedDict()
         self._uses: WeakKeyDictionary[Site, _Use] = WeakKeyDictionary()  # an evicted copy lives on while it is used
         self._bytes = 0
-
-    @property
-    def capacity(self) -> int:
-        """How many origins fit, if their files are like those that it has. Nobody can hold on to large ones."""
-        average = self._bytes // (len(self._sites) or 1) or 1
-        return min(self._max_origins, self._max_bytes // (average if average <= _LIGHT else 2 * average))
+        self.capacity = origins  # how many fit, if their files are like those that it has
 
     def has(self, origin: Origin) -> bool:
         return origin in self._sites
@@ -73,6 +68,7 @@ class Memory:
         self._sites[site.origin] = site
         self._bytes += self._uses.setdefault(site, _Use()).size
         self.weigh(site)
+        self._trim()
 
     def weigh(self, site: Site) -> None:
         """A file is parsed as it is used, so this follows each use."""
@@ -80,9 +76,7 @@ class Memory:
         if (growth := growth_of(site.robots)) != use.growth:
             before, use.size, use.growth = use.size, footprint(site.robots), growth
             self._bytes += use.size - before if self._sites.get(site.origin) is site else 0
-        while len(self._sites) > self._max_origins or (self._bytes > self._max_bytes and len(self._sites) > 1):
-            self._bytes -= self._uses[self._sites.popitem(last=False)[1]].size
-            self._on_eviction()
+            self._trim()
 
     def throttle(self, site: Site) -> CheckThrottle:
         return self._uses[site].throttle
@@ -106,3 +100,11 @@ class Memory:
             return False
         receipt.use.served = True
         return True
+
+    def _trim(self) -> None:
+        while len(self._sites) > self._max_origins or (self._bytes > self._max_bytes and len(self._sites) > 1):
+            self._bytes -= self._uses[self._sites.popitem(last=False)[1]].size
+            self._on_eviction()
+        average = self._bytes // len(self._sites) or 1
+        # Nobody can hold on to large copies, so those must outlast a round of the queue in the cache itself.
+        self.capacity = min(self._max_origins, self._max_bytes // (average if average <= _LIGHT else 2 * average))

@@ -112,10 +112,12 @@ class Gate:
             return False
         if (line := self._lines.get(origin.host)) and float(priority) <= max(line.priorities):
             return False
-        most, taken = FOR_RULES if self._roomy() else 1, self._just_taken.get(origin, 0)
+        line, taken = self._lines.get(origin), self._just_taken.get(origin, 0)
+        if not (line or taken):
+            return True
+        most = FOR_RULES if self._roomy() else 1
         if taken and (taken >= most or self.is_paced(origin)):
             return False
-        line = self._lines.get(origin)
         return not line or float(priority) > max(line.priorities) or line.priorities.total() + taken < most
 
     def note_taken(self, origin: Origin | None) -> None:
