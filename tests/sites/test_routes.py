@@ -1,10 +1,13 @@
 """The fetch of robots.txt travels as the pages do."""
 
 import inspect
+from types import SimpleNamespace
 
 import pytest
 from scrapy.downloadermiddlewares.httpauth import HttpAuthMiddleware
 from w3lib.http import basic_auth_header
+
+from scrapy_robots_rfc.sites.routes import Routes, Stage
 
 from ..support.crawling import AT_ONCE, OURS, USER_AGENT_MIDDLEWARE, Component, Crawl, crawls
 from ..support.ftp import FtpSite
@@ -278,3 +281,10 @@ async def test_what_one_proxy_was_shown_in_place_of_the_file_is_not_replayed_to_
     settings = store if kept_in == "store" else {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)}
     await Crawl([first, {"url": f"{site.url}/private", "meta": {"proxy": good.url}}], **settings)
     assert good.paths == site.urls(ROBOTS)
+
+
+def test_a_lookup_whose_only_new_route_has_gone_takes_one_that_was_tried():
+    route = SimpleNamespace(key=1)
+    routes = Routes(lambda request, stage, direct: iter([route]), tried=[route.key], direct=False)
+    routes.offer(None, Stage.NEW)
+    assert routes.next() is route

@@ -2,6 +2,8 @@
 
 import json
 import time
+from collections import defaultdict
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -12,7 +14,6 @@ from scrapy_robots_rfc.waiting.redis_queue import BATCH
 
 from ..support.crawling import Crawl, crawls, logged, sleep, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, once, smallest_gap
-from ..support.spider import Follower
 from ..waiting.test_deferring import DEFER
 from ..waiting.test_holding import chain_site
 from ..waiting.test_queue import WITHOUT_US, queued_job
@@ -135,20 +136,16 @@ async def test_a_queue_of_version_1_is_read(serve, worker, redis_server, monkeyp
     assert proxy.paths == ["http://slow.test/urgent", "http://other.test/", "http://slow.test/later"]
 
 
-class Busy(Follower):
-    def parse(self, response):
-        self.responses.append(response)
-        end = time.monotonic() + 0.05
-        while time.monotonic() < end:  # it keeps the store's thread from the interpreter too
-            pass
-
-
-@crawls
-async def test_a_busy_worker_does_not_take_a_healthy_redis_for_dead(serve, redis_server, monkeypatch):
-    monkeypatch.setenv("http_proxy", (proxy := serve(delayed(0.05))).url)
-    urls = [f"http://h{host}.test/{n}" for n in range(2) for host in range(120)]
-    crawl = await Crawl(urls, Busy, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url)
-    assert (len(crawl.fetched), len(proxy.log), crawl.stats.get("robots_rfc/store/errors")) == (240, 360, None)
+def test_busy_workers_take_no_healthy_redis_for_dead_and_keep_every_delay(serve, launch, redis_server, monkeypatch):
+    monkeypatch.setenv("http_proxy", (proxy := serve(delayed(0.3))).url)
+    lists = [[{"url": f"http://h{host}.test/{n}", "callback": "parse_busily"} for host in range(150)] for n in range(3)]
+    workers = [launch(requests, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url) for requests in lists]
+    for result in (worker.result() for worker in workers):
+        assert (len(result["responses"]), result["stats"].get("robots_rfc/store/errors")) == (150, None)
+    times = defaultdict(list)
+    for hit in proxy.log:
+        times[hit.headers["Host"]].append(hit.time)
+    assert min(later - earlier for each in times.values() for earlier, later in pairwise(sorted(each))) >= 0.3
 
 
 @crawls

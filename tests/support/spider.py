@@ -2,6 +2,7 @@
 
 import json
 import sys
+import time
 import traceback
 from pathlib import Path
 
@@ -47,6 +48,12 @@ class Follower(scrapy.Spider):
     def parse_other(self, response, word):
         response.meta["word"] = word
         self.responses.append(response)
+
+    def parse_busily(self, response):
+        self.responses.append(response)
+        end = time.monotonic() + 0.05
+        while time.monotonic() < end:  # unlike a sleep, this keeps other threads from the interpreter too
+            pass
 
     def parse_files(self, response):
         yield {"file_urls": [response.urljoin(href) for href in response.xpath("//a/@href").getall()]}
