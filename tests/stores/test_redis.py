@@ -4,10 +4,12 @@ import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
 from scrapy_robots_rfc.crawl import store
+from scrapy_robots_rfc.stores.redis import RedisStore
 
 from ..support.crawling import ROOT, Crawl, block_until, crawls, logged, until
 from ..support.middlewares import LikeSelenium, beside
@@ -196,3 +198,16 @@ async def test_workers_keep_one_delay_when_a_middleware_fetches_for_them(serve, 
     for crawl in [Crawl(site.numbered(3, f"/{n}"), **settings) for n in range(2)]:
         await crawl
     assert (len(site.pages), site.fetches, smallest_gap(site) >= 0.2) == (6, 1, True)
+
+
+@crawls
+async def test_the_time_that_a_call_is_queued_does_not_count_against_the_store(serve, redis_server, monkeypatch):
+    def load_slowly(self, key, load=RedisStore.load):
+        time.sleep(0.05)  # as when callbacks keep the thread from the interpreter
+        return load(self, key)
+
+    monkeypatch.setattr(RedisStore, "load", load_slowly)
+    monkeypatch.setenv("http_proxy", serve(PRIVATE).url)
+    urls = [f"http://h{n}.test/" for n in range(60)]
+    crawl = await Crawl(urls, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url)
+    assert (crawl.stats.get("robots_rfc/store/errors"), crawl.stats["robots_rfc/store/saved"]) == (None, 60)
