@@ -10,6 +10,7 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from scrapy import Request, Spider, signals
+from scrapy.core.downloader import Downloader
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.http import Response
 from scrapy.pqueues import DownloaderAwarePriorityQueue
@@ -17,6 +18,8 @@ from scrapy.utils.asyncio import call_later
 from scrapy.utils.defer import deferred_from_coro
 
 from scrapy_robots_rfc import RobotsMiddleware
+
+NOT_OURS = (Crawler, Downloader, DownloaderAwarePriorityQueue, Spider, type, ModuleType, FunctionType)
 
 
 class Bench(Spider):
@@ -72,17 +75,13 @@ def kept_kb(crawler: Crawler) -> float:
 
 
 def reachable_bytes(root: object) -> int:
-    """Everything that the middleware refers to, short of the crawler, the scheduler's queue and code."""
+    """Everything that the middleware refers to, short of Scrapy's own objects and of code."""
     seen: dict[int, Any] = {}
     pending = [root]
     while pending:
         item = pending.pop()
         is_loop = type(item).__module__.startswith("asyncio")
-        if (
-            id(item) not in seen
-            and not is_loop
-            and not isinstance(item, Crawler | Spider | DownloaderAwarePriorityQueue | type | ModuleType | FunctionType)
-        ):
+        if id(item) not in seen and not is_loop and not isinstance(item, NOT_OURS):
             seen[id(item)] = item
             pending += gc.get_referents(item)
             if isinstance(item, dict):

@@ -39,6 +39,31 @@ class TimeSource:
         return call_later(seconds, function)
 
 
+class Stopwatch:
+    """Owns the time that has passed in a ``with`` block, but for long stalls of the reactor, which are no site's fault.
+
+    Scrapy stalls it for as long as it takes to queue a large batch of start requests, for one.
+    """
+
+    _TICK = 0.25  # seconds
+
+    def __enter__(self) -> "Stopwatch":
+        self._counted, self._ticked = 0.0, monotonic()
+        self._tick()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._timer.cancel()
+
+    @property
+    def seconds(self) -> float:
+        return self._counted + min(monotonic() - self._ticked, 2 * self._TICK)
+
+    def _tick(self) -> None:
+        self._counted, self._ticked = self.seconds, monotonic()
+        self._timer = call_later(self._TICK, self._tick)
+
+
 class Waiter(Generic[T]):
     """Owns one result for one coroutine. The first outcome counts, and never resumes the coroutine at once."""
 

@@ -10,7 +10,7 @@ from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import DeferredSemaphore
 
 from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
-from ..crawl.runtime import Scope, Stopping, after
+from ..crawl.runtime import Scope, Stopping, Stopwatch, after
 from ..crawl.store import LEASE, Lease, StoreClient
 from ..protocol.access import MAX_REDIRECTS, Answer, Meaning, Outage, is_outage, lifetime, meaning_of
 from ..protocol.agents import product_token
@@ -73,7 +73,8 @@ class RulesLoader:
         result = await self._round(lookup, self._config.timeout)
         may_hold = not (lookup.last_good or lookup.given_up or self._config.dry_run)
         if isinstance(result, Outage) and may_hold and not result.filtered:
-            result = await self._retry(lookup, result)
+            with Stopwatch() as held:
+                result = await self._retry(lookup, result, held)
         site = result if isinstance(result, Site) else self._give_up(lookup, result)
         told_to_wait = isinstance(result, Outage) and result.retry_after
         if site.filtered or (site.kind in _NOT_SHOWN and not (told_to_wait or self._replay)):
@@ -98,16 +99,16 @@ class RulesLoader:
         seconds = max(0 if self._context.scrapy.paused else RETRY_DEAD_AFTER, outage.retry_after)
         return unreachable(lookup.origin, outage, seconds, config)
 
-    async def _retry(self, lookup: Lookup, outage: Outage) -> Site | Outage:
+    async def _retry(self, lookup: Lookup, outage: Outage, held: Stopwatch) -> Site | Outage:
         if hold := self._config.hold_timeout:
             plan = f"Holding the site's requests for up to {hold:g} s; after that they are {_fate(self._config)}."
             self._warn(lookup.origin.robots_url, outage, plan)
-        deadline, pause = monotonic() + self._config.hold_timeout, FIRST_PAUSE
-        while (left := deadline - monotonic()) > 0 and not (lookup.last_good or outage.filtered):
+        pause = FIRST_PAUSE
+        while (left := hold - held.seconds) > 0 and not (lookup.last_good or outage.filtered):
             await lookup.scope.wait(after(min(max(pause, outage.retry_after), left)))
             if outage.retry_after > left:
                 return replace(outage, retry_after=outage.retry_after - left)
-            timeout = min(self._config.timeout, max(deadline - monotonic(), LAST_TRY_TIMEOUT))
+            timeout = min(self._config.timeout, max(hold - held.seconds, LAST_TRY_TIMEOUT))
             result = await self._round(lookup, timeout)
             if isinstance(result, Site):
                 self._context.log.of_site(INFO, "came back", "%s has answered", lookup.origin.robots_url)

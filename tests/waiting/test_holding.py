@@ -65,6 +65,15 @@ async def test_a_site_that_is_back_by_the_end_of_the_hold_loses_nothing(serve):
     assert site.pages == ["/"]
 
 
+@crawls
+async def test_a_stall_of_the_reactor_does_not_use_up_the_hold(serve, caplog):
+    site = serve(in_turn(503, 503, ""))
+    crawl = Crawl([site.url], ROBOTS_RFC_HOLD_TIMEOUT=3)
+    await until(lambda: logged(caplog, "WARNING"))
+    time.sleep(3.5)  # as when Scrapy queues a hundred thousand start requests
+    assert ((await crawl).errors, site.pages) == ([], ["/"])
+
+
 @pytest.mark.parametrize("policy", ["deny", "allow"])
 @crawls
 async def test_after_the_hold_requests_are_decided_and_later_ones_at_once(serve, policy):
