@@ -69,8 +69,6 @@ def _isolate(settings: Settings) -> None:
     for name in _DEFAULTS:
         settings.set(name, getattr(default_settings, name, None), rank)
     settings.setdict(_OVERRIDES, rank)
-    if settings["ROBOTS_RFC_UNREACHABLE"] == "defer":
-        settings.set("ROBOTS_RFC_UNREACHABLE", "deny", rank)
     for name in _EMPTIED:
         settings.set(name, {}, rank)
     middlewares = settings.getdict("DOWNLOADER_MIDDLEWARES")

@@ -25,7 +25,12 @@ from .clients import client_of
 Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
 Chain = Callable[[Send, Request], Awaitable[Response | Request]]  # runs all downloader middlewares around that
 
-_TRIAL_COMMANDS = frozenset(f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell"))
+_TRIAL_COMMANDS = frozenset(
+    [
+        "scrapy_robots_rfc.commands.session",
+        *(f"scrapy.commands.{name}" for name in ("check", "fetch", "parse", "shell")),
+    ]
+)
 
 
 class ScrapyInternals:

@@ -7,6 +7,8 @@ from .robots import RobotsTxt, rule_sets
 
 _VERDICT = 250  # bytes, without its line
 _FEW_VERDICTS = 8
+_SMALL = 2000  # octets. Most files are, and walking one takes longer than parsing it
+_WILDCARDS = ("*", "$", "index.htm")  # in some dialects, the last makes a second rule that ends in "$"
 
 Growth = tuple[int, int, int, bool]
 
@@ -22,8 +24,11 @@ def growth_of(robots: RobotsTxt) -> Growth:
 
 
 def footprint(robots: RobotsTxt) -> int:
-    """The bytes of all that it refers to, and room for the verdicts that it may make before ``growth_of`` changes."""
-    size = len(robots._source.text) + _VERDICT * growth_of(robots)[1]
+    """At least the bytes that it refers to, and room for the verdicts that it may make before ``growth_of`` changes."""
+    text, (sets, verdicts, statements, sitemaps) = robots._source.text, growth_of(robots)
+    size = len(text) + _VERDICT * verdicts
+    if len(text) <= _SMALL and sets <= 1 and not (statements or sitemaps) and text.isascii():
+        return size + 2000 + 4 * len(text) + 100 * text.count("\n") + 500 * sum(map(text.count, _WILDCARDS))
     seen = {id(robots._source.profile)}
     level: list[object] = [robots]
     while level:

@@ -60,22 +60,20 @@ class Memory:
         if earlier and origin not in self._sites:
             self.keep(earlier)
         site = self._sites.get(origin)
-        return site if site and self._uses[site].size <= _LIGHT else None
+        return self.receipt(site).site if site else None
 
     def keep(self, site: Site) -> None:
         if old := self._sites.pop(site.origin, None):
             self._bytes -= self._uses[old].size
         self._sites[site.origin] = site
         self._bytes += self._uses.setdefault(site, _Use()).size
-        self.weigh(site)
+        self._count(site)
         self._trim()
 
     def weigh(self, site: Site) -> None:
         """A file is parsed as it is used, so this follows each use."""
-        use = self._uses[site]
-        if (growth := growth_of(site.robots)) != use.growth:
-            before, use.size, use.growth = use.size, footprint(site.robots), growth
-            self._bytes += use.size - before if self._sites.get(site.origin) is site else 0
+        if growth_of(site.robots) != self._uses[site].growth:
+            self._count(site)
             self._trim()
 
     def throttle(self, site: Site) -> CheckThrottle:
@@ -100,6 +98,12 @@ class Memory:
             return False
         receipt.use.served = True
         return True
+
+    def _count(self, site: Site) -> None:
+        use = self._uses[site]
+        if (growth := growth_of(site.robots)) != use.growth:
+            before, use.size, use.growth = use.size, footprint(site.robots), growth
+            self._bytes += use.size - before if self._sites.get(site.origin) is site else 0
 
     def _trim(self) -> None:
         while len(self._sites) > self._max_origins or (self._bytes > self._max_bytes and len(self._sites) > 1):

@@ -161,7 +161,7 @@ class Gate:
             yield
             return
         key, priority = origin if for_rules else origin.host, float(ticket.request.priority)
-        line = self._lines.setdefault(key, _Line())
+        line = self._lines.get(key) or self._lines.setdefault(key, _Line())
         line.priorities[priority] += 1
         if self.would_keep(ticket) and not ticket.turn.granted:
             if len(line.returnable) >= MAX_IN_LINE:

@@ -40,7 +40,7 @@ Invariants
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from scrapy import Request
@@ -58,7 +58,7 @@ T = TypeVar("T")
 SLOW_FETCH = 0.25  # seconds after which a download of robots.txt stops counting too
 
 
-class State(Enum):
+class State(IntEnum):
     """Where a request is on its way. The top of this module says what each means."""
 
     JUDGING = auto()
@@ -268,8 +268,8 @@ class Ticket:
     def _move(self, state: State) -> None:
         if state is self.state:
             return
-        assert state in _NEXT[self.state], f"{self.state} cannot become {state}"
-        assert self.admission or state not in (ADMITTED, QUEUED, DOWNLOADING), f"{state} without an allowing verdict"
+        assert state in _NEXT[self.state], f"{self.state.name} cannot become {state.name}"
+        assert self.admission or state not in (ADMITTED, QUEUED, DOWNLOADING), "no allowing verdict"
         self._tickets.count(self, -1)
         before, self.state = self.state, state
         if state is HELD and not self.was_held:

@@ -37,6 +37,20 @@ def test_the_footprint_covers_what_a_file_really_keeps_as_it_is_used(name):
     assert kept - 20_000 <= size <= 2 * kept + 200_000
 
 
+@pytest.mark.parametrize("size", [60, 500, 2000])
+@pytest.mark.parametrize(
+    "rule", ["/{}", "{}", "*{}", "/{}*", "/{}$", "/{}*a*b*c", "/{} %%%%%%%%%%%%%%%%", "/{}/index.htm"]
+)
+@pytest.mark.parametrize("dialect", ["rfc9309", "google"])
+def test_the_quick_footprint_of_a_small_file_is_no_less_than_the_exact_one(monkeypatch, dialect, rule, size):
+    body = "User-agent:*\n" + "".join(f"Allow:{rule.format(f'{n:x}')}\n" for n in range(300))
+    robots = RobotsTxt.parse(body[:size], dialect)
+    robots.for_agent("Bot").check("/1")
+    quick = footprint(robots)
+    monkeypatch.setattr("scrapy_robots_rfc.protocol.footprint._SMALL", 0)
+    assert footprint(robots) <= quick < 5 * footprint(robots)
+
+
 def test_any_number_of_names_that_share_groups_share_one_index():
     named = "".join(f"User-agent: Bot{n}\n" for n in range(100))
     robots = RobotsTxt.parse(f"{named}Disallow: /named\n\nUser-agent: *\nDisallow: /others\n")

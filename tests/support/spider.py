@@ -32,7 +32,9 @@ class Follower(scrapy.Spider):
         for request in self.requests:
             yield self.request(**(request if isinstance(request, dict) else {"url": request}))
 
-    def request(self, url, callback="parse", **kwargs):
+    def request(self, url, callback="parse", ballast=0, **kwargs):
+        if ballast:
+            kwargs["meta"] = {"ballast": "x" * ballast}
         return scrapy.Request(url, getattr(self, callback), errback=self.failed, **kwargs)
 
     def parse(self, response):

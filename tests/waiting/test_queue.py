@@ -362,3 +362,14 @@ async def test_sites_that_never_end_starve_no_other(serve, monkeypatch, caplog):
     await until(lambda: len({url.split("/")[2] for url in crawl.fetched}) == 12)
     await crawl.stop()
     assert logged(caplog, "ERROR") == []
+
+
+def test_a_backlog_of_large_requests_stays_on_disk_and_none_is_lost_at_a_stop(serve, launch, tmp_path):
+    site, job = serve(delayed(3600)), {"JOBDIR": tmp_path / "job", **FOR_EVER}
+    last = serve()
+    first = launch([*({"url": url, "ballast": 50_000} for url in site.numbered(3000)), last.url], **job)
+    block_until(lambda: last.pages and site.log)
+    first.process.send_signal(signal.SIGINT)
+    assert (first.result()["peak_kb"] or 0) * 1024 < 150e6
+    launch([], ROBOTS_RFC_CRAWL_DELAY=False, **job).result()
+    assert sorted(site.url + path for path in site.pages) == sorted(site.numbered(3000))
