@@ -25,6 +25,10 @@ class _Use:
     growth: Growth | None = None
     size: int = 0
 
+    @property
+    def is_light(self) -> bool:
+        return self.size <= _LIGHT
+
 
 class Receipt(NamedTuple):
     """What a request keeps of the copy that allowed it while it waits for its turn, which can be long."""
@@ -60,7 +64,7 @@ class Memory:
         if earlier and origin not in self._sites:
             self.keep(earlier)
         site = self._sites.get(origin)
-        return self.receipt(site).site if site else None
+        return site if site and self._uses[site].is_light else None
 
     def keep(self, site: Site) -> None:
         if old := self._sites.pop(site.origin, None):
@@ -85,7 +89,7 @@ class Memory:
 
     def receipt(self, site: Site) -> Receipt:
         use = self._uses[site]
-        return Receipt(site.origin, site.expires, use, site if use.size <= _LIGHT else None)
+        return Receipt(site.origin, site.expires, use, site if use.is_light else None)
 
     def still_good(self, receipt: Receipt) -> bool:
         """Whether a request that has waited for its host's turn may go by its copy. If so, the copy has served."""
