@@ -28,7 +28,8 @@ def footprint(robots: RobotsTxt) -> int:
     text, (sets, verdicts, statements, sitemaps) = robots._source.text, growth_of(robots)
     size = len(text) + _VERDICT * verdicts
     if len(text) <= _SMALL and sets <= 1 and not (statements or sitemaps) and text.isascii():
-        return size + 2000 + 4 * len(text) + 100 * text.count("\n") + 500 * sum(map(text.count, _WILDCARDS))
+        wildcards = sum(map(text.count, _WILDCARDS)) - text.count("*\n")  # a final star leaves a plain prefix
+        return size + 2500 + 4 * len(text) + 100 * text.count("\n") + 500 * wildcards
     seen = {id(robots._source.profile)}
     level: list[object] = [robots]
     while level:

@@ -39,7 +39,7 @@ def test_the_footprint_covers_what_a_file_really_keeps_as_it_is_used(name):
 
 @pytest.mark.parametrize("size", [60, 500, 2000])
 @pytest.mark.parametrize(
-    "rule", ["/{}", "{}", "*{}", "/{}*", "/{}$", "/{}*a*b*c", "/{} %%%%%%%%%%%%%%%%", "/{}/index.htm"]
+    "rule", ["/{}", "{}", "*{}", "/{}*", "*{}*", "/{}$", "/{}*a*b*c", "/{} %%%%%%%%%%%%%%%%", "/{}/index.htm"]
 )
 @pytest.mark.parametrize("dialect", ["rfc9309", "google"])
 def test_the_quick_footprint_of_a_small_file_is_no_less_than_the_exact_one(monkeypatch, dialect, rule, size):
