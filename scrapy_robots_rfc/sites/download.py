@@ -5,7 +5,6 @@ carries only a plain token, and what is known of it stays here.
 """
 
 from collections.abc import Callable
-from itertools import count
 from typing import TypeVar
 from uuid import uuid4
 
@@ -38,8 +37,6 @@ _PROXY_ERRORS = (b"X-Squid-Error", b"X-Crawlera-Error", b"Zyte-Error-Type")
 # What a middleware raises when a request lacks something that all of the project's pages have.
 _UNEXPECTED_REQUEST = (AssertionError, AttributeError, LookupError, TypeError)
 
-_PROCESS = uuid4().hex  # a copy of the request may be saved, and come back in another
-_numbers = count()
 _under_way: dict[str, "Download"] = {}
 
 
@@ -79,7 +76,7 @@ class Download:
         self._time_left = self._timeout + _GRACE
         self._waits = self._passes = 0
         self._outcome: Response | Exception | None = None  # of the handler
-        self._token = request.meta[TOKEN] = f"{_PROCESS}-{next(_numbers)}"
+        self._token = request.meta[TOKEN] = uuid4().hex
         self._marks = dict(request.meta)
 
     def __enter__(self) -> "Download":
