@@ -58,7 +58,7 @@ T = TypeVar("T")
 SLOW_FETCH = 0.25  # seconds after which a download of robots.txt stops counting too
 
 
-class State(IntEnum):
+class State(IntEnum):  # a plain Enum is hashed in Python, at every move
     """Where a request is on its way. The top of this module says what each means."""
 
     JUDGING = auto()
@@ -269,7 +269,8 @@ class Ticket:
         if state is self.state:
             return
         assert state in _NEXT[self.state], f"{self.state.name} cannot become {state.name}"
-        assert self.admission or state not in (ADMITTED, QUEUED, DOWNLOADING), "no allowing verdict"
+        if state in (ADMITTED, QUEUED, DOWNLOADING):
+            assert self.admission, f"{state.name} without an allowing verdict"
         self._tickets.count(self, -1)
         before, self.state = self.state, state
         if state is HELD and not self.was_held:

@@ -255,7 +255,7 @@ def test_a_ticket_cannot_be_downloaded_without_an_admission():
     with simulation.tickets.open(Request("http://a.test"), from_scheduler=True) as ticket:
         ticket.admit(Admission("", "", None))
         ticket.begin_judging(None)
-        with pytest.raises(AssertionError, match="no allowing verdict"):
+        with pytest.raises(AssertionError, match="without an allowing verdict"):
             ticket.download(None, ticket.request).send(None)
 
 
