@@ -26,10 +26,18 @@ def growth_of(robots: RobotsTxt) -> Growth:
 def footprint(robots: RobotsTxt) -> int:
     """At least the bytes that it refers to, and room for the verdicts that it may make before ``growth_of`` changes."""
     text, (sets, verdicts, statements, sitemaps) = robots._source.text, growth_of(robots)
-    size = len(text) + _VERDICT * verdicts
-    if len(text) <= _SMALL and sets <= 1 and not (statements or sitemaps) and text.isascii():
-        wildcards = sum(map(text.count, _WILDCARDS)) - text.count("*\n")  # a final star leaves a plain prefix
-        return size + 2500 + 4 * len(text) + 100 * text.count("\n") + 500 * wildcards
+    simple = len(text) <= _SMALL and sets <= 1 and not (statements or sitemaps) and text.isascii()
+    return len(text) + _VERDICT * verdicts + (_estimated(text) if simple else _measured(robots))
+
+
+def _estimated(text: str) -> int:
+    """An upper bound. Its figures are fitted to ``_measured``, and a test holds them to it."""
+    wildcards = sum(map(text.count, _WILDCARDS)) - text.count("*\n")  # a final star leaves a plain prefix
+    return 2500 + 4 * len(text) + 100 * text.count("\n") + 500 * wildcards
+
+
+def _measured(robots: RobotsTxt) -> int:
+    size = 0
     seen = {id(robots._source.profile)}
     level: list[object] = [robots]
     while level:

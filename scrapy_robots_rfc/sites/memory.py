@@ -71,13 +71,12 @@ class Memory:
             self._bytes -= self._uses[old].size
         self._sites[site.origin] = site
         self._bytes += self._uses.setdefault(site, _Use()).size
-        self._count(site)
+        self._recount(site)
         self._trim()
 
     def weigh(self, site: Site) -> None:
         """A file is parsed as it is used, so this follows each use."""
-        if growth_of(site.robots) != self._uses[site].growth:
-            self._count(site)
+        if self._recount(site):
             self._trim()
 
     def throttle(self, site: Site) -> CheckThrottle:
@@ -103,11 +102,14 @@ class Memory:
         receipt.use.served = True
         return True
 
-    def _count(self, site: Site) -> None:
+    def _recount(self, site: Site) -> bool:
+        """False if the copy has not grown since it was last counted."""
         use = self._uses[site]
-        if (growth := growth_of(site.robots)) != use.growth:
-            before, use.size, use.growth = use.size, footprint(site.robots), growth
-            self._bytes += use.size - before if self._sites.get(site.origin) is site else 0
+        if (growth := growth_of(site.robots)) == use.growth:
+            return False
+        before, use.size, use.growth = use.size, footprint(site.robots), growth
+        self._bytes += use.size - before if self._sites.get(site.origin) is site else 0
+        return True
 
     def _trim(self) -> None:
         while len(self._sites) > self._max_origins or (self._bytes > self._max_bytes and len(self._sites) > 1):
