@@ -6,7 +6,7 @@ from .crawl.errors import RobotsDenied
 from .middleware import RobotsMiddleware
 from .nofollow import RobotsMetaMiddleware, page_directives
 from .protocol.dialect import Dialect
-from .protocol.robots import RobotsTxt, Rules, Sitemap
+from .protocol.robots import Record, RobotsTxt, Rules, Sitemap
 from .protocol.verdict import Reason, Verdict
 from .sites.spider_robots import SpiderRobots
 from .spiders import RobotsAwareSpider, RobotsSitemapSpider
@@ -17,6 +17,7 @@ __all__ = [
     "Addon",
     "Dialect",
     "Reason",
+    "Record",
     "RobotsAwareSpider",
     "RobotsDenied",
     "RobotsMetaMiddleware",

@@ -13,6 +13,7 @@ from scrapy.http import Response
 
 from .browser.guard import BrowserGuard
 from .crawl import wiring, wrappers
+from .crawl.archive import ArchiveClient
 from .crawl.context import DONT_OBEY, CrawlContext
 from .crawl.errors import RobotsDenied
 from .crawl.hooks import DownloaderHooks
@@ -21,13 +22,14 @@ from .crawl.outcomes import is_redirect, is_robots_fetch, mark_rewritten, origin
 from .crawl.runtime import Stopping, TimeSource
 from .crawl.store import StoreClient
 from .protocol.access import UNREACHABLE
-from .protocol.origins import Origin, is_robots_url, origin_of
+from .protocol.origins import Origin, origin_of
 from .sites.cache import SiteCache
 from .sites.download import download_of
 from .sites.enforcer import Enforcer
 from .sites.loader import RulesLoader
+from .sites.proof import PROOF, Proof, proof_of
 from .sites.routes import Stage
-from .sites.site import NOT_IN_REPLAY, Site
+from .sites.site import NOT_IN_REPLAY, Site, unasked
 from .waiting.clocks import Clocks, Resting, Turn
 from .waiting.deferrals import Deferrals
 from .waiting.gate import Gate
@@ -58,8 +60,10 @@ class RobotsMiddleware:
             raise NotConfigured
         wiring.check_settings(context)
         self._store = StoreClient(config.store, context) if config.store else None
+        self._archive = ArchiveClient(config.archive, context) if config.archive else None
         self._pacer = Pacer(config, context.log, self._store, time, Clocks.shared() if config.paces else Clocks(time))
-        self._sites = SiteCache(context, RulesLoader(context, self._store, self._learn, self._pacer.contacted))
+        loader = RulesLoader(context, self._store, self._archive, self._learn, self._pacer.contacted)
+        self._sites = SiteCache(context, loader)
         self._enforcer = Enforcer(context, self._sites, self._learn)
         self._browser = BrowserGuard(context, self._sites, self._enforcer)
         self._gate: Gate = Gate(context, self._pacer, self._sites.memory, time, roomy=lambda: self._tickets.roomy)
@@ -101,6 +105,7 @@ class RobotsMiddleware:
             return await self._around_own_fetch(chain, send, request)
         result = None
         self._requeuer.restore(request)
+        request.meta.pop(PROOF, None)  # it came with a copy of another page's meta
         with self._tickets.open(request, from_scheduler=self._requeuer.came_from_scheduler(request)) as ticket:
             try:
                 work = chain(partial(self._send, ticket, send), ticket.request)
@@ -128,20 +133,22 @@ class RobotsMiddleware:
         if (original := original_url(request)) and (meant := self._context.governing_url(original)):
             # It counts as new, since a fetch of robots.txt that went past the middlewares would miss the gateway.
             url, origin, via, stage = original, meant, origin, Stage.NEW
-        admission = Admission(request.url, self._context.identity.agent(request), origin, via, url)
+        agent = self._context.identity.agent(request)
+        admission = Admission(request.url, agent, origin, via, url, proof=None if origin else proof_of(agent))
         ticket.begin_judging(origin)
         if url != request.url:
             await self._judge_gateway(ticket, request, url)
         again, cached = False, partial(self._context.scrapy.in_http_cache, request)
         while origin and not self._sites.fetch_waits_for(request):
-            site = await self._rules_for(ticket, origin, request, stage, again=again)
+            site = await self._rules_for(ticket, origin, url, request, stage, again=again)
             if site.filtered and stage is Stage.NEW and url == request.url:
                 return ticket.admit(admission._replace(provisional=True))
-            await self._enforcer.enforce(site, request, url, ticket.wait_for_rules, ticket.note_refusal)
-            admission, receipt = admission._replace(cache_only=site.cache_only), self._sites.memory.receipt(site)
+            proof = await self._enforcer.enforce(site, request, url, ticket.wait_for_rules, ticket.note_refusal)
+            admission = Admission(request.url, agent, origin, via, url, cache_only=site.cache_only, proof=proof)
+            receipt = self._sites.memory.receipt(site)
             del site  # the cache could not get its bytes back while we wait
             paced = await self._pacer.reserve(ticket.turn, origin, ticket.wait, unless=cached)
-            if not paced or self._sites.memory.still_good(receipt):
+            if not (paced and receipt) or self._sites.memory.still_good(receipt):
                 break
             again = True  # the rules expired or changed while it waited
         return ticket.admit(admission)
@@ -164,10 +171,14 @@ class RobotsMiddleware:
         """Runs after all downloader middlewares have seen the result, and before the spider does."""
         request = ticket.request
         if isinstance(result, Response):
-            if not self._is_judged(ticket, result):
-                source = result.request or request  # a middleware may answer with a download of its own
-                stage, wait = Stage.NEW if "cached" in result.flags else Stage.PREPARED, ticket.wait_for_rules
-                await self._enforcer.enforce_landing(source, result.url, stage, wait, ticket.note_refusal)
+            source = result.request or request  # a middleware may answer with a download of its own
+            proof = await self._judge_response(ticket, source, result)
+            if self._context.config.purposes:
+                await self._judge_reservations(ticket, result)
+            if proof:
+                source.meta[PROOF] = proof
+            else:
+                source.meta.pop(PROOF, None)
         elif not is_redirect(request, result):
             self._note_rewriting(ticket, result)
         elif result.meta.get(DONT_OBEY) and self._context.governing_redirect(request, result.url):
@@ -176,10 +187,14 @@ class RobotsMiddleware:
 
     # Its steps, and the two other kinds of request.
 
-    async def _rules_for(self, ticket: Ticket, origin: Origin, request: Request, stage: Stage, *, again: bool) -> Site:
+    async def _rules_for(
+        self, ticket: Ticket, origin: Origin, url: str, request: Request, stage: Stage, *, again: bool
+    ) -> Site:
         while True:
-            site = await self._sites.get(origin, request, ticket.wait_for_rules, stage=stage, again=again)
-            deferred = self._context.config.defers and site.is_down and not is_robots_url(request.url)
+            site = await self._sites.for_url(origin, url, request, ticket.wait_for_rules, stage=stage, again=again)
+            deferred = self._context.config.defers and site.is_down
+            if deferred and await self._sites.verdict(site, url, self._context.identity.agent(request), ticket.wait):
+                return site  # an own rule allows it, or it is for robots.txt itself
             if not (deferred and await self._deferrals.wait(ticket, origin, site.seconds_left)):
                 return site
 
@@ -191,7 +206,8 @@ class RobotsMiddleware:
         if site.url:
             self._deferrals.end(site.origin)
         rules = site.rules(agent)
-        self._pacer.learn(site.origin, rules, site.fetched)
+        own_delay = self._context.config.own_rules.delay(site.origin.host, agent)
+        self._pacer.learn(site.origin, rules, site.fetched, own_delay)
         if rules.crawl_delay:
             self._context.recorder.delay(site.origin.name, rules.crawl_delay)
 
@@ -199,16 +215,33 @@ class RobotsMiddleware:
         """``request`` stands for one for ``original``, and is judged as both. This is the first half."""
         self._context.recorder.added_parameters.note(original, request.url)
         if gateway := self._context.governing(request):
-            site = await self._sites.get(gateway, request, ticket.wait_for_rules)
+            site = await self._sites.for_url(gateway, request.url, request, ticket.wait_for_rules)
             await self._enforcer.enforce(site, request, request.url, ticket.wait_for_rules, ticket.note_refusal)
         if self._context.config.dry_run:
             ticket.note_refusal()  # the original was recorded before it was rewritten
 
-    def _is_judged(self, ticket: Ticket, response: Response) -> bool:
-        if not (admission := ticket.admission) or self._browser.has_judged(ticket.request, response):
-            return True
+    async def _judge_response(self, ticket: Ticket, source: Request, response: Response) -> Proof | None:
+        """One that has ended at another URL than was admitted is judged there."""
+        if not (admission := ticket.admission):
+            return None
         url = admission.url if response.url == admission.original else response.url
-        return admission.covers(url, self._context.identity.agent(ticket.request))
+        if admission.covers(url, self._context.identity.agent(ticket.request)):
+            return admission.proof
+        stage, wait = Stage.NEW if "cached" in response.flags else Stage.PREPARED, ticket.wait_for_rules
+        if not self._browser.has_judged(ticket.request, response):
+            return await self._enforcer.enforce_landing(source, response.url, stage, wait, ticket.note_refusal)
+        if self._context.config.browser == "off":
+            return admission.proof
+        return await self._enforcer.proof_if_allowed(source, response.url, stage, wait) or admission.proof
+
+    async def _judge_reservations(self, ticket: Ticket, response: Response) -> None:
+        admission = ticket.admission
+        url = admission.original if admission and response.url == admission.url else response.url
+        try:
+            self._enforcer.enforce_reservations(ticket.request, response, url, ticket.note_refusal)
+        except RobotsDenied:
+            await self._browser.close_page(ticket.request)
+            raise
 
     def _note_rewriting(self, ticket: Ticket, request: Request) -> None:
         """``request`` is what the other middlewares have made of the one that was admitted."""
@@ -229,6 +262,8 @@ class RobotsMiddleware:
         with self._tickets.fetching_robots_txt():
             try:
                 if origin:
+                    if self._context.config.own_rules.longest_delay:  # it holds for retries and redirects already
+                        self._learn(unasked(origin), self._context.identity.agent(request))
                     cached = partial(self._context.scrapy.in_http_cache, request)
                     await self._pacer.reserve(turn, origin, download.wait, unless=cached)
                 return await self._pacer.watch(turn, request, download.through(chain, send_in_turn, request))
@@ -239,7 +274,7 @@ class RobotsMiddleware:
         """For code that calls ``process_request`` itself, for a verdict on a request that is not being downloaded."""
         if origin := self._context.governing(request):
             self._hooks.refuse_if_downloading(request)
-            await self._enforcer.enforce(await self._sites.get(origin, request), request, request.url)
+            await self._enforcer.enforce(await self._sites.for_url(origin, request.url, request), request, request.url)
 
     # Opening and closing.
 
@@ -268,5 +303,7 @@ class RobotsMiddleware:
         for part in (self._sites, self._deferrals, self._gate, self._pacer):
             part.close()
         self._progress.close(finished=reason == "finished")
+        if self._archive:
+            await self._archive.close()
         if self._store:
             await self._store.close()

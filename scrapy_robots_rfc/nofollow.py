@@ -1,21 +1,18 @@
 """What pages ask of crawlers: robots meta tags, X-Robots-Tag and rel="nofollow"."""
 
 import re
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.http import HtmlResponse, Response, TextResponse
+from scrapy.http import Response
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from w3lib.url import canonicalize_url, safe_url_string
 
 from .crawl.context import CrawlContext
-from .protocol.agents import names_in, product_token
-from .protocol.directives import is_addressed, read_directives
+from .crawl.pages import directives_of, elements_of
 from .protocol.origins import origin_of, refuse_long_host
 from .protocol.verdict import Reason, Verdict
 
@@ -24,7 +21,7 @@ _REL_SEPARATOR = re.compile(r"[\s,]+")
 
 def page_directives(response: Response, agent: str) -> frozenset[str]:
     """The directives that a page gives ``agent`` (names or a User-Agent header), in lower case."""
-    return frozenset(directive for directive, _ in _directives(response, agent))
+    return frozenset(directive for directive, _ in directives_of(response, agent))
 
 
 class RobotsMetaMiddleware(BaseSpiderMiddleware):
@@ -49,7 +46,7 @@ class RobotsMetaMiddleware(BaseSpiderMiddleware):
             origin, page_origin = context.governing(request), origin_of(response.url)
         except ValueError:  # the downloader reports a malformed URL
             return request
-        if origin is None or (page_origin and context.config.exempts(page_origin.host)):
+        if origin is None or any(context.config.exempts(each.host) for each in (origin, page_origin) if each):
             return request
         agent = context.identity.agent(response.request or request)
         if response not in self._pages:
@@ -66,7 +63,7 @@ class _Page:
     """Owns what one page says of its links."""
 
     def __init__(self, response: Response, agent: str) -> None:
-        self._for_all = next((source for name, source in _directives(response, agent) if name == "nofollow"), None)
+        self._for_all = next((source for name, source in directives_of(response, agent) if name == "nofollow"), None)
         self._links = set() if self._for_all else _only_nofollow(response)
 
     def forbids(self, url: str) -> str | None:
@@ -74,23 +71,10 @@ class _Page:
         return self._for_all or ('rel="nofollow"' if self._links and canonicalize_url(url) in self._links else None)
 
 
-def _directives(response: Response, agent: str) -> Iterator[tuple[str, str]]:
-    tokens = {token for name in names_in(agent) if (token := product_token(name).lower())}
-    for raw in response.headers.getlist(b"X-Robots-Tag"):
-        header = raw.decode("latin-1")
-        for directive in read_directives(header, tokens):
-            yield directive, f"X-Robots-Tag: {header}"
-    for tag in _elements(response, "meta"):
-        name, content = tag.get("name", "").strip(), tag.get("content", "")
-        if is_addressed(name, tokens):
-            for directive in read_directives(content, tokens):
-                yield directive, f'<meta name="{name}" content="{content}">'
-
-
 def _only_nofollow(response: Response) -> set[str]:
     """The links that the page never offers without nofollow."""
     hrefs: tuple[set[str], set[str]] = (set(), set())
-    for link in _elements(response, "a", "area", "link"):
+    for link in elements_of(response, "a", "area", "link"):
         if (href := link.get("href")) is not None:
             hrefs["nofollow" in _REL_SEPARATOR.split(link.get("rel", "").lower())].add(href)
     plain, marked = hrefs
@@ -108,11 +92,3 @@ def _urls(response: Response, hrefs: set[str]) -> set[str]:
             for encoding in {"utf-8", getattr(response, "encoding", "utf-8")}:
                 urls.add(canonicalize_url(safe_url_string(url, encoding)))
     return urls
-
-
-def _elements(response: Response, *names: str) -> Iterator[Any]:
-    is_xhtml = b"xhtml" in (response.headers.get(b"Content-Type") or b"").lower()
-    if isinstance(response, HtmlResponse) or (is_xhtml and isinstance(response, TextResponse)):
-        root = response.selector.root
-        if hasattr(root, "iter"):  # not if the body turned out to be JSON
-            yield from root.iter(*(f"{{*}}{name}" for name in names))

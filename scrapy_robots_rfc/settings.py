@@ -7,7 +7,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -17,11 +17,13 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
 from .protocol.access import MAX_LIFETIME
 from .protocol.agents import join_names
 from .protocol.dialect import NAMED, Dialect, profile_of
-from .protocol.encoding import MAX_BYTES
-from .protocol.origins import canonical_host
+from .protocol.encoding import MAX_BYTES, text_of, utf8
+from .protocol.origins import canonical_host, with_parents
+from .protocol.own_lint import first_problem
+from .protocol.own_rules import EVERY_HOST, Entry, OwnRules, own_source
 from .protocol.usage import PURPOSE, purpose_name
 from .reporting.files import FORMATS
-from .reporting.text import without_credentials
+from .reporting.text import loggable, without_credentials
 from .stores.location import Location, redact
 
 PREFIX = "ROBOTS_RFC_"
@@ -55,10 +57,12 @@ class Config:
     store: Location | None = None
     fetch_meta: frozenset[str] = frozenset()
     browser: str = "pages"
+    own_rules: OwnRules = field(default_factory=lambda: OwnRules({}))
+    archive: Path | None = None
 
     @property
     def paces(self) -> bool:
-        return self.crawl_delay and not self.dry_run
+        return (self.crawl_delay or self.own_rules.longest_delay > 0) and not self.dry_run
 
     @property
     def defers(self) -> bool:
@@ -73,11 +77,12 @@ class Config:
         return self.crawl_delay and self.long_delay == "skip" and delay > self.max_crawl_delay
 
     def exempts(self, host: str) -> bool:
-        while self.exempt_hosts and host:
-            if host in self.exempt_hosts:
-                return True
-            host = host.partition(".")[2]
-        return False
+        """Whether the host's robots.txt and its pages have no say. Own rules still have."""
+        return bool(self.exempt_hosts) and not self.exempt_hosts.isdisjoint(with_parents(host))
+
+
+class _BadPart(ValueError):
+    """Says what is wrong with one part of a value that may be too long to show."""
 
 
 class _Reader(NamedTuple):
@@ -103,6 +108,8 @@ def _read(name: str, value: object) -> Any:
         )
     try:
         return _READERS[name].read(value)
+    except _BadPart as error:
+        raise ValueError(f"{name}{error}") from None
     except (ValueError, TypeError, OverflowError):
         raise ValueError(f"{name} is {_shown(value)}, but it accepts {_READERS[name].accepts}.") from None
 
@@ -210,12 +217,56 @@ def _meta_key(value: object) -> str:
     return str(value)
 
 
+def _own_rules(value: Any) -> OwnRules:
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        value = json.loads(value, object_pairs_hook=tuple)  # a dict would drop all but one of a host's entries
+    else:
+        _require(not value or isinstance(value, Mapping))
+        value = value.items() if value else ()
+    return OwnRules.of((_own_host(host), _own_entry(f"[{_shown(host)}]", lines)) for host, lines in value)
+
+
+def _own_host(host: object) -> str:
+    try:
+        return EVERY_HOST if host == EVERY_HOST else _host(host)
+    except ValueError:
+        raise _BadPart(f" has the key {_shown(host)}, but it accepts {EVERY_HOST!r} and {_HOSTS}.") from None
+
+
+def _own_entry(where: str, lines: object) -> Entry:
+    if isinstance(lines, PurePath):
+        where += f", the file {loggable(str(lines))}"
+        try:
+            with Path(lines).expanduser().open("rb") as file:
+                body = file.read(MAX_BYTES + 1)
+        except OSError as error:
+            raise _BadPart(f"{where}, cannot be read: {error.strerror}.") from None
+    elif isinstance(lines, str) or (isinstance(lines, list | tuple) and all(isinstance(line, str) for line in lines)):
+        body = utf8(lines if isinstance(lines, str) else "\n".join(lines))
+    else:
+        raise _BadPart(f"{where} is {_shown(lines)}, but it accepts lines of robots.txt, or a pathlib.Path to them.")
+    if len(body) > MAX_BYTES:
+        raise _BadPart(f"{where} is longer than the limit of {MAX_BYTES:,} bytes.")
+    if problem := first_problem(source := own_source(body)):
+        number, message = problem
+        line = loggable(text_of(source.text.split("\n")[number - 1]).strip())
+        raise _BadPart(f'{where}, line {number}, would not do what it says: "{line}". {loggable(message)}')
+    return Entry(source)
+
+
+def _archive(value: object) -> Path | None:
+    _require(value is None or isinstance(value, str | PurePath))
+    _require(not re.search(r"://|^:memory:$|\0", str(value)))
+    return Path(str(value)).expanduser() if value else None
+
+
+_HOSTS = "host names, without scheme, port, path or wildcard"
 _FLAG = _Reader("True or False", _flag)
 _DIALECTS = f"{', '.join(map(repr, NAMED))}, a Dialect, or a dict of its options"
 _READERS = {
     "ROBOTSTXT_OBEY": _FLAG,
     "ROBOTSTXT_USER_AGENT": _Reader("a name, a User-Agent header, or a list of them", _agent),
-    "ROBOTS_RFC_DIALECT": _Reader(f"{_DIALECTS} ({', '.join(field.name for field in fields(Dialect))})", _dialect),
+    "ROBOTS_RFC_DIALECT": _Reader(f"{_DIALECTS} ({', '.join(option.name for option in fields(Dialect))})", _dialect),
     "ROBOTS_RFC_CACHE_TTL": _seconds(f"above 0 and at most {MAX_LIFETIME}", lambda ttl: 0 < ttl <= MAX_LIFETIME),
     "ROBOTS_RFC_CACHE_SIZE": _whole(1),
     "ROBOTS_RFC_MAX_BYTES": _whole(MAX_BYTES),
@@ -229,7 +280,7 @@ _READERS = {
     "ROBOTS_RFC_MAX_CRAWL_DELAY": _seconds("of at least 0", lambda seconds: seconds >= 0),
     "ROBOTS_RFC_LONG_DELAY": _one_of("clamp", "skip"),
     "ROBOTS_RFC_DRY_RUN": _FLAG,
-    "ROBOTS_RFC_EXEMPT_HOSTS": _set_of("host names, without scheme, port, path or wildcard", _host),
+    "ROBOTS_RFC_EXEMPT_HOSTS": _set_of(_HOSTS, _host),
     "ROBOTS_RFC_PURPOSES": _set_of("purposes, such as 'ai-train', 'ai-input' or 'search'", _purpose),
     "ROBOTS_RFC_NOFOLLOW": _FLAG,
     "ROBOTS_RFC_REPORT": _Reader(f"a path or a list of paths that end in {', '.join(FORMATS)}", _reports),
@@ -240,4 +291,6 @@ _READERS = {
     ),
     "ROBOTS_RFC_FETCH_META": _set_of("meta keys", _meta_key),
     "ROBOTS_RFC_BROWSER": _one_of("pages", "all", "off"),
+    "ROBOTS_RFC_OWN_RULES": _Reader("a dict from host names or '*' to lines of robots.txt, or a Path", _own_rules),
+    "ROBOTS_RFC_ARCHIVE": _Reader("the path of an SQLite file, not a URL", _archive),
 }

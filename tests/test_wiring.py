@@ -17,7 +17,7 @@ ADDON = {"scrapy_robots_rfc.Addon": 100}
 
 
 def test_the_public_names_are_these_and_no_others():
-    names = "Addon Dialect Reason RobotsAwareSpider RobotsDenied RobotsMetaMiddleware RobotsMiddleware"
+    names = "Addon Dialect Reason Record RobotsAwareSpider RobotsDenied RobotsMetaMiddleware RobotsMiddleware"
     names += " RobotsPriorityQueue RobotsRedisQueue RobotsSitemapSpider RobotsTxt Rules Sitemap SpiderRobots Verdict"
     names += " page_directives signals"
     assert scrapy_robots_rfc.__all__ == names.split()

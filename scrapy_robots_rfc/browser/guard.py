@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.http import Response
@@ -43,6 +44,7 @@ class BrowserGuard:
         self._mode = context.config.browser
         self._loop: asyncio.AbstractEventLoop | None = None
         self._fetcher = BrowserFetcher(context.crawler.settings)
+        self._opened: WeakKeyDictionary[Request, Any] = WeakKeyDictionary()  # with the loop of its callback's page
         shared = bool(context.crawler.settings.get("PLAYWRIGHT_CDP_URL"))
         self._interceptor = Interceptor(self._judge_from_browser, everything=self._mode == "all", shared=shared)
 
@@ -59,6 +61,11 @@ class BrowserGuard:
         """Now, or before it was cached. Its URL tells nothing, since a script can change that without a request."""
         return self._is_for_browser(request) and not {"playwright", "cached"}.isdisjoint(response.flags)
 
+    async def close_page(self, request: Request) -> None:
+        """Its response is withheld. No callback will get the page, and pages are few."""
+        if loop := self._opened.pop(request, None):
+            await run_on(loop, request.meta["playwright_page"].close())
+
     def _is_for_browser(self, request: Request) -> bool:
         return self._context.scrapy.client.has_browser and bool(request.meta.get("playwright"))
 
@@ -70,6 +77,8 @@ class BrowserGuard:
             result = await self._visit(send, request, visit)
             for url in visit.unjudged:
                 await self._enforcer.enforce_landing(visit.request, url, Stage.IN_BROWSER)
+            if self._context.config.purposes and request.meta.get("playwright_page") is not spiders_page:
+                self._opened[request] = visit.loop
             return result
         except RobotsDenied:
             on_refusal()
@@ -116,7 +125,7 @@ class BrowserGuard:
 
         request, wait = visit.request, partial(_wait_at_most, seconds)
         try:
-            site = await self._sites.get(origin, request, wait, stage=Stage.IN_BROWSER)
+            site = await self._sites.for_url(origin, url, request, wait, stage=Stage.IN_BROWSER)
             await self._enforcer.enforce(site, request, url, wait, is_news)
         except TimeoutError:
             if self._context.config.unreachable != "allow":

@@ -22,7 +22,7 @@ class Visit:
         self.allowed = set() if only_first else {urldefrag(request.url).url}
         self.refused: dict[str, Exception] = {}
         self._stopped: set[str] = set()  # for a verdict, which may still be to come, or by anything else
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self.loop: asyncio.AbstractEventLoop | None = None
         self._open: dict[Any, None] = {}  # Playwright's requests that have not ended
         self._listeners: dict[str, Callable[[Any], None]] = {
             "request": self._note_request,
@@ -42,7 +42,7 @@ class Visit:
         return [url for url in dict.fromkeys(self._navigations) if url not in self.allowed and url not in self._stopped]
 
     def begin(self, page: Any) -> None:
-        self.page, self._loop = page, asyncio.get_running_loop()
+        self.page, self.loop = page, asyncio.get_running_loop()
         for event, listener in self._listeners.items():
             page.on(event, listener)
 
@@ -51,8 +51,8 @@ class Visit:
             self.page.remove_listener(event, listener)
 
     async def close(self, *, context_too: bool = False) -> None:
-        if self._loop:
-            await run_on(self._loop, (self.page.context if context_too else self.page).close())
+        if self.loop:
+            await run_on(self.loop, (self.page.context if context_too else self.page).close())
 
     def note_navigation(self, url: str, *, stopped: bool) -> None:
         self._navigations.append(url)

@@ -1,6 +1,7 @@
 """``scrapy robots check``: the verdict for each URL."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from scrapy import Request, Spider
@@ -9,145 +10,111 @@ from scrapy.settings import Settings
 from ..crawl.clients import Client, client_of
 from ..crawl.identity import default_header
 from ..crawl.runtime import as_completed
-from ..protocol.agents import product_token
 from ..protocol.origins import Origin
 from ..protocol.robots import group_of
-from ..protocol.verdict import EXEMPT, Reason, Verdict
-from ..reporting.blocks import HTML_PAGE, explain
+from ..protocol.verdict import Reason
 from ..reporting.text import without_credentials
 from ..settings import Config
-from ..sites.site import Site, from_file, judge
+from ..sites.site import Site, from_file, judge, without_asking
 from ..spiders import cache_of
 from . import session, terminal
+from .dates import Period
+from .history import Archived, History
 from .inputs import BadInput, read_file, read_urls, web_origin
+from .results import ALLOWED, TROUBLE, Result, Results
 
-ALLOWED, BLOCKED, TROUBLE = range(3)  # exit codes; the highest counts
+_NO_ORIGIN = Origin("", "")  # of a bare path
 
 
 class _Item(NamedTuple):
     position: int
     given: str
     url: str  # as a crawl would send it
-    origin: Origin | None  # None for a bare path
-
-
-class _Result(NamedTuple):
-    url: str
-    verdict: Verdict
-    agent: str
-    group: str | None
-    fetch: str
+    origin: Origin
 
 
 class Check:
-    """Owns the URLs of one run, the results that wait to be shown in order, and the exit code."""
+    """Owns the URLs of one run, and judges them by a file, by the archive or by their sites."""
 
     def __init__(self, arguments: list[str], config: Config, *, offline: bool, as_json: bool) -> None:
         self._config = config
-        self._as_json = as_json
-        self._code = ALLOWED
-        self._items: list[_Item] = []
-        for url, where in read_urls(arguments):
-            self._add(url, where, offline=offline)
-        if not (self._items or self._code):
+        self._by_origin: defaultdict[Origin, list[_Item]] = defaultdict(list)
+        count, code = 0, ALLOWED
+        for given, where in read_urls(arguments):
+            try:
+                item = _Item(count, without_credentials(given), *_url_and_origin(given, offline=offline))
+            except ValueError as error:
+                terminal.complain(f"{where}cannot check {without_credentials(given)}: {error}")
+                code = TROUBLE
+            else:
+                self._by_origin[item.origin].append(item)
+                count += 1
+        if not (count or code):
             raise BadInput("there are no URLs to check")
-        self._results: dict[int, _Result] = {}
-        self._shown = 0
-        self._progress = terminal.Progress(len(self._items))
+        self._results = Results(count, code, as_json=as_json)
 
     def against_file(self, name: str, settings: Settings) -> int:
-        site = from_file(read_file(name), self._config)
-        agent = self._config.user_agent or default_header(settings)
+        file = from_file(read_file(name), self._config)
+        agent, client = self._config.user_agent or default_header(settings), client_of(settings)
+        for origin, items in self._by_origin.items():
+            self._judge(self._judge_without_asking(items, agent, client), replace(file, origin=origin), agent, client)
+        return self._results.finish()
+
+    def against_archive(self, history: History, when: Period, settings: Settings) -> int:
         client = client_of(settings)
-        for item in self._items:
-            exempt = item.origin and self._config.exempts(item.origin.host)
-            self._judge([item], None if exempt else site, agent, client)
-        return self._finish()
+        for origin, items in self._by_origin.items():
+            known = history.of(origin.name)
+            if not (items := self._judge_without_asking(items, known.agent, client)):
+                continue
+            if archived := known.copy_for(when):
+                self._judge(items, history.site(archived.sighting), known.agent, client, archived)
+            else:
+                first = f" from that time; its first is from {known.sightings[0].moment}" if known.sightings else ""
+                why = f"the archive has no copy of {origin.robots_url}{first}"
+                self._results.give_up([item.position for item in items], why)
+        return self._results.finish()
 
     def against_sites(self, settings: Settings) -> int:
-        if self._items:
+        if self._by_origin:
             session.run(settings, self._ask_sites)
-        return self._finish()
+        return self._results.finish()
 
     async def _ask_sites(self, spider: Spider) -> None:
         cache = cache_of(spider)
         context = cache.context
-        by_origin: defaultdict[Origin | None, list[_Item]] = defaultdict(list)
-        for item in self._items:
-            by_origin[item.origin].append(item)
 
-        async def ask(items: list[_Item]) -> tuple[list[_Item], Site | None, str]:
-            request = Request(items[0].url)
-            origin = context.governing(request)
-            return (
-                items,
-                await cache.get(origin, request) if origin else None,
-                context.identity.agent(request),
-            )
+        async def check(items: list[_Item]) -> None:
+            request, client = Request(items[0].url), context.scrapy.client
+            agent = context.identity.agent(request)
+            if items := self._judge_without_asking(items, agent, client):
+                self._judge(items, await cache.get(items[0].origin, request), agent, client)
 
-        self._progress.draw(0)
-        async for answer in as_completed(by_origin.values(), ask, context.scrapy.concurrency):
-            self._judge(*answer, context.scrapy.client)
+        self._results.begin()
+        async for _ in as_completed(self._by_origin.values(), check, context.scrapy.concurrency):
+            pass
 
-    def _add(self, given: str, where: str, *, offline: bool) -> None:
-        try:
-            if offline and given.startswith("/"):
-                url, origin = given, None
-            else:
-                web_origin(given)
-                url = Request(given).url
-                origin = web_origin(url)
-        except ValueError as error:
-            terminal.complain(f"{where}cannot check {without_credentials(given)}: {error}")
-            self._code = TROUBLE
-        else:
-            self._items.append(_Item(len(self._items), without_credentials(given), url, origin))
-
-    def _judge(self, items: list[_Item], site: Site | None, agent: str, client: Client) -> None:
-        group, name = (group_of(site.rules(agent)), site.name(agent)) if site else (None, agent)
+    def _judge_without_asking(self, items: list[_Item], agent: str, client: Client) -> list[_Item]:
+        """Returns the others, in which the site's robots.txt has a say."""
+        others = []
         for item in items:
-            verdict = judge(site, item.url, agent, self._config, client) if site else EXEMPT
-            self._results[item.position] = _Result(item.given, verdict, name, group, site.fetch if site else "")
-        while self._shown in self._results:
-            self._progress.clear()
-            self._show(self._results.pop(self._shown))
-            self._shown += 1
-        self._progress.draw(self._shown + len(self._results))
+            if site := without_asking(item.origin, item.url, agent, self._config, client):
+                self._judge([item], site, agent, client)
+            else:
+                others.append(item)
+        return others
 
-    def _show(self, result: _Result) -> None:
-        verdict = result.verdict
-        code = TROUBLE if verdict.reason is Reason.unreachable else ALLOWED if verdict.allowed else BLOCKED
-        self._code = max(self._code, code)
-        if self._as_json:
-            terminal.show_json(
-                {
-                    "url": result.url,
-                    "allowed": verdict.allowed,
-                    "reason": verdict.reason.value,
-                    "line_number": verdict.line_number,
-                    "line_text": verdict.line_text,
-                    "agent": product_token(result.agent),
-                    "group": result.group,
-                    "explanation": _why(result),
-                }
-            )
-        else:
-            terminal.show(f"{'allowed' if verdict.allowed else 'blocked'}  {result.url}  {_why(result)}")
-
-    def _finish(self) -> int:
-        self._progress.clear()
-        if self._shown < len(self._items):
-            raise BadInput(f"stopped after {self._shown:,} of {len(self._items):,} URLs")
-        return self._code
+    def _judge(self, items: list[_Item], site: Site, agent: str, client: Client, copy: Archived | None = None) -> None:
+        group, name = group_of(site.rules(agent)), site.name(agent)
+        for item in items:
+            verdict = judge(site, item.url, agent, self._config, client)
+            applied = None if verdict.reason is Reason.own_rule else group
+            self._results.add(item.position, Result(item.given, verdict, name, applied, site.fetch, copy))
 
 
-def _why(result: _Result) -> str:
-    verdict = result.verdict
-    if verdict.reason is Reason.exempt:
-        return "the host is in ROBOTS_RFC_EXEMPT_HOSTS"
-    if verdict.reason is Reason.no_rule and result.fetch.startswith(HTML_PAGE):
-        return explain(verdict, result.fetch)
-    why = "no rule forbids it" if verdict.reason is Reason.no_rule else explain(verdict, result.fetch)
-    if result.group is not None:
-        return f"[User-agent: {result.group}] {why}"
-    return f"[no group applies] {why}" if verdict.reason is Reason.no_rule else why
+def _url_and_origin(given: str, *, offline: bool) -> tuple[str, Origin]:
+    """Raises ValueError with the cause."""
+    if offline and given.startswith("/"):
+        return given, _NO_ORIGIN
+    web_origin(given)
+    url = Request(given).url
+    return url, web_origin(url)

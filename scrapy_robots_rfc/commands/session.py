@@ -27,6 +27,7 @@ _OVERRIDES: dict[str, Any] = {
     "HTTPCACHE_ENABLED": False,
     "REMOTE_CONTROL_ENABLED": False,
     "ROBOTSTXT_OBEY": True,
+    "ROBOTS_RFC_ARCHIVE": None,
     "ROBOTS_RFC_DRY_RUN": False,
     "ROBOTS_RFC_NOFOLLOW": False,
     "ROBOTS_RFC_REPORT": None,

@@ -66,12 +66,12 @@ class CrawlContext:
             self.crawler.signals.connect(self.recorder.close, spider_closed)
 
     def governing(self, request: Request) -> Origin | None:
-        """The origin whose robots.txt has a say in this request."""
+        """The origin whose robots.txt, or whose own rules, have a say in this request."""
         return None if request.meta.get(DONT_OBEY) else self.governing_url(request.url)
 
     def governing_url(self, url: str) -> Origin | None:
-        origin = origin_of(url)
-        return None if origin is None or self.config.exempts(origin.host) else origin
+        origin, config = origin_of(url), self.config
+        return None if origin and config.exempts(origin.host) and not config.own_rules.cover(origin.host) else origin
 
     def governing_redirect(self, request: Request, url: str) -> Origin | None:
         """For a URL that ``request`` has led to. Its exemption holds only on its own host."""

@@ -6,6 +6,7 @@ from typing import Any
 from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
+from ..protocol.usage import near_misses
 from .context import CrawlContext
 
 BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
@@ -13,6 +14,7 @@ MIDDLEWARE = "scrapy_robots_rfc.RobotsMiddleware"
 META_MIDDLEWARE = "scrapy_robots_rfc.RobotsMetaMiddleware"
 PRIORITY = 100
 META_PRIORITY = 650
+NEAR_MISS = "ROBOTS_RFC_PURPOSES has %r, which sites are not known to use, so it may block nothing. Did you mean %r?"
 
 _HOOKS_OF_THE_BUILT_IN = ("process_request_2", "robot_parser")
 
@@ -34,6 +36,8 @@ def check_settings(context: CrawlContext) -> None:
             "ROBOTS_RFC_NOFOLLOW is True, but RobotsMetaMiddleware, which obeys it, is not enabled. Add "
             f'"{META_MIDDLEWARE}": {META_PRIORITY} to SPIDER_MIDDLEWARES, or use scrapy_robots_rfc.Addon.'
         )
+    for written, meant in near_misses(context.config.purposes):
+        context.log.say(WARNING, NEAR_MISS, written, meant)
     parser = settings["ROBOTSTXT_PARSER"]
     if parser not in (default_settings.ROBOTSTXT_PARSER, load_object(default_settings.ROBOTSTXT_PARSER)):
         message = "ROBOTSTXT_PARSER is %r, but RobotsMiddleware has its own parser. See ROBOTS_RFC_DIALECT."

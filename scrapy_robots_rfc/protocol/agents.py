@@ -45,6 +45,11 @@ def names_in(agent: str) -> tuple[str, ...]:
     return names if names and all(map(_BARE_NAME.fullmatch, names)) else (agent,)
 
 
+def tokens_of(agent: str) -> str:
+    """The product tokens of all the crawler's names, which read a file as ``agent`` does."""
+    return ",".join(map(product_token, names_in(agent)))
+
+
 def join_names(agents: Iterable[str]) -> str:
     """The reverse of ``names_in``, for names or whole headers. Raises ValueError if one of them names no crawler."""
     products = [_product(agent) for agent in agents]

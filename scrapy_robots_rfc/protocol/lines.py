@@ -2,6 +2,7 @@
 
 import re
 from array import array
+from collections.abc import Container, Iterator
 from itertools import accumulate
 
 from .dialect import Profile
@@ -68,6 +69,14 @@ class Source:
                     lines.append((number, kind, value))
         return lines
 
+    def values_of(self, key: str) -> Iterator[tuple[int, str]]:
+        """The numbers and values of the lines with any ``key``, in lower case, whether it means something or not."""
+        wanted, keys = KEYS.get(key, key), {*KEYS, key}
+        for number, line in enumerate(self.text.split("\n"), 1):
+            written, value = split_line(line, self.profile, keys)
+            if written and wanted in (written.lower(), kind_of(written, self.profile)):
+                yield number, value
+
     def quote(self, number: int) -> str:
         """One of ``lines``, as its author wrote it."""
         ends = number - 1
@@ -79,14 +88,14 @@ def content_of(line: str, profile: Profile) -> str:
     return _strip(line.partition("#")[0].partition("\0")[0], profile)
 
 
-def split_line(line: str, profile: Profile) -> tuple[str, str]:
+def split_line(line: str, profile: Profile, keys: Container[str] = KEYS) -> tuple[str, str]:
     """A line's key and value; both empty if it has no such shape."""
     content = content_of(line, profile)
     key, colon, value = content.partition(":")
     key = _strip(key, profile)
-    if not colon or not (profile.keys_by_prefix or key.lower() in KEYS):
+    if not colon or not (profile.keys_by_prefix or key.lower() in keys):
         words = _GAP.split(content, 2)
-        if len(words) == 2 and (not colon or words[0].lower() in KEYS):
+        if len(words) == 2 and (not colon or words[0].lower() in keys):
             return words[0], _strip(words[1], profile)
     return (key, _strip(value, profile)) if colon else ("", "")
 

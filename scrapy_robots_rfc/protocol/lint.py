@@ -50,8 +50,8 @@ def lint(body: bytes, max_bytes: int) -> list[Finding]:
     else:
         problems = [
             *_spelling(source),
-            *_grouping(lines),
-            *(found for line in lines for found in _value(*line)),
+            *grouping_problems(lines),
+            *(found for line in lines for found in value_problems(*line)),
         ]
     findings = [Finding(*problem, source.quote(problem[0])) for problem in sorted(problems)]
     if len(body) > max_bytes and not html:
@@ -90,17 +90,17 @@ def _spelling(source: Source) -> Iterator[_Problem]:
                 "misspelt-key",
                 f"Write {KEYS[key].capitalize()}. Some crawlers ignore this spelling.",
             )
-        elif meant := _meant_key(key):
+        elif meant := meant_key(key):
             yield number, "misspelt-key", f"This line is ignored. Did you mean {meant.capitalize()}?"
 
 
 @lru_cache(maxsize=256)
-def _meant_key(key: str) -> str | None:
+def meant_key(key: str) -> str | None:
     close = get_close_matches(key, KINDS, n=1, cutoff=0.8) if 3 < len(key) < 20 else []
     return close[0] if close else None
 
 
-def _grouping(lines: list[Line]) -> Iterator[_Problem]:
+def grouping_problems(lines: list[Line]) -> Iterator[_Problem]:
     first_agent = between = joined_at = 0  # of the current run of User-agent lines
     in_group = False
     for number, kind, _ in lines:
@@ -124,7 +124,7 @@ def _grouping(lines: list[Line]) -> Iterator[_Problem]:
             between = between or number
 
 
-def _value(number: int, kind: str, value: str) -> Iterator[_Problem]:
+def value_problems(number: int, kind: str, value: str) -> Iterator[_Problem]:
     if _SECOND_KEY.search(value):
         yield (
             number,

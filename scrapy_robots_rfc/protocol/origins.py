@@ -1,6 +1,7 @@
 """Which robots.txt governs a URL (RFC 9309 2.3)."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv6Address
@@ -65,6 +66,13 @@ def canonical_host(host: str) -> str:
         if encoded.isascii() and "%" not in encoded:
             return encoded.lower()
     raise ValueError("the host name is not valid")
+
+
+def with_parents(host: str) -> Iterator[str]:
+    """The host, and then each domain that it is a subdomain of."""
+    while host:
+        yield host
+        host = host.partition(".")[2]
 
 
 def refuse_long_host(url: str) -> None:

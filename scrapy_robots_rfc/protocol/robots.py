@@ -11,8 +11,8 @@ from . import usage
 from .agents import identify, is_star, names_in, product_token
 from .delays import longest_delay
 from .dialect import Dialect, profile_of
-from .encoding import MAX_BYTES, text_of, to_octets, utf8
-from .groups import AgentRuns, select
+from .encoding import MAX_BYTES, octets_of, text_of, to_octets, utf8
+from .groups import AgentRuns, Selection, select
 from .lines import SITEMAP, Source
 from .matcher import Matcher
 from .targets import target_of
@@ -23,6 +23,11 @@ _MAX_AGENTS = 64  # names that one file remembers. Forgetting one costs no more 
 
 class Sitemap(NamedTuple):
     url: str
+    line_number: int
+
+
+class Record(NamedTuple):
+    value: str
     line_number: int
 
 
@@ -86,6 +91,13 @@ class RobotsTxt:
             self._sitemaps = tuple(Sitemap(url, number) for url, number in first.items())
         return self._sitemaps
 
+    def records(self, key: str) -> tuple[Record, ...]:
+        """Every line with this key, in any letter case and in any group. A value is as written, without its comment."""
+        if not isinstance(key, str):
+            raise TypeError(f"key must be str, not {type(key).__name__}")
+        found = self._source.values_of(octets_of(key.strip().removesuffix(":")).lower())
+        return tuple(Record(text_of(value), number) for number, value in found)
+
     def for_agent(self, agent: str) -> Rules:
         """The rules for a product token, or for the crawler that a whole User-Agent header names."""
         profile = self._source.profile
@@ -146,6 +158,13 @@ def has_records(robots: RobotsTxt) -> bool:
 def group_of(rules: Rules) -> str | None:
     """The User-agent value of the group that applies."""
     return None if rules._agent is None else text_of(rules._agent)
+
+
+def lines_for(robots: RobotsTxt, header: str) -> tuple[Source, Selection]:
+    """The lines that ``rules_for_header`` is built from."""
+    source, name = robots._source, chosen_name(robots, header)
+    globs, plain = source.profile.agent_globs, source.profile.plain_tokens
+    return source, select(source, identify(product_token(name) if plain else name, globs, plain))
 
 
 def delay_refusal(rules: Rules) -> Verdict:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from difflib import get_close_matches
 from typing import NamedTuple
 
 import http_sf
@@ -11,7 +12,9 @@ from .lines import CONTENT_SIGNAL, CONTENT_USAGE, Line
 from .patterns import Pattern, read_pattern, spellings, tester
 
 PURPOSE = re.compile(r"[a-z0-9][a-z0-9_.-]*")
+AI_TRAIN = "ai-train"
 
+_KNOWN = (AI_TRAIN, "train-ai", "ai-input", "search")
 _PATH_AND_REST = re.compile(r"([/*][^ \t]*)?[ \t]*(.*)", re.DOTALL)
 _SIGNAL_SEPARATOR = re.compile(r"[,; ]")
 
@@ -24,13 +27,20 @@ class Statement(NamedTuple):
 
 
 def purpose_name(key: str) -> str:
-    return "ai-train" if key == "train-ai" else key
+    return AI_TRAIN if key == "train-ai" else key
+
+
+def near_misses(purposes: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each purpose that looks like a slip, with the known one that it resembles."""
+    for purpose in sorted(purposes):
+        if purpose not in _KNOWN and (close := get_close_matches(purpose, _KNOWN, 1, 0.75)):
+            yield purpose, purpose_name(close[0])
 
 
 def read_statements(records: Iterable[Line], profile: Profile) -> Iterator[Statement]:
     for number, kind, value in records:
         if kind in (CONTENT_SIGNAL, CONTENT_USAGE) and (parts := _PATH_AND_REST.match(value)):
-            read = _signal_choices if kind == CONTENT_SIGNAL else _usage_choices
+            read = _signal_choices if kind == CONTENT_SIGNAL else usage_choices
             choices = [(purpose_name(key), allowed) for key, allowed in read(parts[2])]
             for spelling in spellings(parts[1] or "", profile):
                 length, pattern = read_pattern(spelling, profile)
@@ -57,7 +67,7 @@ def _signal_choices(text: str) -> Iterator[tuple[str, bool]]:
             yield key, value == "yes"
 
 
-def _usage_choices(text: str) -> Iterator[tuple[str, bool]]:
+def usage_choices(text: str) -> Iterator[tuple[str, bool]]:
     try:
         members = http_sf.parse(text.encode("latin-1"), tltype="dictionary")
     except (ValueError, IndexError, OverflowError):

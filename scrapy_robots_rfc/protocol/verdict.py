@@ -16,6 +16,7 @@ class Reason(str, Enum):
     crawl_delay = "crawl_delay"
     usage = "usage"
     nofollow = "nofollow"
+    own_rule = "own_rule"
 
     def __str__(self) -> str:
         return self.value

@@ -23,7 +23,7 @@ class Block(NamedTuple):
 class SiteNote(NamedTuple):
     """What is known of a site's robots.txt."""
 
-    fetch: str
+    fetch: str  # empty if the file had no part in it
     delay: float | None = None
 
 
@@ -32,6 +32,7 @@ REFUSED = "was refused"
 HTML_PAGE = "is an HTML page"
 
 _PREFACES = {
+    Reason.own_rule: "own rule, ",
     Reason.crawl_delay: "the site asks for a delay above ROBOTS_RFC_MAX_CRAWL_DELAY, ",
     Reason.usage: "the site withholds it from a purpose in ROBOTS_RFC_PURPOSES, ",
 }
@@ -41,6 +42,8 @@ def explain(verdict: Verdict, fetch: str) -> str:
     """Why a request was refused, in a phrase."""
     if verdict.line_number:
         return f"{_PREFACES.get(verdict.reason, '')}line {verdict.line_number}: {excerpt(verdict.line_text)}"
+    if verdict.reason is Reason.usage:
+        return f"the page withholds itself from a purpose in ROBOTS_RFC_PURPOSES: {excerpt(verdict.line_text)}"
     if verdict.reason is Reason.nofollow:
         return excerpt(verdict.line_text)
     return f"robots.txt {fetch}"

@@ -16,6 +16,7 @@ OPEN_SITES = 5
 
 _REASONS = {
     "rule": "A rule in the site's robots.txt forbids the page",
+    "own_rule": "One of the crawl's own rules forbids the page",
     "unreachable": "The site's robots.txt could not be reached, so nothing was known to be allowed",
     "status": "The site refused access to its robots.txt",
     "crawl_delay": "The site asks for a longer pause between pages than the crawl accepts",

@@ -84,7 +84,7 @@ class Summary:
         site = self._entry(self.blocking, block.origin)
         if not site:
             return
-        if note:
+        if note and note.fetch:
             site.fetch = note.fetch
             if note.delay:
                 self.note_delay(block.origin, note.delay)

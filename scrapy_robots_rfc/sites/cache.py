@@ -20,7 +20,7 @@ from .loader import Lookup, RulesLoader
 from .memory import Memory
 from .parser import ScrapyParser
 from .routes import MAX_ROUTES, Routes, Stage, routes_of
-from .site import Site, judge
+from .site import Kind, Site, judge, without_asking
 
 T = TypeVar("T")
 
@@ -81,6 +81,21 @@ class SiteCache:
             site = await self._join_lookup(origin, request, stage, wait, site, tried=site.tried)
         return site
 
+    async def for_url(
+        self,
+        origin: Origin,
+        url: str,
+        request: Request,
+        wait: PatientWait = just_wait,
+        *,
+        stage: Stage = Stage.NEW,
+        again: bool = False,
+    ) -> Site:
+        """What to judge ``url`` by. As ``get``, but a site whose file has no say in it is not asked."""
+        config, identity = self.context.config, self.context.identity
+        site = without_asking(origin, url, identity.agent(request), config, self._client) if config.own_rules else None
+        return site or await self.get(origin, request, wait, stage=stage, again=again)
+
     def fetch_waits_for(self, request: Request) -> bool:
         """Whether a fetch of robots.txt cannot end before ``request`` has, so that it must not wait for one."""
         return self._loader.fetcher.waits_for(request)
@@ -90,6 +105,8 @@ class SiteCache:
 
     async def ask(self, site: Site, question: Callable[[], T], wait: Wait = just_wait) -> T:
         """Run anything whose cost the site's file decides."""
+        if site.kind is Kind.UNASKED:
+            return question()
         answer = await self.memory.throttle(site).run(question, wait)
         self.memory.weigh(site)
         return answer

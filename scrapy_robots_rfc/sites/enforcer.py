@@ -1,19 +1,22 @@
-"""What follows from a verdict: nothing, or a record and a RobotsDenied."""
+"""What follows from a verdict: its proof, or a record and a RobotsDenied."""
 
 from collections.abc import Callable
 from logging import WARNING
 
 from scrapy import Request
+from scrapy.http import Response
 
 from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied
+from ..crawl.pages import reservation_in
 from ..crawl.runtime import PatientWait, just_wait
-from ..protocol.origins import Origin
+from ..protocol.origins import Origin, is_robots_url
 from ..protocol.verdict import Reason, Verdict
 from ..reporting.blocks import SiteNote, explain
 from ..reporting.text import loggable
 from .cache import SiteCache
 from .loader import report_given_up
+from .proof import Proof, proof_of
 from .routes import Stage
 from .site import Site
 
@@ -43,7 +46,7 @@ class Enforcer:
 
     async def enforce(
         self, site: Site, request: Request, url: str, wait: PatientWait = just_wait, is_news: IsNews = _always
-    ) -> None:
+    ) -> Proof:
         agent = self._context.identity.agent(request)
         verdict = await self._sites.verdict(site, url, agent, wait)
         self._on_rules(site, agent)
@@ -55,24 +58,44 @@ class Enforcer:
                 report_given_up(self._context, site.origin.robots_url, site.fetch)
             refused = request if url == request.url else request.replace(url=url)
             self.refuse(refused, verdict, site.origin, site.name(agent), site.note(agent), is_news, site.error)
+        return proof_of(site.name(agent), verdict, site.copy)
 
     async def enforce_landing(
         self, request: Request, url: str, stage: Stage, wait: PatientWait = just_wait, is_news: IsNews = _always
-    ) -> None:
+    ) -> Proof | None:
         """The download of ``request`` has ended at ``url``, and it is too late to keep that from the site."""
         if not (origin := self._context.governing_redirect(request, url)):
-            return
-        site = await self._sites.get(origin, request, wait, stage=stage)
+            return proof_of(self._context.identity.agent(request))
+        site = await self._sites.for_url(origin, url, request, wait, stage=stage)
         if site.filtered and stage is Stage.NEW and not site.url:
-            return  # a project's own replay, which has no robots.txt and must reach no site
+            return None  # a project's own replay, which has no robots.txt and must reach no site
         try:
-            await self.enforce(site, request, url, wait, is_news)
+            return await self.enforce(site, request, url, wait, is_news)
         except RobotsDenied:
             self._context.crawler.stats.inc_value("robots_rfc/withheld")
             if not self._warned:
                 self._warned = True
                 self._context.log.say(WARNING, _WITHHELD, loggable(url.partition("?")[0]))
             raise
+
+    async def proof_if_allowed(self, request: Request, url: str, stage: Stage, wait: PatientWait) -> Proof | None:
+        """For a URL that may never have been asked for, so that there is nothing to refuse."""
+        agent = self._context.identity.agent(request)
+        if not (origin := self._context.governing_redirect(request, url)):
+            return proof_of(agent)
+        site = await self._sites.for_url(origin, url, request, wait, stage=stage)
+        verdict = await self._sites.verdict(site, url, agent, wait)
+        return proof_of(site.name(agent), verdict, site.copy) if verdict.allowed else None
+
+    def enforce_reservations(self, request: Request, response: Response, url: str, is_news: IsNews) -> None:
+        """``response`` is the page at ``url``, and may itself say what it must not be used for."""
+        context = self._context
+        origin = None if is_robots_url(url) else context.governing_redirect(request, url)
+        if origin and not context.config.exempts(origin.host):
+            agent = context.identity.agent(request)
+            if source := reservation_in(response, agent, context.config.purposes):
+                refused = request if url == request.url else request.replace(url=url)
+                self.refuse(refused, Verdict(False, Reason.usage, 0, source), origin, agent, SiteNote(""), is_news)
 
     def refuse(
         self,

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta, timezone
 from logging import ERROR, INFO, WARNING
 from time import monotonic
+from typing import NamedTuple
 
 from scrapy import Request
 from scrapy.utils.defer import maybe_deferred_to_future
 from twisted.internet.defer import DeferredSemaphore
 
+from ..crawl.archive import ArchiveClient
 from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
 from ..crawl.runtime import Scope, Stopping, Stopwatch, after
 from ..crawl.store import LEASE, Lease, StoreClient
 from ..protocol.access import MAX_REDIRECTS, Answer, Meaning, Outage, is_outage, lifetime, meaning_of
 from ..protocol.agents import product_token
+from ..protocol.copies import Copy, copy_of
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.markup import is_markup
 from ..protocol.origins import Origin
@@ -28,7 +32,16 @@ FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 8.0
 LAST_TRY_TIMEOUT = 2.0
 _LEASE_POLL = 0.1
+_DATABLE = 1e9  # seconds. A greater age comes from a Date header that is nonsense, or from none
 _NOT_SHOWN = (Kind.REFUSED, Kind.CLOSED, Kind.UNREACHABLE)  # another route may be shown the file
+
+
+class Found(NamedTuple):
+    """An answer, and how it came to us."""
+
+    answer: Answer
+    source: str  # "network", "http_cache" or "store"
+    age: float = 0  # infinite if the HTTP cache cannot say
 
 
 @dataclass(slots=True, eq=False)
@@ -41,6 +54,7 @@ class Lookup:
     last_good: Site | None
     given_up: bool  # the origin's requests have been held in vain before
     scope: Scope = field(default_factory=Scope)
+    found: dict[Copy, Found] = field(default_factory=dict)  # a Site keeps no body, and the archive needs it
 
 
 class RulesLoader:
@@ -54,6 +68,7 @@ class RulesLoader:
         self,
         context: CrawlContext,
         store: StoreClient | None,
+        archive: ArchiveClient | None,
         on_rules: Callable[[Site, str], None],
         on_contact: Callable[[Origin, float], None],
     ) -> None:
@@ -61,6 +76,7 @@ class RulesLoader:
         self._config = context.config
         self._stats = context.crawler.stats
         self._store = store
+        self._archive = archive
         self._on_rules = on_rules
         self._on_contact = on_contact
         self.fetcher = Fetcher(context)
@@ -76,10 +92,18 @@ class RulesLoader:
             with Stopwatch() as held:
                 result = await self._retry(lookup, result, held)
         site = result if isinstance(result, Site) else self._give_up(lookup, result)
+        await self._put_on_record(lookup, site.copy)
         told_to_wait = isinstance(result, Outage) and result.retry_after
         if site.filtered or (site.kind in _NOT_SHOWN and not (told_to_wait or self._replay)):
             return replace(site, tried=frozenset(lookup.routes.tried))
         return site
+
+    async def _put_on_record(self, lookup: Lookup, copy: Copy) -> None:
+        """An earlier lookup's copy, which is used through an outage, is on record already."""
+        if self._archive and (found := lookup.found.get(copy)):
+            agent = self._context.identity.agent(lookup.request)
+            if written := self._archive.add(lookup.origin, agent, found.source, copy, found.answer):
+                await lookup.scope.wait(written)
 
     def _give_up(self, lookup: Lookup, outage: Outage) -> Site:
         url, config = lookup.origin.robots_url, self._config
@@ -156,14 +180,16 @@ class RulesLoader:
         answer, age = stored
         self._on_contact(lookup.origin, age)
         long_enough = not answer.truncated or len(answer.body) >= self._config.max_bytes + LOOKAHEAD
-        return self._if_fresh(lookup, route, answer, age, trusted=long_enough and age > -1)
+        return self._if_fresh(lookup, route, Found(answer, "store", age), trusted=long_enough and age > -1)
 
     async def _from_site(self, lookup: Lookup, route: Route, timeout: float) -> Site | Outage:
         result, age = await self._fetch(lookup, route, timeout, cached=not lookup.last_good)
         if self._replay:
-            return self._adopt(lookup, result, 0) if isinstance(result, Answer) else self._not_in_replay(lookup)
+            if isinstance(result, Outage):
+                return self._not_in_replay(lookup)
+            return self._adopt(lookup, Found(result, "network" if age is None else "http_cache", age or 0), as_new=True)
         if age is not None:
-            if isinstance(result, Answer) and (site := self._if_fresh(lookup, route, result, age)):
+            if isinstance(result, Answer) and (site := self._if_fresh(lookup, route, Found(result, "http_cache", age))):
                 return site
             result, _ = await self._fetch(lookup, route, timeout, cached=False)
         if isinstance(result, Outage):
@@ -172,7 +198,7 @@ class RulesLoader:
             return result
         if self._store:
             self._store.save(self._key(lookup), result)
-        return self._adopt(lookup, result, 0)
+        return self._adopt(lookup, Found(result, "network"))
 
     async def _fetch(self, lookup: Lookup, route: Route, timeout: float, *, cached: bool) -> Fetched:
         if not (permit := self._connections.acquire()).called:
@@ -184,22 +210,26 @@ class RulesLoader:
         finally:
             self._connections.release()
 
-    def _if_fresh(
-        self, lookup: Lookup, route: Route, answer: Answer, age: float, *, trusted: bool = True
-    ) -> Site | None:
+    def _if_fresh(self, lookup: Lookup, route: Route, found: Found, *, trusted: bool = True) -> Site | None:
         """A copy that is too old to use now is still good for an outage, and its delay paces the refresh."""
+        answer, _, age = found
         if meaning_of(answer.status) is Meaning.REFUSED and not route.bare:
             return None  # what was refused to another may be shown to this route or login
         if trusted and not route.bare and is_markup(answer.body):  # and it may have been another's captcha
             trusted = answered(lookup.origin, answer, age, self._config).kind is not Kind.HTML
         if trusted and age < lifetime(answer, self._config.cache_ttl):
-            return self._adopt(lookup, answer, max(age, 0))
+            return self._adopt(lookup, found._replace(age=max(age, 0)))
         if not lookup.last_good or monotonic() - age > lookup.last_good.fetched:
-            lookup.last_good = self._adopt(lookup, answer, age)
+            lookup.last_good = self._adopt(lookup, found)
         return None
 
-    def _adopt(self, lookup: Lookup, answer: Answer, age: float) -> Site:
-        site = answered(lookup.origin, answer, age, self._config)
+    def _adopt(self, lookup: Lookup, found: Found, *, as_new: bool = False) -> Site:
+        """``as_new`` is for a replay, in which no copy expires."""
+        answer, _, age = found
+        copy = copy_of(answer, datetime.now(timezone.utc) - timedelta(seconds=age) if abs(age) < _DATABLE else None)
+        if self._archive:
+            lookup.found[copy] = found
+        site = answered(lookup.origin, answer, 0 if as_new else age, self._config, copy)
         self._on_rules(site, self._context.identity.agent(lookup.request))
         if 300 <= answer.status < 400:
             message = "%s redirects more than %d times, in a loop or to no web address, so the site has no rules"

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from ..protocol.footprint import Growth, footprint, growth_of
 from ..protocol.origins import Origin
-from .site import Site, is_past
+from .site import Kind, Site, is_past
 from .throttle import CheckThrottle
 
 BYTES_PER_ORIGIN = 20_000  # an average that real files keep to
@@ -86,7 +86,10 @@ class Memory:
         # Each copy serves at least one request. Else a delay as long as a copy's life would let none through.
         return site.fresh or not self._uses[site].served
 
-    def receipt(self, site: Site) -> Receipt:
+    def receipt(self, site: Site) -> Receipt | None:
+        """None if there is no copy that could expire or change."""
+        if site.kind is Kind.UNASKED:
+            return None
         use = self._uses[site]
         return Receipt(site.origin, site.expires, use, site if use.is_light else None)
 

@@ -8,12 +8,13 @@ from time import monotonic
 from ..crawl.clients import Client
 from ..protocol import access
 from ..protocol.access import Answer, Meaning, Outage
+from ..protocol.copies import NO_COPY, Copy
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.markup import is_markup, unwrapped
 from ..protocol.origins import Origin, is_robots_url
 from ..protocol.robots import RobotsTxt, Rules, chosen_name, delay_refusal, has_records, rules_for_header, usage_refusal
 from ..protocol.targets import ROBOTS_PATH
-from ..protocol.verdict import NO_RULE, Reason, Verdict
+from ..protocol.verdict import EXEMPT, NO_RULE, Reason, Verdict
 from ..reporting.blocks import HTML_PAGE, REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
@@ -32,6 +33,7 @@ class Kind(Enum):
     HTML = "html"
     CLOSED = "closed"  # by ROBOTS_RFC_DENY_STATUSES
     UNREACHABLE = "unreachable"
+    UNASKED = "unasked"  # there was no lookup, since the file has no say
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,7 @@ class Site:
     tried: frozenset[int] | None = None  # the keys of the routes that failed; None if no other would do better
     filtered: bool = False  # a middleware dropped the fetch, so it takes a page that they have all let pass
     error: Exception | None = None  # that made it unreachable
+    copy: Copy = NO_COPY
 
     @property
     def fresh(self) -> bool:
@@ -79,13 +82,14 @@ def is_past(moment: float) -> bool:
     return monotonic() >= moment
 
 
-def answered(origin: Origin, answer: Answer, age: float, config: Config) -> Site:
+def answered(origin: Origin, answer: Answer, age: float, config: Config, copy: Copy = NO_COPY) -> Site:
     fetched = monotonic() - age
     expires = fetched + access.lifetime(answer, config.cache_ttl)
     blanket = access.blanket_verdict(answer.status, config.deny_statuses)
     robots = _EMPTY if blanket is not None else _parse(answer, config)
     kind = _kind_of(answer, blanket, robots)
-    return Site(origin, expires, kind, _describe(origin, answer, kind), blanket, robots, answer.url, fetched)
+    fetch = _describe(origin, answer, kind)
+    return Site(origin, expires, kind, fetch, blanket, robots, answer.url, fetched, copy=copy)
 
 
 def _parse(answer: Answer, config: Config) -> RobotsTxt:
@@ -112,6 +116,23 @@ def unreachable(origin: Origin, outage: Outage, seconds: float, config: Config) 
     fetch = f"was unreachable ({outage.cause})"
     expires = monotonic() + seconds
     return Site(origin, expires, Kind.UNREACHABLE, fetch, verdict, filtered=outage.filtered, error=outage.error)
+
+
+def unasked(origin: Origin, verdict: Verdict = EXEMPT) -> Site:
+    """Stands in for a site whose file has no say. It is in no cache."""
+    return Site(origin, math.inf, Kind.UNASKED, "", verdict)
+
+
+def without_asking(origin: Origin, url: str, agent: str, config: Config, client: Client) -> Site | None:
+    """What to judge ``url`` by, if its host is exempt or an own rule forbids it.
+
+    For a URL that an own rule allows, the site is still asked: its delay holds.
+    """
+    if config.exempts(origin.host):
+        return unasked(origin)
+    if config.own_rules.cover(origin.host) and not (verdict := judge(unasked(origin), url, agent, config, client)):
+        return unasked(origin, verdict)
+    return None
 
 
 def stale(site: Site, outage: Outage, seconds: float) -> Site:
@@ -149,7 +170,9 @@ def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> V
 
 
 def _as_written(site: Site, url: str, agent: str, config: Config) -> Verdict:
-    verdict = _by_site(site, url, site.rules(agent), config)
+    verdict = config.own_rules.check(site.origin.host, url, agent) if config.own_rules else None
+    if verdict is None:
+        verdict = _by_site(site, url, site.rules(agent), config)
     # RFC 9309 2.2.2: the /robots.txt URI is implicitly allowed, whatever the dialect or the site's state.
     return verdict if verdict.allowed or not is_robots_url(url) else NO_RULE
 

@@ -9,7 +9,7 @@ from scrapy import Request
 from ..crawl.runtime import Stopping
 from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, origin_of, web_url
-from ..protocol.robots import Rules, Sitemap
+from ..protocol.robots import Record, Rules, Sitemap
 from ..protocol.verdict import EXEMPT, Verdict
 from .cache import SiteCache
 from .site import Site
@@ -34,14 +34,23 @@ class SpiderRobots:
         origin = cache.context.governing(request)
         if origin is None:
             return EXEMPT
-        site = await _site(cache, origin, request)
-        return await cache.verdict(site, request.url, cache.context.identity.agent(request)) if site else UNREACHABLE
+        try:
+            site = await cache.for_url(origin, request.url, request)
+        except Stopping:
+            return UNREACHABLE
+        return await cache.verdict(site, request.url, cache.context.identity.agent(request))
 
     async def sitemaps(self, url: str | Request) -> tuple[Sitemap, ...]:
         """The site's Sitemap lines as absolute http and https URLs. An exempt host's are read too."""
         cache, request = self._connect(), _request(url)
         site = await _site(cache, origin_of(request.url), request)
         return await cache.ask(site, partial(_absolute_sitemaps, site)) if site else ()
+
+    async def records(self, url: str | Request, key: str) -> tuple[Record, ...]:
+        """The lines of the site's robots.txt that have this key, as written. An exempt host's are read too."""
+        cache, request = self._connect(), _request(url)
+        site = await _site(cache, origin_of(request.url), request)
+        return await cache.ask(site, partial(site.robots.records, key)) if site else ()
 
     async def crawl_delay(self, url: str | Request) -> float | None:
         """The seconds that the site asks for, before any limit of ours."""
@@ -54,7 +63,8 @@ class SpiderRobots:
 
     async def _ask_rules(self, request: Request, question: Callable[[Rules], T]) -> T | None:
         cache = self._connect()
-        site = await _site(cache, cache.context.governing(request), request)
+        origin = cache.context.governing(request)
+        site = await _site(cache, None if origin and cache.context.config.exempts(origin.host) else origin, request)
         if site is None:
             return None
         return await cache.ask(site, partial(question, site.rules(cache.context.identity.agent(request))))

@@ -2,13 +2,11 @@
 
 import sqlite3
 import time
-from contextlib import closing, suppress
 from pathlib import Path
 
 from ..protocol.access import Answer
+from . import database
 from .records import FIELDS, RETENTION, TIMEOUT, VERSION, Key, Stored, decode, encode
-
-APPLICATION_ID = int.from_bytes(b"9309", "big")
 
 _PRUNE_EVERY = 3600
 _LOCK_WAIT = TIMEOUT * 0.75
@@ -18,9 +16,8 @@ _SCHEMA = (
         url TEXT, status INTEGER, truncated INTEGER, max_age INTEGER, sha256 TEXT, body BLOB,
         PRIMARY KEY (origin, agent))""",
     "CREATE INDEX robots_fetched_at ON robots (fetched_at)",
-    f"PRAGMA application_id = {APPLICATION_ID}",
-    f"PRAGMA user_version = {VERSION}",
 )
+_FORMAT = database.Format("store", b"9309", VERSION, _SCHEMA)
 _LOAD = "SELECT * FROM robots WHERE origin = ? AND agent = ?"
 _SAVE = f"""
     INSERT OR REPLACE INTO robots (origin, agent, {", ".join(FIELDS)})
@@ -65,46 +62,7 @@ class SqliteStore:
         return rows[0] if rows else None
 
     def _open(self) -> sqlite3.Connection:
-        self._refuse_foreign_file()
-        connection = sqlite3.connect(self._path, timeout=_LOCK_WAIT, isolation_level=None)
-        try:
-            _prepare(connection)
-        except Exception:
-            connection.close()
-            raise
+        connection = database.connect(self._path, _FORMAT, _LOCK_WAIT)
         connection.row_factory = sqlite3.Row
         connection.text_factory = bytes
         return connection
-
-    def _refuse_foreign_file(self) -> None:
-        """An ordinary connection could recover or checkpoint someone else's database. This one cannot."""
-        if self._path.is_file() and self._path.stat().st_size:
-            peek = sqlite3.connect(f"{self._path.as_uri()}?immutable=1", uri=True)
-            # A file that cannot be read so may be ours, half-way through its creation.
-            with closing(peek), suppress(sqlite3.DatabaseError):
-                _require_ours(peek)
-
-
-def _prepare(connection: sqlite3.Connection) -> None:
-    if not _pragma(connection, "page_count"):
-        connection.execute("BEGIN IMMEDIATE")
-        if not connection.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
-            for statement in _SCHEMA:
-                connection.execute(statement)
-        connection.execute("COMMIT")
-    _require_ours(connection)
-    # When processes start together, the switch fails for all but one, and that one makes it for all.
-    with suppress(sqlite3.OperationalError):
-        connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = NORMAL")
-
-
-def _require_ours(connection: sqlite3.Connection) -> None:
-    if _pragma(connection, "application_id") != APPLICATION_ID:
-        raise ValueError("the file is not a scrapy-robots-rfc store, so it is left untouched")
-    if _pragma(connection, "user_version") > VERSION:
-        raise ValueError("the file is of a newer version than this release reads, so it is left untouched")
-
-
-def _pragma(connection: sqlite3.Connection, name: str) -> int:
-    return int(connection.execute(f"PRAGMA {name}").fetchone()[0])

@@ -51,20 +51,29 @@ class Pacer:
     def seconds_left(self, host: str) -> float:
         return clock.seconds_left if (clock := self._clocks.by_host.get(host)) else 0
 
-    def learn(self, origin: Origin, rules: Rules, fetched: float) -> None:
-        """Apply the delay that ``rules`` ask for, within the settings."""
-        config, asked, delay = self._config, rules.crawl_delay, 0.0
-        if asked and config.crawl_delay and not config.exempts(origin.host):
-            if asked > config.max_crawl_delay:
-                outcome = "it is skipped" if config.skips(asked) else "the limit is used instead"
-                message = "%s asks for %g s between requests, more than ROBOTS_RFC_MAX_CRAWL_DELAY (%g s), so %s"
-                topic = "asked for too long a delay"
-                self._log.of_site(WARNING, topic, message, origin.name, asked, config.max_crawl_delay, outcome)
-            if config.paces and not config.skips(asked) and (delay := min(asked, config.max_crawl_delay)):
-                message = "Crawling %s slowly, one request every %g s, because of line %d of its robots.txt"
-                line = delay_refusal(rules).line_number
-                self._log.of_site(INFO, "had a Crawl-delay", message, origin.name, delay, line)
+    def learn(self, origin: Origin, rules: Rules, fetched: float, own_delay: float = 0) -> None:
+        """Apply the delay that ``rules`` ask for, within the settings, or else the longer one of the own rules."""
+        delay = self._delay_to_obey(origin, rules.crawl_delay) if rules.crawl_delay else 0
+        if delay > own_delay:
+            message = "Crawling %s slowly, one request every %g s, because of line %d of its robots.txt"
+            self._log.of_site(INFO, "had a Crawl-delay", message, origin.name, delay, delay_refusal(rules).line_number)
+        elif own_delay and self._config.paces:
+            message, delay = "Crawling %s slowly, at most one request every %g s, because of an own rule", own_delay
+            self._log.of_site(INFO, "had a Crawl-delay among the own rules", message, origin.name, delay)
         self.clock(origin.host).set_delay(origin.name, delay, fetched, self._crawl)
+
+    def _delay_to_obey(self, origin: Origin, asked: float) -> float:
+        config = self._config
+        if not config.crawl_delay or config.exempts(origin.host):
+            return 0
+        if asked > config.max_crawl_delay:
+            outcome = "it is skipped" if config.skips(asked) else "the limit is used instead"
+            message = "%s asks for %g s between requests, more than ROBOTS_RFC_MAX_CRAWL_DELAY (%g s), so %s"
+            topic = "asked for too long a delay"
+            self._log.of_site(WARNING, topic, message, origin.name, asked, config.max_crawl_delay, outcome)
+        # What own rules allow is fetched even from a site that is skipped.
+        skipped = config.skips(asked) and not config.own_rules.cover(origin.host)
+        return min(asked, config.max_crawl_delay) if config.paces and not skipped else 0
 
     def contacted(self, origin: Origin, age: float) -> None:
         """Another run or worker fetched the origin's robots.txt ``age`` seconds ago."""
@@ -146,11 +155,12 @@ class Pacer:
         ]
 
     def restore(self, saved: list[dict[str, Any]]) -> None:
+        limit = max(self._config.max_crawl_delay, self._config.own_rules.longest_delay)
         for fields in saved if self._config.paces else ():
             clock = self.clock(fields["host"])
             clock.contacted(self._time.now() - max(unix_time() - fields["last"], 0))
             for origin, delay in fields["delays"].items():
-                clock.set_delay(origin, min(delay, self._config.max_crawl_delay), -math.inf, self._crawl)
+                clock.set_delay(origin, min(delay, limit), -math.inf, self._crawl)
 
     def start(self) -> None:
         self._clocks.join(self._crawl, self._config.cache_size)

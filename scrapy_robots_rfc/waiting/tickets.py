@@ -103,6 +103,7 @@ class Admission(NamedTuple):
     original: str = ""  # the URL of that request, or else its own
     cache_only: bool = False  # Scrapy's HTTP cache may answer it, but the site may not be asked
     provisional: bool = False  # the other middlewares may see it, but it is judged only after them
+    proof: dict[str, Any] | None = None  # for its response; None if there was no verdict
 
     def covers(self, url: str, agent: str) -> bool:
         return self.url == url and self.agent == agent and not self.provisional

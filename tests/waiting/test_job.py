@@ -34,7 +34,7 @@ async def test_a_resumed_request_has_its_callback_errback_meta_and_priority(serv
     (response,) = resumed.spider.responses
     request = response.request
     assert (request.meta["word"], request.meta["ids"], request.priority, request.dont_filter) == ("w", {1}, 7, False)
-    assert not any("robots_rfc" in key for key in request.meta)
+    assert not any("_robots_rfc" in key for key in request.meta)
     assert resumed.reasons == ["rule"]
     await Crawl(JOBDIR=str(tmp_path))
     assert site.pages == ["/a"]
@@ -197,7 +197,7 @@ async def test_requests_that_shared_a_queue_get_their_own_slot_and_priority_back
     responses = sorted((await Crawl(JOBDIR=str(tmp_path))).spider.responses, key=lambda response: response.url)
     assert [response.request.priority for response in responses] == priorities
     assert [response.meta["download_slot"] for response in responses] == [slot or site.host for slot in slots]
-    assert not any("robots_rfc" in key for response in responses for key in response.meta)
+    assert not any("_robots_rfc" in key for response in responses for key in response.meta)
 
 
 class DropsRepeats(Component):

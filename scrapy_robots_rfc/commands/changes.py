@@ -1,0 +1,82 @@
+"""``scrapy robots changes``: the sites whose rules for us are no longer what they were."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..protocol.agents import product_token
+from ..protocol.changes import Change, Terms, change_between, terms_of
+from ..protocol.copies import stamp
+from ..reporting.text import counted, excerpt
+from ..sites.site import Kind, Site
+from ..stores.archive import Sighting
+from . import terminal
+from .dates import Period
+from .history import History
+
+
+class _Changed(NamedTuple):
+    agent: str
+    before: Sighting
+    after: Sighting
+    fetch: str  # how that of ``after`` went
+    change: Change
+
+
+def run_changes(history: History, since: Period, *, as_json: bool) -> int:
+    moment = stamp(since.first)
+    changed = seen = unseen = 0
+    for origin in history.origins():
+        site = history.of(origin)
+        if not (later := site.after(moment)):
+            unseen += 1
+            continue
+        seen += 1
+        if found := _compare(history, site.agent, site.at(moment) or later[0], later[-1]):
+            changed += 1
+            if as_json:
+                terminal.show_json(_as_json(found))
+            else:
+                for line in _as_text(found):
+                    terminal.show(line)
+    if not as_json:
+        others = f"; {counted(unseen, 'more site')} not fetched since, so not known" if unseen else ""
+        terminal.show(f"{changed:,} of {counted(seen, 'site')} changed since {moment}{others}")
+    return 1 if changed else 0
+
+
+def _compare(history: History, agent: str, before: Sighting, after: Sighting) -> _Changed | None:
+    if before.has_same_answer(after):
+        return None
+    old, new = history.site(before), history.site(after)
+    change = change_between(_terms(old, agent), _terms(new, agent))
+    return _Changed(product_token(new.name(agent)), before, after, new.fetch, change) if change else None
+
+
+def _terms(site: Site, agent: str) -> Terms:
+    return terms_of(site.robots, agent, closed_by_status=site.kind is Kind.CLOSED)
+
+
+def _as_json(found: _Changed) -> dict[str, object]:
+    change = found.change
+    copies = {"before": found.before.copy._asdict(), "after": found.after.copy._asdict()}
+    lines = {"added": [line._asdict() for line in change.added], "removed": [line._asdict() for line in change.removed]}
+    return {"origin": found.after.origin, "agent": found.agent, **change._asdict(), **lines, **copies}
+
+
+def _as_text(found: _Changed) -> Iterator[str]:
+    change = found.change
+    yield f"{found.after.origin}  [{found.agent}]  between {found.before.moment} and {found.after.moment}"
+    if not found.fetch.startswith("was read"):
+        yield f"  robots.txt {found.fetch}"
+    if change.closed or change.opened:
+        yield "  closed: it now allows nothing" if change.closed else "  opened: it allowed nothing before"
+    if change.delay_before != change.delay_after:
+        yield f"  delay: {_seconds(change.delay_after)}, was {_seconds(change.delay_before)}"
+    if change.withheld:
+        yield f"  withheld: {excerpt(', '.join(change.withheld))}"
+    for sign, lines in (("-", change.removed), ("+", change.added)):
+        yield from (f"  {sign} line {number}: {excerpt(text)}" for number, text in lines)
+
+
+def _seconds(delay: float | None) -> str:
+    return f"{delay:g} s" if delay else "none"

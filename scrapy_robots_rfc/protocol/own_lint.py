@@ -1,0 +1,84 @@
+"""Finds the user's own lines that would not do what they say.
+
+It is stricter than ``lint``. A site's file must be taken as it comes, but the author of these lines is there to ask.
+"""
+
+import re
+from collections.abc import Iterator
+
+from .delays import seconds_of
+from .encoding import text_of
+from .lines import AGENT, ALLOW, CRAWL_DELAY, DISALLOW, REQUEST_RATE, Line, Source, content_of, split_line
+from .lint import grouping_problems, meant_key, value_problems
+from .patterns import read_pattern
+from .targets import ROBOTS_PATH
+
+_KINDS = (ALLOW, DISALLOW, CRAWL_DELAY, REQUEST_RATE, AGENT)
+_ONLY_THESE = "Own rules take Allow, Disallow, Crawl-delay, Request-rate and User-agent lines, and comments after a #."
+_SEVERAL_PATHS = re.compile(r"\s|[,;|][/*]")
+_FRAGMENT = re.compile(r"[^#]*[^#\s]#\S")
+
+
+def first_problem(source: Source) -> tuple[int, str] | None:
+    """The number of a line, and what is wrong with it."""
+    lines = source.lines()
+    problems = [*_unread(source, lines), *_overruled(source, lines)]
+    problems += [(line[0], message) for line in lines for message in _problems_of(source, *line)]
+    for number, code, _ in grouping_problems(lines):
+        if code == "joined-groups":
+            message = "Only a rule ends a group, so this one joins the one above. Put a group without rules last."
+            problems.append((number, message))
+    return min(problems, key=lambda problem: problem[0], default=None)
+
+
+def _unread(source: Source, lines: list[Line]) -> Iterator[tuple[int, str]]:
+    read = {number for number, kind, _ in lines if kind in _KINDS}
+    for number, line in enumerate(source.text.split("\n"), 1):
+        if "\0" in line:
+            yield number, "It has a NUL character, and whatever follows that is ignored."
+        elif number not in read and (content := content_of(line, source.profile)):
+            key = split_line(line, source.profile)[0].lower()
+            if (meant := meant_key(key)) and meant in _KINDS:
+                yield number, f"Did you mean {meant.capitalize()}?"
+            elif content.lower().endswith(".txt") and key not in _KINDS:
+                yield number, "To read the lines from a file, give a pathlib.Path."
+            else:
+                yield number, _ONLY_THESE
+
+
+def _problems_of(source: Source, number: int, kind: str, value: str) -> Iterator[str]:
+    text = text_of(value)
+    if hidden := next((char for char in text if not (char.isprintable() or char == "\t")), None):
+        yield f"It has the invisible character U+{ord(hidden):04X}. Remove it."
+    elif kind in (CRAWL_DELAY, REQUEST_RATE) and seconds_of(kind, value) is None:
+        yield "Give a number of seconds, and nothing else." if kind is CRAWL_DELAY else "Give a rate, such as 1/10s."
+    elif found := next(value_problems(number, kind, value), None):
+        yield found[2]
+    elif kind is AGENT and "," in value and "(" not in value:
+        yield "Only the first name counts. Give each its own User-agent line."
+    elif kind in (ALLOW, DISALLOW):
+        yield from _problems_of_rule(kind, text, source.quote(number))
+
+
+def _problems_of_rule(kind: str, path: str, line: str) -> Iterator[str]:
+    if not path:
+        yield "An empty rule matches nothing, so the site decides. For every path, write Allow: / or Disallow: /."
+    elif _SEVERAL_PATHS.search(path):
+        yield "All of it is one path. Give each path a line, start a comment with #, and write a space as %20."
+    elif _FRAGMENT.match(line):
+        yield f"A # starts a comment, so the rule is for all of {path}. If you mean that, put a space before the #."
+    elif kind is DISALLOW and path.removesuffix("$") == ROBOTS_PATH:
+        yield f"{ROBOTS_PATH} is always allowed. To ask a site for nothing at all, write Disallow: /."
+
+
+def _overruled(source: Source, lines: list[Line]) -> Iterator[tuple[int, str]]:
+    """A Disallow line loses to an Allow line for the same path in its group."""
+    group = 0
+    rules: dict[str, dict[object, int]] = {ALLOW: {}, DISALLOW: {}}
+    for number, kind, value in lines:
+        group += kind is AGENT
+        if kind in rules and value:
+            rules[kind].setdefault((group, read_pattern(value, source.profile)), number)
+    for rule, number in rules[DISALLOW].items():
+        if allow := rules[ALLOW].get(rule):
+            yield number, f"Line {allow} allows the same path, and wins. Remove one of them."
