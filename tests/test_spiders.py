@@ -55,6 +55,17 @@ async def test_all_four_questions_share_one_fetch_and_count_no_block(serve):
 
 
 @crawls
+async def test_records_come_from_any_site_that_has_a_file(serve):
+    sites = [serve(robots) for robots in (f"{PRIVATE}License: /a.xml", "license: /b.xml", 404, 503)]
+
+    async def ask(robots):
+        return [await robots.records(site.url, "License") for site in sites]
+
+    answer = await answer_to(ask, ROBOTS_RFC_EXEMPT_HOSTS=[sites[1].host], ROBOTS_RFC_HOLD_TIMEOUT=0)
+    assert answer == [(("/a.xml", 3),), (("/b.xml", 1),), (), ()]
+
+
+@crawls
 async def test_many_callbacks_ask_at_once_and_share_the_middlewares_fetch(serve):
     other = serve(slowly(0.3, PRIVATE))
     site = serve(404, {f"/page/{n}": links(f"{other.url}/{n}", f"{other.url}/private") for n in range(10)})

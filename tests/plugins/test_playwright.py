@@ -236,6 +236,36 @@ async def test_a_page_that_no_callback_gets_is_closed(serve, browser):
     assert [type(error) for error in crawl.errors] == [RobotsDenied] * 3
 
 
+@crawls
+async def test_a_page_that_a_script_reserves_is_withheld_and_closed(serve, browser):
+    site = serve(404, {"/": "<script>document.write('<meta name=robots content=no' + 'ai>')</script>"})
+    requests = [page(f"{site.url}/?{n}", playwright_include_page=True) for n in range(3)]
+    crawl = await Crawl(requests, PLAYWRIGHT_MAX_PAGES_PER_CONTEXT=1, ROBOTS_RFC_PURPOSES=["ai-train"], **browser)
+    assert crawl.reasons == ["usage"] * 3
+
+
+@crawls
+async def test_own_rules_hold_for_frames_and_navigations(serve, browser):
+    routes = {"/api/": '<iframe src="/api/secret"></iframe><iframe src="/api/1"></iframe>', "/api/out": redirect("/a")}
+    site = serve("User-agent: *\nDisallow: /", routes)
+    own = {site.host: "Allow: /api/\nDisallow: /api/secret"}
+    crawl = await Crawl([page(url) for url in site.urls(*routes)], ROBOTS_RFC_OWN_RULES=own, **browser)
+    assert (pages(site), crawl.reasons) == (["/api/", "/api/1", "/api/out"], ["rule"])
+    assert crawl.stats["robots_rfc/blocked/own_rule"] == 1
+
+
+@pytest.mark.parametrize(("mode", "lines"), [("pages", ["/", "/there", ""]), ("off", ["/", "/", "/"])])
+@crawls
+async def test_the_proof_is_for_the_last_url_that_was_judged(serve, browser, mode, lines):
+    other, exempt = serve("User-agent: *\nAllow: /there"), serve()
+    routes = {"/1": "<script>history.replaceState(0, '', '/private')</script>", "/2": redirect(f"{other.url}/there")}
+    site = serve(f"{PRIVATE}Allow: /", {**routes, "/3": redirect(exempt.url)})
+    requests = [page(f"{site.url}/{n}") for n in "123"]
+    crawl = await Crawl(requests, ROBOTS_RFC_BROWSER=mode, ROBOTS_RFC_EXEMPT_HOSTS=[exempt.host], **browser)
+    responses = sorted(crawl.spider.responses, key=lambda response: response.request.url)
+    assert [response.meta["robots_rfc"]["line_text"].removeprefix("Allow: ") for response in responses] == lines
+
+
 @pytest.mark.parametrize(("policy", "framed"), [("deny", []), ("allow", ["/frame"])])
 @crawls
 async def test_a_frame_from_a_site_that_is_down_does_not_cost_its_page(serve, browser, monkeypatch, policy, framed):

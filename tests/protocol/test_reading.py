@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from scrapy_robots_rfc import Reason, RobotsTxt, Sitemap
+from scrapy_robots_rfc import Reason, Record, RobotsTxt, Sitemap
 from scrapy_robots_rfc.protocol.agents import product_token
 from scrapy_robots_rfc.protocol.origins import origin_of
 from scrapy_robots_rfc.protocol.targets import without_dot_segments
@@ -129,6 +129,41 @@ def test_a_delay_belongs_to_the_agents_directly_above_it():
 )
 def test_usage_is_read_from_both_drafts(lines, usage):
     assert rules_of(f"User-agent: *\n{lines}").usage("https://example.com/blog/1") == usage
+
+
+RECORDS = """License: https://example.com/a.xml  # ours
+User-agent: Other
+Clean-param: ref&sid  /Some/%7epath
+Dissallow: /é
+ LICENSE :	https://example.com/a.xml
+# Host: not.example.com
+Host example.com:8080
+Visit-time: 0600-0845
+Noindex:
+"""
+
+
+@pytest.mark.parametrize(
+    ("key", "records"),
+    [
+        ("license", [("https://example.com/a.xml", 1), ("https://example.com/a.xml", 5)]),
+        ("Clean-Param:", [("ref&sid  /Some/%7epath", 3)]),
+        ("Disallow", [("/é", 4)]),
+        ("Host", [("example.com:8080", 7)]),
+        ("Visit-time", [("0600-0845", 8)]),
+        ("Noindex", [("", 9)]),
+        ("Visit", []),
+        ("", []),
+    ],
+)
+@pytest.mark.parametrize("body", [RECORDS, RECORDS.replace("\n", "\r\n").encode("utf-16")], ids=["clean", "Windows"])
+def test_records_gives_every_line_with_a_key_as_written(body, key, records):
+    assert RobotsTxt.parse(body).records(key) == tuple(Record(*record) for record in records)
+
+
+def test_a_key_that_is_no_text_is_refused():
+    with pytest.raises(TypeError, match="key must be str, not bytes"):
+        RobotsTxt.parse(RECORDS).records(b"Host")
 
 
 def test_a_content_signal_before_any_group_holds_for_everyone():

@@ -1,0 +1,73 @@
+"""What counts as a change between two copies of a robots.txt."""
+
+import pytest
+
+from scrapy_robots_rfc import RobotsTxt
+from scrapy_robots_rfc.protocol.changes import change_between, terms_of
+
+US = "User-agent: *\n"
+BEFORE = f"{US}Disallow: /a\nAllow: /a/b\nCrawl-delay: 2\nContent-Signal: search=yes, ai-input=no\n"
+
+
+def change(before, after):
+    return change_between(
+        *(terms_of(RobotsTxt.parse(text), "MyBot", closed_by_status=False) for text in (before, after))
+    )
+
+
+@pytest.mark.parametrize(
+    "after",
+    [
+        f"# New\n\n{BEFORE}".replace("/a/b", "/a/b  # why"),
+        f"{BEFORE}User-agent: Other\nDisallow: /\nCrawl-delay: 9\nContent-Signal: ai-train=no",
+        f"{BEFORE}Sitemap: /map.xml\nHost: example.com",
+        f"{BEFORE}Disallow: /a\nDisallow:\nDisallow: nothing\nCrawl-delay: 1",
+        BEFORE.replace("Disallow: /a\nAllow: /a/b", "allow:/a/%62\r\nDISALLOW : /a"),
+        BEFORE.replace("*", "mybot") + f"{US}Disallow: /",
+        BEFORE.replace("Crawl-delay: 2", "Request-rate: 1/2s"),
+        BEFORE.replace("search=yes, ai-input=no", "ai-input=no\nContent-Usage: search=y"),
+        BEFORE.encode("utf-16"),
+    ],
+)
+def test_what_does_not_bind_us_otherwise_is_no_change(after):
+    assert change(BEFORE, after) is None
+
+
+def test_the_lines_that_came_and_went_are_numbered_as_in_their_own_files():
+    found = change(BEFORE, "# New\n" + BEFORE.replace("Allow: /a/b", "Disallow: /c  # why"))
+    assert (found.removed, found.added) == ([(3, "Allow: /a/b")], [(4, "Disallow: /c  # why")])
+    assert (found.closed, found.opened, found.withheld) == (False, False, [])
+
+
+@pytest.mark.parametrize(
+    ("closed", "expected"),
+    [
+        (f"{US}Disallow: /", True),
+        (f"{US}Disallow: *", True),
+        (f"{US}Disallow: /*", True),
+        (f"{BEFORE}User-agent: MyBot\nDisallow: /", True),
+        (f"{US}Disallow: /\nAllow: /a", False),
+        (f"{US}Disallow: /$", False),
+    ],
+)
+def test_a_site_is_closed_when_it_allows_nothing(closed, expected):
+    assert (change(BEFORE, closed).closed, change(closed, "").opened) == (expected, expected)
+
+
+@pytest.mark.parametrize(("line", "delay"), [("Crawl-delay: 10", 10), ("Crawl-delay: 0", None), ("", None)])
+def test_a_new_delay_is_a_change(line, delay):
+    found = change(BEFORE, BEFORE.replace("Crawl-delay: 2", line))
+    assert (found.delay_before, found.delay_after) == (2, delay)
+
+
+@pytest.mark.parametrize(
+    ("after", "withheld"),
+    [
+        (BEFORE.replace("yes", "no"), ["search"]),
+        (f"{BEFORE}Content-Usage: /blog train-ai=n", ["ai-train"]),
+        (f"Content-Signal: ai-train=no\n{BEFORE}", ["ai-train"]),
+        (BEFORE.replace("=no", "=yes"), []),
+    ],
+)
+def test_a_purpose_that_is_newly_withheld_is_named(after, withheld):
+    assert change(BEFORE, after).withheld == withheld
