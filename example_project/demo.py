@@ -29,7 +29,8 @@ def main() -> None:
     print("\nBlocked:")
     for block in map(json.loads, lines.read_text().splitlines()):
         line = f"line {block['line_number']}: " if block["line_number"] else ""
-        print(f"  {block['url']:45} {line}{block['line_text']}")
+        own = "own rule, " if block["reason"] == "own_rule" else ""
+        print(f"  {block['url']:45} {own}{line}{block['line_text']}")
     print("\nStats:")
     for key, value in sorted(crawler.stats.get_stats().items()):
         if key.startswith(("robotstxt/forbidden", "robots_rfc/blocked/", "robots_rfc/blocked_origins")):
@@ -38,7 +39,9 @@ def main() -> None:
 
 
 def show(response: Response) -> None:
-    print(f"  {response.url}", flush=True)
+    proof = response.meta.get("robots_rfc")  # robots.txt itself has none
+    own = f"own rule: {proof['line_text']}" if proof and proof["reason"] == "own_rule" else ""
+    print(f"  {response.url:45} {own}".rstrip(), flush=True)
 
 
 if __name__ == "__main__":

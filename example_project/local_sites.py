@@ -19,6 +19,7 @@ BLOG_ROBOTS = """\
 User-agent: *
 Crawl-delay: 0.5
 Disallow: /drafts/
+Disallow: /api/
 """
 PRODUCTS = ["/products/kettle", "/products/teapot", "/products/cup"]
 
@@ -29,7 +30,7 @@ def page(*links: str, extra: str = "") -> str:
 
 def shop_pages(shop: str, blog: str) -> dict[str, str]:
     entries = "".join(f"<url><loc>{shop}{path}</loc></url>" for path in PRODUCTS)
-    home = [*PRODUCTS, "/?sort=price", "/?sort=name", "/account/orders", "/account/help", f"{blog}/"]
+    home = [*PRODUCTS, "/?sort=price", "/?sort=name", "/account/orders", "/account/help", "/forum", f"{blog}/"]
     return {
         "/robots.txt": SHOP_ROBOTS,
         "/sitemap.xml": f'<?xml version="1.0"?><urlset>{entries}</urlset>',
@@ -40,7 +41,7 @@ def shop_pages(shop: str, blog: str) -> dict[str, str]:
 
 
 def blog_pages() -> dict[str, str]:
-    posts = ["/posts/1", "/posts/2", "/posts/3"]
+    posts = ["/posts/1", "/posts/2", "/posts/3", "/api/posts"]
     return {"/robots.txt": BLOG_ROBOTS, "/": page(*posts, "/drafts/4"), **dict.fromkeys(posts, page("/"))}
 
 

@@ -7,6 +7,11 @@ DOWNLOADER_MIDDLEWARES = {
     "scrapy_robots_rfc.RobotsMiddleware": 100,
 }
 
+ROBOTS_RFC_OWN_RULES = {
+    "127.0.0.1": "Disallow: /forum  # the shop's email of 3 May",
+    "localhost": "Allow: /api/  # the blog's licence",
+}
+
 SPIDER_MIDDLEWARES = {"scrapy_robots_rfc.RobotsMetaMiddleware": 650}
 ROBOTS_RFC_NOFOLLOW = True
 
