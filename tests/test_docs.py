@@ -4,8 +4,11 @@ import doctest
 import json
 import re
 import shlex
+import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 from scrapy.settings import Settings
@@ -16,7 +19,7 @@ from scrapy_robots_rfc.settings import Config, read_config
 from scrapy_robots_rfc.waiting.tickets import State
 
 from .support.crawling import QUIET, ROOT, scrapy, setting_options, write_project
-from .support.sites import links
+from .support.sites import ROBOTS, links
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 PLAIN_SPIDER = """
@@ -77,6 +80,43 @@ def test_the_spiders_in_the_docs_run(shop, run):
     settings, (sitemap, watcher) = blocks("README.md", "python")[0], blocks("docs/spiders.md", "python")
     assert run(settings, sitemap)[0] == [{"url": f"{shop.url}/products/1"}]
     assert "Blocked by line 2" in run(settings, watcher)[1]
+
+
+def test_the_proof_pages_own_rules_do_what_it_says(serve, run, shop, tmp_path):
+    licensed, asked = shop, serve()
+    licensed.routes["/robots.txt"] = "User-agent: *\nDisallow: /"
+
+    def here(text):
+        text = licensed.here(text).replace("https://example.org", asked.url).replace("delay: 10", "delay: 0.1")
+        return text.replace('"example.com"', f'"{licensed.host}"').replace('"example.org"', f'"{asked.host}"')
+
+    settings = blocks("README.md", "python")[0] + here(blocks("docs/proof.md", "python")[0])
+    urls = licensed.urls("/api/1", "/cart") + asked.urls("/forum", "/a")
+    run(settings, f"{PLAIN_SPIDER}    start_urls = {urls}\n    def parse(self, response): pass")
+    assert (licensed.pages, asked.pages) == (["/api/1"], ["/a"])
+    command, output = here(blocks("docs/proof.md", "console")[0]).split("\n", 1)
+    assert scrapy(*shlex.split(command)[2:], cwd=tmp_path).stdout == output
+
+
+def test_the_proof_pages_spider_keeps_proof_and_leaves_out_what_opts_out(shop, run, tmp_path):
+    _, spider, archive, purposes = blocks("docs/proof.md", "python")
+    shop.routes[ROBOTS] = "User-agent: *\nDisallow: /cart\nCrawl-delay: 1\n"
+    shop.routes["/products/1"] = '<meta name="robots" content="noai">'
+    (item,), log = run(f"{blocks('README.md', 'python')[0]}{archive}{purposes}USER_AGENT = 'MyBot'", spider)
+    shown = json.loads(shop.here(blocks("docs/proof.md", "json")[0]))
+    shown["robots"]["fetched_at"] = item["robots"]["fetched_at"]
+    assert item == shown
+    assert shop.here(blocks("docs/proof.md", "text")[0]).strip() in log
+    with closing(sqlite3.connect(tmp_path / "robots-archive.db")) as connection:
+        assert connection.execute(blocks("docs/proof.md", "sql")[0]).fetchall() == [(shop.routes[ROBOTS],)]
+
+
+@pytest.mark.parametrize("example", [1, 2])
+def test_the_proof_pages_commands_print_what_it_shows(tmp_path, example):
+    write_project(tmp_path, blocks("docs/proof.md", "python")[2])
+    shutil.copy(ROOT / "tests/fixtures/archive-v1.sqlite", tmp_path / "robots-archive.db")
+    command, output = blocks("docs/proof.md", "console")[example].split("\n", 1)
+    assert scrapy(*shlex.split(command)[2:], cwd=tmp_path).stdout == output
 
 
 def test_the_moving_pages_subclass_and_test_work_together(tmp_path):
