@@ -77,10 +77,8 @@ class ArchiveClient:
             message = "The archive %s lacks %s of robots.txt that this crawl relied on"
             self._context.log.say(ERROR, message, self._where, counted(self._lost, "answer"))
         if self._thread:
-            self._thread.submit(self._writer.close, closed := Future[None]())
+            self._thread.submit(self._writer.close, Future[None]())
             self._thread.stop()
-            while not closed.done() and monotonic() < deadline:  # it folds its log into the file
-                await after(0.01)
 
     def _write(self) -> None:
         if self._writing or not self._backlog:

@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -28,6 +28,7 @@ _FORMAT = database.Format(
             status INTEGER NOT NULL, sha256 TEXT REFERENCES bodies, fetched_at TEXT)""",
         f"CREATE INDEX sightings_by_origin ON sightings (origin, {_MOMENT})",
     ),
+    wal=False,  # people copy and rename an archive, also while a crawl runs
 )
 
 
@@ -70,8 +71,10 @@ class ArchiveWriter:
     def check(self) -> None:
         """Make the file if there is none. Raises ValueError if it cannot be written to."""
         try:
-            if self._path.is_dir() or not self._path.parent.is_dir():
-                raise ValueError("it is a folder" if self._path.is_dir() else "its folder does not exist")
+            if not self._path.parent.is_dir():
+                raise ValueError("its folder does not exist")
+            if self._path.exists() and not self._path.is_file():
+                raise ValueError("it is a folder" if self._path.is_dir() else "it is not an ordinary file")
             with closing(database.connect(self._path, _FORMAT, _GLANCE)) as connection:
                 connection.execute("BEGIN IMMEDIATE")
                 connection.execute("INSERT OR IGNORE INTO bodies VALUES ('', '')")  # closing takes it back
@@ -98,9 +101,9 @@ class ArchiveWriter:
             self._open = None
 
     def _connection(self) -> sqlite3.Connection:
-        # SQLite would go on writing to a file that has been deleted, and all of it would be lost in silence.
+        # SQLite notices this too, but calls it a read-only database.
         if self._open and not (self._path.exists() and os.path.samestat(self._open[1], self._path.stat())):
-            raise OSError("the file has been deleted or replaced")
+            raise OSError("the file has been moved, deleted or replaced")
         self._open = self._open or (database.connect(self._path, _FORMAT, LOCK_WAIT), self._path.stat())
         return self._open[0]
 
@@ -110,19 +113,18 @@ class ArchiveReader:
 
     def __init__(self, path: Path) -> None:
         path = path.resolve(strict=True)
-        # Readers share memory with writers through a file beside it. A finished archive is whole without that.
-        sealed = not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists()
         database.refuse_foreign_file(path, _FORMAT)
-        uri = f"{path.as_uri()}?{'immutable=1' if sealed else 'mode=rw'}"
-        self._connection = sqlite3.connect(uri, timeout=LOCK_WAIT, uri=True)
+        # Not read-only, since it may have to undo the half-done write of a crawl that was killed.
+        self._connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=LOCK_WAIT, uri=True)
         try:
             database.require_ours(self._connection, _FORMAT)
         except Exception:
             self.close()
             raise
 
-    def origins(self) -> Iterator[str]:
-        return (origin for (origin,) in self._connection.execute("SELECT DISTINCT origin FROM sightings ORDER BY 1"))
+    def origins(self) -> list[str]:
+        """All at once, since no crawl can write while a query is open."""
+        return [origin for (origin,) in self._connection.execute("SELECT DISTINCT origin FROM sightings ORDER BY 1")]
 
     def history(self, origin: str) -> list[Sighting]:
         """In the order in which they were fetched."""

@@ -11,6 +11,7 @@ class Format(NamedTuple):
     mark: bytes  # four, which are the file's application_id
     version: int
     schema: tuple[str, ...]
+    wal: bool  # quicker, but the newest rows are then in a second file
 
     @property
     def application_id(self) -> int:
@@ -55,10 +56,11 @@ def _prepare(connection: sqlite3.Connection, of: Format) -> None:
             connection.execute(f"PRAGMA user_version = {of.version}")
         connection.execute("COMMIT")
     require_ours(connection, of)
-    # When processes start together, the switch fails for all but one, and that one makes it for all.
-    with suppress(sqlite3.OperationalError):
-        connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = NORMAL")
+    if of.wal:
+        # When processes start together, the switch fails for all but one, and that one makes it for all.
+        with suppress(sqlite3.OperationalError):
+            connection.execute("PRAGMA journal_mode = WAL")
+        connection.execute("PRAGMA synchronous = NORMAL")
 
 
 def _pragma(connection: sqlite3.Connection, name: str) -> int:

@@ -17,7 +17,7 @@ _SCHEMA = (
         PRIMARY KEY (origin, agent))""",
     "CREATE INDEX robots_fetched_at ON robots (fetched_at)",
 )
-_FORMAT = database.Format("store", b"9309", VERSION, _SCHEMA)
+_FORMAT = database.Format("store", b"9309", VERSION, _SCHEMA, wal=True)
 _LOAD = "SELECT * FROM robots WHERE origin = ? AND agent = ?"
 _SAVE = f"""
     INSERT OR REPLACE INTO robots (origin, agent, {", ".join(FIELDS)})

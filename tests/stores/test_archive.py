@@ -1,5 +1,6 @@
 """What crawls write to ROBOTS_RFC_ARCHIVE. ``tests/commands/test_history.py`` reads it back."""
 
+import os
 import shutil
 import sqlite3
 from contextlib import closing
@@ -12,6 +13,7 @@ from scrapy_robots_rfc.crawl import archive as client
 from ..support.crawling import AT_ONCE, ROOT, RUNTIMES, Crawl, block_until, crawls, logged, until
 from ..support.middlewares import KEY
 from ..support.sites import PRIVATE, ROBOTS, hang, in_turn, links, once, redirect
+from .conftest import Sqlite
 from .test_sqlite import FOREIGN
 
 SAMPLE = ROOT / "tests/fixtures/archive-v1.sqlite"
@@ -140,6 +142,13 @@ async def test_an_unusable_path_stops_the_crawl(serve, tmp_path, path, cause):
 
 
 @crawls
+async def test_a_pipe_or_a_device_is_refused_before_it_is_opened(archive):
+    os.mkfifo(archive.path)
+    with pytest.raises(ValueError, match="not an ordinary file"):
+        await Crawl(**archive.on)
+
+
+@crawls
 async def test_a_write_that_hangs_holds_up_neither_the_reactor_nor_the_site(serve, archive, monkeypatch):
     monkeypatch.setattr("scrapy_robots_rfc.stores.archive.LOCK_WAIT", 3600)
     await Crawl(**archive.on)
@@ -177,15 +186,15 @@ async def test_what_could_not_be_written_is_counted(serve, archive, impatient, c
 
 
 @crawls
-async def test_a_file_that_is_deleted_under_a_crawl_is_an_error_and_is_begun_again(serve, archive, impatient, caplog):
+async def test_a_file_that_is_renamed_under_a_crawl_is_whole_and_a_new_one_is_begun(serve, archive, impatient, caplog):
     later = serve(OTHER)
     site = serve(PRIVATE, {"/": once(lambda: not archive.path.exists(), links(later.url))})
     crawl = Crawl([site.url], **archive.on)
     await until(lambda: "robots_rfc/archive/saved" in crawl.stats)
-    archive.path.unlink()
+    old = Sqlite(archive.path.rename(archive.path.with_name("old.db")))
     await crawl
-    assert archive.seen("origin") == [(later.url,)]
-    assert ["deleted or replaced" in error for error in logged(caplog, "ERROR")] == [True]
+    assert (old.sql("SELECT origin FROM sightings"), archive.seen("origin")) == ([(site.url,)], [(later.url,)])
+    assert ["moved, deleted or replaced" in error for error in logged(caplog, "ERROR")] == [True]
 
 
 @crawls
