@@ -3,7 +3,6 @@
 import math
 from contextlib import suppress
 from functools import partial
-from logging import INFO
 from typing import TYPE_CHECKING
 
 from scrapy import Request, Spider, signals
@@ -56,7 +55,7 @@ class RobotsMiddleware:
         self._context = context = CrawlContext.of(crawler)
         config, time = context.config, TimeSource()
         if not config.obey:
-            context.log.say(INFO, "ROBOTSTXT_OBEY is False, so RobotsMiddleware is off and robots.txt is not obeyed")
+            wiring.report_off(context)
             raise NotConfigured
         wiring.check_settings(context)
         self._store = StoreClient(config.store, context) if config.store else None

@@ -7,7 +7,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -20,7 +20,7 @@ from .protocol.dialect import NAMED, Dialect, profile_of
 from .protocol.encoding import MAX_BYTES, text_of, utf8
 from .protocol.origins import canonical_host, with_parents
 from .protocol.own_lint import first_problem
-from .protocol.own_rules import EVERY_HOST, Entry, OwnRules, own_source
+from .protocol.own_rules import EVERY_HOST, NO_OWN_RULES, Entry, OwnRules, own_source
 from .protocol.usage import PURPOSE, purpose_name
 from .reporting.files import FORMATS
 from .reporting.text import loggable, without_credentials
@@ -57,7 +57,7 @@ class Config:
     store: Location | None = None
     fetch_meta: frozenset[str] = frozenset()
     browser: str = "pages"
-    own_rules: OwnRules = field(default_factory=lambda: OwnRules({}))
+    own_rules: OwnRules = NO_OWN_RULES
     archive: Path | None = None
 
     @property
@@ -219,7 +219,10 @@ def _meta_key(value: object) -> str:
 
 def _own_rules(value: Any) -> OwnRules:
     if isinstance(value, str) and value.lstrip().startswith("{"):
-        value = json.loads(value, object_pairs_hook=tuple)  # a dict would drop all but one of a host's entries
+        try:
+            value = json.loads(value, object_pairs_hook=tuple)  # a dict would drop all but one of a host's entries
+        except ValueError as error:
+            raise _BadPart(f" is not valid JSON: {error}.") from None
     else:
         _require(not value or isinstance(value, Mapping))
         value = value.items() if value else ()
@@ -241,6 +244,8 @@ def _own_entry(where: str, lines: object) -> Entry:
                 body = file.read(MAX_BYTES + 1)
         except OSError as error:
             raise _BadPart(f"{where}, cannot be read: {error.strerror}.") from None
+        if not body:
+            raise _BadPart(f"{where}, is empty. If it is meant to be, put a comment in it.")
     elif isinstance(lines, str) or (isinstance(lines, list | tuple) and all(isinstance(line, str) for line in lines)):
         body = utf8(lines if isinstance(lines, str) else "\n".join(lines))
     else:

@@ -6,7 +6,7 @@ import pytest
 
 from scrapy_robots_rfc import RobotsAwareSpider
 
-from .support.crawling import AT_ONCE, HOLDING, Crawl, crawls, scrapy, setting_options, until
+from .support.crawling import AT_ONCE, HOLDING, Crawl, crawls, logged, scrapy, setting_options, until
 from .support.middlewares import Gateway, beside, gateway_route
 from .support.sites import PRIVATE, ROBOTS, delayed, in_turn, redirect, smallest_gap
 from .support.spider import Follower
@@ -96,6 +96,20 @@ async def test_a_redirect_is_judged_like_any_request(serve):
     crawl = await Crawl(site.urls(*routes, "/api/in"), **own(API, "Disallow: /api/secret", host=site.host))
     assert (sorted(site.pages), other.pages) == (sorted([*routes, "/api/in", "/api/2"]), [])
     assert sorted(crawl.reasons) == ["own_rule", "rule", "rule"]
+
+
+@crawls
+async def test_dot_segments_lead_neither_out_of_a_licensed_path_nor_into_a_forbidden_one(serve):
+    licensed, polite = serve(CLOSED), serve()
+    urls = licensed.urls("/api/../a", "/api/%2e%2E/b") + polite.urls("/a/../forum")
+    crawl = await Crawl([{"url": url, "meta": {"verbatim_url": True}} for url in urls], **own(API, FORUM))
+    assert (licensed.pages, polite.pages, sorted(crawl.reasons)) == ([], [], ["own_rule", "rule", "rule"])
+
+
+@crawls
+async def test_own_rules_that_are_turned_off_get_a_warning(caplog):
+    await Crawl(ROBOTSTXT_OBEY=False, **own(FORUM))
+    assert logged(caplog, "WARNING") == ["ROBOTS_RFC_OWN_RULES is not obeyed, since ROBOTSTXT_OBEY is False"]
 
 
 @crawls

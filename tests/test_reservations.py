@@ -14,6 +14,8 @@ NOAI = '<meta name="robots" content="noai">'
 RESERVED = {
     "Content-Usage: train-ai=n": reply("page", Content_Usage="train-ai=n"),
     "Content-Usage: search=y, ai-train=n": reply("page", Content_Usage="search=y, ai-train=n"),
+    "Content-Usage: search=y; Train-AI=N,": reply("page", Content_Usage="search=y; Train-AI=N,"),
+    "Content-Usage: train-ai=n,train-ai=y": reply("page", Content_Usage="train-ai=n", content_usage="train-ai=y"),
     "tdm-reservation: 1": reply(b"%PDF", TDM_Reservation=1, Content_Type="application/pdf"),
     "X-Robots-Tag: noindex, NoAI": reply("page", X_Robots_Tag="noindex, NoAI"),
     "X-Robots-Tag: testbot: noai": reply("page", X_Robots_Tag="testbot: noai"),

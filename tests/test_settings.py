@@ -33,7 +33,7 @@ BAD = {
     "STATS_LIMIT": [-1],
     "FETCH_META": [[1], [""], {"a": 1}, True],
     "BROWSER": ["frames", True],
-    "OWN_RULES": ["Disallow: /", ["Disallow: /"], '{"*": ', True],
+    "OWN_RULES": ["Disallow: /", ["Disallow: /"], True],
     "ARCHIVE": ["sqlite:///a.db", ":memory:", ["a.db"], True],
     "STORE": ["s.db", "sqlite://s.db", "sqlite:///", "redis://", "redis://h:port", "redis://h/x", "mysql://h", 1],
 }

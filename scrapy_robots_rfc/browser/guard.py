@@ -15,6 +15,7 @@ from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied
 from ..crawl.internals import Send
 from ..crawl.outcomes import is_robots_fetch
+from ..crawl.pages import add_wishes
 from ..crawl.runtime import Waiter, run_on
 from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin
@@ -70,14 +71,16 @@ class BrowserGuard:
         return self._context.scrapy.client.has_browser and bool(request.meta.get("playwright"))
 
     async def _load(self, send: Send, on_refusal: Callable[[], object], request: Request) -> Response | Request:
-        visit = Visit(_as_lender(request))
+        visit, config = Visit(_as_lender(request)), self._context.config
         # A retry has the page of the try before it.
         spiders_page = None if request.meta.get("retry_times") else request.meta.get("playwright_page")
         try:
             result = await self._visit(send, request, visit)
             for url in visit.unjudged:
                 await self._enforcer.enforce_landing(visit.request, url, Stage.IN_BROWSER)
-            if self._context.config.purposes and request.meta.get("playwright_page") is not spiders_page:
+            if isinstance(result, Response) and (config.purposes or config.nofollow):
+                add_wishes(result, visit.last_headers)  # it has the first document's headers, and the last one's body
+            if config.purposes and request.meta.get("playwright_page") is not spiders_page:
                 self._opened[request] = visit.loop
             return result
         except RobotsDenied:

@@ -18,6 +18,7 @@ class Visit:
         self.only_first = only_first  # nothing else is let through, not even a redirect
         self.page: Any = None
         self.first_response: Any = None
+        self.last_headers: dict[str, str] = {}  # of the document that the page has come to show
         self._navigations: list[str] = []  # of the page itself
         self.allowed = set() if only_first else {urldefrag(request.url).url}
         self.refused: dict[str, Exception] = {}
@@ -82,6 +83,8 @@ class Visit:
 
     def _note_response(self, response: Any) -> None:
         self.first_response = self.first_response or response
+        if self.is_main(response.request):
+            self.last_headers = response.headers
 
     def _note_failure(self, asked: Any) -> None:
         self._stopped.add(asked.url)

@@ -11,7 +11,7 @@ from ..sites.site import Kind, Site
 from ..stores.archive import Sighting
 from . import terminal
 from .dates import Period
-from .history import History
+from .history import History, SiteHistory
 
 
 class _Changed(NamedTuple):
@@ -24,24 +24,22 @@ class _Changed(NamedTuple):
 
 def run_changes(history: History, since: Period, *, as_json: bool) -> int:
     moment = stamp(since.first)
-    changed = seen = unseen = 0
+    changed = known = unknown = 0
     for origin in history.origins():
-        site = history.of(origin)
-        if not (later := site.after(moment)):
-            unseen += 1
-            continue
-        seen += 1
-        if found := _compare(history, site.agent, site.at(moment) or later[0], later[-1]):
-            changed += 1
-            if as_json:
-                terminal.show_json(_as_json(found))
-            else:
-                for line in _as_text(found):
-                    terminal.show(line)
+        pairs = [(site.agent, *pair) for site in history.of(origin) if (pair := _then_and_now(site, moment))]
+        changes = [found for pair in pairs if (found := _compare(history, *pair))]
+        changed, known, unknown = changed + bool(changes), known + bool(pairs), unknown + (not pairs)
+        for found in changes:
+            _show(found, as_json=as_json)
     if not as_json:
-        others = f"; {counted(unseen, 'more site')} not fetched since, so not known" if unseen else ""
-        terminal.show(f"{changed:,} of {counted(seen, 'site')} changed since {moment}{others}")
+        others = f"; {counted(unknown, 'more site')} not fetched again since, so not known" if unknown else ""
+        terminal.show(f"{changed:,} of {counted(known, 'site')} changed since {moment}{others}")
     return 1 if changed else 0
+
+
+def _then_and_now(site: SiteHistory, moment: str) -> tuple[Sighting, Sighting] | None:
+    copies = [*filter(None, [site.at(moment)]), *site.after(moment)]
+    return (copies[0], copies[-1]) if len(copies) > 1 else None
 
 
 def _compare(history: History, agent: str, before: Sighting, after: Sighting) -> _Changed | None:
@@ -54,6 +52,14 @@ def _compare(history: History, agent: str, before: Sighting, after: Sighting) ->
 
 def _terms(site: Site, agent: str) -> Terms:
     return terms_of(site.robots, agent, closed_by_status=site.kind is Kind.CLOSED)
+
+
+def _show(found: _Changed, *, as_json: bool) -> None:
+    if as_json:
+        terminal.show_json(_as_json(found))
+    else:
+        for line in _as_text(found):
+            terminal.show(line)
 
 
 def _as_json(found: _Changed) -> dict[str, object]:

@@ -10,7 +10,9 @@ from scrapy.settings import Settings
 from ..crawl.clients import Client, client_of
 from ..crawl.identity import default_header
 from ..crawl.runtime import as_completed
+from ..protocol.agents import product_token
 from ..protocol.origins import Origin
+from ..protocol.own_rules import NO_OWN_RULES
 from ..protocol.robots import group_of
 from ..protocol.verdict import Reason
 from ..reporting.text import without_credentials
@@ -63,15 +65,14 @@ class Check:
     def against_archive(self, history: History, when: Period, settings: Settings) -> int:
         client = client_of(settings)
         for origin, items in self._by_origin.items():
-            known = history.of(origin.name)
-            if not (items := self._judge_without_asking(items, known.agent, client)):
-                continue
-            if archived := known.copy_for(when):
-                self._judge(items, history.site(archived.sighting), known.agent, client, archived)
-            else:
-                first = f" from that time; its first is from {known.sightings[0].moment}" if known.sightings else ""
-                why = f"the archive has no copy of {origin.robots_url}{first}"
-                self._results.give_up([item.position for item in items], why)
+            copies = [(site.agent, copy) for site in history.of(origin.name, when) if (copy := site.copy_for(when))]
+            sites = [(history.site(copy.sighting), agent, copy) for agent, copy in copies]
+            if not sites:
+                first = history.first_moment(origin.name)
+                which = f" from that time; its first is from {first}" if first else ""
+                self._results.note_trouble(f"the archive has no copy of {origin.robots_url}{which}")
+            for item in items:
+                self._results.add(item.position, [self._past_result(item, *each, client) for each in sites])
         return self._results.finish()
 
     def against_sites(self, settings: Settings) -> int:
@@ -103,12 +104,23 @@ class Check:
                 others.append(item)
         return others
 
-    def _judge(self, items: list[_Item], site: Site, agent: str, client: Client, copy: Archived | None = None) -> None:
-        group, name = group_of(site.rules(agent)), site.name(agent)
+    def _judge(self, items: list[_Item], site: Site, agent: str, client: Client) -> None:
         for item in items:
-            verdict = judge(site, item.url, agent, self._config, client)
-            applied = None if verdict.reason is Reason.own_rule else group
-            self._results.add(item.position, Result(item.given, verdict, name, applied, site.fetch, copy))
+            self._results.add(item.position, [_result(item, site, agent, self._config, client)])
+
+    def _past_result(self, item: _Item, site: Site, agent: str, copy: Archived, client: Client) -> Result:
+        result = _result(item, site, agent, self._config, client)
+        note = f"as {product_token(result.agent)}; {copy.note}"
+        if result.verdict.reason is Reason.own_rule:
+            alone = judge(site, item.url, agent, replace(self._config, own_rules=NO_OWN_RULES), client)
+            note += f"; the own rule is today's, and the copy alone {'allows' if alone else 'blocks'} it"
+        return result._replace(archived=copy._replace(note=note))
+
+
+def _result(item: _Item, site: Site, agent: str, config: Config, client: Client) -> Result:
+    verdict = judge(site, item.url, agent, config, client)
+    group = None if verdict.reason is Reason.own_rule else group_of(site.rules(agent))
+    return Result(item.given, verdict, site.name(agent), group, site.fetch)
 
 
 def _url_and_origin(given: str, *, offline: bool) -> tuple[str, Origin]:

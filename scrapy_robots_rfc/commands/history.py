@@ -29,15 +29,14 @@ class Archived(NamedTuple):
 
 
 class SiteHistory(NamedTuple):
-    """All that the archive has of one origin."""
+    """All that the archive has of one origin, as one of our names sees it."""
 
-    agent: str  # to read its files as
-    sightings: list[Sighting]  # the oldest first
+    agent: str
+    sightings: list[Sighting]  # under any name, the oldest first
 
     def at(self, moment: str) -> Sighting | None:
         """The last that had been fetched by then."""
-        earlier = [sighting for sighting in self.sightings if sighting.moment <= moment]
-        return next(reversed(self._ours(earlier)), None)
+        return next(reversed(self._ours(self._until(moment))), None)
 
     def after(self, moment: str) -> list[Sighting]:
         return [sighting for sighting in self._ours(self.sightings) if sighting.moment > moment]
@@ -52,10 +51,15 @@ class SiteHistory(NamedTuple):
         age = (when.last - datetime.fromisoformat(sighting.moment)).total_seconds()
         if stale := age > MAX_LIFETIME:
             notes.append(f"over a day old by then, at {duration(age)}")
+        if not (newest := self._until(last)[-1]).has_same_answer(sighting):
+            notes.append(f"{newest.agent} had been shown another since")
         that_day = [self.at(first), *(later for later in self.after(first) if later.moment <= last)]
         if any(other and not other.has_same_answer(sighting) for other in that_day):
             notes.append("the file changed on that day, so give a time for an earlier copy")
         return Archived(sighting, stale, "; ".join(notes))
+
+    def _until(self, moment: str) -> list[Sighting]:
+        return [sighting for sighting in self.sightings if sighting.moment <= moment]
 
     def _ours(self, sightings: list[Sighting]) -> list[Sighting]:
         """A site may show each crawler another file, so others' copies count only if we have none."""
@@ -63,21 +67,26 @@ class SiteHistory(NamedTuple):
 
 
 class History:
-    """Owns the open archive, and knows which name to read it by."""
+    """Owns the open archive, and knows which names to read it by."""
 
     def __init__(self, reader: ArchiveReader, settings: Settings, config: Config) -> None:
         self._reader, self._config = reader, config
-        self._agent = config.user_agent or default_header(settings)
         priorities = (settings.getpriority(name) for name in ("ROBOTSTXT_USER_AGENT", "USER_AGENT"))
-        self._agent_was_given = SETTINGS_PRIORITIES["cmdline"] in priorities
+        was_given = SETTINGS_PRIORITIES["cmdline"] in priorities
+        self._agent = (config.user_agent or default_header(settings)) if was_given else None
         self.origins = reader.origins
 
-    def of(self, origin: str) -> SiteHistory:
-        """A spider may have a name of its own, which the project's settings do not show."""
+    def of(self, origin: str, until: Period | None = None) -> list[SiteHistory]:
+        """For each name that had seen the site, since the project's settings do not show a spider's own."""
         sightings = self._reader.history(origin)
-        if self._agent_was_given or not sightings or any(each.is_for(self._agent) for each in sightings):
-            return SiteHistory(self._agent, sightings)
-        return SiteHistory(sightings[-1].agent, sightings)
+        if self._agent:
+            return [SiteHistory(self._agent, sightings)]
+        last = stamp(until.last) if until else None
+        names = {each.agent.lower(): each.agent for each in sightings if not last or each.moment <= last}
+        return [SiteHistory(name, sightings) for name in names.values()]
+
+    def first_moment(self, origin: str) -> str | None:
+        return next((sighting.moment for sighting in self._reader.history(origin)), None)
 
     def site(self, sighting: Sighting) -> Site:
         if not (origin := origin_of(sighting.origin)):

@@ -18,7 +18,7 @@ class Result(NamedTuple):
     agent: str
     group: str | None
     fetch: str
-    archived: Archived | None
+    archived: Archived | None = None
 
 
 class Results:
@@ -26,28 +26,27 @@ class Results:
 
     def __init__(self, total: int, code: int, *, as_json: bool) -> None:
         self._total, self._code, self._as_json = total, code, as_json
-        self._waiting: dict[int, Result | None] = {}
+        self._waiting: dict[int, list[Result]] = {}
         self._shown = 0
         self._progress = terminal.Progress(total)
 
     def begin(self) -> None:
         self._progress.draw(0)
 
-    def add(self, position: int, result: Result | None) -> None:
-        self._waiting[position] = result
+    def add(self, position: int, results: list[Result]) -> None:
+        """All there is for one URL."""
+        self._waiting[position] = results
         while self._shown in self._waiting:
-            if ready := self._waiting.pop(self._shown):
+            for ready in self._waiting.pop(self._shown):
                 self._progress.clear()
                 self._show(ready)
             self._shown += 1
         self._progress.draw(self._shown + len(self._waiting))
 
-    def give_up(self, positions: list[int], why: str) -> None:
+    def note_trouble(self, why: str) -> None:
         self._progress.clear()
         terminal.complain(why)
         self._code = TROUBLE
-        for position in positions:
-            self.add(position, None)
 
     def finish(self) -> int:
         self._progress.clear()

@@ -1,13 +1,13 @@
 """What a response's headers and meta tags ask of crawlers."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from scrapy.http import HtmlResponse, Response, TextResponse
 
 from ..protocol.agents import tokens_of
 from ..protocol.directives import is_addressed, read_directives
-from ..protocol.usage import AI_TRAIN, purpose_name, usage_choices
+from ..protocol.usage import AI_TRAIN, refused_in_header
 from .outcomes import header_of
 
 _TDM = "tdm-reservation"
@@ -29,7 +29,7 @@ def directives_of(response: Response, agent: str) -> Iterator[tuple[str, str]]:
 def reservation_in(response: Response, agent: str, purposes: Collection[str]) -> str | None:
     """The header or tag that withholds the response from one of the purposes. No other can take that back."""
     usage = header_of(response.headers, b"Content-Usage").strip()
-    if any(purpose_name(key) in purposes and not allowed for key, allowed in (usage_choices(usage) if usage else ())):
+    if usage and not refused_in_header(usage).isdisjoint(purposes):
         return f"Content-Usage: {usage}"
     if AI_TRAIN not in purposes:
         return None
@@ -40,6 +40,13 @@ def reservation_in(response: Response, agent: str, purposes: Collection[str]) ->
         return source
     reserving = (tag for tag in _meta_tags(response) if tag[0].lower() == _TDM and tag[1].strip() == "1")
     return next((_as_tag(*tag) for tag in reserving), None)
+
+
+def add_wishes(response: Response, headers: Mapping[str, str]) -> None:
+    """Give ``response`` those of the ``headers``, named in lower case, that ask something of crawlers."""
+    for name in ("content-usage", "x-robots-tag", _TDM):
+        if (value := headers.get(name)) and value.encode() not in response.headers.getlist(name):
+            response.headers.appendlist(name, value.split("\n"))
 
 
 def elements_of(response: Response, *names: str) -> Iterator[Any]:

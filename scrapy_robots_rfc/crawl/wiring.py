@@ -1,6 +1,6 @@
 """Catches set-ups that would not do what their author expects."""
 
-from logging import WARNING
+from logging import INFO, WARNING
 from typing import Any
 
 from scrapy.settings import BaseSettings, default_settings
@@ -27,6 +27,12 @@ def entries_for(settings: BaseSettings, setting: str, component: str) -> dict[An
 
 def name_of(entry: object) -> str:
     return f"{entry.__module__}.{entry.__qualname__}" if isinstance(entry, type) else str(entry)
+
+
+def report_off(context: CrawlContext) -> None:
+    context.log.say(INFO, "ROBOTSTXT_OBEY is False, so RobotsMiddleware is off and robots.txt is not obeyed")
+    if context.config.own_rules:
+        context.log.say(WARNING, "ROBOTS_RFC_OWN_RULES is not obeyed, since ROBOTSTXT_OBEY is False")
 
 
 def check_settings(context: CrawlContext) -> None:

@@ -85,5 +85,8 @@ class OwnRules:
         return [(distance, entry) for distance, name in enumerate(names) for entry in self._by_host.get(name, ())]
 
 
+NO_OWN_RULES = OwnRules({})
+
+
 def _length(value: str) -> int:
     return max(read_pattern(spelling, _PROFILE)[0] for spelling in spellings(value, _PROFILE))

@@ -37,10 +37,16 @@ def near_misses(purposes: Iterable[str]) -> Iterator[tuple[str, str]]:
             yield purpose, purpose_name(close[0])
 
 
+def refused_in_header(content_usage: str) -> set[str]:
+    """More lenient than the draft, which has a header with one slip ignored: a page that seems to say no stays out."""
+    pairs = (pair.partition("=") for pair in re.split(r"[,;]", content_usage.lower()))
+    return {purpose_name(key.strip()) for key, _, value in pairs if value.strip(' \t"') in ("n", "no")}
+
+
 def read_statements(records: Iterable[Line], profile: Profile) -> Iterator[Statement]:
     for number, kind, value in records:
         if kind in (CONTENT_SIGNAL, CONTENT_USAGE) and (parts := _PATH_AND_REST.match(value)):
-            read = _signal_choices if kind == CONTENT_SIGNAL else usage_choices
+            read = _signal_choices if kind == CONTENT_SIGNAL else _usage_choices
             choices = [(purpose_name(key), allowed) for key, allowed in read(parts[2])]
             for spelling in spellings(parts[1] or "", profile):
                 length, pattern = read_pattern(spelling, profile)
@@ -67,7 +73,7 @@ def _signal_choices(text: str) -> Iterator[tuple[str, bool]]:
             yield key, value == "yes"
 
 
-def usage_choices(text: str) -> Iterator[tuple[str, bool]]:
+def _usage_choices(text: str) -> Iterator[tuple[str, bool]]:
     try:
         members = http_sf.parse(text.encode("latin-1"), tltype="dictionary")
     except (ValueError, IndexError, OverflowError):

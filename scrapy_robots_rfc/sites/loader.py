@@ -251,6 +251,7 @@ class RulesLoader:
 
 def report_given_up(context: CrawlContext, robots_url: str, fetch: str) -> None:
     fate = "are allowed" if _fate(context.config) == "allowed" else "fail"
+    fate += " unless an own rule decides" if context.config.own_rules else ""
     message = "Gave up on %s, which %s. The site's requests %s, until a later try succeeds."
     context.log.of_site(ERROR, "were given up as unreachable", message, robots_url, fetch, fate)
 

@@ -13,7 +13,7 @@ from ..protocol.encoding import LOOKAHEAD
 from ..protocol.markup import is_markup, unwrapped
 from ..protocol.origins import Origin, is_robots_url
 from ..protocol.robots import RobotsTxt, Rules, chosen_name, delay_refusal, has_records, rules_for_header, usage_refusal
-from ..protocol.targets import ROBOTS_PATH
+from ..protocol.targets import ROBOTS_PATH, without_dot_segments
 from ..protocol.verdict import EXEMPT, NO_RULE, Reason, Verdict
 from ..reporting.blocks import HTML_PAGE, REFUSED, SiteNote
 from ..reporting.text import loggable
@@ -162,8 +162,10 @@ def _describe(origin: Origin, answer: Answer, kind: Kind) -> str:
 
 def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> Verdict:
     """What the download handler makes of the URL must be allowed too."""
-    verdict = _as_written(site, url, agent, config)
-    for sent in client.other_spellings(url) if verdict.allowed else ():
+    verdict, others = _as_written(site, url, agent, config), client.other_spellings(url)
+    if config.own_rules and (resolved := without_dot_segments(url)) != url and config.own_rules.cover(site.origin.host):
+        others.append(resolved)  # the server will resolve /api/../a, and a licence for /api/ does not reach there
+    for sent in others if verdict.allowed else ():
         if not (verdict := _as_written(site, sent, agent, config)).allowed:
             break
     return verdict

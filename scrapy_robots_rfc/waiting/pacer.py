@@ -66,14 +66,14 @@ class Pacer:
         config = self._config
         if not config.crawl_delay or config.exempts(origin.host):
             return 0
+        covered = config.own_rules.cover(origin.host)
         if asked > config.max_crawl_delay:
             outcome = "it is skipped" if config.skips(asked) else "the limit is used instead"
+            outcome += ", but for what own rules allow" if config.skips(asked) and covered else ""
             message = "%s asks for %g s between requests, more than ROBOTS_RFC_MAX_CRAWL_DELAY (%g s), so %s"
             topic = "asked for too long a delay"
             self._log.of_site(WARNING, topic, message, origin.name, asked, config.max_crawl_delay, outcome)
-        # What own rules allow is fetched even from a site that is skipped.
-        skipped = config.skips(asked) and not config.own_rules.cover(origin.host)
-        return min(asked, config.max_crawl_delay) if config.paces and not skipped else 0
+        return min(asked, config.max_crawl_delay) if config.paces and (covered or not config.skips(asked)) else 0
 
     def contacted(self, origin: Origin, age: float) -> None:
         """Another run or worker fetched the origin's robots.txt ``age`` seconds ago."""

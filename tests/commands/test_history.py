@@ -40,10 +40,18 @@ def now():
 @pytest.mark.parametrize(
     ("date", "code", "note"),
     [
-        ("2026-05-01T08:00:00Z", 0, "(copy fetched 2026-05-01T08:00:00.000+00:00)"),
-        ("2026-05-01", 0, "(copy fetched 2026-05-01T08:00:00.000+00:00)"),
-        ("2026-05-10T09:59:59+02:00", 0, "(copy fetched 2026-05-01T08:00:00.000+00:00; over a day old by then"),
-        ("2026-05-10T10:00:00+02:00", 1, "line 3: Disallow: /forum (copy fetched 2026-05-10T08:00:00.000+00:00)"),
+        ("2026-05-01T08:00:00Z", 0, "(as MyBot; copy fetched 2026-05-01T08:00:00.000+00:00)"),
+        ("2026-05-01", 0, "(as MyBot; copy fetched 2026-05-01T08:00:00.000+00:00)"),
+        (
+            "2026-05-10T09:59:59+02:00",
+            0,
+            "(as MyBot; copy fetched 2026-05-01T08:00:00.000+00:00; over a day old by then",
+        ),
+        (
+            "2026-05-10T10:00:00+02:00",
+            1,
+            "line 3: Disallow: /forum (as MyBot; copy fetched 2026-05-10T08:00:00.000+00:00)",
+        ),
         ("2026-05-10", 1, "the file changed on that day"),
     ],
 )
@@ -92,8 +100,35 @@ async def test_a_file_that_was_shown_to_another_name_is_not_taken_for_ours(robot
     for agent, body in (("MyBot", PRIVATE), ("Other", "User-agent: *\nDisallow: /")):
         site.routes[ROBOTS] = body
         await Crawl([site.url], USER_AGENT=agent, ROBOTS_RFC_ARCHIVE=tmp_path / "archive.db")
-    assert robots("check", "--at", now(), site.url).returncode == 0
-    assert site.url not in robots("changes", "--since", start).stdout
+    done = robots("check", "--at", now(), "--agent", "MyBot", site.url)
+    assert (done.returncode, "Other had been shown another since" in done.stdout) == (0, True)
+    assert robots("changes", "--since", start).stdout.startswith("0 of 0 sites changed")
+
+
+@crawls
+async def test_each_name_that_crawls_have_used_gets_its_verdict_and_its_changes(robots, serve, tmp_path):
+    site, archive = serve(PRIVATE), {"ROBOTS_RFC_ARCHIVE": tmp_path / "archive.db"}
+    for agent in ("MyBot", "News"):
+        await Crawl([site.url], USER_AGENT=agent, **archive)
+    between, site.routes[ROBOTS] = now(), f"{PRIVATE}User-agent: News\nDisallow: /"
+    for agent in ("News", "Shop"):
+        await Crawl([site.url], USER_AGENT=agent, **archive)
+    verdicts = [rows(robots("check", "--json", "--at", moment, site.url)) for moment in (between, now())]
+    assert [{row["agent"]: row["allowed"] for row in found} for found in verdicts] == [
+        {"MyBot": True, "News": True},
+        {"MyBot": True, "News": False, "Shop": True},
+    ]
+    (change,) = rows(robots("changes", "--since", between, "--json"))
+    assert (change["agent"], change["closed"]) == ("News", True)
+
+
+@pytest.mark.parametrize("setting", ['OWN_RULES={"*": "Disallow: /forum"}', "EXEMPT_HOSTS=example.com"])
+def test_todays_settings_do_not_stand_in_for_a_copy(robots, setting):
+    before, then = (
+        robots("check", "--at", day, FORUM, "-s", f"ROBOTS_RFC_{setting}") for day in ("20010101", "20260501")
+    )
+    assert (before.returncode, before.stdout, "copy fetched 2026-05-01" in then.stdout) == (2, "", True)
+    assert ("the own rule is today's, and the copy alone allows it" in then.stdout) == setting.startswith("OWN")
 
 
 def test_changes_says_what_came_and_went_and_what_that_means(robots):
@@ -133,7 +168,7 @@ def test_changes_as_json_has_the_two_copies(robots):
 
 def test_with_no_changes_it_exits_with_0_and_says_what_it_cannot_know(robots):
     done = robots("changes", "--since", "2026-05-11")
-    assert (done.returncode, "3 more sites not fetched since" in done.stdout) == (0, True)
+    assert (done.returncode, "3 more sites not fetched again since" in done.stdout) == (0, True)
     assert robots("changes", "--since", "2026-05-11", "--json").stdout == ""
 
 

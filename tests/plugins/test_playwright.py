@@ -244,6 +244,18 @@ async def test_a_page_that_a_script_reserves_is_withheld_and_closed(serve, brows
     assert crawl.reasons == ["usage"] * 3
 
 
+@pytest.mark.parametrize("mode", ["pages", "off"])
+@crawls
+async def test_the_headers_of_the_page_that_a_script_leads_to_can_reserve_it(serve, browser, mode):
+    headers = [{"Content_Usage": "train-ai=n"}, {"TDM_Reservation": 1}, {"X_Robots_Tag": "noai"}, {}]
+    site = serve(404, {f"/to/{n}": reply('<iframe src="/frame"></iframe>', **each) for n, each in enumerate(headers)})
+    site.routes |= {f"/{n}": NAVIGATIONS["/script"](f"/to/{n}") for n in range(4)}
+    site.routes["/frame"] = reply(TDM_Reservation=1)
+    requests = [page(f"{site.url}/{n}", ("wait_for_url", "**/to/*")) for n in range(4)]
+    crawl = await Crawl(requests, ROBOTS_RFC_PURPOSES=["ai-train"], ROBOTS_RFC_BROWSER=mode, **browser)
+    assert (crawl.fetched, crawl.reasons) == (site.urls("/to/3"), ["usage"] * 3)
+
+
 @crawls
 async def test_own_rules_hold_for_frames_and_navigations(serve, browser):
     routes = {"/api/": '<iframe src="/api/secret"></iframe><iframe src="/api/1"></iframe>', "/api/out": redirect("/a")}

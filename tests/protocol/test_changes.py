@@ -33,6 +33,17 @@ def test_what_does_not_bind_us_otherwise_is_no_change(after):
     assert change(BEFORE, after) is None
 
 
+@pytest.mark.parametrize(
+    ("before", "after"), [("Disallow:", "Allow: /"), ("Disallow: /", "Disallow: *"), ("Disallow: /a", "Disallow: /a*")]
+)
+def test_another_way_to_say_the_same_is_no_change(before, after):
+    assert change(US + before, US + after) is None
+
+
+def test_a_star_that_turns_a_tie_is_a_change():
+    assert change(f"{US}Allow: /a\nDisallow: /a", f"{US}Allow: /a\nDisallow: /a*").added == [(3, "Disallow: /a*")]
+
+
 def test_the_lines_that_came_and_went_are_numbered_as_in_their_own_files():
     found = change(BEFORE, "# New\n" + BEFORE.replace("Allow: /a/b", "Disallow: /c  # why"))
     assert (found.removed, found.added) == ([(3, "Allow: /a/b")], [(4, "Disallow: /c  # why")])
@@ -46,6 +57,8 @@ def test_the_lines_that_came_and_went_are_numbered_as_in_their_own_files():
         (f"{US}Disallow: *", True),
         (f"{US}Disallow: /*", True),
         (f"{BEFORE}User-agent: MyBot\nDisallow: /", True),
+        (f"{US}Disallow: /\nAllow: /robots.txt", True),
+        (f"{US}Disallow: /*\nAllow: /", True),
         (f"{US}Disallow: /\nAllow: /a", False),
         (f"{US}Disallow: /$", False),
     ],
@@ -67,7 +80,17 @@ def test_a_new_delay_is_a_change(line, delay):
         (f"{BEFORE}Content-Usage: /blog train-ai=n", ["ai-train"]),
         (f"Content-Signal: ai-train=no\n{BEFORE}", ["ai-train"]),
         (BEFORE.replace("=no", "=yes"), []),
+        (BEFORE.replace("Signal:", "Signal: /b"), []),
+        (f"{BEFORE}Content-Signal: /*.pdf$ ai-input=no, search=no", ["search"]),
+        (
+            BEFORE + "".join(f"Content-Signal: /{n} ai-input=no\n" for n in range(150)) + "Content-Signal: x=no",
+            ["ai-input", "x"],
+        ),
     ],
 )
 def test_a_purpose_that_is_newly_withheld_is_named(after, withheld):
     assert change(BEFORE, after).withheld == withheld
+
+
+def test_an_exception_that_is_taken_away_withholds_a_purpose():
+    assert change(f"{BEFORE}Content-Signal: /blog ai-input=yes", BEFORE).withheld == ["ai-input"]

@@ -126,6 +126,15 @@ BAD_LINES = {
     "Disallow: /forum (their email)": "start a comment with #",
     "Disallow: /a\\nDisallow: /b": "line",
     "Disallow: /app#/admin": "all of /app",
+    "Disallow: /a  # their mailDisallow: /b": "run into the comment",
+    "# their mail\\nDisallow: /b": "run into the comment",
+    "Disallow: /forum/.*": "regular expression",
+    "Disallow: /(forum|blog)": "regular expression",
+    "Disallow: /page[0-9]": "regular expression",
+    "Disallow: /forum,": "last character",
+    "Disallow: /forum;": "last character",
+    'Disallow: /forum"': "last character",
+    "Disallow: //example.com/forum": "without the host",
     "Disallow: /robots.txt": "always allowed",
     "Disallow: /fine": "Line 1 allows the same path",
     "Disallow: /for\u200bum": "U+200B",
@@ -141,16 +150,42 @@ BAD_LINES = {
 @pytest.mark.parametrize(("line", "hint"), BAD_LINES.items())
 def test_a_line_that_would_not_do_what_it_says_is_quoted(line, hint):
     with pytest.raises(ValueError, match=r"^ROBOTS_RFC_OWN_RULES\['example.com'\], line 2, would not") as error:
-        own({"example.com": ["Allow: /fine", line]})
+        own({"example.com": ["Allow: /fine*", line]})
     quoted, _, advice = str(error.value).partition('". ')
     assert hint in advice
     assert quoted.endswith(line) or not line.isprintable()
     assert str(error.value).isprintable()
 
 
-def test_groups_that_would_be_joined_are_refused():
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "# Disallow: /old\nAllow: /a  # in spite of their Disallow: /",
+        "Disallow: /*;\nDisallow: /*.pdf$\nDisallow: /.git\nDisallow: /index%2E*\nDisallow: /*?a[]=\nDisallow: //",
+        "Allow: /a\nDisallow: /a*",
+        "Disallow: /a\nUser-agent: MyBot\nCrawl-delay: 5",
+        "User-agent: *\nDisallow: /\nUser-agent: MyBot\nAllow: /",
+    ],
+)
+def test_lines_that_only_look_like_slips_are_accepted(lines):
+    assert own({"*": lines})
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "User-agent: A\nCrawl-delay: 5\nUser-agent: B\nDisallow: /",
+        "User-agent: *\nDisallow: /\nUser-agent: B\nCrawl-delay: 5",
+    ],
+)
+def test_a_group_that_would_gain_or_lose_rules_by_accident_is_refused(lines):
     with pytest.raises(ValueError, match=r'line 3, .*"User-agent: B"'):
-        own({"*": "User-agent: A\nCrawl-delay: 5\nUser-agent: B\nDisallow: /"})
+        own({"*": lines})
+
+
+def test_bad_json_is_named_as_such():
+    with pytest.raises(ValueError, match=r"OWN_RULES is not valid JSON: .* column"):
+        own('{"*": "Disallow: /",}')
 
 
 @pytest.mark.parametrize("key", ["https://example.com", "example.com/api", "example.com:8080", "*.example.com", "", 1])
@@ -167,6 +202,9 @@ def test_an_entry_of_another_type_is_refused(lines):
 
 def test_a_file_that_cannot_be_had_whole_is_refused(tmp_path):
     with pytest.raises(ValueError, match=r"own\.txt, cannot be read: No such file"):
+        own({"*": tmp_path / "own.txt"})
+    (tmp_path / "own.txt").touch()
+    with pytest.raises(ValueError, match=r"own\.txt, is empty"):
         own({"*": tmp_path / "own.txt"})
     (tmp_path / "own.txt").write_text("Disallow: /a\n" * 40_000)
     with pytest.raises(ValueError, match="longer than the limit of 512,000 bytes"):
