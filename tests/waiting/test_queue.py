@@ -349,7 +349,9 @@ async def test_with_more_origins_than_the_cache_holds_few_files_are_fetched_twic
 async def test_that_holds_for_sites_whose_pages_each_lead_to_the_next(serve, monkeypatch, origins, most):
     proxy = serve(PRIVATE, {f"/{n}": links(f"/{n + 1}") for n in range(4)})
     monkeypatch.setenv("http_proxy", proxy.url)
-    crawl = await Crawl([f"http://h{n}.test/0" for n in range(origins)], ROBOTS_RFC_CACHE_SIZE=40)
+    # Fewer pages are under way than the cache holds, as with a real one. Scrapy 2.14 would have 60 wait for callbacks.
+    few = {"CONCURRENT_REQUESTS": 8, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 4096}
+    crawl = await Crawl([f"http://h{n}.test/0" for n in range(origins)], ROBOTS_RFC_CACHE_SIZE=40, **few)
     assert len(crawl.fetched) == 5 * origins
     assert sum(path.endswith(ROBOTS) for path in proxy.paths) <= most * origins
 
