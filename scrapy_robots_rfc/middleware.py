@@ -143,7 +143,7 @@ class RobotsMiddleware:
             if site.filtered and stage is Stage.NEW and url == request.url:
                 return ticket.admit(admission._replace(provisional=True))
             proof = await self._enforcer.enforce(site, request, url, ticket.wait_for_rules, ticket.note_refusal)
-            admission = Admission(request.url, agent, origin, via, url, cache_only=site.cache_only, proof=proof)
+            admission = admission._replace(cache_only=site.cache_only, proof=proof)
             receipt = self._sites.memory.receipt(site)
             del site  # the cache could not get its bytes back while we wait
             paced = await self._pacer.reserve(ticket.turn, origin, ticket.wait, unless=cached)
@@ -191,10 +191,11 @@ class RobotsMiddleware:
     ) -> Site:
         while True:
             site = await self._sites.for_url(origin, url, request, ticket.wait_for_rules, stage=stage, again=again)
-            deferred = self._context.config.defers and site.is_down
-            if deferred and await self._sites.verdict(site, url, self._context.identity.agent(request), ticket.wait):
+            if not (self._context.config.defers and site.is_down):
+                return site
+            if await self._sites.verdict(site, url, self._context.identity.agent(request), ticket.wait):
                 return site  # an own rule allows it, or it is for robots.txt itself
-            if not (deferred and await self._deferrals.wait(ticket, origin, site.seconds_left)):
+            if not await self._deferrals.wait(ticket, origin, site.seconds_left):
                 return site
 
     def _note_overflow(self, ticket: Ticket) -> None:

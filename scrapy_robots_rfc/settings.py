@@ -271,7 +271,7 @@ _DIALECTS = f"{', '.join(map(repr, NAMED))}, a Dialect, or a dict of its options
 _READERS = {
     "ROBOTSTXT_OBEY": _FLAG,
     "ROBOTSTXT_USER_AGENT": _Reader("a name, a User-Agent header, or a list of them", _agent),
-    "ROBOTS_RFC_DIALECT": _Reader(f"{_DIALECTS} ({', '.join(option.name for option in fields(Dialect))})", _dialect),
+    "ROBOTS_RFC_DIALECT": _Reader(f"{_DIALECTS} ({', '.join(field.name for field in fields(Dialect))})", _dialect),
     "ROBOTS_RFC_CACHE_TTL": _seconds(f"above 0 and at most {MAX_LIFETIME}", lambda ttl: 0 < ttl <= MAX_LIFETIME),
     "ROBOTS_RFC_CACHE_SIZE": _whole(1),
     "ROBOTS_RFC_MAX_BYTES": _whole(MAX_BYTES),

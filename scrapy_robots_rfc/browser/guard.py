@@ -45,7 +45,8 @@ class BrowserGuard:
         self._mode = context.config.browser
         self._loop: asyncio.AbstractEventLoop | None = None
         self._fetcher = BrowserFetcher(context.crawler.settings)
-        self._opened: WeakKeyDictionary[Request, Any] = WeakKeyDictionary()  # with the loop of its callback's page
+        # The requests whose callback is to get a page, each with that page's event loop.
+        self._opened: WeakKeyDictionary[Request, Any] = WeakKeyDictionary()
         shared = bool(context.crawler.settings.get("PLAYWRIGHT_CDP_URL"))
         self._interceptor = Interceptor(self._judge_from_browser, everything=self._mode == "all", shared=shared)
 

@@ -18,7 +18,7 @@ class _Changed(NamedTuple):
     agent: str
     before: Sighting
     after: Sighting
-    fetch: str  # how that of ``after`` went
+    site: Site  # as ``after`` has it
     change: Change
 
 
@@ -47,7 +47,7 @@ def _compare(history: History, agent: str, before: Sighting, after: Sighting) ->
         return None
     old, new = history.site(before), history.site(after)
     change = change_between(_terms(old, agent), _terms(new, agent))
-    return _Changed(product_token(new.name(agent)), before, after, new.fetch, change) if change else None
+    return _Changed(product_token(new.name(agent)), before, after, new, change) if change else None
 
 
 def _terms(site: Site, agent: str) -> Terms:
@@ -72,8 +72,8 @@ def _as_json(found: _Changed) -> dict[str, object]:
 def _as_text(found: _Changed) -> Iterator[str]:
     change = found.change
     yield f"{found.after.origin}  [{found.agent}]  between {found.before.moment} and {found.after.moment}"
-    if not found.fetch.startswith("was read"):
-        yield f"  robots.txt {found.fetch}"
+    if found.site.kind is not Kind.READ:
+        yield f"  robots.txt {found.site.fetch}"
     if change.closed or change.opened:
         yield "  closed: it now allows nothing" if change.closed else "  opened: it allowed nothing before"
     if change.delay_before != change.delay_after:

@@ -5,7 +5,6 @@ proof is missing. They wait only briefly, and not at all while the archive is in
 """
 
 from concurrent.futures import Future
-from contextlib import suppress
 from datetime import datetime, timezone
 from functools import partial
 from logging import ERROR, INFO
@@ -21,7 +20,7 @@ from ..protocol.origins import Origin
 from ..reporting.text import counted, loggable
 from ..stores.archive import LOCK_WAIT, ArchiveWriter, Entry, Sighting
 from .context import CrawlContext
-from .runtime import Waiter, after, from_any_thread
+from .runtime import Waiter, after, when_done
 from .store import StoreThread
 
 PATIENCE = 1.0  # seconds that a site's requests wait for a write
@@ -86,14 +85,8 @@ class ArchiveClient:
         if self._retry:
             self._retry.cancel()
             self._retry = None
-        on_reactor = from_any_thread()
-
-        def hand_over(done: Future[None]) -> None:
-            with suppress(RuntimeError):  # the event loop is gone
-                on_reactor(self._settle, done.exception())
-
         self._writing, future = len(self._backlog), Future[None]()
-        future.add_done_callback(hand_over)
+        when_done(future, lambda: self._settle(future.exception()))
         self._thread = self._thread or StoreThread(None)
         self._thread.submit(partial(self._writer.add, [entry for entry, _ in self._backlog]), future)
 

@@ -3,6 +3,8 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
 from time import monotonic
 from typing import Any, Generic, Protocol, TypeVar, cast
 
@@ -200,13 +202,20 @@ async def as_completed(items: Iterable[T], work: Callable[[T], Awaitable[U]], li
         yield await next_result()
 
 
-def from_any_thread() -> Callable[..., object]:
-    """A function with which another thread can have a call made on this one."""
+def when_done(future: Future[Any], callback: Callable[[], object]) -> None:
+    """Have ``callback`` called on this thread, once another has finished ``future``."""
     if is_asyncio_available():
-        return asyncio.get_event_loop().call_soon_threadsafe
-    from twisted.internet import reactor
+        call_here = asyncio.get_event_loop().call_soon_threadsafe
+    else:
+        from twisted.internet import reactor
 
-    return cast("Callable[..., object]", cast("Any", reactor).callFromThread)
+        call_here = cast("Any", reactor).callFromThread
+
+    def hand_over(_: object) -> None:
+        with suppress(RuntimeError):  # the event loop is gone
+            call_here(callback)
+
+    future.add_done_callback(hand_over)
 
 
 async def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:

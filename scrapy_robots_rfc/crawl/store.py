@@ -23,7 +23,7 @@ from ..reporting.text import loggable
 from ..stores.location import Location
 from ..stores.records import TIMEOUT, Key, SharedStore, Stored, UnusableRecord
 from .context import CrawlContext
-from .runtime import Waiter, from_any_thread
+from .runtime import Waiter, when_done
 
 T = TypeVar("T")
 
@@ -136,14 +136,8 @@ class StoreClient:
             return waiter
         if self._retry_at:
             self._retry_at = monotonic() + TIMEOUT + RETRY_AFTER  # this call alone tries it
-        on_reactor = from_any_thread()
-
-        def hand_over(_: object) -> None:
-            with suppress(RuntimeError):  # the event loop is gone
-                on_reactor(self._settle_finished)
-
         self._calls.append(call := _Call(Future(), waiter, fallback, stat))
-        call.future.add_done_callback(hand_over)
+        when_done(call.future, self._settle_finished)
         self._thread = thread = self._thread or StoreThread(self.shared)
         thread.submit(function, call.future)
         if not self._watchdog:

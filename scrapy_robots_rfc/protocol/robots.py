@@ -132,8 +132,12 @@ class RobotsTxt:
 
 def rules_for_header(robots: RobotsTxt, header: str) -> Rules:
     """As ``for_agent``, but takes a header even in a dialect that would not, or several names."""
+    return robots.for_agent(_agent_in(robots, header))
+
+
+def _agent_in(robots: RobotsTxt, header: str) -> str:
     name = chosen_name(robots, header) if "," in header else header
-    return robots.for_agent(product_token(name) if robots._source.profile.plain_tokens else name)
+    return product_token(name) if robots._source.profile.plain_tokens else name
 
 
 def chosen_name(robots: RobotsTxt, agent: str) -> str:
@@ -162,9 +166,8 @@ def group_of(rules: Rules) -> str | None:
 
 def lines_for(robots: RobotsTxt, header: str) -> tuple[Source, Selection]:
     """The lines that ``rules_for_header`` is built from."""
-    source, name = robots._source, chosen_name(robots, header)
-    globs, plain = source.profile.agent_globs, source.profile.plain_tokens
-    return source, select(source, identify(product_token(name) if plain else name, globs, plain))
+    source, profile = robots._source, robots._source.profile
+    return source, select(source, identify(_agent_in(robots, header), profile.agent_globs, profile.plain_tokens))
 
 
 def delay_refusal(rules: Rules) -> Verdict:

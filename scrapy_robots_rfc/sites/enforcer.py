@@ -35,6 +35,10 @@ def _always() -> bool:
     return True
 
 
+def _at(url: str, request: Request) -> Request:
+    return request if url == request.url else request.replace(url=url)
+
+
 class Enforcer:
     """Judges the URLs that a request leads to. ``on_rules`` gets each copy that it judges by, with our name."""
 
@@ -56,8 +60,9 @@ class Enforcer:
                 self._context.log.of_site(WARNING, topic, _FILTERED, site.origin.robots_url, site.fetch)
             elif site.is_down and self._context.config.defers:  # else the loader has said it
                 report_given_up(self._context, site.origin.robots_url, site.fetch)
-            refused = request if url == request.url else request.replace(url=url)
-            self.refuse(refused, verdict, site.origin, site.name(agent), site.note(agent), is_news, site.error)
+            self.refuse(
+                _at(url, request), verdict, site.origin, site.name(agent), site.note(agent), is_news, site.error
+            )
         return proof_of(site.name(agent), verdict, site.copy)
 
     async def enforce_landing(
@@ -94,8 +99,8 @@ class Enforcer:
         if origin and not context.config.exempts(origin.host):
             agent = context.identity.agent(request)
             if source := reservation_in(response, agent, context.config.purposes):
-                refused = request if url == request.url else request.replace(url=url)
-                self.refuse(refused, Verdict(False, Reason.usage, 0, source), origin, agent, SiteNote(""), is_news)
+                verdict = Verdict(False, Reason.usage, 0, source)
+                self.refuse(_at(url, request), verdict, origin, agent, SiteNote(""), is_news)
 
     def refuse(
         self,

@@ -162,10 +162,13 @@ def _describe(origin: Origin, answer: Answer, kind: Kind) -> str:
 
 def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> Verdict:
     """What the download handler makes of the URL must be allowed too."""
-    verdict, others = _as_written(site, url, agent, config), client.other_spellings(url)
+    verdict = _as_written(site, url, agent, config)
+    if not verdict.allowed:
+        return verdict
+    others = client.other_spellings(url)
     if config.own_rules and (resolved := without_dot_segments(url)) != url and config.own_rules.cover(site.origin.host):
         others.append(resolved)  # the server will resolve /api/../a, and a licence for /api/ does not reach there
-    for sent in others if verdict.allowed else ():
+    for sent in others:
         if not (verdict := _as_written(site, sent, agent, config)).allowed:
             break
     return verdict
