@@ -69,6 +69,15 @@ async def test_a_copy_that_was_fetched_earlier_is_kept_as_the_proof_names_it(ser
     assert (site.fetches, kept) == (1, [(source, proof["sha256"], proof["fetched_at"], True)])
 
 
+@crawls
+async def test_so_is_one_that_another_worker_left_in_redis(serve, archive, redis_server):
+    site, store = serve(PRIVATE), {"ROBOTS_RFC_STORE": redis_server.url}
+    await Crawl([site.url], **store)
+    proof = (await Crawl([site.url], **store, **archive.on)).spider.responses[0].meta["robots_rfc"]
+    assert (site.fetches, proof["sha256"]) == (1, sha256(PRIVATE.encode()).hexdigest())
+    assert archive.seen("source, sha256, fetched_at") == [("store", proof["sha256"], proof["fetched_at"])]
+
+
 @pytest.mark.parametrize(("robots", "source"), [(503, "store"), (OTHER, "network")])
 @crawls
 async def test_an_expired_copy_is_kept_only_if_the_crawl_relies_on_it(serve, archive, tmp_path, robots, source):
