@@ -51,7 +51,8 @@ class ArchiveClient:
     def add(self, origin: Origin, agent: str, source: str, copy: Copy, answer: Answer) -> Waiter[None] | None:
         """What to wait for before relying on the answer, if anything."""
         spider, now = getattr(self._context.crawler.spider, "name", ""), stamp(datetime.now(timezone.utc))
-        entry = Sighting(origin.name, tokens_of(agent), str(spider), source, now, answer.truncated, copy), answer.body
+        seen = Sighting(origin.name, tokens_of(agent), str(spider), source, now, answer.truncated, answer.charset, copy)
+        entry = seen, answer.body
         if self._bytes > MAX_BACKLOG:
             self._lose(1)
             return None

@@ -58,6 +58,7 @@ class Answer:
     body: bytes = b""
     truncated: bool = False
     max_age: float | None = None
+    charset: str | None = None  # the one that the server declared, if the body needs it
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from unicodedata import normalize
 
 from .dialect import Profile
+from .encoding import BLANK, text_of
 from .globs import glob_test
 
 BROWSER = "mozilla"
@@ -24,11 +26,15 @@ _BROWSER_PRODUCTS = frozenset(
         "opr",
     }
 )
-_PRODUCT = r"(?P<product>(?P<name>[A-Za-z0-9_-]+)(?:/[^\s;()]*)?)"
+_LETTER = r"\w\u0300-\u036f\u0900-\u0e4e"  # with the accents and vowel signs that are no letters by themselves
+# Chinese and Japanese put no space between a Latin name and a remark on it.
+_NAME = rf"[A-Za-z0-9_-]*[A-Za-z](?=[\u3040-\u9fff])|[{_LETTER}-]+"
+_PRODUCT = rf"(?P<product>(?P<name>{_NAME})(?:/[^\s;()]*)?)"
 _LEADING = re.compile(_PRODUCT)
-_COMPATIBLE = re.compile(rf"compatible;\s*{_PRODUCT}", re.IGNORECASE | re.ASCII)
+_COMPATIBLE = re.compile(rf"compatible;\s*{_PRODUCT}", re.IGNORECASE)
 _WORD_OR_PARENTHESIS = re.compile(r"[()]|[^\s()]+")
-_BARE_NAME = re.compile(r"[A-Za-z0-9_-][A-Za-z0-9_.-]*(?:/[^\s;(),]*)?")
+_BARE_NAME = re.compile(rf"[{_LETTER}-][{_LETTER}.-]*(?:/[^\s;(),]*)?")
+_MAX_AGENT = 1000  # characters. Normalising a run of accents takes time in the square of its length
 _PLAIN_TOKEN = re.compile(r"[A-Za-z_-]*")
 
 
@@ -59,6 +65,8 @@ def join_names(agents: Iterable[str]) -> str:
 
 
 def _product(agent: str) -> re.Match[str] | None:
+    if not agent.isascii():
+        agent = normalize("NFC", agent[:_MAX_AGENT].lstrip(BLANK))
     leading = _LEADING.match(agent.lstrip())
     if leading and leading["name"].lower() == BROWSER:
         return _COMPATIBLE.search(agent) or _added_product(agent) or leading
@@ -80,7 +88,7 @@ def _added_product(header: str) -> re.Match[str] | None:
 def is_star(value: str, profile: Profile) -> bool:
     if value[:1] != "*":
         return False
-    return value[1:2] in " \t\v\f" or (profile.repair_encoding and value.startswith("*\xc2\xa0"))
+    return value[1:2] in " \t\v\f" or (profile.repair_encoding and text_of(value, profile.charset)[1:2] in BLANK)
 
 
 @lru_cache(maxsize=256)
@@ -99,5 +107,9 @@ def name_test(identity: str, profile: Profile) -> Callable[[str], bool]:
     if not identity:
         return lambda value: False
     if profile.agent_globs:
-        return glob_test(identity)
-    return lambda value: identity in value.lower() and product_token(value).lower() == identity
+        fits = glob_test(identity)
+        return lambda value: fits(text_of(value, profile.charset))
+    return lambda value: (
+        (identity in value.lower() or not value.isascii())
+        and product_token(text_of(value, profile.charset)).lower() == identity
+    )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .delays import longest_delay
 from .lines import ALLOW, DISALLOW
-from .patterns import Pattern, read_pattern
+from .patterns import Pattern, read_pattern, spellings
 from .robots import RobotsTxt, lines_for
 from .targets import ROBOTS_PATH
 from .usage import Statement, decide, read_statements
@@ -55,8 +55,8 @@ def terms_of(robots: RobotsTxt, agent: str, *, closed_by_status: bool) -> Terms:
     source, (_, rule_lines, records) = lines_for(robots, agent)
     rules: dict[_Rule, int] = {}
     for number, kind, value in rule_lines:
-        if value.startswith(("/", "*")):  # any other matches nothing
-            length, pattern = read_pattern(value, source.profile)
+        for spelling in spellings(value, source.profile) if value.startswith(("/", "*")) else ():  # or matches nothing
+            length, pattern = read_pattern(spelling, source.profile)
             rules.setdefault(_Rule(kind, length, _plain(pattern)), number)
     delay, number = longest_delay(records)
     others: dict[Hashable, int] = {delay: number} if delay else {}

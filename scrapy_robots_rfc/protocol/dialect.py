@@ -1,6 +1,6 @@
 """Every way in which a reading of robots.txt may depart from the default, as data."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields, replace
 from functools import lru_cache
 
 
@@ -16,7 +16,7 @@ class Dialect:
     match_query: bool = True
 
     def __post_init__(self) -> None:
-        for name, value in asdict(self).items():
+        for name, value in ((field.name, getattr(self, field.name)) for field in fields(Dialect)):
             if name != "max_line_bytes":
                 if not isinstance(value, bool):
                     raise ValueError(f"{name} must be True or False, not {value!r}")
@@ -26,14 +26,15 @@ class Dialect:
 
 @dataclass(frozen=True, kw_only=True)
 class Profile(Dialect):
-    """A dialect, plus the habits that only a named dialect can have."""
+    """All that decides how one file is read: a dialect, the habits that only a named one can have, and its charset."""
 
     keys_by_prefix: bool = False  # "Disallowed:" is a Disallow line, and the first colon always ends the key
     plain_tokens: bool = False  # a token is letters, "_" and "-", and our own name is taken as given
-    repair_encoding: bool = True  # UTF-16, U+00A0 and Windows-1252
+    repair_encoding: bool = True  # other encodings than UTF-8, and invisible characters
     any_index_suffix: bool = False  # index_html also takes "/index.htm" with anything after it
     loose_urls: bool = False  # ";" ends a host, and whatever has no leading slash starts with a host
     robots_txt_allowed: bool = True
+    charset: str | None = None  # as ``encoding.charset_of`` gives it
 
 
 NAMED = {
@@ -52,7 +53,9 @@ NAMED = {
 }
 
 
-def profile_of(dialect: str | Dialect) -> Profile:
+def profile_of(dialect: str | Dialect, charset: str | None = None) -> Profile:
+    if charset:
+        return _with_charset(profile_of(dialect), charset)
     if isinstance(dialect, str) and dialect in NAMED:
         return NAMED[dialect]
     if isinstance(dialect, Dialect):
@@ -63,3 +66,8 @@ def profile_of(dialect: str | Dialect) -> Profile:
 @lru_cache(maxsize=64)
 def _widen(dialect: Dialect) -> Profile:
     return Profile(**asdict(dialect))
+
+
+@lru_cache(maxsize=64)
+def _with_charset(profile: Profile, charset: str) -> Profile:
+    return replace(profile, charset=charset)

@@ -7,11 +7,25 @@ import codecs
 import io
 import re
 
+from w3lib.encoding import resolve_encoding
+
 from .dialect import Profile
 
 MAX_BYTES = 512_000  # RFC 9309 2.5: the limit must be at least 500 KiB
 LOOKAHEAD = 4  # bytes past the limit that show whether it cut a line, in any encoding
+# What a person cannot see at the edge of a word: every kind of space, the soft hyphen, the characters without width,
+# the marks of writing direction, and the byte order mark.
+BLANK = " \t\v\f\x85\xa0\xad\u061c\u1680\u180e\u205f\u3000\ufeff" + "".join(
+    map(chr, [*range(0x2000, 0x2010), *range(0x2028, 0x2030), *range(0x2060, 0x2065), *range(0x2066, 0x206A)])
+)
 
+_FALLBACK = "cp1252"
+_ASCII = bytes(range(128))
+# Python's codecs for character sets. It has others, such as "punycode" and "zlib", which a site must not pick.
+_CHARSET = re.compile(r"cp\d+|iso8859-\d+|koi8-\w|mac-\w+|euc_\w+|gb\w+|big5\w*|tis-620")
+# A short word in one of these is often valid UTF-8 too. Real UTF-8 of their scripts has three bytes a character.
+_TWO_BYTES = frozenset({"gbk", "gb18030", "big5hkscs", "cp932", "cp949", "euc_jp"})
+_UTF16 = {"utf-16": "utf-16-le", "utf-16-le": "utf-16-le", "utf-16-be": "utf-16-be"}
 _WIDE_ENCODINGS = {
     "utf-32": re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff"),
     "utf-16": re.compile(rb"\xff\xfe|\xfe\xff"),
@@ -28,13 +42,38 @@ def wide_encoding(body: bytes) -> str | None:
     return None
 
 
+def charset_of(body: bytes, declared: str | None) -> str | None:
+    """The codec that ``declared`` names, if the file needs it.
+
+    Servers declare their default for any file, so one that is plainly UTF-8 or UTF-16 is taken at its own word.
+    """
+    if not declared or wide_encoding(body):
+        return None
+    codec = resolve_encoding(declared) or ""
+    if codec in _UTF16:
+        return _UTF16[codec] if b"\0\n" in body or b"\n\0" in body else None
+    if body.isascii() or (is_utf8(body) and codec not in _TWO_BYTES) or not _CHARSET.fullmatch(codec):
+        return None
+    return codec if _ASCII.decode(codec, "replace") == _ASCII.decode() else None
+
+
+def is_utf8(raw: bytes) -> bool:
+    try:
+        raw.decode()
+    except UnicodeDecodeError:
+        return False
+    return True
+
+
 def to_octets(body: bytes, max_bytes: int, profile: Profile) -> str:
-    encoding = wide_encoding(body) if profile.repair_encoding else None
+    encoding = (wide_encoding(body) or _UTF16.get(profile.charset or "")) if profile.repair_encoding else None
     text = _transcode(body[:max_bytes], encoding)
     if len(body) > max_bytes:
         following = _transcode(body[: max_bytes + LOOKAHEAD], encoding)[len(text) :]
         if not following.startswith(("\r", "\n")):
             text = text[: max(text.rfind("\n"), text.rfind("\r")) + 1]
+    elif profile.repair_encoding:
+        text = text.removesuffix("\x1a")  # the end-of-file mark of DOS
     if "\r" in text:
         text = with_lf(text)
     if limit := profile.max_line_bytes:
@@ -65,12 +104,29 @@ def octets_of(text: str) -> str:
     return text if text.isascii() else utf8(text).decode("latin-1")
 
 
-def text_of(octets: str) -> str:
-    """What a person would read: UTF-8, or else Windows-1252."""
+def text_of(octets: str, charset: str | None = None) -> str:
+    """What a person would read: UTF-8, or else the file's charset, or else Windows-1252."""
     if octets.isascii():
         return octets
     raw = octets.encode("latin-1")
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", "replace")
+    text = raw.decode(_codec(raw, charset), "replace")
+    return raw.decode(charset, "replace") if charset in _TWO_BYTES and "\xff" < max(text) < "\u0800" else text
+
+
+def readings(octets: str, charset: str | None) -> set[str]:
+    """Each text that the octets may stand for."""
+    texts = {text_of(octets, charset)}
+    return texts | {octets.encode("latin-1").decode(charset, "replace")} if charset and charset not in _UTF16 else texts
+
+
+def trimmed(octets: str, charset: str | None) -> str:
+    """Without ``BLANK`` at its ends. It is read as text for that, since the byte of a no-break space also ends "à"."""
+    raw = octets.encode("latin-1")
+    codec = _codec(raw, charset)
+    text = raw.decode(codec, "surrogateescape")
+    core = text.strip(BLANK)
+    return octets if core == text else core.encode(codec, "surrogateescape").decode("latin-1")
+
+
+def _codec(raw: bytes, charset: str | None) -> str:
+    return "utf-8" if is_utf8(raw) else charset if charset and charset not in _UTF16 else _FALLBACK

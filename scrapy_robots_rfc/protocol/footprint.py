@@ -6,6 +6,7 @@ from sys import getsizeof
 from .robots import RobotsTxt, rule_sets
 
 _VERDICT = 250  # bytes, without its line
+_OFFSET = 4  # bytes for each line, from the first verdict on
 _FEW_VERDICTS = 8
 _SMALL = 2000  # octets. Most files are, and walking one takes longer than parsing it
 _WILDCARDS = ("*", "$", "index.htm")  # in some dialects, the last makes a second rule that ends in "$"
@@ -27,7 +28,8 @@ def footprint(robots: RobotsTxt) -> int:
     """At least the bytes that it refers to, and room for the verdicts that it may make before ``growth_of`` changes."""
     text, (sets, verdicts, statements, sitemaps) = robots._source.text, growth_of(robots)
     simple = len(text) <= _SMALL and sets <= 1 and not (statements or sitemaps) and text.isascii()
-    return len(text) + _VERDICT * verdicts + (_estimated(text) if simple else _measured(robots))
+    offsets = 0 if simple or robots._source._lengths else _OFFSET * text.count("\n")
+    return len(text) + _VERDICT * verdicts + offsets + (_estimated(text) if simple else _measured(robots))
 
 
 def _estimated(text: str) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator
 from itertools import accumulate
 
 from .dialect import Profile
-from .encoding import text_of
+from .encoding import BLANK, MAX_BYTES, text_of, to_octets, trimmed
 
 AGENT = "user-agent"
 ALLOW = "allow"
@@ -33,12 +33,9 @@ Line = tuple[int, str, str]  # number, kind, value
 _USUAL_KEYS = {key: kind for kind in KINDS for key in (kind, kind.capitalize(), kind.title())}
 _KEY_PREFIX = re.compile("|".join(KEYS))
 _ODD_CONTROLS = "\0\x1c\x1d\x1e\x1f"  # NUL ends a line's content, and str.strip takes the others for spaces
-_INITIALS = frozenset(initial for key in KEYS for initial in (key[0], key[0].upper(), "\xc2"))
-_starts_with_key = re.compile(rf"[{SPACE}\xc2\xa0]*(?:{_KEY_PREFIX.pattern})", re.IGNORECASE | re.ASCII).match
+_INITIALS = frozenset([*(key[0] for key in KEYS), *(key[0].upper() for key in KEYS), *map(chr, range(128, 256))])
+_starts_with_key = re.compile(rf"[{SPACE}]*(?:{_KEY_PREFIX.pattern})", re.IGNORECASE | re.ASCII).match
 _GAP = re.compile(r"[ \t]+")
-_LEADING_SPACE = re.compile(r"(?:[ \t\v\f]|\xc2?\xa0)*")
-# For reversed text. An A0 after another high byte is the end of a character such as "à", not a space.
-_TRAILING_SPACE = re.compile(r"(?:[ \t\v\f]|\xa0\xc2|\xa0(?![\x80-\xff]))*")
 
 
 class Source:
@@ -49,21 +46,19 @@ class Source:
     def __init__(self, text: str, profile: Profile) -> None:
         self.text = text
         self.profile = profile
-        self._lengths = array("I")  # running total of the lines, without their ends
+        self._lengths = array("I")  # running total of the lines, without their ends; made when one is first quoted
 
     def lines(self) -> list[Line]:
         """RFC 9309 2.3.1.5: try every line, and use those that parse."""
-        raw_lines = self.text.split("\n")
-        self._lengths = array("I", list(accumulate(map(len, raw_lines), initial=0)))
         usual = {} if any(map(self.text.__contains__, _ODD_CONTROLS)) else _USUAL_KEYS
         lines = []
-        for number, line in enumerate(raw_lines, 1):
+        for number, line in enumerate(self.text.split("\n"), 1):
             if line.lstrip()[:1] not in _INITIALS:
                 continue
             key, colon, value = line.partition(":")
             if key in usual and colon and value.isascii():
                 lines.append((number, usual[key], (value.partition("#")[0] if "#" in value else value).strip()))
-            elif _starts_with_key(line):
+            elif not line.isascii() or _starts_with_key(line):
                 key, value = split_line(line, self.profile)
                 if kind := kind_of(key, self.profile):
                     lines.append((number, kind, value))
@@ -77,26 +72,41 @@ class Source:
             if written and wanted in (written.lower(), kind_of(written, self.profile)):
                 yield number, value
 
-    def quote(self, number: int) -> str:
-        """One of ``lines``, as its author wrote it."""
+    def index_lines(self) -> None:
+        if not self._lengths:
+            self._lengths = array("I", list(accumulate(map(len, self.text.split("\n")), initial=0)))
+
+    def written(self, number: int) -> str:
+        """A line as its author wrote it."""
+        self.index_lines()
         ends = number - 1
-        line = self.text[self._lengths[ends] + ends : self._lengths[number] + ends].strip(SPACE)
-        return line if line.isascii() else text_of(line)
+        return self.text_of(self.text[self._lengths[ends] + ends : self._lengths[number] + ends].strip(SPACE))
+
+    def quote(self, number: int) -> str:
+        """As ``written``, without what does not count at its ends."""
+        return self.written(number).strip(BLANK if self.profile.repair_encoding else SPACE)
+
+    def text_of(self, octets: str) -> str:
+        return text_of(octets, self.profile.charset)
 
 
-def content_of(line: str, profile: Profile) -> str:
-    return _strip(line.partition("#")[0].partition("\0")[0], profile)
+def read_source(body: bytes, profile: Profile, max_bytes: int = MAX_BYTES) -> Source:
+    return Source(to_octets(body, max_bytes, profile), profile)
+
+
+def content_of(line: str) -> str:
+    return line.partition("#")[0].partition("\0")[0].strip(SPACE)
 
 
 def split_line(line: str, profile: Profile, keys: Container[str] = KEYS) -> tuple[str, str]:
     """A line's key and value; both empty if it has no such shape."""
-    content = content_of(line, profile)
+    content = content_of(line)
     key, colon, value = content.partition(":")
     key = _strip(key, profile)
     if not colon or not (profile.keys_by_prefix or key.lower() in keys):
-        words = _GAP.split(content, 2)
+        words = _GAP.split(_strip(content, profile), 2)
         if len(words) == 2 and (not colon or words[0].lower() in keys):
-            return words[0], _strip(words[1], profile)
+            return _strip(words[0], profile), _strip(words[1], profile)
     return (key, _strip(value, profile)) if colon else ("", "")
 
 
@@ -107,8 +117,5 @@ def kind_of(key: str, profile: Profile) -> str | None:
     return KEYS.get(key)
 
 
-def _strip(text: str, profile: Profile) -> str:
-    if "\xa0" in text and profile.repair_encoding:
-        text = _LEADING_SPACE.sub("", text, count=1)
-        return _TRAILING_SPACE.sub("", text[::-1], count=1)[::-1]
-    return text.strip(SPACE)
+def _strip(octets: str, profile: Profile) -> str:
+    return octets.strip(SPACE) if octets.isascii() or not profile.repair_encoding else trimmed(octets, profile.charset)

@@ -75,7 +75,7 @@ def _past_limit(read: str, whole: str, max_bytes: int) -> Iterator[Finding]:
 
 def _spelling(source: Source) -> Iterator[_Problem]:
     for number, line in enumerate(source.text.split("\n"), 1):
-        content = content_of(line, _PROFILE)
+        content = content_of(line)
         if _BOM in content and content.replace(_BOM, "").strip():
             yield number, "stray-bom", "An invisible byte order mark spoils this line. Remove it."
             continue

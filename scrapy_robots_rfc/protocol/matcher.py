@@ -20,6 +20,7 @@ _LAST_LINE = (1 << 31) - 1
 _ALLOWS = 1 << 31
 _PER_OCTET = 1 << 32
 _RULE = Reason.rule
+_MANY_RULES = 500  # such a file is nearly sure to be quoted, and its first refusal should be as quick as the others
 
 
 class Matcher:
@@ -49,6 +50,8 @@ class Matcher:
         self._ranks = array("Q", ranks)
         self._wildcards = wildcards
         self._verdicts: dict[int, Verdict] = {}
+        if len(rules) > _MANY_RULES:
+            source.index_lines()
 
     def check(self, url: str) -> Verdict:
         """Judge an absolute URL, a protocol-relative one or a bare path."""
@@ -95,7 +98,7 @@ def _compile(rules: list[Line], profile: Profile) -> tuple[dict[str, int], dict[
             if value and (value not in ranks or rank > ranks[value]):
                 ranks[value] = rank
             continue
-        for spelling in (value,) if value.isascii() else spellings(value, profile):
+        for spelling in spellings(value, profile):
             length, pattern = read_pattern(spelling, profile, all_normal)
             rank = length * _PER_OCTET + tie
             pieces, anchored, _ = pattern

@@ -47,7 +47,7 @@ def _unread(source: Source, lines: list[Line]) -> Iterator[tuple[int, str]]:
             yield number, "It has a NUL character, and whatever follows that is ignored."
         elif _RULE_IN_COMMENT.search(line.partition("#")[2]):
             yield number, "A rule has run into the comment. Is a comma or a line break missing?"
-        elif number not in read and (content := content_of(line, source.profile)):
+        elif number not in read and (content := content_of(line)):
             key = split_line(line, source.profile)[0].lower()
             if (meant := meant_key(key)) and meant in _KINDS:
                 yield number, f"Did you mean {meant.capitalize()}?"

@@ -6,8 +6,7 @@ from itertools import takewhile
 
 from .delays import longest_delay
 from .dialect import NAMED
-from .encoding import MAX_BYTES, to_octets
-from .lines import AGENT, ALLOW, DISALLOW, Source
+from .lines import AGENT, ALLOW, DISALLOW, Source, read_source
 from .matcher import Matcher
 from .origins import with_parents
 from .patterns import read_pattern, spellings
@@ -20,7 +19,7 @@ _PROFILE = NAMED["rfc9309"]  # a dialect is for reading other people's files as 
 
 
 def own_source(body: bytes) -> Source:
-    return Source(to_octets(body, MAX_BYTES, _PROFILE), _PROFILE)
+    return read_source(body, _PROFILE)
 
 
 class Entry:

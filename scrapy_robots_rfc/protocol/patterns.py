@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 
 from .dialect import Profile
-from .encoding import octets_of, text_of
+from .encoding import octets_of, readings
 from .targets import escape, fold_query_slashes, is_normal, normalise
 
 # The literal pieces around the stars, whether a "$" ends it, and whether it meets a folded query.
@@ -17,8 +17,15 @@ _SEPARATOR = "\n"  # normalising leaves none
 
 
 def spellings(value: str, profile: Profile) -> set[str]:
-    """RFC 9309 2.2.2: a rule that is not UTF-8 may be bridged. It keeps its raw meaning too."""
-    return {value, octets_of(text_of(value))} if profile.repair_encoding else {value}
+    """RFC 9309 2.2.2: a rule that is not UTF-8 may be bridged. It keeps its raw meaning too.
+
+    Browsers and Scrapy send a link's path in UTF-8 but its query in the page's encoding, so that mixture counts too.
+    """
+    if value.isascii() or not profile.repair_encoding:
+        return {value}
+    path, mark, query = value.partition("?")
+    mixed = {octets_of(text) + mark + query for text in readings(path, profile.charset)}
+    return {value, *map(octets_of, readings(value, profile.charset)), *mixed}
 
 
 def read_pattern(value: str, profile: Profile, known_normal: bool = False) -> tuple[int, Pattern]:

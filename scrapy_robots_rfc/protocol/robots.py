@@ -11,9 +11,9 @@ from . import usage
 from .agents import identify, is_star, names_in, product_token
 from .delays import longest_delay
 from .dialect import Dialect, profile_of
-from .encoding import MAX_BYTES, octets_of, text_of, to_octets, utf8
+from .encoding import MAX_BYTES, octets_of, utf8
 from .groups import AgentRuns, Selection, select
-from .lines import SITEMAP, Source
+from .lines import SITEMAP, Source, read_source
 from .matcher import Matcher
 from .targets import target_of
 from .verdict import Reason, Verdict
@@ -76,9 +76,7 @@ class RobotsTxt:
             raise TypeError(f"body must be bytes or str, not {type(body).__name__}")
         if type(max_bytes) is not int or max_bytes < 1:
             raise ValueError(f"max_bytes must be a whole number above 0, not {max_bytes!r}")
-        profile = profile_of(dialect)
-        raw = utf8(body) if isinstance(body, str) else bytes(body)
-        return cls(Source(to_octets(raw, max_bytes, profile), profile))
+        return cls(read_source(utf8(body) if isinstance(body, str) else bytes(body), profile_of(dialect), max_bytes))
 
     @property
     def sitemaps(self) -> tuple[Sitemap, ...]:
@@ -87,7 +85,7 @@ class RobotsTxt:
             first: dict[str, int] = {}
             for number, kind, value in self._source.lines():
                 if kind is SITEMAP and value:
-                    first.setdefault(text_of(value), number)
+                    first.setdefault(self._source.text_of(value), number)
             self._sitemaps = tuple(Sitemap(url, number) for url, number in first.items())
         return self._sitemaps
 
@@ -96,7 +94,7 @@ class RobotsTxt:
         if not isinstance(key, str):
             raise TypeError(f"key must be str, not {type(key).__name__}")
         found = self._source.values_of(octets_of(key.strip().removesuffix(":")).lower())
-        return tuple(Record(text_of(value), number) for number, value in found)
+        return tuple(Record(self._source.text_of(value), number) for number, value in found)
 
     def for_agent(self, agent: str) -> Rules:
         """The rules for a product token, or for the crawler that a whole User-Agent header names."""
@@ -161,7 +159,7 @@ def has_records(robots: RobotsTxt) -> bool:
 
 def group_of(rules: Rules) -> str | None:
     """The User-agent value of the group that applies."""
-    return None if rules._agent is None else text_of(rules._agent)
+    return None if rules._agent is None else rules._source.text_of(rules._agent)
 
 
 def lines_for(robots: RobotsTxt, header: str) -> tuple[Source, Selection]:

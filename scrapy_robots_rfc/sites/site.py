@@ -9,7 +9,9 @@ from ..crawl.clients import Client
 from ..protocol import access
 from ..protocol.access import Answer, Meaning, Outage
 from ..protocol.copies import NO_COPY, Copy
+from ..protocol.dialect import profile_of
 from ..protocol.encoding import LOOKAHEAD
+from ..protocol.lines import read_source
 from ..protocol.markup import is_markup, unwrapped
 from ..protocol.origins import Origin, is_robots_url
 from ..protocol.robots import RobotsTxt, Rules, chosen_name, delay_refusal, has_records, rules_for_header, usage_refusal
@@ -95,7 +97,7 @@ def answered(origin: Origin, answer: Answer, age: float, config: Config, copy: C
 def _parse(answer: Answer, config: Config) -> RobotsTxt:
     body = unwrapped(answer.body)
     limit = min(config.max_bytes, len(body) - LOOKAHEAD) if answer.truncated else config.max_bytes
-    return RobotsTxt.parse(body, config.dialect, limit)
+    return RobotsTxt(read_source(body, profile_of(config.dialect, answer.charset), limit))
 
 
 def _kind_of(answer: Answer, blanket: Verdict | None, robots: RobotsTxt) -> Kind:
@@ -106,9 +108,9 @@ def _kind_of(answer: Answer, blanket: Verdict | None, robots: RobotsTxt) -> Kind
     return Kind.REFUSED if access.meaning_of(answer.status) is Meaning.REFUSED else Kind.ABSENT
 
 
-def from_file(body: bytes, config: Config) -> Site:
+def from_file(body: bytes, config: Config, charset: str | None = None) -> Site:
     """Rules that stand for whichever site they are asked about."""
-    return answered(Origin("", ""), Answer(ROBOTS_PATH, 200, body), 0, config)
+    return answered(Origin("", ""), Answer(ROBOTS_PATH, 200, body, charset=charset), 0, config)
 
 
 def unreachable(origin: Origin, outage: Outage, seconds: float, config: Config) -> Site:

@@ -4,12 +4,14 @@ import os
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ..protocol.access import Answer
 from ..protocol.agents import tokens_of
 from ..protocol.copies import Copy, copy_of
+from ..protocol.encoding import charset_of
 from . import database
 
 LOCK_WAIT = 3.0  # seconds
@@ -24,8 +26,8 @@ _FORMAT = database.Format(
         "CREATE TABLE bodies (sha256 TEXT PRIMARY KEY, body BLOB NOT NULL)",
         """CREATE TABLE sightings (
             id INTEGER PRIMARY KEY, origin TEXT NOT NULL, agent TEXT NOT NULL, spider TEXT NOT NULL,
-            source TEXT NOT NULL, seen_at TEXT NOT NULL, truncated INTEGER NOT NULL, robots_url TEXT NOT NULL,
-            status INTEGER NOT NULL, sha256 TEXT REFERENCES bodies, fetched_at TEXT)""",
+            source TEXT NOT NULL, seen_at TEXT NOT NULL, truncated INTEGER NOT NULL, charset TEXT,
+            robots_url TEXT NOT NULL, status INTEGER NOT NULL, sha256 TEXT REFERENCES bodies, fetched_at TEXT)""",
         f"CREATE INDEX sightings_by_origin ON sightings (origin, {_MOMENT})",
     ),
     wal=False,  # people copy and rename an archive, also while a crawl runs
@@ -41,6 +43,7 @@ class Sighting(NamedTuple):
     source: str
     seen_at: str
     truncated: bool
+    charset: str | None
     copy: Copy
 
     @property
@@ -51,7 +54,8 @@ class Sighting(NamedTuple):
         return self.agent.lower() == tokens_of(agent).lower()
 
     def has_same_answer(self, other: "Sighting") -> bool:
-        return (self.copy.status, self.copy.sha256) == (other.copy.status, other.copy.sha256)
+        same_body = (self.copy.status, self.copy.sha256) == (other.copy.status, other.copy.sha256)
+        return same_body and self.charset == other.charset
 
 
 Entry = tuple[Sighting, bytes]
@@ -134,11 +138,12 @@ class ArchiveReader:
     def answer(self, sighting: Sighting) -> Answer:
         url, status, digest, _ = sighting.copy
         row = self._connection.execute("SELECT body FROM bodies WHERE sha256 = ?", (digest,)).fetchone()
-        answer = Answer(url or "", status or 0, row[0] if row else b"", bool(sighting.truncated))
+        body = row[0] if row else b""
+        answer = Answer(url or "", status or 0, body, bool(sighting.truncated))
         # A damaged body would read as a file without rules.
-        if not isinstance(answer.body, bytes) or copy_of(answer, None).sha256 != digest:
+        if not isinstance(body, bytes) or copy_of(answer, None).sha256 != digest:
             raise ValueError(f"its copy of {url} from {sighting.moment} is damaged")
-        return answer
+        return replace(answer, charset=charset_of(body, sighting.charset))
 
     def close(self) -> None:
         self._connection.close()

@@ -6,10 +6,11 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 from ..protocol.access import Answer
 
-VERSION = 1
+VERSION = 2  # the newest. It adds "charset", and is written only for that: a worker of 0.1.0 can use the rest
 RETENTION = 30 * 86_400
-FIELDS = ("version", "url", "status", "body", "truncated", "max_age", "fetched_at", "sha256")
 TIMEOUT = 2.0  # seconds for one call
+
+_FIELDS = ("version", "url", "status", "body", "truncated", "max_age", "fetched_at")  # in the order of the checksum
 
 
 class Key(NamedTuple):
@@ -47,33 +48,35 @@ class SharedStore(Store, Protocol):
 
 def encode(answer: Answer, now: float) -> dict[str, int | str | bytes]:
     fields: dict[str, int | str | bytes] = {
-        "version": VERSION,
+        "version": 2 if answer.charset else 1,
         "url": answer.url,
         "status": answer.status,
         "body": answer.body,
         "truncated": int(answer.truncated),
         "max_age": -1 if answer.max_age is None else int(answer.max_age),
         "fetched_at": int(now * 1000),
+        **({"charset": answer.charset} if answer.charset else {}),
     }
     return {**fields, "sha256": _checksum(fields)}
 
 
 def decode(fields: Mapping[str, object], now: float) -> Stored | None:
-    raw = {name: _bytes(fields.get(name)) for name in FIELDS}
+    names = (*_FIELDS, "charset") if _bytes(fields.get("version")) == b"2" else _FIELDS
+    raw = {name: _bytes(fields.get(name)) for name in names}
     if raw["version"].isdigit() and float(raw["version"]) > VERSION:
         raise UnusableRecord("a record is of a newer version than this release reads")
     # A damaged body would read as a file without rules, and open the site.
-    if raw["sha256"] != _checksum(raw).encode():
+    if _bytes(fields.get("sha256")) != _checksum(raw).encode():
         raise UnusableRecord("a record is damaged")
-    max_age = int(raw["max_age"])
-    truncated = raw["truncated"] == b"1"
-    answer = Answer(raw["url"].decode(), int(raw["status"]), raw["body"], truncated, None if max_age < 0 else max_age)
+    max_age = None if int(raw["max_age"]) < 0 else int(raw["max_age"])
+    truncated, charset = raw["truncated"] == b"1", raw.get("charset", b"").decode() or None
+    answer = Answer(raw["url"].decode(), int(raw["status"]), raw["body"], truncated, max_age, charset)
     age = now - int(raw["fetched_at"]) / 1000
     return Stored(answer, age) if age < RETENTION else None
 
 
 def _checksum(fields: Mapping[str, object]) -> str:
-    return hashlib.sha256(b"\n".join(_bytes(fields[name]) for name in FIELDS[:-1])).hexdigest()
+    return hashlib.sha256(b"\n".join(map(_bytes, fields.values()))).hexdigest()
 
 
 def _bytes(value: object) -> bytes:

@@ -2,29 +2,30 @@
 
 import sqlite3
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from ..protocol.access import Answer
 from . import database
-from .records import FIELDS, RETENTION, TIMEOUT, VERSION, Key, Stored, decode, encode
+from .records import RETENTION, TIMEOUT, VERSION, Key, Stored, decode, encode
 
 _PRUNE_EVERY = 3600
 _LOCK_WAIT = TIMEOUT * 0.75
 _SCHEMA = (
     """CREATE TABLE robots (
         origin TEXT NOT NULL, agent TEXT NOT NULL, version INTEGER NOT NULL, fetched_at INTEGER NOT NULL,
-        url TEXT, status INTEGER, truncated INTEGER, max_age INTEGER, sha256 TEXT, body BLOB,
+        url TEXT, status INTEGER, truncated INTEGER, max_age INTEGER, sha256 TEXT, body BLOB, charset TEXT,
         PRIMARY KEY (origin, agent))""",
     "CREATE INDEX robots_fetched_at ON robots (fetched_at)",
 )
-_FORMAT = database.Format("store", b"9309", VERSION, _SCHEMA, wal=True)
+_FORMAT = database.Format("store", b"9309", 1, _SCHEMA, wal=True)
 _LOAD = "SELECT * FROM robots WHERE origin = ? AND agent = ?"
+_HAS_CHARSET = "SELECT 1 FROM pragma_table_info('robots') WHERE name = 'charset'"
 _SAVE = f"""
-    INSERT OR REPLACE INTO robots (origin, agent, {", ".join(FIELDS)})
-    SELECT :origin, :agent, {", ".join(f":{name}" for name in FIELDS)}
+    INSERT OR REPLACE INTO robots ({{columns}}) SELECT {{values}}
     WHERE NOT EXISTS (
         SELECT 1 FROM robots
-        WHERE origin = :origin AND agent = :agent AND typeof(version) = 'integer' AND version > :version)
+        WHERE origin = :origin AND agent = :agent AND typeof(version) = 'integer' AND version > {VERSION})
 """
 
 
@@ -42,7 +43,11 @@ class SqliteStore:
 
     def save(self, key: Key, answer: Answer) -> None:
         now = time.time()
-        self._execute(_SAVE, {**key._asdict(), **encode(answer, now)})
+        row: dict[str, object] = {**key._asdict(), **encode(answer, now)}
+        if "charset" in row and not self._execute(_HAS_CHARSET, ()):  # a file that 0.1.0 has made, and can go on using
+            with suppress(sqlite3.OperationalError):  # another process may be first. Other trouble shows below
+                self._execute("ALTER TABLE robots ADD COLUMN charset TEXT", ())
+        self._execute(_SAVE.format(columns=", ".join(row), values=", ".join(f":{name}" for name in row)), row)
         if now - self._pruned_at > _PRUNE_EVERY:
             self._execute("DELETE FROM robots WHERE fetched_at < ?", ((now - RETENTION) * 1000,))
             self._pruned_at = now

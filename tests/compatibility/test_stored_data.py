@@ -11,7 +11,7 @@ import subprocess
 import pytest
 
 from ..support.crawling import ROOT, block_until
-from ..support.sites import PRIVATE, ROBOTS, delayed, hang, redirect, smallest_gap
+from ..support.sites import CYRILLIC, PRIVATE, ROBOTS, delayed, hang, redirect, smallest_gap
 
 RELEASES = ["1685b36"]
 
@@ -64,3 +64,16 @@ def test_a_released_store_answers_for_its_sites(serve, launch, launch_release, t
     launch_release([site.url, missing.url], ROBOTS_RFC_STORE=url).result()
     launch([*site.urls("/private", "/a"), f"{missing.url}/private"], ROBOTS_RFC_STORE=url).result()
     assert (site.paths, missing.paths) == ([ROBOTS, "/", "/a"], [ROBOTS, "/", "/private"])
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_a_released_store_takes_a_charset_and_still_serves_the_release(
+    serve, launch, launch_release, tmp_path, request, kind
+):
+    url = f"sqlite:///{tmp_path}/robots.db" if kind == "sqlite" else request.getfixturevalue("redis_server").url
+    site, cyrillic = serve(PRIVATE), serve(CYRILLIC)
+    launch_release([site.url], ROBOTS_RFC_STORE=url).result()
+    for _ in range(2):
+        launch(cyrillic.urls("/каталог/1", "/a"), ROBOTS_RFC_STORE=url).result()
+    launch_release(site.urls("/private", "/a"), ROBOTS_RFC_STORE=url).result()
+    assert (site.paths, cyrillic.paths) == ([ROBOTS, "/", "/a"], [ROBOTS, "/a", "/a"])

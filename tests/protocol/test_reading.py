@@ -14,6 +14,7 @@ from scrapy_robots_rfc.protocol.targets import without_dot_segments
 from ..support import data
 
 CLEAN = "User-agent: *\nDisallow: /é\n"
+OUR_VERDICTS = {"correctness/BOM-characters/4/0": False}  # a mark in mid-file does not hide the rule after it
 
 
 def rules_of(body, agent="MyBot", **options):
@@ -26,7 +27,7 @@ def test_every_published_case_gets_its_verdict(name, count):
     assert len(cases) == count
     for case in cases:
         verdict = rules_of(case["robots"], case["agent"]).check(case["url"])
-        assert verdict.allowed == case["rfc9309"], case["id"]
+        assert verdict.allowed == OUR_VERDICTS.get(case["id"], case["rfc9309"]), case["id"]
         assert verdict.line_number == case.get("line_number", verdict.line_number), case["id"]
 
 
@@ -39,7 +40,7 @@ def test_every_real_file_parses_and_each_refusal_quotes_a_line():
         agents, urls = data.probes(body, rng)
         for verdict in (robots.for_agent(agent).check(url) for agent in agents for url in urls):
             refusals += not verdict
-            assert verdict or verdict.line_text.lower().lstrip("\xa0").startswith("di")
+            assert verdict or verdict.line_text.lower().startswith("di")
     assert refusals > 4231
 
 
@@ -54,6 +55,34 @@ def test_a_file_means_the_same_however_it_was_saved(encoding, end):
 def test_no_break_spaces_are_stripped_and_a_final_a_grave_is_not(encoding):
     rules = rules_of("\xa0User-agent\xa0:\xa0*\xa0\nDisallow:\xa0/a\xa0\nDisallow: /voilà".encode(encoding))
     assert [rules.check(path).allowed for path in ("/a", "/voilà", "/voilé")] == [False, False, True]
+
+
+@pytest.mark.parametrize("blank", "\xad\u2002\u200b\u200c\u200d\u200e\u202f\u2060\u3000\ufeff", ids=ascii)
+def test_invisible_characters_around_keys_and_values_do_not_count(blank):
+    shape = "User-agent: A\nDisallow: /a\n~User-agent~: ~B~\n~ Disallow~:~ /b ~\nCrawl-delay:~2~\nSitemap: ~/s~"
+    robots = RobotsTxt.parse(shape.replace("~", blank))
+    a, b = robots.for_agent("A"), robots.for_agent("B")
+    assert [a.check("/b").line_number, b.check("/b").line_number, b.crawl_delay] == [0, 4, 2]
+    assert robots.sitemaps == (Sitemap("/s", 6),)
+    assert rules_of(shape.replace("~", blank), "B", dialect="google").check("/b")
+
+
+@pytest.mark.parametrize(
+    ("written", "applies"),
+    [
+        ("Müllbot", False),
+        ("M", False),
+        ("MÜNZBOT/2", True),
+        ("Mu\u0308nzbot", True),
+    ],
+)
+@pytest.mark.parametrize("agent", ["Münzbot", "Mozilla/5.0 (compatible; Münzbot/1)"])
+def test_a_name_is_compared_whole_in_any_script(agent, written, applies):
+    assert rules_of(f"User-agent: {written}\nDisallow: /", agent).check("/").allowed != applies
+
+
+def test_a_remark_in_chinese_needs_no_space_after_a_name():
+    assert not rules_of("User-agent: Baiduspider百度\nDisallow: /", "Baiduspider").check("/")
 
 
 @pytest.mark.parametrize("separator", ["\x0b", "\x0c", "\x1c", "\x85", "\u2028"])

@@ -11,7 +11,7 @@ from scrapy_robots_rfc.stores import records
 from scrapy_robots_rfc.stores.location import Location
 
 from ..support.crawling import Crawl, crawls, logged
-from ..support.sites import PRIVATE, ROBOTS, delayed, in_turn, links, smallest_gap
+from ..support.sites import CYRILLIC, PRIVATE, ROBOTS, delayed, in_turn, links, smallest_gap
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -74,7 +74,7 @@ async def test_a_record_cut_at_a_smaller_size_limit_is_fetched_again(serve, stor
     assert site.paths == [ROBOTS, "/late", "/late", ROBOTS, "/late"]
 
 
-@pytest.mark.parametrize(("field", "value"), [("body", "junk"), ("status", 404), ("version", "x"), ("version", 2)])
+@pytest.mark.parametrize(("field", "value"), [("body", "junk"), ("status", 404), ("version", "x"), ("version", 3)])
 @crawls
 async def test_a_damaged_or_newer_record_opens_no_site(serve, store, caplog, field, value):
     sites = [serve(PRIVATE), serve(PRIVATE)]
@@ -85,26 +85,38 @@ async def test_a_damaged_or_newer_record_opens_no_site(serve, store, caplog, fie
     assert [site.paths for site in sites] == [[ROBOTS, "/a"] * 2] * 2
     assert crawl.stats["robots_rfc/store/errors"] >= 2
     (warning,) = logged(caplog, "WARNING")
-    assert ("newer version" if value == 2 else "damaged") in warning
-    assert store.values("version") == [b"2" if value == 2 else b"1"] * 2
+    assert ("newer version" if value == 3 else "damaged") in warning
+    assert store.values("version") == [b"3" if value == 3 else b"1"] * 2
 
 
-def test_a_record_of_version_1_is_read_whole(store, monkeypatch):
+@crawls
+async def test_a_record_keeps_the_charset_and_is_of_version_2_only_then(serve, store):
+    site = serve(in_turn(CYRILLIC, PRIVATE))
+    for _ in range(2):
+        await Crawl(site.urls("/каталог/1", "/a"), ROBOTS_RFC_STORE=store.url)
+    assert (site.paths, store.values("version")) == ([ROBOTS, "/a", "/a"], [b"2"])
+    await Crawl(site.urls("/private"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_TTL=0.001)
+    assert (site.paths[3:], store.values("version")) == ([ROBOTS], [b"1"])
+
+
+@pytest.mark.parametrize(
+    ("version", "path", "charset"), [(1, b"/caf\xe9", None), (2, "/каталог".encode("cp1251"), "cp1251")]
+)
+def test_a_record_of_each_version_is_read_whole(store, monkeypatch, version, path, charset):
     Location(store.url).store()  # imports its module, which would else keep the value below for every later test
     monkeypatch.setattr(records, "RETENTION", float("inf"))
     if store.url.startswith("sqlite"):
-        shutil.copy(FIXTURES / "store-v1.sqlite", store.path)
+        shutil.copy(FIXTURES / f"store-v{version}.sqlite", store.path)
     else:
-        sample = json.loads((FIXTURES / "store-v1.redis.json").read_text())
+        sample = json.loads((FIXTURES / f"store-v{version}.redis.json").read_text())
         store.client.hset(
             sample["key"], mapping={name: text.encode("latin-1") for name, text in sample["hash"].items()}
         )
     opened = Location(store.url).store()
     answer, _ = opened.load(records.Key("https://example.com", "examplebot"))
     opened.close()
-    assert answer == Answer(
-        "https://www.example.com/robots.txt", 200, b"User-agent: *\r\nDisallow: /caf\xe9\n", False, 600
-    )
+    body = b"User-agent: *\r\nDisallow: %b\n" % path
+    assert answer == Answer("https://www.example.com/robots.txt", 200, body, False, 600, charset)
 
 
 @pytest.mark.parametrize("status", [202, 407])

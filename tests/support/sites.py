@@ -42,6 +42,9 @@ def reply(body="", status=200, **headers):
     return route
 
 
+CYRILLIC = reply("User-agent: *\nDisallow: /каталог/".encode("cp1251"), Content_Type="text/plain; charset=windows-1251")
+
+
 def as_route(route):
     return route if callable(route) else reply(status=route) if isinstance(route, int) else reply(route)
 
