@@ -18,8 +18,8 @@ from .protocol.access import MAX_LIFETIME
 from .protocol.agents import join_names
 from .protocol.dialect import NAMED, Dialect, profile_of
 from .protocol.encoding import MAX_BYTES, text_of, utf8
+from .protocol.lint.own import first_problem
 from .protocol.origins import canonical_host, with_parents
-from .protocol.own_lint import first_problem
 from .protocol.own_rules import EVERY_HOST, NO_OWN_RULES, Entry, OwnRules, own_source
 from .protocol.usage import PURPOSE, purpose_name
 from .reporting.files import FORMATS

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from ..protocol.agents import product_token
 from ..protocol.verdict import Reason, Verdict
-from ..reporting.blocks import HTML_PAGE, explain
+from ..reporting.blocks import WRONG_FORMAT, explain
 from . import terminal
 from .history import Archived
 from .inputs import BadInput
@@ -81,7 +81,7 @@ def _why(result: Result) -> str:
     verdict = result.verdict
     if verdict.reason is Reason.exempt:
         return "the host is in ROBOTS_RFC_EXEMPT_HOSTS"
-    if verdict.reason is Reason.no_rule and result.fetch.startswith(HTML_PAGE):
+    if verdict.reason is Reason.no_rule and result.fetch.startswith(WRONG_FORMAT):
         return explain(verdict, result.fetch)
     why = "no rule forbids it" if verdict.reason is Reason.no_rule else explain(verdict, result.fetch)
     if result.group is not None:

@@ -5,12 +5,11 @@ from typing import NamedTuple
 
 from .delays import longest_delay
 from .lines import ALLOW, DISALLOW
-from .patterns import Pattern, read_pattern, spellings
+from .patterns import EVERY_PATH, Pattern, plainest, read_pattern, spellings
 from .robots import RobotsTxt, lines_for
 from .targets import ROBOTS_PATH
 from .usage import Statement, decide, read_statements
 
-_EVERY_PATH = ((("/",), False, False), (("",), False, False))  # "/" and "*"
 _MAX_PROBES = 100  # each costs as much as all of a file's purposes. Past them, a purpose is named in doubt
 
 
@@ -57,7 +56,7 @@ def terms_of(robots: RobotsTxt, agent: str, *, closed_by_status: bool) -> Terms:
     for number, kind, value in rule_lines:
         for spelling in spellings(value, source.profile) if value.startswith(("/", "*")) else ():  # or matches nothing
             length, pattern = read_pattern(spelling, source.profile)
-            rules.setdefault(_Rule(kind, length, _plain(pattern)), number)
+            rules.setdefault(_Rule(kind, length, plainest(pattern)), number)
     delay, number = longest_delay(records)
     others: dict[Hashable, int] = {delay: number} if delay else {}
     statements = tuple(read_statements(records, source.profile))
@@ -77,10 +76,6 @@ def change_between(before: Terms, after: Terms) -> Change | None:
     return Change(closed, opened, before.delay, after.delay, _newly_withheld(before, after), added, removed)
 
 
-def _plain(pattern: Pattern) -> Pattern:
-    return _EVERY_PATH[0] if pattern in _EVERY_PATH else pattern
-
-
 def _effect_of(rules: list[_Rule]) -> list[_Rule]:
     """Allow lines and lengths matter only where there are rules of both kinds."""
     if len({rule.kind for rule in rules}) > 1:
@@ -89,7 +84,7 @@ def _effect_of(rules: list[_Rule]) -> list[_Rule]:
 
 
 def _allow_nothing(rules: list[_Rule]) -> bool:
-    ban = max((rule.length for rule in rules if rule.kind is DISALLOW and rule.pattern in _EVERY_PATH), default=0)
+    ban = max((rule.length for rule in rules if rule.kind is DISALLOW and rule.pattern in EVERY_PATH), default=0)
     holes = (rule for rule in rules if rule.kind is ALLOW and rule.pattern[0] != (ROBOTS_PATH,))
     return bool(ban) and all(rule.length < ban for rule in holes)
 
@@ -97,7 +92,7 @@ def _allow_nothing(rules: list[_Rule]) -> bool:
 def _choices(statements: tuple[Statement, ...]) -> Iterator[tuple[_Choice, int]]:
     for _, number, pattern, choices in statements:
         for purpose, allowed in choices:
-            yield _Choice(purpose, allowed, _plain(pattern)), number
+            yield _Choice(purpose, allowed, plainest(pattern)), number
 
 
 def _newly_withheld(before: Terms, after: Terms) -> list[str]:

@@ -1,4 +1,4 @@
-"""Tells a robots.txt that a browser has wrapped in HTML from a web page that stands in its place."""
+"""Tells a robots.txt, even one that a browser has wrapped in HTML, from a file of another kind in its place."""
 
 import re
 
@@ -12,6 +12,21 @@ _WRAPPER = re.compile(
 _ENTITIES = {b"amp": b"&", b"lt": b"<", b"gt": b">", b"quot": b'"', b"#39": b"'", b"#x27": b"'", b"nbsp": b"\xc2\xa0"}
 _ENTITY = re.compile(b"&(%b);" % b"|".join(_ENTITIES))
 _STARTS_WITH_TAG = re.compile(rb"(?:\xef\xbb\xbf)?\s*<[!?a-zA-Z]")
+_FORMATS = {
+    b"\x1f\x8b": "a gzip file",
+    b"\x28\xb5\x2f\xfd": "a zstd file",
+    b"\xfd7zXZ": "an xz file",
+    b"BZh9": "a bzip2 file",
+    b"PK\x03\x04": "a ZIP file, such as a Word or Excel document",
+    b"\xd0\xcf\x11\xe0": "a Word or Excel document",
+    b"{\\rtf": "a rich text (RTF) file",
+    b"%PDF-": "a PDF file",
+}
+
+
+def foreign_format(body: bytes) -> str | None:
+    """What a file is, if its first bytes show that it is not plain text."""
+    return next((name for start, name in _FORMATS.items() if body.startswith(start)), None)
 
 
 def is_markup(body: bytes) -> bool:

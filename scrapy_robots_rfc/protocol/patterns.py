@@ -11,6 +11,8 @@ from .targets import escape, fold_query_slashes, is_normal, normalise
 Pattern = tuple[tuple[str, ...], bool, bool]
 Find = Callable[[str, int], int]
 
+EVERY_PATH = ((("/",), False, False), (("",), False, False))  # "/" and "*"
+
 _SCAN_BUDGET = 400_000  # characters that one check may scan before an index of the target is cheaper
 _INDEX_BYTES = 8_000_000
 _SEPARATOR = "\n"  # normalising leaves none
@@ -46,6 +48,10 @@ def read_pattern(value: str, profile: Profile, known_normal: bool = False) -> tu
     if "**" in value:
         pieces = [pieces[0], *filter(None, pieces[1:])]
     return length if profile.count_wildcards else length - wildcards, (tuple(pieces), anchored, folds)
+
+
+def plainest(pattern: Pattern) -> Pattern:
+    return EVERY_PATH[0] if pattern in EVERY_PATH else pattern
 
 
 def fits(pieces: tuple[str, ...], anchored: bool, target: str, find: Find) -> bool:

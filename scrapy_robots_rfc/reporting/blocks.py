@@ -29,7 +29,7 @@ class SiteNote(NamedTuple):
 
 # How ``SiteNote.fetch`` begins for a site that may have rules which we were not shown.
 REFUSED = "was refused"
-HTML_PAGE = "is an HTML page"
+WRONG_FORMAT = ("is a ", "is an ")  # an HTML page, say
 
 _PREFACES = {
     Reason.own_rule: "own rule, ",

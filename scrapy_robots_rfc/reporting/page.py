@@ -5,7 +5,7 @@ from datetime import datetime, timezone
 from html import escape
 from importlib.resources import files
 
-from .blocks import HTML_PAGE, REFUSED
+from .blocks import REFUSED, WRONG_FORMAT
 from .summary import MAX_SITES, Cause, SiteSummary, Summary
 from .text import counted, printable
 
@@ -116,7 +116,7 @@ def _quiet(quiet: dict[str, SiteSummary]) -> Iterator[str]:
 
 
 def _is_unread(site: SiteSummary) -> bool:
-    return site.fetch.startswith((REFUSED, HTML_PAGE))
+    return site.fetch.startswith((REFUSED, *WRONG_FORMAT))
 
 
 def _rest(sites: _Sites, where: str) -> Iterator[str]:

@@ -12,12 +12,12 @@ from ..protocol.copies import NO_COPY, Copy
 from ..protocol.dialect import profile_of
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.lines import read_source
-from ..protocol.markup import is_markup, unwrapped
+from ..protocol.markup import foreign_format, is_markup, unwrapped
 from ..protocol.origins import Origin, is_robots_url
 from ..protocol.robots import RobotsTxt, Rules, chosen_name, delay_refusal, has_records, rules_for_header, usage_refusal
 from ..protocol.targets import ROBOTS_PATH, without_dot_segments
 from ..protocol.verdict import EXEMPT, NO_RULE, Reason, Verdict
-from ..reporting.blocks import HTML_PAGE, REFUSED, SiteNote
+from ..reporting.blocks import REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
 
@@ -158,7 +158,9 @@ def _describe(origin: Origin, answer: Answer, kind: Kind) -> str:
     # A stored URL may have a query, and that a key.
     source = "" if answer.url == origin.robots_url else f" from {loggable(answer.url.partition('?')[0])}"
     if kind is Kind.HTML:
-        return f"{HTML_PAGE}{source}, with no rules (HTTP {answer.status})"
+        return f"is an HTML page{source}, with no rules (HTTP {answer.status})"
+    if what := foreign_format(answer.body):
+        return f"is {what}{source}, not plain text (HTTP {answer.status})"
     return f"was read{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
 
 

@@ -1,8 +1,50 @@
+import gzip
+
 import pytest
 
 from scrapy_robots_rfc.protocol.lint import lint
 
 from ..support import data
+
+CLOSED_LAST = "User-agent: *\nDisallow: /a\nUser-agent: Bad\nDisallow: /\n"
+SLIPS = {
+    "invisible-character": [
+        "Disallow: /a\u200b",
+        "\u200dDisallow: /a",
+        "Dis\xadallow: /a",
+        "Disallow:\xa0/a",
+        "Disallow: /a\0b",
+        "# note\u2028Disallow: /a",
+    ],
+    "lookalike-character": [
+        "Disallow\uff1a/a",
+        "Disallow\uff1a /a",
+        "User\u2011agent: A",
+        "Dis\u0430llow: /a",
+        "User-agent: Googlebot\u2011Image",
+        "User-agent: G\u043eoglebot",
+        "Disallow: /\uff0a.pdf",
+        "\u2022 Disallow: /a",
+    ],
+    "unread-line": ["Disallow=/a", "Disallow /a /b", "Disallow/a", "/admin", "- Disallow: /a", '"Disallow: /a"'],
+    "unsupported-key": ["Noindex: /a", "Deny: /a", "Delay: 5"],
+    "several-paths": ["Disallow: /a, /b", "Disallow: /a,/b", "Disallow: /a /b", "Disallow: /a|/b"],
+    "space-in-path": ["Disallow: / *b", "Disallow: /*.pdf $", "Disallow: /a // old", "Disallow: /a/ (old)"],
+    "several-agents": ["User-agent: A, B", "User-agent: A and B", "User-agent: Googlebot Bingbot"],
+    "no-agent": ["User-agent: all", "User-agent: *, A"],
+    "stray-text": ["Disallow: /a,", "Disallow: /a<br>", "Disallow: /a?b&amp;c", 'Disallow: /a"'],
+    "not-a-pattern": ["Disallow: /a/.*", "Disallow: /a\\.php", "Disallow: /[0-9]", "Disallow: /*.(gif|png)"],
+    "fragment": ["Disallow: /#/account"],
+    "run-on-line": ["Disallow: /aDisallow: /b", "Disallow: /a\\nDisallow: /b", "# the cartDisallow: /cart"],
+    "bad-signal": [
+        "Content-Signal: ai-train=false",
+        "Content-Signal: search=yes ai-train=0",
+        "Content-Signal: ai_train=no",
+        "Content-Signal: ai-train",
+        "Content-Usage: train-ai=no",
+    ],
+    "bad-delay": ["Request-rate: 10"],
+}
 
 
 def found(text):
@@ -27,6 +69,15 @@ def found(text):
         ("User-agent: * Disallow: /a", 1, "run-on-line"),
         ("User-agent: *\nCrawl-delay: 10 seconds", 2, "bad-delay"),
         ("User-agent: *bot\nDisallow: /", 1, "no-agent"),
+        *[(f"User-agent: *\n{line}", 2, code) for code, lines in SLIPS.items() for line in lines],
+        ("User-agent: *\nAllow: /\n\nUser-agent: A\nDisallow: /a\n\nUser-agent: *\nDisallow: /", 8, "overruled"),
+        ("User-agent: A\nUser-agent: B\nDisallow: /\nUser-agent: b/1\nAllow: /*", 3, "overruled"),
+        ("User-agent: *\nAllow: /a\nDisallow: /a*", 2, "overruled"),
+        (f"{CLOSED_LAST}Content-Signal: ai-train=no", 5, "last-group-only"),
+        (f"{CLOSED_LAST}\nCrawl-delay: 5", 6, "last-group-only"),
+        (f"{CLOSED_LAST}Allow: /a\n# For all\nContent-Usage: train-ai=n", 7, "last-group-only"),
+        ("\nNot found", 2, "no-records"),
+        ("{\\rtf1\nUser-agent: *\\\nDisallow: /a}", 1, "wrong-format"),
         ("User-agent: *\n#" + "x" * 511_980 + "\nDisallow: /cut\nDisallow: /b", 3, "past-limit"),
     ],
     ids=lambda value: str(value)[:30],
@@ -42,11 +93,29 @@ def test_a_mistake_is_found_on_its_line(text, line, code):
         "\ufeff# <html> in a comment\r\nSitemap: https://example.com/s.xml\r\nUser-agent: *\r\nDisallow:\r\n",
         "User-agent: A\nUser-agent: B\nCrawl-delay: 1\nDisallow: *.gif$\nHost: example.com\nClean-param: a /b",
         "User-agent: A\nCrawl-delay: 1\n\nUser-agent: B\nCrawl-delay: 2",
+        "User-agent: *\nDisallow: /my files/\nDisallow: /products;\nDisallow: /*,*\nDisallow: /.*\nAllow: /?$top=",
+        "User-agent: *\nDisallow: /каталог/ # Disallow: /old\n#Disallow: /b\n\xa0\nRequest-rate: 1/5s 0100-0800",
+        "User-agent: Sogou web spider\nUser-agent: Mozilla/5.0 (compatible; A, B)\nUser-agent: Яндекс\nDisallow: /",
+        "User-agent: *\nContent-Signal: search=yes,ai-train=no\nContent-Usage: /a train-ai=n\nAllow: /",
+        "User-agent: *\nAllow: /\nDisallow: /a\nAllow: /a$\nUser-agent: A\nDisallow: /\nCrawl-delay: 5",
         "Content-Signal: search=yes\nUser-agent: *\nDisallow : /a",
     ],
 )
 def test_a_sound_file_is_clean(text):
     assert found(text) == []
+
+
+def test_a_character_that_cannot_be_told_by_eye_is_named():
+    hidden, colon = lint("User-agent: *\nDisallow: /a\u200b\nDisallow\uff1a/b".encode(), 512_000)
+    assert "U+200B ZERO WIDTH SPACE" in hidden.message
+    assert "U+FF1A FULLWIDTH COLON" in colon.message
+
+
+def test_a_file_that_is_not_utf_8_text_is_not_clean():
+    text = "User-agent: *\nDisallow: /каталог"
+    assert "a gzip file" in lint(gzip.compress(text.encode()), 512_000)[0].message
+    (finding,) = lint(text.encode("cp1251"), 512_000, "cp1251")
+    assert (finding.code, finding.line_text) == ("not-utf-8", "Disallow: /каталог")
 
 
 def test_most_real_files_are_clean():

@@ -7,18 +7,20 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from .agents import is_star
-from .delays import seconds_of
-from .encoding import text_of
-from .lines import AGENT, ALLOW, CRAWL_DELAY, DISALLOW, REQUEST_RATE, Line, Source, content_of, split_line
-from .lint import grouping_problems, meant_key, value_problems
-from .patterns import read_pattern
-from .targets import ROBOTS_PATH
+from ..agents import is_star
+from ..delays import seconds_of
+from ..encoding import text_of
+from ..lines import AGENT, ALLOW, CRAWL_DELAY, DISALLOW, REQUEST_RATE, Line, Source, content_of, split_line
+from ..patterns import read_pattern
+from ..targets import ROBOTS_PATH
+from .findings import named
+from .grouping import grouping_problems
+from .spelling import RULE_IN_COMMENT, is_invisible, meant_key
+from .values import value_problems
 
 _KINDS = (ALLOW, DISALLOW, CRAWL_DELAY, REQUEST_RATE, AGENT)
 _ONLY_THESE = "Own rules take Allow, Disallow, Crawl-delay, Request-rate and User-agent lines, and comments after a #."
 _FRAGMENT = re.compile(r"[^#]*[^#\s]#\S")
-_RULE_IN_COMMENT = re.compile(r"(?:[\w.,)](?:Disallow|Allow|Crawl-delay)|\\n\s?(?i:disallow|allow|crawl-delay))\s?:")
 _SLIPS_IN_A_PATH = {
     r"^$": "An empty rule matches nothing, so the site decides. For every path, write Allow: / or Disallow: /.",
     r"\s|[,;|][/*]": "All of it is one path. Give each path a line, start a comment with #, and write a space as %20.",
@@ -45,7 +47,7 @@ def _unread(source: Source, lines: list[Line]) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(source.text.split("\n"), 1):
         if "\0" in line:
             yield number, "It has a NUL character, and whatever follows that is ignored."
-        elif _RULE_IN_COMMENT.search(line.partition("#")[2]):
+        elif RULE_IN_COMMENT.search(line.partition("#")[2]):
             yield number, "A rule has run into the comment. Is a comma or a line break missing?"
         elif number not in read and (content := content_of(line)):
             key = split_line(line, source.profile)[0].lower()
@@ -59,11 +61,11 @@ def _unread(source: Source, lines: list[Line]) -> Iterator[tuple[int, str]]:
 
 def _problems_of(source: Source, number: int, kind: str, value: str) -> Iterator[str]:
     text = text_of(value)
-    if hidden := next((char for char in text if not (char.isprintable() or char == "\t")), None):
-        yield f"It has the invisible character U+{ord(hidden):04X}. Remove it."
+    if hidden := next(filter(is_invisible, text), None):
+        yield f"It has the invisible character {named(hidden)}. Remove it."
     elif kind in (CRAWL_DELAY, REQUEST_RATE) and seconds_of(kind, value) is None:
         yield "Give a number of seconds, and nothing else." if kind is CRAWL_DELAY else "Give a rate, such as 1/10s."
-    elif found := next(value_problems(number, kind, value), None):
+    elif found := next(value_problems(number, kind, text), None):
         yield found[2]
     elif kind is AGENT and "," in value and "(" not in value:
         yield "Only the first name counts. Give each its own User-agent line."
