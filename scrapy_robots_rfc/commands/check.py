@@ -1,7 +1,10 @@
 """``scrapy robots check``: the verdict for each URL."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
+from itertools import chain, count
 from typing import NamedTuple
 
 from scrapy import Request, Spider
@@ -11,21 +14,27 @@ from ..crawl.clients import Client, client_of
 from ..crawl.identity import default_header
 from ..crawl.runtime import as_completed
 from ..protocol.agents import product_token
+from ..protocol.markup import foreign_format
 from ..protocol.origins import Origin
 from ..protocol.own_rules import NO_OWN_RULES
-from ..protocol.robots import group_of
+from ..protocol.robots import group_of, has_records
 from ..protocol.verdict import Reason
-from ..reporting.text import without_credentials
+from ..reporting.text import loggable, without_credentials
 from ..settings import Config
-from ..sites.site import Site, from_file, judge, without_asking
+from ..sites.cache import SiteCache
+from ..sites.site import Kind, Site, from_file, judge, unasked, without_asking
 from ..spiders import cache_of
 from . import session, terminal
+from .batches import in_batches
 from .dates import Period
 from .history import Archived, History
-from .inputs import BadInput, read_file, read_urls, web_origin
-from .results import ALLOWED, TROUBLE, Result, Results
+from .inputs import BadInput, web_origin
+from .lists import Entry
+from .results import Result, Results
 
 _NO_ORIGIN = Origin("", "")  # of a bare path
+_LISTS = (".txt", ".csv", ".tsv")
+_ARCHIVED_SITES = 1000  # that are kept parsed
 
 
 class _Item(NamedTuple):
@@ -36,77 +45,93 @@ class _Item(NamedTuple):
 
 
 class Check:
-    """Owns the URLs of one run, and judges them by a file, by the archive or by their sites."""
+    """Judges the URLs of one run, as they come, by a file, by the archive or by their sites."""
 
-    def __init__(self, arguments: list[str], config: Config, *, offline: bool, as_json: bool) -> None:
+    def __init__(self, entries: Iterator[Entry], config: Config, agents: list[str], results: Results) -> None:
+        self._entries = entries
         self._config = config
-        self._by_origin: defaultdict[Origin, list[_Item]] = defaultdict(list)
-        count, code = 0, ALLOWED
-        for given, where in read_urls(arguments):
-            try:
-                item = _Item(count, without_credentials(given), *_url_and_origin(given, offline=offline))
-            except ValueError as error:
-                terminal.complain(f"{where}cannot check {without_credentials(given)}: {error}")
-                code = TROUBLE
-            else:
-                self._by_origin[item.origin].append(item)
-                count += 1
-        if not (count or code):
-            raise BadInput("there are no URLs to check")
-        self._results = Results(count, code, as_json=as_json)
+        self._agents = agents  # if empty, the project's
+        self._results = results
+        self._positions = count()
+        self._unreachable: dict[Origin, Site] = {}  # so that each is tried once, however long the list
 
-    def against_file(self, name: str, settings: Settings) -> int:
-        file = from_file(read_file(name), self._config)
-        agent, client = self._config.user_agent or default_header(settings), client_of(settings)
-        for origin, items in self._by_origin.items():
-            self._judge(self._judge_without_asking(items, agent, client), replace(file, origin=origin), agent, client)
+    def against_file(self, name: str, body: bytes, charset: str | None, settings: Settings) -> int:
+        file = from_file(body, self._config, charset)
+        if what := foreign_format(body) or ("an HTML page" if file.kind is Kind.HTML else None):
+            raise BadInput(f"{name} is {what}, not a robots.txt. A crawler that is served it takes all to be allowed")
+        if not has_records(file.robots):
+            terminal.complain(f"{name} has no line that a crawler reads, so it allows everything")
+        agents, client = self._agents or [self._config.user_agent or default_header(settings)], client_of(settings)
+        for item in self._items(self._entries, bare_paths=True):
+            site = replace(file, origin=item.origin) if self._config.own_rules else file
+            self._judge(item, site, agents, client)
         return self._results.finish()
 
     def against_archive(self, history: History, when: Period, settings: Settings) -> int:
-        client = client_of(settings)
-        for origin, items in self._by_origin.items():
+        @lru_cache(_ARCHIVED_SITES)
+        def copies_of(origin: Origin) -> list[tuple[Site, str, Archived]]:
             copies = [(site.agent, copy) for site in history.of(origin.name, when) if (copy := site.copy_for(when))]
-            sites = [(history.site(copy.sighting), agent, copy) for agent, copy in copies]
-            if not sites:
+            if not copies:
                 first = history.first_moment(origin.name)
                 which = f" from that time; its first is from {first}" if first else ""
                 self._results.note_trouble(f"the archive has no copy of {origin.robots_url}{which}")
-            for item in items:
-                self._results.add(item.position, [self._past_result(item, *each, client) for each in sites])
+            return [(history.site(copy.sighting), agent, copy) for agent, copy in copies]
+
+        client = client_of(settings)
+        for item in self._items(self._entries):
+            results = [self._past_result(item, *each, client) for each in copies_of(item.origin)]
+            self._results.add(item.position, results)
         return self._results.finish()
 
     def against_sites(self, settings: Settings) -> int:
-        if self._by_origin:
+        if first := next(self._entries, None):  # what is wrong with the input shows before a crawl is started
+            self._entries = chain([first], self._entries)
+            self._results.begin()
             session.run(settings, self._ask_sites)
         return self._results.finish()
 
     async def _ask_sites(self, spider: Spider) -> None:
         cache = cache_of(spider)
-        context = cache.context
+        scrapy = cache.context.scrapy
+        async for entries in in_batches(self._entries, lambda: scrapy.closing):
+            by_origin: defaultdict[Origin, list[_Item]] = defaultdict(list)
+            for item in self._items(entries):
+                by_origin[item.origin].append(item)
+            async for _ in as_completed(by_origin.values(), lambda items: self._ask(cache, items), scrapy.concurrency):
+                pass
+        if not scrapy.closing:
+            self._results.end()
 
-        async def check(items: list[_Item]) -> None:
-            request, client = Request(items[0].url), context.scrapy.client
-            agent = context.identity.agent(request)
-            if items := self._judge_without_asking(items, agent, client):
-                self._judge(items, await cache.get(items[0].origin, request), agent, client)
-
-        self._results.begin()
-        async for _ in as_completed(self._by_origin.values(), check, context.scrapy.concurrency):
-            pass
-
-    def _judge_without_asking(self, items: list[_Item], agent: str, client: Client) -> list[_Item]:
-        """Returns the others, in which the site's robots.txt has a say."""
-        others = []
+    async def _ask(self, cache: SiteCache, items: list[_Item]) -> None:
+        origin, request, client = items[0].origin, Request(items[0].url), cache.context.scrapy.client
+        agents = self._agents or [cache.context.identity.agent(request)]
+        site = self._unreachable.get(origin)
+        if not site and not all(self._without_asking(item, agent, client) for item in items for agent in agents):
+            site = await cache.get(origin, request)
+            if site.kind is Kind.UNREACHABLE and len(self._unreachable) < self._config.cache_size:
+                self._unreachable[origin] = replace(site, error=None)
         for item in items:
-            if site := without_asking(item.origin, item.url, agent, self._config, client):
-                self._judge([item], site, agent, client)
+            self._judge(item, site or unasked(origin), agents, client)
+
+    def _items(self, entries: Iterable[Entry], *, bare_paths: bool = False) -> Iterator[_Item]:
+        for text, number, problem in entries:
+            try:
+                if problem:
+                    raise ValueError(problem)
+                url, origin = (text, _NO_ORIGIN) if bare_paths and text.startswith("/") else _url_and_origin(text)
+            except ValueError as error:
+                where = f"line {number}: " if number else ""
+                hint = ". To read a list, write: check - < FILE" if not number and text.endswith(_LISTS) else ""
+                self._results.note_trouble(f"{where}cannot check {loggable(text)}: {error}{hint}")
             else:
-                others.append(item)
-        return others
+                yield _Item(next(self._positions), without_credentials(text), url, origin)
 
-    def _judge(self, items: list[_Item], site: Site, agent: str, client: Client) -> None:
-        for item in items:
-            self._results.add(item.position, [_result(item, site, agent, self._config, client)])
+    def _without_asking(self, item: _Item, agent: str, client: Client) -> Site | None:
+        return without_asking(item.origin, item.url, agent, self._config, client)
+
+    def _judge(self, item: _Item, site: Site, agents: list[str], client: Client) -> None:
+        sites = [(self._without_asking(item, agent, client) or site, agent) for agent in agents]
+        self._results.add(item.position, [_result(item, *each, self._config, client) for each in sites])
 
     def _past_result(self, item: _Item, site: Site, agent: str, copy: Archived, client: Client) -> Result:
         result = _result(item, site, agent, self._config, client)
@@ -120,13 +145,11 @@ class Check:
 def _result(item: _Item, site: Site, agent: str, config: Config, client: Client) -> Result:
     verdict = judge(site, item.url, agent, config, client)
     group = None if verdict.reason is Reason.own_rule else group_of(site.rules(agent))
-    return Result(item.given, verdict, site.name(agent), group, site.fetch)
+    return Result(item.given, item.origin, verdict, site.name(agent), group, site.fetch)
 
 
-def _url_and_origin(given: str, *, offline: bool) -> tuple[str, Origin]:
+def _url_and_origin(given: str) -> tuple[str, Origin]:
     """Raises ValueError with the cause."""
-    if offline and given.startswith("/"):
-        return given, _NO_ORIGIN
-    web_origin(given)
+    origin = web_origin(given)
     url = Request(given).url
-    return url, web_origin(url)
+    return url, origin if url == given else web_origin(url)

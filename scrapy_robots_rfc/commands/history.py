@@ -69,18 +69,18 @@ class SiteHistory(NamedTuple):
 class History:
     """Owns the open archive, and knows which names to read it by."""
 
-    def __init__(self, reader: ArchiveReader, settings: Settings, config: Config) -> None:
+    def __init__(self, reader: ArchiveReader, settings: Settings, config: Config, agents: list[str]) -> None:
         self._reader, self._config = reader, config
         priorities = (settings.getpriority(name) for name in ("ROBOTSTXT_USER_AGENT", "USER_AGENT"))
         was_given = SETTINGS_PRIORITIES["cmdline"] in priorities
-        self._agent = (config.user_agent or default_header(settings)) if was_given else None
+        self._agents = agents or ([config.user_agent or default_header(settings)] if was_given else [])
         self.origins = reader.origins
 
     def of(self, origin: str, until: Period | None = None) -> list[SiteHistory]:
         """For each name that had seen the site, since the project's settings do not show a spider's own."""
         sightings = self._reader.history(origin)
-        if self._agent:
-            return [SiteHistory(self._agent, sightings)]
+        if self._agents:
+            return [SiteHistory(agent, sightings) for agent in self._agents]
         last = stamp(until.last) if until else None
         names = {each.agent.lower(): each.agent for each in sightings if not last or each.moment <= last}
         return [SiteHistory(name, sightings) for name in names.values()]
@@ -95,11 +95,11 @@ class History:
 
 
 @contextmanager
-def open_history(settings: Settings, config: Config) -> Iterator[History]:
+def open_history(settings: Settings, config: Config, agents: list[str]) -> Iterator[History]:
     if not config.archive:
         raise BadInput("there is no archive to ask: set ROBOTS_RFC_ARCHIVE, in the project or with -s")
     try:
         with closing(ArchiveReader(config.archive)) as reader:
-            yield History(reader, settings, config)
+            yield History(reader, settings, config, agents)
     except (sqlite3.Error, OSError, ValueError) as error:
         raise BadInput(f"cannot read the archive {config.archive}: {getattr(error, 'strerror', '') or error}") from None

@@ -1,38 +1,68 @@
-"""Reads what the user gives the command, however it was saved."""
+"""Reads the files that the user gives the command, however they were saved."""
 
-import sys
+import codecs
+from collections.abc import Iterator
+from io import TextIOWrapper
 from pathlib import Path
 
-from ..protocol.encoding import octets_of, text_of, wide_encoding, with_lf
+from ..protocol.encoding import charset_of, is_utf8, text_of, wide_encoding
+from ..protocol.markup import foreign_format
 from ..protocol.origins import Origin, origin_of
+from . import terminal
+
+MAX_LINE = 100_000  # characters
+
+_STDIN = 0
+_PAST_LIMIT = 1_000_000  # bytes that are read beyond the size limit, to see whether anything stands there
 
 
 class BadInput(Exception):
     """Ends the command with this message and exit code 2."""
 
 
-def read_file(name: str) -> bytes:
+def codec_named(name: str) -> str:
     try:
-        return sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+        b"text".decode(name, "replace")
+    except (LookupError, ValueError):
+        raise BadInput(f"--encoding takes the name of an encoding, such as windows-1251, not {name!r}") from None
+    return codecs.lookup(name).name
+
+
+def read_robots_txt(name: str, max_bytes: int, encoding: str | None) -> tuple[bytes, str | None]:
+    """The body of a file, and its charset."""
+    try:
+        with open(_STDIN, "rb", closefd=False) if name == "-" else Path(name).open("rb") as file:
+            body = file.read(max_bytes + _PAST_LIMIT)
     except OSError as error:
         raise BadInput(f"cannot read {name}: {error.strerror}") from None
+    return body, charset_for(name, body, encoding)
 
 
-def read_urls(arguments: list[str]) -> list[tuple[str, str]]:
-    """Each URL, with where it came from."""
-    urls = []
-    for argument in arguments:
-        if argument != "-":
-            urls.append((text_of(octets_of(argument)).strip(), ""))  # an ASCII locale leaves its bytes undecoded
-            continue
-        text = with_lf(_decode(read_file("-")))
-        for number, line in enumerate(text.split("\n"), 1):
-            url = line.replace("\ufeff", "").strip().removesuffix("\x1a")  # a DOS end-of-file mark
-            if len(url) > 1 and url[0] == url[-1] == '"':  # as a spreadsheet saves a column
-                url = url[1:-1]
-            if url and not url.startswith("#"):
-                urls.append((url, f"line {number}: "))
-    return urls
+def charset_for(name: str, body: bytes, encoding: str | None, declared: str | None = None) -> str | None:
+    """Mentions what is not UTF-8, which is all that many crawlers read."""
+    charset = charset_of(body, encoding) or declared
+    if wide := wide_encoding(body):
+        terminal.complain(f"{name} is {wide.upper()}. It is read here, but many crawlers read only UTF-8")
+    elif not (charset or foreign_format(body) or is_utf8(body)):
+        if encoding:
+            raise BadInput(f"{name} cannot be read as {encoding}. Save it as UTF-8")
+        _mention_guess(name)
+    return charset
+
+
+def input_lines(encoding: str | None) -> Iterator[str]:
+    """Standard input, as it arrives. It is opened anew, so that a thread can be left waiting on it."""
+    try:
+        with open(_STDIN, "rb", closefd=False) as raw:
+            start = raw.peek(16)
+            if what := foreign_format(start):
+                raise BadInput(f"standard input is {what}. Give it plain text or CSV")
+            encoding = None if start.startswith(codecs.BOM_UTF8) else wide_encoding(start) or encoding
+            yield from _lines(TextIOWrapper(raw, encoding or "latin-1"), encoding)
+    except OSError as error:
+        raise BadInput(f"cannot read standard input: {error.strerror}") from None
+    except UnicodeError:
+        raise BadInput(f"standard input is not {encoding}. Name the right encoding with --encoding") from None
 
 
 def web_origin(url: str) -> Origin:
@@ -43,6 +73,17 @@ def web_origin(url: str) -> Origin:
     return origin
 
 
-def _decode(data: bytes) -> str:
-    encoding = wide_encoding(data)
-    return data.decode(encoding, "replace") if encoding else text_of(data.decode("latin-1"))
+def _lines(file: TextIOWrapper, encoding: str | None) -> Iterator[str]:
+    """Without an encoding, each is read as a line of robots.txt is. A list may have been put together from several."""
+    mentioned = False
+    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 2), ""), 1):
+        if len(line) > MAX_LINE + line.endswith("\n"):
+            raise BadInput(f"line {number} is longer than {MAX_LINE:,} characters")
+        if not (encoding or mentioned or line.isascii() or is_utf8(line.encode("latin-1"))):
+            mentioned = True
+            _mention_guess(f"line {number}")
+        yield (line if encoding else text_of(line)).replace("\ufeff", "").removesuffix("\x1a")  # DOS ends a file so
+
+
+def _mention_guess(what: str) -> None:
+    terminal.complain(f"{what} is not UTF-8, so it is read as Windows-1252. If that is wrong, give --encoding")

@@ -14,18 +14,19 @@ from ..sites.routes import Stage, routes_of
 from ..sites.site import answered
 from ..spiders import cache_of
 from . import session, terminal
-from .inputs import BadInput, read_file, web_origin
+from .inputs import BadInput, charset_for, read_robots_txt, web_origin
 
 
-def run_lint(source: str, settings: Settings, config: Config, *, as_json: bool) -> int:
+def run_lint(source: str, settings: Settings, config: Config, encoding: str | None, *, as_json: bool) -> int:
     if "://" in source:
         try:
             origin = web_origin(source)
         except ValueError as error:
             raise BadInput(f"cannot fetch {without_credentials(source)}: {error}") from None
-        name, findings = origin.robots_url, _lint_site(origin, settings, config)
+        name, findings = origin.robots_url, _lint_site(origin, settings, config, encoding)
     else:
-        name, findings = source, lint(read_file(source), config.max_bytes)
+        body, charset = read_robots_txt(source, config.max_bytes, encoding)
+        name, findings = source, lint(body, config.max_bytes, charset)
     for finding in findings:
         if as_json:
             terminal.show_json(finding._asdict())
@@ -38,7 +39,7 @@ def run_lint(source: str, settings: Settings, config: Config, *, as_json: bool) 
     return 1 if findings else 0
 
 
-def _lint_site(origin: Origin, settings: Settings, config: Config) -> list[Finding]:
+def _lint_site(origin: Origin, settings: Settings, config: Config, encoding: str | None) -> list[Finding]:
     results: list[Answer | Outage] = []
 
     async def fetch(spider: Spider) -> None:
@@ -53,4 +54,5 @@ def _lint_site(origin: Origin, settings: Settings, config: Config) -> list[Findi
     if not is_success(result.status):
         fetch_went = answered(origin, result, 0, Config()).fetch  # as for any crawler, whatever our settings
         return [Finding(0, "no-file", f"robots.txt {fetch_went}, so all is allowed.", "")]
-    return lint(result.body, config.max_bytes)
+    charset = charset_for(origin.robots_url, result.body, encoding, result.charset)
+    return lint(result.body, config.max_bytes, charset)

@@ -24,10 +24,19 @@ def complain(message: str) -> None:
     _write(sys.stderr, printable(f"scrapy robots: {message}"))
 
 
-def _write(stream: TextIO, line: str) -> None:
+def shows_unchanged(text: str) -> bool:
+    return _encodable(sys.stdout, printable(text)) == text
+
+
+def _encodable(stream: TextIO, text: str) -> str:
     encoding = stream.encoding or "utf-8"
+    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
+
+
+def _write(stream: TextIO, line: str) -> None:
     try:
-        print(line.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+        stream.write(_encodable(stream, line) + "\n")
+        stream.flush()
     except BrokenPipeError:  # as under "| head"; the exit code still has to be worked out
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
@@ -35,17 +44,24 @@ def _write(stream: TextIO, line: str) -> None:
 class Progress:
     """A count on standard error, when that is a terminal and the list is long."""
 
-    def __init__(self, total: int) -> None:
-        self._total = total
-        self._enabled = total >= _PROGRESS_FROM and sys.stderr.isatty()
+    def __init__(self, total: int | None) -> None:
+        self._total = total  # None if it is not known
+        self._enabled = sys.stderr.isatty()
+        self._shares_screen = sys.stdout.isatty()
         self._drawn_at = 0.0
         self._width = 0
 
     def draw(self, done: int) -> None:
-        if self._enabled and (not self._width or monotonic() > self._drawn_at + _REDRAW):
-            text = f"Checked {done:,} of {self._total:,} URLs"
+        is_long = self._enabled and (self._total or done) >= _PROGRESS_FROM
+        if is_long and (not self._width or monotonic() > self._drawn_at + _REDRAW):
+            text = f"Checked {done:,}{f' of {self._total:,}' if self._total else ''} URLs"
             self._drawn_at, self._width = monotonic(), len(text)
             print(f"\r{text}", end="", file=sys.stderr, flush=True)
+
+    def make_room(self) -> None:
+        """For a line of standard output."""
+        if self._shares_screen:
+            self.clear()
 
     def clear(self) -> None:
         if self._width:

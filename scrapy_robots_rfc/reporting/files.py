@@ -13,9 +13,7 @@ from .blocks import Block
 from .page import render
 from .paths import Writer, filled_in, join
 from .summary import Summary
-from .text import printable
-
-_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+from .text import cell
 
 
 class Report:
@@ -54,7 +52,7 @@ class CsvReport(Report):
             self._writer.writerow(Block._fields)
 
     def add(self, block: Block) -> None:
-        self._writer.writerow(map(_cell, block))
+        self._writer.writerow(map(cell, block))
 
 
 class HtmlReport(Report):
@@ -97,12 +95,3 @@ def _ends_mid_line(path: Path) -> bool:
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 1, 0))
         return file.read(1) not in (b"", b"\n")
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return json.dumps(value)
-    if not isinstance(value, str):
-        return value
-    text = printable(value)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -1,11 +1,14 @@
 """Makes text from a site or a user safe to show."""
 
+import json
 import re
 from urllib.parse import unquote_plus
 
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")
 _PAST_HOST = re.compile(r"(://[^/?#\s]*)[/?#]\S*|\?\S+")
 _PATH_PREFIX = re.compile(r"[a-z]+://[^/?#]*/[^?#]*?/(?=https?(?::|%3[Aa]))")
+# A spreadsheet may split a CSV file at semicolons, whatever its quotes say, so a cell can start after any of them.
+_FORMULA_START = re.compile(r'(?:^|(?<=;))(?=[ "]*[=+\-@\uff1d\uff0b\uff0d\uff20])')
 _EXCERPT = 300
 _MAX_GATEWAYS = 1000
 
@@ -19,6 +22,13 @@ def printable(text: str) -> str:
 
 def excerpt(text: str) -> str:
     return printable(text if len(text) <= _EXCERPT else text[:_EXCERPT] + "...")
+
+
+def cell(value: object) -> object:
+    """For a CSV file. A spreadsheet takes no part of it for a formula."""
+    if isinstance(value, bool):
+        return json.dumps(value)
+    return _FORMULA_START.sub("'", printable(value)) if isinstance(value, str) else value
 
 
 def without_credentials(text: str) -> str:

@@ -211,7 +211,7 @@ def test_no_command_writes_to_the_archive(robots, serve, tmp_path):
         (["check", FORUM, "--at", "2026-05-01", "-s", "ROBOTS_RFC_ARCHIVE=project.py"], "not a database"),
         (["check", FORUM, "--at", "2026-05-01", "--file", "project.py"], "not both"),
         (["check", FORUM, "--at", ""], "not a whole date"),
-        (["lint", FORUM, "--at", "2026-05-01"], "none of"),
+        (["lint", FORUM, "--at", "2026-05-01"], "lint takes no --at"),
     ],
 )
 def test_bad_usage_exits_with_2_and_names_the_cause(robots, tmp_path, arguments, cause):

@@ -1,0 +1,244 @@
+"""``scrapy robots check`` on lists and tables as people have them."""
+
+import csv
+import gzip
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from scrapy_robots_rfc.commands.inputs import MAX_LINE, BadInput
+from scrapy_robots_rfc.commands.lists import listed
+from scrapy_robots_rfc.commands.tables import in_column
+
+from ..support.crawling import scrapy
+from ..support.sites import PRIVATE, ROBOTS
+
+RULES = "User-agent: *\nDisallow: /*.pdf$\nDisallow: /voilà\nDisallow: /каталог\nUser-agent: Shy\nDisallow: /b\n"
+A, B = "http://h/a.pdf", "http://h/b,c;d"
+
+
+@pytest.fixture
+def check(tmp_path):
+    (tmp_path / "robots.txt").write_text(RULES, "utf-8")
+
+    def run(stdin, *options):
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+        return scrapy("robots", "check", "--file", "robots.txt", "-", *options, cwd=tmp_path, stdin=stdin)
+
+    return run
+
+
+def read(text, column=None):
+    lines = iter(text.splitlines(keepends=True))
+    entries = listed(lines) if column is None else in_column(lines, column)
+    return [f"line {entry.line_number}: {entry.problem}" if entry.problem else entry.text for entry in entries]
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize("column", ["address", "2"])
+@pytest.mark.parametrize(
+    "table",
+    [
+        f'No.~Address~Title\n1~{A}~Report\n2~"{B}"~x',
+        f'Address report, May\n\n~~\nNo.~ ADDRESS ~Title\n\n1~ {A} ~"Two\nlines"\n~~\n2~"{B}"~"a ""b"""\n\n',
+        f'Address~~\n"No."~"Address"~"Title"\n"1"~"{A}"~""\n3~~no URL\n"2"~"{B}"\n',
+        f'sep=~\nCrawl of http://h/\nNo.~Address~Size\n1~{A}~"1,5"\n2~"{B}"~"2,5"\n',
+    ],
+    ids=["clean", "title and empty rows", "quoted", "a URL in the title"],
+)
+def test_a_table_gives_the_urls_of_its_column(table, column, separator):
+    assert read(table.replace("~", separator), column) == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [
+        (f"URL\n{A}\n{B}", "url"),
+        (f"URL\n{A}\n{B}\nURL", "url"),
+        (f'URL\n{A}\n"{B}"', "1"),
+        (f"{A}\t200\n{B}\t404", "1"),
+        (f"URL   Status\n{A}   200\n{B}  404", "url"),
+        (f"| Page URL | Status |\n|---|---|\n| {A} | 200 |\n| {B} | 404 |", "page url"),
+    ],
+)
+def test_one_column_no_header_and_spaces_work_too(table, column):
+    assert read(table, column) == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "cause"),
+    [
+        (f"Report\nAddress,Status\n{A},200", "url", "no column 'url'. Its header seems to be: Address,Status"),
+        (f"Address,Status\n{A},200", "2", "no URLs in column 2"),
+        (f"Address,Status\n{A},200", "0", "no URLs in column 0"),
+        (f"URL,url\n{A},{A}", "url", "several columns"),
+        (f"{A};1,5\n{A};2,5", "1", "may be ';' or ','"),
+        (f'URL,Title\n{A},"x\n' + f"{A},y\n" * 10_000, "url", "line 2: .* quote not closed"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_table_that_cannot_be_read_is_refused_with_the_cause(table, column, cause):
+    with pytest.raises(BadInput, match=cause):
+        read(table, column)
+
+
+def test_a_row_that_would_be_misread_is_named_and_the_rest_is_read():
+    ragged, unclosed, last = read(f'URL,Title\n{B},x\n{A},"open\n{A},shut"\n{A},y', "url")
+    assert ragged.startswith("line 2: its row has 3 cells, not 2")
+    assert (unclosed, last) == ("line 3: a quote is not closed, so its row runs on to line 4", A)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *[f"{A}{separator}200{separator}Report" for separator in ",;\t| "],
+        *[f"{A},Report", "http://h/a,404", "http://h/,Home", "http://h/a,My page", "http://h/a,,", f"{A},{A}"],
+        *[f'"{A}","x"', f"1,{A}", f"1 {A}", "Address;Status"],
+    ],
+)
+def test_a_row_of_a_table_is_not_taken_for_a_url(line):
+    with pytest.raises(BadInput, match=r"line 1 .* --column"):
+        read(line)
+    assert "--column" in read(f"{A}\n{line}")[1]
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["a,b", "?ids=1,2,3", "?ids=100,200", "@52.5,13.4,15z", "a.js,b.js", "a.html;id=1", "Paris,_Texas", "my file.pdf"],
+)
+def test_a_url_that_merely_has_a_comma_stays_whole(path):
+    assert read(f"http://h/{path}") == [f"http://h/{path}"]
+
+
+def test_comments_quotes_and_invisible_characters_are_no_part_of_a_url():
+    assert read(f'# a, b\n\u200b{A}\xa0 # old, perhaps\n""\n"{A},200"\n{A}#top') == [A, f"{A},200", f"{A}#top"]
+
+
+def test_a_table_is_checked_with_column_and_refused_without(check):
+    table = f"Pages\r\nGröße;URL\r\n1;{A}\r\n2;http://h/b\r\n".encode("utf-16")
+    named, unnamed = check(table, "--column", "url", "--only", "blocked"), check(table)
+    assert (named.returncode, named.stdout, named.stderr) == (1, f"{A}\n", "")
+    assert (unnamed.returncode, unnamed.stdout) == (2, "")
+    assert "--column" in unnamed.stderr
+
+
+def test_a_line_in_another_encoding_spoils_no_other_and_the_guess_is_mentioned(check):
+    done = check("/каталог\n".encode() + "/voilà\n/voilà/2\n".encode("cp1252"), "--only", "blocked")
+    assert done.stdout.split() == ["/каталог", "/voilà", "/voilà/2"]
+    (mention,) = done.stderr.splitlines()
+    assert "line 2 is not UTF-8, so it is read as Windows-1252" in mention
+
+
+def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
+    (tmp_path / "robots.txt").write_text("User-agent: *\nDisallow: /каталог", "cp1251")
+    done = check("/каталог\n".encode("cp1251"), "--encoding", "Windows-1251")
+    assert (done.stdout, done.stderr) == ("blocked  /каталог  [User-agent: *] line 2: Disallow: /каталог\n", "")
+    assert "robots.txt is not UTF-8" in check("/каталог").stderr
+
+
+@pytest.mark.parametrize(
+    ("stdin", "options", "cause"),
+    [
+        (b"PK\x03\x04", [], "Excel"),
+        (b"/caf\xe9", ["--encoding", "utf-8"], "input is not utf-8"),
+        ("/a", ["--encoding", "zlib"], "not 'zlib'"),
+        ("/" + "a" * MAX_LINE, [], "line 1 is longer"),
+        ("/a", ["--json", "--csv"], "not both"),
+        ("/a", ["--since", "2026-01-01"], "check takes no --since"),
+        ("", ["robots.txt"], "check - < FILE"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_bad_input_exits_with_2_and_names_the_cause(check, stdin, options, cause):
+    done = check(stdin, *options)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("body", "code", "what"),
+    [
+        (gzip.compress(PRIVATE.encode()), 2, "a gzip file"),
+        (b"{\\rtf1\\ansi\n\\f0 User-agent: *\\\nDisallow: /private}", 2, "rich text"),
+        (b"<!DOCTYPE html><title>Not found</title>", 2, "an HTML page"),
+        (b"http://h/a\nhttp://h/b\n", 0, "no line that a crawler reads"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_file_that_is_no_robots_txt_is_called_what_it_is(check, tmp_path, body, code, what):
+    (tmp_path / "robots.txt").write_bytes(body)
+    done = check("/private")
+    assert (done.returncode, bool(done.stdout)) == (code, not code)
+    assert what in done.stderr
+
+
+def test_a_site_that_serves_another_kind_of_file_is_called_so_too(serve, tmp_path):
+    done = scrapy("robots", "check", serve(b"%PDF-1.7").url, cwd=tmp_path)
+    assert "robots.txt is a PDF file, not plain text" in done.stdout
+
+
+def test_each_agent_gets_a_verdict_and_only_allowed_needs_them_all(check):
+    urls, agents = "/a.pdf\n/b\n/c\u200cd\n", ["--agent", "MyBot", "--agent", "Shy/2"]
+    assert [line.split()[:3] for line in check("/b", *agents).stdout.splitlines()] == [
+        ["allowed", "/b", "MyBot"],
+        ["blocked", "/b", "Shy"],
+    ]
+    assert check(urls, *agents, "--only", "allowed").stdout == "/c%E2%80%8Cd\n"
+    assert check(urls, *agents, "--only", "blocked").stdout == "/a.pdf\n/b\n"
+
+
+def test_csv_is_json_as_a_table_in_which_text_stays_text(check):
+    urls = f'{A}\n"{B}"\n"/s;=1+1;"'
+    *rows, formula = csv.DictReader(check(urls, "--csv").stdout.splitlines())
+    *records, _ = map(json.loads, check(urls, "--json").stdout.splitlines())
+    assert rows == [
+        {key: value if isinstance(value, str) else json.dumps(value) for key, value in record.items()}
+        for record in records
+    ]
+    assert formula["url"] == "/s;'=1+1;"
+    assert len(check(urls, "--csv", "--only", "blocked").stdout.splitlines()) == 2
+
+
+@pytest.mark.parametrize("options", [[], ["--file", "robots.txt"]], ids=["sites", "file"])
+def test_a_result_is_printed_before_the_list_has_ended(serve, tmp_path, options):
+    site = serve(PRIVATE)
+    (tmp_path / "robots.txt").write_text(PRIVATE)
+    with started(tmp_path, *options) as process:
+        for path, verdict in (("/private", "blocked"), ("/a", "allowed")):
+            print(site.url + path, file=process.stdin, flush=True)
+            assert process.stdout.readline().split()[:2] == [verdict, site.url + path]
+    assert (process.returncode, site.paths) == (1, [] if options else [ROBOTS])
+
+
+def test_a_dead_site_is_tried_once_and_mentioned_when_its_urls_are_filtered_out(serve, tmp_path):
+    down, site = serve(503), serve()
+    with started(tmp_path, "--only", "allowed", "-s", "ROBOTS_RFC_CACHE_SIZE=1") as process:
+        for _ in range(2):
+            print(down.url, site.url, sep="\n", file=process.stdin, flush=True)
+            assert process.stdout.readline() == f"{site.url}\n"
+        (mention,) = process.communicate()[1].splitlines()
+    assert (process.returncode, down.paths) == (2, [ROBOTS])
+    assert f"{down.url}/robots.txt was unreachable (HTTP 503)" in mention
+
+
+def test_a_run_that_is_stopped_while_it_waits_for_input_says_so(serve, tmp_path):
+    with started(tmp_path) as process:
+        print(serve().url, file=process.stdin, flush=True)
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert (process.wait(), process.stderr.read()) == (2, "scrapy robots: stopped after 1 URL\n")
+
+
+def test_a_fault_late_in_the_list_comes_after_the_results_before_it(serve, tmp_path):
+    done = scrapy("robots", "check", "-", cwd=tmp_path, stdin=f"{serve().url}\n{'x' * 2 * MAX_LINE}".encode())
+    assert (done.returncode, len(done.stdout.splitlines())) == (2, 1)
+    assert "line 2 is longer" in done.stderr
+
+
+def started(cwd, *options):
+    command = [sys.executable, "-m", "scrapy", "robots", "check", "-", *options]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen(command, cwd=cwd, text=True, **pipes)
