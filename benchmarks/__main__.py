@@ -4,9 +4,9 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from . import crawls, matching, scale, worst_cases
+from . import crawls, lists, matching, scale, worst_cases
 
-PARTS = ("matching", "worst-cases", "crawls", "scale")
+PARTS = ("matching", "worst-cases", "crawls", "scale", "lists")
 
 
 def main() -> None:
@@ -27,6 +27,8 @@ def main() -> None:
         crawls.report()
     if "scale" in parts:
         scale.report()
+    if "lists" in parts:
+        lists.report()
 
 
 main()

@@ -208,8 +208,7 @@ class RobotsMiddleware:
         rules = site.rules(agent)
         own_delay = self._context.config.own_rules.delay(site.origin.host, agent)
         self._pacer.learn(site.origin, rules, site.fetched, own_delay)
-        if rules.crawl_delay:
-            self._context.recorder.delay(site.origin.name, rules.crawl_delay)
+        self._context.recorder.rules(site.origin.name, agent, rules.crawl_delay)
 
     async def _judge_gateway(self, ticket: Ticket, request: Request, original: str) -> None:
         """``request`` stands for one for ``original``, and is judged as both. This is the first half."""

@@ -28,9 +28,10 @@ from . import session, terminal
 from .batches import in_batches
 from .dates import Period
 from .history import Archived, History
-from .inputs import BadInput, web_origin
+from .inputs import BadInput
 from .lists import Entry
 from .results import Result, Results
+from .urls import as_sent
 
 _NO_ORIGIN = Origin("", "")  # of a bare path
 _LISTS = (".txt", ".csv", ".tsv")
@@ -112,13 +113,14 @@ class Check:
                 self._unreachable[origin] = replace(site, error=None)
         for item in items:
             self._judge(item, site or unasked(origin), agents, client)
+        terminal.flush()
 
     def _items(self, entries: Iterable[Entry], *, bare_paths: bool = False) -> Iterator[_Item]:
         for text, number, problem in entries:
             try:
                 if problem:
                     raise ValueError(problem)
-                url, origin = (text, _NO_ORIGIN) if bare_paths and text.startswith("/") else _url_and_origin(text)
+                url, origin = (text, _NO_ORIGIN) if bare_paths and text.startswith("/") else as_sent(text)
             except ValueError as error:
                 where = f"line {number}: " if number else ""
                 hint = ". To read a list, write: check - < FILE" if not number and text.endswith(_LISTS) else ""
@@ -130,8 +132,11 @@ class Check:
         return without_asking(item.origin, item.url, agent, self._config, client)
 
     def _judge(self, item: _Item, site: Site, agents: list[str], client: Client) -> None:
-        sites = [(self._without_asking(item, agent, client) or site, agent) for agent in agents]
-        self._results.add(item.position, [_result(item, *each, self._config, client) for each in sites])
+        results = [
+            _result(item, self._without_asking(item, agent, client) or site, agent, self._config, client)
+            for agent in agents
+        ]
+        self._results.add(item.position, results)
 
     def _past_result(self, item: _Item, site: Site, agent: str, copy: Archived, client: Client) -> Result:
         result = _result(item, site, agent, self._config, client)
@@ -146,10 +151,3 @@ def _result(item: _Item, site: Site, agent: str, config: Config, client: Client)
     verdict = judge(site, item.url, agent, config, client)
     group = None if verdict.reason is Reason.own_rule else group_of(site.rules(agent))
     return Result(item.given, item.origin, verdict, site.name(agent), group, site.fetch)
-
-
-def _url_and_origin(given: str) -> tuple[str, Origin]:
-    """Raises ValueError with the cause."""
-    origin = web_origin(given)
-    url = Request(given).url
-    return url, origin if url == given else web_origin(url)

@@ -1,13 +1,13 @@
 """Reads the files that the user gives the command, however they were saved."""
 
 import codecs
-from collections.abc import Iterator
-from io import TextIOWrapper
+from collections.abc import Callable, Iterator
+from io import BufferedReader, FileIO, TextIOWrapper
 from pathlib import Path
+from typing import Any
 
 from ..protocol.encoding import charset_of, is_utf8, text_of, wide_encoding
 from ..protocol.markup import foreign_format
-from ..protocol.origins import Origin, origin_of
 from . import terminal
 
 MAX_LINE = 100_000  # characters
@@ -50,10 +50,22 @@ def charset_for(name: str, body: bytes, encoding: str | None, declared: str | No
     return charset
 
 
-def input_lines(encoding: str | None) -> Iterator[str]:
-    """Standard input, as it arrives. It is opened anew, so that a thread can be left waiting on it."""
+class _Input(FileIO):
+    """Standard input. It is opened anew, so that a thread can be left waiting on it."""
+
+    def __init__(self, before_waiting: Callable[[], None]) -> None:
+        super().__init__(_STDIN, closefd=False)
+        self._before_waiting = before_waiting
+
+    def readinto(self, buffer: Any, /) -> int:
+        self._before_waiting()
+        return super().readinto(buffer) or 0
+
+
+def input_lines(encoding: str | None, before_waiting: Callable[[], None]) -> Iterator[str]:
+    """Standard input, as it arrives."""
     try:
-        with open(_STDIN, "rb", closefd=False) as raw:
+        with BufferedReader(_Input(before_waiting)) as raw:
             start = raw.peek(16)
             if what := foreign_format(start):
                 raise BadInput(f"standard input is {what}. Give it plain text or CSV")
@@ -63,14 +75,6 @@ def input_lines(encoding: str | None) -> Iterator[str]:
         raise BadInput(f"cannot read standard input: {error.strerror}") from None
     except UnicodeError:
         raise BadInput(f"standard input is not {encoding}. Name the right encoding with --encoding") from None
-
-
-def web_origin(url: str) -> Origin:
-    """Raises ValueError with the cause."""
-    origin = origin_of(url)
-    if origin is None:
-        raise ValueError("it does not start with http://, https:// or ftp://")
-    return origin
 
 
 def _lines(file: TextIOWrapper, encoding: str | None) -> Iterator[str]:

@@ -14,7 +14,8 @@ from ..sites.routes import Stage, routes_of
 from ..sites.site import answered
 from ..spiders import cache_of
 from . import session, terminal
-from .inputs import BadInput, charset_for, read_robots_txt, web_origin
+from .inputs import BadInput, charset_for, read_robots_txt
+from .urls import web_origin
 
 
 def run_lint(source: str, settings: Settings, config: Config, encoding: str | None, *, as_json: bool) -> int:

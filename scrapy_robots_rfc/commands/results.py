@@ -73,6 +73,7 @@ class Results:
 
     def note_trouble(self, why: str) -> None:
         self._progress.clear()
+        terminal.flush()
         terminal.complain(why)
         self._code = TROUBLE
 

@@ -67,8 +67,11 @@ class Command(ScrapyCommand):
         try:
             self.exitcode = _dispatch(args[0], args[1:], opts, self.settings)
         except BadInput as error:
+            terminal.flush()
             terminal.complain(str(error))
             self.exitcode = TROUBLE
+        finally:
+            terminal.flush()
 
 
 def _validate(args: list[str], opts: argparse.Namespace) -> None:
@@ -138,10 +141,12 @@ def _check(urls: list[str], opts: argparse.Namespace, settings: Settings, config
 
 
 def _entries(arguments: list[str], opts: argparse.Namespace) -> Iterator[Entry]:
+    # A crawl reads on a thread of its own, and prints each site's results as it gets them.
+    before_waiting = terminal.flush if opts.file or opts.at else lambda: None
     for argument in arguments:
         if argument != "-":
             yield from_argument(argument)
         elif opts.column is None:
-            yield from listed(input_lines(opts.encoding))
+            yield from listed(input_lines(opts.encoding, before_waiting))
         else:
-            yield from in_column(input_lines(opts.encoding), from_argument(opts.column).text)
+            yield from in_column(input_lines(opts.encoding, before_waiting), from_argument(opts.column).text)

@@ -19,6 +19,7 @@ _MAX_AUTHORITY = 1000  # with a user name and a password that are not ASCII
 
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
 _SCHEME_AND_AUTHORITY = re.compile(r"(?:https?|ftp)://[^/?#]*", re.IGNORECASE)
+_PLAIN_ORIGIN = re.compile(rf"https?://([a-z0-9.-]{{1,{_MAX_HOST}}})")
 _AUTHORITY = re.compile(r"[^/?#]*/[\t\r\n]*/([^/?#]*)")
 _DOTS = re.compile("[.\u3002\uff0e\uff61]")
 _ROBOTS_URL = re.compile(rf"(?:[^/]*//[^/?#]*)?{re.escape(ROBOTS_PATH)}(?:#|\Z)")
@@ -83,6 +84,8 @@ def refuse_long_host(url: str) -> None:
 
 @lru_cache(maxsize=256)
 def _origin(start: str) -> Origin:
+    if plain := _PLAIN_ORIGIN.fullmatch(start):
+        return Origin(start, plain[1].rstrip("."))
     refuse_long_host(start)
     parts = urlsplit(start)
     if not parts.hostname:

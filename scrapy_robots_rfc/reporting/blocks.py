@@ -27,6 +27,9 @@ class SiteNote(NamedTuple):
     delay: float | None = None
 
 
+# How ``SiteNote.fetch`` begins or ends for a site whose file we have.
+READ = "was read"
+EARLIER_COPY = "so an earlier copy was used"
 # How ``SiteNote.fetch`` begins for a site that may have rules which we were not shown.
 REFUSED = "was refused"
 WRONG_FORMAT = ("is a ", "is an ")  # an HTML page, say

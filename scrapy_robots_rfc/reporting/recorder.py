@@ -48,18 +48,22 @@ class Recorder:
         self._reports = open_reports(paths, self._spider, self.summary, resumed=resumed)
         self._summing = any(isinstance(report, HtmlReport) for report in self._reports)
 
-    def site(self, origin: str, note: SiteNote, kind: str, before: str | None) -> None:
+    def site(self, origin: str, agent: str, note: SiteNote, kind: str, before: str | None) -> None:
         """``kind`` is what a lookup has found, and ``before`` what the one that it replaces had."""
         for name, step in ((kind, 1), (before, -1)):
             if name:
                 self._sites[name] += step
                 self._stats.inc_value(f"robots_rfc/sites/{name}", step)
         if self._summing:
-            self.summary.note_site(origin, note)
+            self.summary.note_agent(agent)
+            self.summary.note_site(origin, note, kind)
 
-    def delay(self, origin: str, seconds: float) -> None:
+    def rules(self, origin: str, agent: str, delay: float | None) -> None:
+        """A request is judged by the rules for ``agent``."""
         if self._summing:
-            self.summary.note_delay(origin, seconds)
+            self.summary.note_agent(agent)
+            if delay:
+                self.summary.note_delay(origin, delay)
 
     def note_passed(self, request: Request, origin: Origin | None, *, ended: bool) -> None:
         """A request was not refused. If it has ``ended``, rather than led to another, the crawl is not empty."""
@@ -94,6 +98,7 @@ class Recorder:
             self._report(Block(time, url, origin, reason, *line, agent, referer, not self._dry_run), note)
 
     def close(self, reason: str) -> None:
+        self.summary.finish_reason = reason
         self._write(lambda report: report.end())
         self._reports = []
         empty = bool(self._reasons) and not (self._anything_passed or self._dry_run) and reason == "finished"

@@ -193,8 +193,10 @@ class SiteCache:
 
     async def _announce(self, site: Site, request: Request, old: Site | None) -> None:
         context = self.context
-        note = site.note(context.identity.agent(request))
-        context.recorder.site(site.origin.name, note, site.kind.value, old.kind.value if old else None)
+        agent = context.identity.agent(request)
+        context.recorder.site(
+            site.origin.name, agent, site.note(agent), site.kind.value, old.kind.value if old else None
+        )
         if _ROBOTS_PARSED and site.url:
             parser = ScrapyParser(site, context.config)
             await context.crawler.signals.send_catch_log_async(_ROBOTS_PARSED, robotparser=parser, request=request)

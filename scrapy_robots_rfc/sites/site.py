@@ -17,7 +17,7 @@ from ..protocol.origins import Origin, is_robots_url
 from ..protocol.robots import RobotsTxt, Rules, chosen_name, delay_refusal, has_records, rules_for_header, usage_refusal
 from ..protocol.targets import ROBOTS_PATH, without_dot_segments
 from ..protocol.verdict import EXEMPT, NO_RULE, Reason, Verdict
-from ..reporting.blocks import REFUSED, SiteNote
+from ..reporting.blocks import EARLIER_COPY, READ, REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
 
@@ -139,7 +139,7 @@ def without_asking(origin: Origin, url: str, agent: str, config: Config, client:
 
 def stale(site: Site, outage: Outage, seconds: float) -> Site:
     """RFC 9309 2.4: a copy may be used for longer during an outage."""
-    fetch = f"was unreachable ({outage.cause}), so an earlier copy was used"
+    fetch = f"was unreachable ({outage.cause}), {EARLIER_COPY}"
     return replace(site, expires=monotonic() + seconds, fetch=fetch, filtered=outage.filtered)
 
 
@@ -161,7 +161,7 @@ def _describe(origin: Origin, answer: Answer, kind: Kind) -> str:
         return f"is an HTML page{source}, with no rules (HTTP {answer.status})"
     if what := foreign_format(answer.body):
         return f"is {what}{source}, not plain text (HTTP {answer.status})"
-    return f"was read{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
+    return f"{READ}{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
 
 
 def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> Verdict:

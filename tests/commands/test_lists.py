@@ -3,15 +3,18 @@
 import csv
 import gzip
 import json
+import random
 import signal
 import subprocess
 import sys
 
 import pytest
+from scrapy import Request
 
 from scrapy_robots_rfc.commands.inputs import MAX_LINE, BadInput
 from scrapy_robots_rfc.commands.lists import listed
 from scrapy_robots_rfc.commands.tables import in_column
+from scrapy_robots_rfc.commands.urls import as_sent
 
 from ..support.crawling import scrapy
 from ..support.sites import PRIVATE, ROBOTS
@@ -115,6 +118,14 @@ def test_a_url_that_merely_has_a_comma_stays_whole(path):
 
 def test_comments_quotes_and_invisible_characters_are_no_part_of_a_url():
     assert read(f'# a, b\n\u200b{A}\xa0 # old, perhaps\n""\n"{A},200"\n{A}#top') == [A, f"{A},200", f"{A}#top"]
+
+
+def test_a_url_is_judged_as_a_request_would_send_it():
+    rng, pieces = random.Random(1), [*"/=&?%+,;:@~.-_aZ9é #[", "%2e", "%2F", "%c3", "/.."]
+    for _ in range(5000):
+        url = rng.choice(["http://h/", "https://h.test:443/", "http://H:81"]) + "/".join(rng.choices(pieces, k=2))
+        url = url.replace(":81", ":81/") + "".join(rng.choices(pieces, k=rng.randrange(4)))
+        assert as_sent(url)[0] == Request(url).url
 
 
 def test_a_table_is_checked_with_column_and_refused_without(check):

@@ -10,8 +10,8 @@ from scrapy_robots_rfc.reporting import summary
 from scrapy_robots_rfc.reporting.blocks import Block, SiteNote
 from scrapy_robots_rfc.reporting.page import render
 
-from ..support.crawling import BASE, Crawl, crawls, scrapy, until, write_project
-from ..support.sites import PRIVATE, delayed, hang, links
+from ..support.crawling import AT_ONCE, BASE, Crawl, crawls, scrapy, until, write_project
+from ..support.sites import PRIVATE, delayed, hang, hang_up, in_turn, links
 
 
 @pytest.fixture
@@ -107,6 +107,77 @@ def test_trying_a_url_obeys_the_rules_and_leaves_the_projects_reports_alone(serv
     assert [path.read_text() for path in paths] == ["earlier"] * 3
     scrapy(*command, f"{site.url}/private", "-s", "ROBOTS_RFC_REPORT=asked.csv", cwd=tmp_path)
     assert (len(rows(tmp_path / "asked.csv")), site.fetches, site.pages) == (1, 2, [])
+
+
+@crawls
+async def test_a_cell_that_a_semicolon_would_start_stays_text(serve, paths):
+    await Crawl(serve(PRIVATE).urls("/private;=1+1;a"), ROBOTS_RFC_REPORT=paths)
+    assert rows(paths[1])[0]["url"].endswith("/private;'=1+1;a")
+
+
+@crawls
+async def test_unreachable_sites_have_a_section_of_their_own_by_cause(serve, paths):
+    site, secure = serve(PRIVATE), serve().url.replace("http:", "https:")
+    dead = [serve(503).url, serve(500).url, serve(429).url, serve(hang).url, serve(hang_up).url, "http://127.0.0.1:1"]
+    await Crawl([*site.urls("/private"), *dead, secure], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_TIMEOUT=1, **AT_ONCE)
+    html = paths[2].read_text("utf-8")
+    text = visible(html)
+    assert "1 request blocked 1 site with blocks 0 sites without 7 sites could not be reached" in text
+    assert "That kept 7 requests from being sent" in text
+    for cause in ("reported an error 2 2", "many requests 1 1", "in time 1 1", "broke off 1 1", "no connections 1 1"):
+        assert cause in text
+    assert f"A secure connection could not be made 1 1 {secure}" in text
+    assert (Selector(html).css("summary b::text").getall(), text.count("Delay")) == ([site.url], 1)
+
+
+@crawls
+async def test_outages_are_kept_over_a_resume_and_one_that_cost_nothing_is_forgotten(serve, paths, tmp_path):
+    down, back = serve(503), serve(in_turn(503, ""))
+    settings = {"ROBOTS_RFC_REPORT": paths, "JOBDIR": str(tmp_path / "job"), **AT_ONCE}
+    await Crawl(down.numbered(2), **settings)
+    await Crawl(back.urls("/a"), ROBOTS_RFC_UNREACHABLE="allow", **settings)
+    assert "server reported an error 2 2" in visible(paths[2].read_text("utf-8"))
+    await Crawl(back.urls("/b"), **settings)
+    assert "1 site without 1 site could not be reached" in visible(paths[2].read_text("utf-8"))
+
+
+def test_the_outages_in_a_job_of_the_first_release_move_to_that_section():
+    cause = {"reason": "unreachable", "line_number": 0, "line_text": "", "count": 3, "samples": []}
+    site = {"fetch": "was unreachable (HTTP 503)", "delay": None, "count": 3, "causes": {"unreachable 0 ": cause}}
+    total = summary.Summary("old", dry_run=False)
+    total.restore({"reasons": {"unreachable": 3}, "overflowed": False, "sites": {"http://down.test": site}})
+    text = visible(render(total))
+    assert "0 sites with blocks 0 sites without" in text
+    assert "reported an error 1 3 http://down.test" in text
+
+
+@crawls
+async def test_the_page_says_what_the_crawler_was_called_and_whether_it_finished(serve, paths):
+    site = serve(PRIVATE)
+    await Crawl([site.url, {"url": f"{site.url}/a", "headers": {"User-Agent": "Other/1"}}], ROBOTS_RFC_REPORT=paths)
+    text = visible(paths[2].read_text("utf-8"))
+    assert all(fact in text for fact in ("The crawl finished.", "“TestBot”", "“Other”"))
+    crawl = Crawl([f"{site.url}/private", serve(hang).url], ROBOTS_RFC_REPORT=paths)
+    await until(lambda: "robotstxt/forbidden" in crawl.stats)
+    await crawl.stop()
+    assert "The crawl did not finish: it was stopped" in visible(paths[2].read_text("utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("fetch", "delay", "shown"),
+    [
+        ("was read", 1 / 3, "0.33 seconds"),
+        ("was read", 86.4, "86 seconds"),
+        ("was read", 3600, "60 minutes"),
+        ("was read", 1e30, "a year or more"),
+        ("was read", None, "none"),
+        ("was refused", None, None),
+    ],
+)
+def test_a_delay_is_rounded_and_stated_only_for_a_file_that_was_read(fetch, delay, shown):
+    total = summary.Summary("any", dry_run=False)
+    total.note_site("http://site.test", SiteNote(fetch, delay), "read")
+    assert Selector(render(total)).css("td:last-child::text").get() == shown
 
 
 def crowded_summary(sites):

@@ -28,9 +28,9 @@ async def test_lists_in_the_stats_are_bounded_and_counts_are_not(serve):
 
 @crawls
 async def test_each_drop_is_logged_with_its_line_and_the_close_sums_up(serve, caplog):
-    site = serve("User-agent: *\nDisallow: /private # %s \x1b[2J\u2028")
+    site = serve("User-agent: *\nDisallow: /private # %s \u2028\x1b[2J")
     await Crawl(site.urls("/private", "/a"))
-    line = "line 2: Disallow: /private # %s \\x1b[2J\\u2028"
+    line = "line 2: Disallow: /private # %s \\u2028\\x1b[2J"
     assert logged(caplog, "DEBUG") == [f"Forbidden by robots.txt: <GET {site.url}/private> ({line})"]
     assert logged(caplog, "INFO") == ["robots.txt blocked 1 request (rule: 1)"]
     assert logged(caplog, "WARNING") == []
