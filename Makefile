@@ -6,7 +6,7 @@ ARGS ?=
 SIZE ?= 6000
 SEED ?= 1
 
-.PHONY: demo test test-plugins coverage soak lint bench
+.PHONY: demo test test-plugins coverage soak fuzz lint bench
 .DEFAULT_GOAL := test
 
 $(BIN)/python:
@@ -42,6 +42,9 @@ coverage: $(VENV)/extra-test $(VENV)/extra-plugins $(VENV)/extra-coverage
 
 soak: $(VENV)/extra-test
 	$(BIN)/python -m tests.soak --size $(SIZE) --seed $(SEED) $(ARGS)
+
+fuzz: $(VENV)/extra-fuzz
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 lint: $(VENV)/extra-test $(VENV)/extra-lint
 	$(BIN)/ruff check .

@@ -1,0 +1,1 @@
+"""Coverage-guided fuzzing of the parsers. Run it with ``make fuzz``."""
