@@ -18,6 +18,7 @@ from scrapy_robots_rfc.protocol.access import STATUSES, Meaning
 from scrapy_robots_rfc.settings import Config, read_config
 from scrapy_robots_rfc.waiting.tickets import State
 
+from .protocol.test_lint import CODES
 from .support.crawling import QUIET, ROOT, scrapy, setting_options, write_project
 from .support.sites import ROBOTS, links
 
@@ -151,8 +152,13 @@ def test_the_settings_page_has_every_setting_with_its_default():
 
 
 def test_the_stats_page_has_every_reason():
-    text = (ROOT / "docs/stats.md").read_text("utf-8")
+    text = (ROOT / "docs/stats.md").read_text("utf-8").partition("## Reasons")[2].partition("\n## ")[0]
     assert re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE) == list(Reason)
+
+
+def test_the_command_page_has_every_code_that_lint_is_tested_for():
+    text = (ROOT / "docs/command.md").read_text("utf-8").partition("## lint")[2]
+    assert set(re.findall(r"^\| `([\w-]+)` \|", text, re.MULTILINE)) == {*CODES, "not-utf-8", "no-file"}
 
 
 def test_the_fetching_page_has_every_status_with_its_meaning():
@@ -160,8 +166,8 @@ def test_the_fetching_page_has_every_status_with_its_meaning():
     assert {int(code): Meaning[word.upper()] for codes, word in rows for code in codes.split(",")} == STATUSES
 
 
-def test_the_conformance_page_names_tests_that_exist():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/conformance.md").read_text("utf-8")))
+def test_the_conformance_table_names_tests_that_exist():
+    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/matching.md").read_text("utf-8")))
     code = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     assert len(named) > 25
     assert named <= set(re.findall(r"def (test_\w+)", code))

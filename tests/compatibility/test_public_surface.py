@@ -17,8 +17,9 @@ from scrapy_robots_rfc.settings import Config, read_config
 from ..support.crawling import Crawl, crawls, scrapy, until
 from ..support.sites import PRIVATE, hang, hang_up, in_turn, links, slowly
 
-NAMES = """Addon Dialect Reason RobotsAwareSpider RobotsDenied RobotsMetaMiddleware RobotsMiddleware
-RobotsSitemapSpider RobotsTxt Rules Sitemap Verdict page_directives signals"""
+NAMES = """Addon Dialect Reason Record RobotsAwareSpider RobotsDenied RobotsMetaMiddleware RobotsMiddleware
+RobotsPriorityQueue RobotsRedisQueue RobotsSitemapSpider RobotsTxt Rules Sitemap SpiderRobots Verdict
+page_directives signals"""
 SIGNATURES = {
     "Addon.update_settings": "self, settings",
     "Dialect": "*, agent_globs=False, index_html=False, max_line_bytes=None, normalize_percent=True, "
@@ -32,13 +33,14 @@ SIGNATURES = {
     "RobotsMiddleware.process_request": "self, request",
     "RobotsTxt.for_agent": "self, agent",
     "RobotsTxt.parse": "body, dialect='rfc9309', max_bytes=512000",
+    "RobotsTxt.records": "self, key",
     "Rules.check": "self, url",
     "Rules.usage": "self, url",
     "Sitemap": "url, line_number",
     "Verdict": "allowed, reason, line_number=0, line_text=''",
     "page_directives": "response, agent",
 }
-REASONS = "rule no_rule unavailable unreachable status exempt crawl_delay usage nofollow"
+REASONS = "rule no_rule unavailable unreachable status exempt crawl_delay usage nofollow own_rule"
 DEFAULTS = {
     "DIALECT": "rfc9309",
     "CACHE_TTL": 86_400,
@@ -59,6 +61,11 @@ DEFAULTS = {
     "REPORT": None,
     "STATS_LIMIT": 100,
     "STORE": None,
+    "FETCH_META": [],
+    "BROWSER": "pages",
+    "RETRY_AFTER": False,
+    "OWN_RULES": {},
+    "ARCHIVE": None,
 }
 COLUMNS = ["time", "url", "origin", "reason", "line_number", "line_text", "agent", "referer", "enforced"]
 
@@ -133,4 +140,7 @@ def test_the_released_commands_keep_their_options_fields_and_exit_codes(tmp_path
     assert [done.returncode for done in (allowed, blocked, bad, lint)] == [0, 1, 2, 1]
     fields = {"url", "allowed", "reason", "line_number", "line_text", "agent", "group", "explanation"}
     assert fields <= set(json.loads(blocked.stdout))
+    options = ["--file", "robots.txt", "--column", "1", "--encoding", "utf-8", "--only", "blocked", "--csv", "-"]
+    table = scrapy("robots", "check", *options, cwd=tmp_path, stdin=b"/,x\n/private,y")
+    assert [set(row) >= fields for row in csv.DictReader(table.stdout.splitlines())] == [True]
     assert {"line_number", "code", "message", "line_text"} <= set(json.loads(lint.stdout))

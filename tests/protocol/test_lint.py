@@ -45,43 +45,41 @@ SLIPS = {
     ],
     "bad-delay": ["Request-rate: 10"],
 }
+MISTAKES = [
+    ("Disallow: /a\nUser-agent: *\nDisallow: /b", 1, "before-group"),
+    ("Crawl-delay: 5\nUser-agent: *\nDisallow: /b", 1, "before-group"),
+    ("User-agent: *\nDisallow: admin", 2, "no-leading-slash"),
+    ("User-agent: *\nAllow: https://example.com/a", 2, "full-url"),
+    ("User-agent: *\nDisalow: /a", 2, "misspelt-key"),
+    ("User-agent: *\nDesallow: /a", 2, "misspelt-key"),
+    ("User-agent: *\nAlow: /a", 2, "misspelt-key"),
+    ("User-agent: *\nDisallow /a", 2, "missing-colon"),
+    ("User-agent: *\nCrawl-delay: 5\n\nUser-agent: Other\nDisallow: /", 4, "joined-groups"),
+    ("User-agent: *\nSitemap: /s.xml\nUser-agent: Other\nDisallow: /", 3, "joined-groups"),
+    ("User-agent: *\n\ufeffDisallow: /a", 2, "stray-bom"),
+    ("\n<!DOCTYPE html>\n<p>allow: me", 2, "html-page"),
+    ("User-agent: * Disallow: /a", 1, "run-on-line"),
+    ("User-agent: *\nCrawl-delay: 10 seconds", 2, "bad-delay"),
+    ("User-agent: *bot\nDisallow: /", 1, "no-agent"),
+    *[(f"User-agent: *\n{line}", 2, code) for code, lines in SLIPS.items() for line in lines],
+    ("User-agent: *\nAllow: /\n\nUser-agent: A\nDisallow: /a\n\nUser-agent: *\nDisallow: /", 8, "overruled"),
+    ("User-agent: A\nUser-agent: B\nDisallow: /\nUser-agent: b/1\nAllow: /*", 3, "overruled"),
+    ("User-agent: *\nAllow: /a\nDisallow: /a*", 2, "overruled"),
+    (f"{CLOSED_LAST}Content-Signal: ai-train=no", 5, "last-group-only"),
+    (f"{CLOSED_LAST}\nCrawl-delay: 5", 6, "last-group-only"),
+    (f"{CLOSED_LAST}Allow: /a\n# For all\nContent-Usage: train-ai=n", 7, "last-group-only"),
+    ("\nNot found", 2, "no-records"),
+    ("{\\rtf1\nUser-agent: *\\\nDisallow: /a}", 1, "wrong-format"),
+    ("User-agent: *\n#" + "x" * 511_980 + "\nDisallow: /cut\nDisallow: /b", 3, "past-limit"),
+]
+CODES = {code for *_, code in MISTAKES}
 
 
 def found(text):
     return [(finding.line_number, finding.code) for finding in lint(text.encode(), 512_000)]
 
 
-@pytest.mark.parametrize(
-    ("text", "line", "code"),
-    [
-        ("Disallow: /a\nUser-agent: *\nDisallow: /b", 1, "before-group"),
-        ("Crawl-delay: 5\nUser-agent: *\nDisallow: /b", 1, "before-group"),
-        ("User-agent: *\nDisallow: admin", 2, "no-leading-slash"),
-        ("User-agent: *\nAllow: https://example.com/a", 2, "full-url"),
-        ("User-agent: *\nDisalow: /a", 2, "misspelt-key"),
-        ("User-agent: *\nDesallow: /a", 2, "misspelt-key"),
-        ("User-agent: *\nAlow: /a", 2, "misspelt-key"),
-        ("User-agent: *\nDisallow /a", 2, "missing-colon"),
-        ("User-agent: *\nCrawl-delay: 5\n\nUser-agent: Other\nDisallow: /", 4, "joined-groups"),
-        ("User-agent: *\nSitemap: /s.xml\nUser-agent: Other\nDisallow: /", 3, "joined-groups"),
-        ("User-agent: *\n\ufeffDisallow: /a", 2, "stray-bom"),
-        ("\n<!DOCTYPE html>\n<p>allow: me", 2, "html-page"),
-        ("User-agent: * Disallow: /a", 1, "run-on-line"),
-        ("User-agent: *\nCrawl-delay: 10 seconds", 2, "bad-delay"),
-        ("User-agent: *bot\nDisallow: /", 1, "no-agent"),
-        *[(f"User-agent: *\n{line}", 2, code) for code, lines in SLIPS.items() for line in lines],
-        ("User-agent: *\nAllow: /\n\nUser-agent: A\nDisallow: /a\n\nUser-agent: *\nDisallow: /", 8, "overruled"),
-        ("User-agent: A\nUser-agent: B\nDisallow: /\nUser-agent: b/1\nAllow: /*", 3, "overruled"),
-        ("User-agent: *\nAllow: /a\nDisallow: /a*", 2, "overruled"),
-        (f"{CLOSED_LAST}Content-Signal: ai-train=no", 5, "last-group-only"),
-        (f"{CLOSED_LAST}\nCrawl-delay: 5", 6, "last-group-only"),
-        (f"{CLOSED_LAST}Allow: /a\n# For all\nContent-Usage: train-ai=n", 7, "last-group-only"),
-        ("\nNot found", 2, "no-records"),
-        ("{\\rtf1\nUser-agent: *\\\nDisallow: /a}", 1, "wrong-format"),
-        ("User-agent: *\n#" + "x" * 511_980 + "\nDisallow: /cut\nDisallow: /b", 3, "past-limit"),
-    ],
-    ids=lambda value: str(value)[:30],
-)
+@pytest.mark.parametrize(("text", "line", "code"), MISTAKES, ids=lambda value: str(value)[:30])
 def test_a_mistake_is_found_on_its_line(text, line, code):
     assert found(text) == [(line, code)]
 
