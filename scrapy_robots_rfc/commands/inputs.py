@@ -2,9 +2,12 @@
 
 import codecs
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from io import BufferedReader, FileIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
+
+from w3lib.encoding import resolve_encoding
 
 from ..protocol.encoding import charset_of, is_utf8, text_of, wide_encoding
 from ..protocol.markup import foreign_format
@@ -13,6 +16,7 @@ from . import terminal
 MAX_LINE = 100_000  # characters
 
 _STDIN = 0
+_NOT_BY_LINE = ("utf-16", "utf-32", "iso2022")
 _PAST_LIMIT = 1_000_000  # bytes that are read beyond the size limit, to see whether anything stands there
 
 
@@ -21,11 +25,10 @@ class BadInput(Exception):
 
 
 def codec_named(name: str) -> str:
-    try:
-        b"text".decode(name, "replace")
-    except (LookupError, ValueError):
-        raise BadInput(f"--encoding takes the name of an encoding, such as windows-1251, not {name!r}") from None
-    return codecs.lookup(name).name
+    with suppress(LookupError, ValueError):
+        if codec := resolve_encoding(name) or resolve_encoding(codecs.lookup(name).name):
+            return codec
+    raise BadInput(f"--encoding takes an encoding that is used on the web, such as windows-1251, not {name!r}")
 
 
 def read_robots_txt(name: str, max_bytes: int, encoding: str | None) -> tuple[bytes, str | None]:
@@ -69,24 +72,35 @@ def input_lines(encoding: str | None, before_waiting: Callable[[], None]) -> Ite
             start = raw.peek(16)
             if what := foreign_format(start):
                 raise BadInput(f"standard input is {what}. Give it plain text or CSV")
-            encoding = None if start.startswith(codecs.BOM_UTF8) else wide_encoding(start) or encoding
-            yield from _lines(TextIOWrapper(raw, encoding or "latin-1"), encoding)
+            whole = wide_encoding(start) or (encoding if encoding and encoding.startswith(_NOT_BY_LINE) else None)
+            lines = _lines(TextIOWrapper(raw, whole or "latin-1"))
+            for line in lines if whole else _decoded(lines, encoding):
+                yield line.replace("\ufeff", "").removesuffix("\x1a")  # DOS ends a file so
     except OSError as error:
         raise BadInput(f"cannot read standard input: {error.strerror}") from None
     except UnicodeError:
-        raise BadInput(f"standard input is not {encoding}. Name the right encoding with --encoding") from None
+        raise BadInput(f"standard input is not {whole}. Name the right encoding with --encoding") from None
 
 
-def _lines(file: TextIOWrapper, encoding: str | None) -> Iterator[str]:
-    """Without an encoding, each is read as a line of robots.txt is. A list may have been put together from several."""
-    mentioned = False
+def _lines(file: TextIOWrapper) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 2), ""), 1):
         if len(line) > MAX_LINE + line.endswith("\n"):
             raise BadInput(f"line {number} is longer than {MAX_LINE:,} characters")
-        if not (encoding or mentioned or line.isascii() or is_utf8(line.encode("latin-1"))):
-            mentioned = True
-            _mention_guess(f"line {number}")
-        yield (line if encoding else text_of(line)).replace("\ufeff", "").removesuffix("\x1a")  # DOS ends a file so
+        yield line
+
+
+def _decoded(lines: Iterator[str], encoding: str | None) -> Iterator[str]:
+    """Each is read as a line of robots.txt is, since a list may have been put together from several."""
+    mentioned = False
+    for number, line in enumerate(lines, 1):
+        text = text_of(line, encoding)
+        if not (mentioned or line.isascii() or is_utf8(line.encode("latin-1"))):
+            if not encoding:
+                mentioned = True
+                _mention_guess(f"line {number}")
+            elif "\ufffd" in text:
+                raise BadInput(f"line {number} is not {encoding}. Name the right encoding with --encoding")
+        yield text
 
 
 def _mention_guess(what: str) -> None:

@@ -66,9 +66,9 @@ class Command(ScrapyCommand):
         assert self.settings is not None
         try:
             self.exitcode = _dispatch(args[0], args[1:], opts, self.settings)
-        except BadInput as error:
+        except (BadInput, KeyboardInterrupt) as error:
             terminal.flush()
-            terminal.complain(str(error))
+            terminal.complain(str(error) or "stopped")
             self.exitcode = TROUBLE
         finally:
             terminal.flush()

@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..reporting.text import loggable
+from ..reporting.text import counted, loggable
 from .inputs import BadInput
-from .lists import Entry, clean, starts_like_url, unquoted
+from .lists import Entry, clean, is_row, starts_like_url, unquoted
 
 MAX_PREAMBLE = 100  # lines above the first URL
 
@@ -18,6 +18,7 @@ _SEPARATORS = "\t;,| "
 _NONE = "\x1f"  # the separator of a single column
 _SAMPLE = 20  # rows that show the separator where no header is named
 _RULER = re.compile(r":?-+:?")
+_SEVERAL = re.compile(r"[\t\n]| https?://")
 _reader = partial(csv.reader, skipinitialspace=True)
 
 
@@ -97,7 +98,9 @@ def _fit(head: list[str], separator: str, position: int) -> tuple[int, _Layout] 
         return None
     ((width, count),) = Counter(len(rows[index]) for index in with_url).most_common(1)
     above = next((row for row in reversed(rows[: with_url[0]]) if any(row)), [])
-    score = count + (len(above) == width) if width > 1 and count * 2 >= len(with_url) else 0
+    is_usual = count == len(with_url) if separator == " " else count * 2 > len(with_url) or len(above) == width
+    is_single = position == 0 and len(above) == 1  # so says its header
+    score = count + (len(above) == width) if width > 1 and is_usual and not is_single else 0
     return score, _Layout(separator, position, max(width, len(above)) if score else width, with_url[0])
 
 
@@ -106,18 +109,30 @@ def _urls(head: list[str], layout: _Layout) -> list[list[str]]:
 
 
 def _entries(lines: Iterable[str], layout: _Layout, column: str) -> Iterator[Entry]:
-    separator, position, width, skipped = layout
-    reader, number = _reader(lines, delimiter=separator), skipped + 1
+    separator, position, _, skipped = layout
+    quoting: Any = csv.QUOTE_NONE if separator == _NONE else csv.QUOTE_MINIMAL
+    reader, number = _reader(lines, delimiter=separator, quoting=quoting), skipped + 1
     try:
         for row in reader:
             text = clean(row[position]) if position < len(row) else ""
-            if any("://" in rest and separator in rest for cell in row if (rest := cell.partition("\n")[2])):
-                last = skipped + reader.line_num
-                yield Entry(text, number, f"a quote is not closed, so its row runs on to line {last}")
-            elif separator != " " and any(row[width:]):
-                yield Entry(text, number, f"its row has {len(row)} cells, not {width}. Put cells in quotes")
+            problem = _problem_of(row, text, layout)
+            text = (unquoted(text) or text.strip('"')) if separator == _NONE else text
+            if problem:
+                yield Entry(text or separator.join(row), number, problem)
             elif text and text.casefold() != column.casefold() and not (text[0] == "#" or _RULER.fullmatch(text)):
                 yield Entry(text, number)
             number = skipped + reader.line_num + 1
     except csv.Error as error:
         raise BadInput(f"line {number}: cannot read the row ({error}). Is a quote not closed?") from None
+
+
+def _problem_of(row: list[str], text: str, layout: _Layout) -> str:
+    separator, position, width, _ = layout
+    swallowed = [_cells(line, separator) for cell in row if "\n" in cell for line in cell.split("\n")[1:]]
+    if any(len(cells) > max(position, 1) and starts_like_url(cells[position]) for cells in swallowed):
+        return "a quote is not closed, so the rows below have run into this one"
+    if (separator != " " and any(row[width:])) or (position >= len(row) and any(map(starts_like_url, row))):
+        return f"its row has {counted(len(row), 'cell')}, not {width}. Put cells with a separator in quotes"
+    if separator == _NONE and starts_like_url(text) and is_row(text):
+        return "its row seems to have more cells than the header. If it is one URL, put it in quotes"
+    return "its cell holds more than one URL or line" if _SEVERAL.search(text) else ""

@@ -10,7 +10,7 @@ from ..protocol.origins import Origin, origin_of
 # Of most URLs, a Request only escapes what is not ASCII. Making one takes longer than all else that is done for a URL.
 _is_plain = re.compile(
     r"https?://[a-z0-9.-]+(?::[1-9][0-9]*)?"
-    r"(?!.*(?:/\.|%2[Ee]|%(?![0-9A-Fa-f]{2})))/[\w/=&?%+,;:@~.-]*(?<!\?)"
+    r"(?=/)(?!.*(?:/\.|%2[Ee]|%(?![0-9A-Fa-f]{2})))/[\w/=&?%+,;:@~.-]*(?<!\?)"
 ).fullmatch
 _ESCAPES = [chr(byte) if byte < 128 else f"%{byte:02X}" for byte in range(256)]
 

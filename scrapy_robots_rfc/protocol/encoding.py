@@ -14,8 +14,8 @@ from .dialect import Profile
 MAX_BYTES = 512_000  # RFC 9309 2.5: the limit must be at least 500 KiB
 LOOKAHEAD = 4  # bytes past the limit that show whether it cut a line, in any encoding
 # What a person cannot see at the edge of a word: every kind of space, the soft hyphen, the characters without width,
-# the marks of writing direction, and the byte order mark.
-BLANK = " \t\v\f\x85\xa0\xad\u061c\u1680\u180e\u205f\u3000\ufeff" + "".join(
+# the marks of writing direction, fillers, the emoji selectors, and the byte order mark.
+BLANK = " \t\v\f\x85\xa0\xad\u034f\u061c\u1680\u180e\u205f\u2800\u3000\u3164\ufe0e\ufe0f\ufeff" + "".join(
     map(chr, [*range(0x2000, 0x2010), *range(0x2028, 0x2030), *range(0x2060, 0x2065), *range(0x2066, 0x206A)])
 )
 
@@ -25,13 +25,16 @@ _ASCII = bytes(range(128))
 _CHARSET = re.compile(r"cp\d+|iso8859-\d+|koi8-\w|mac-\w+|euc_\w+|gb\w+|big5\w*|tis-620")
 # A short word in one of these is often valid UTF-8 too. Real UTF-8 of their scripts has three bytes a character.
 _TWO_BYTES = frozenset({"gbk", "gb18030", "big5hkscs", "cp932", "cp949", "euc_jp"})
-_UTF16 = {"utf-16": "utf-16-le", "utf-16-le": "utf-16-le", "utf-16-be": "utf-16-be"}
+# Those in which ASCII bytes are not always ASCII, so that a file is transcoded whole.
+_WHOLE = {"utf-16": "utf-16-le", **{name: name for name in ("utf-16-le", "utf-16-be", "iso2022_jp")}}
+_SIGNS_OF_THOSE = (b"\0\n", b"\n\0", b"\x1b$")
 _WIDE_ENCODINGS = {
     "utf-32": re.compile(rb"\xff\xfe\0\0|\0\0\xfe\xff"),
     "utf-16": re.compile(rb"\xff\xfe|\xfe\xff"),
     "utf-16-le": re.compile(rb"(?:[\t-~]\0){8}"),
     "utf-16-be": re.compile(rb"(?:\0[\t-~]){8}"),
 }
+_DECLARATION = re.compile(r"""charset ?= ?["']?([\w.:-]+)""", re.IGNORECASE | re.ASCII)
 _UTF8_MARK = re.compile(rb"(?:\xef(?:\xbb\xbf?)?)?")
 
 
@@ -42,6 +45,10 @@ def wide_encoding(body: bytes) -> str | None:
     return None
 
 
+def declared_charset(content_type: str) -> str | None:
+    return found[1] if (found := _DECLARATION.search(content_type)) else None
+
+
 def charset_of(body: bytes, declared: str | None) -> str | None:
     """The codec that ``declared`` names, if the file needs it.
 
@@ -50,8 +57,8 @@ def charset_of(body: bytes, declared: str | None) -> str | None:
     if not declared or wide_encoding(body):
         return None
     codec = resolve_encoding(declared) or ""
-    if codec in _UTF16:
-        return _UTF16[codec] if b"\0\n" in body or b"\n\0" in body else None
+    if codec in _WHOLE:
+        return _WHOLE[codec] if any(sign in body for sign in _SIGNS_OF_THOSE) else None
     if body.isascii() or (is_utf8(body) and codec not in _TWO_BYTES) or not _CHARSET.fullmatch(codec):
         return None
     return codec if _ASCII.decode(codec, "replace") == _ASCII.decode() else None
@@ -66,7 +73,7 @@ def is_utf8(raw: bytes) -> bool:
 
 
 def to_octets(body: bytes, max_bytes: int, profile: Profile) -> str:
-    encoding = (wide_encoding(body) or _UTF16.get(profile.charset or "")) if profile.repair_encoding else None
+    encoding = (wide_encoding(body) or _WHOLE.get(profile.charset or "")) if profile.repair_encoding else None
     text = _transcode(body[:max_bytes], encoding)
     if len(body) > max_bytes:
         following = _transcode(body[: max_bytes + LOOKAHEAD], encoding)[len(text) :]
@@ -116,7 +123,7 @@ def text_of(octets: str, charset: str | None = None) -> str:
 def readings(octets: str, charset: str | None) -> set[str]:
     """Each text that the octets may stand for."""
     texts = {text_of(octets, charset)}
-    return texts | {octets.encode("latin-1").decode(charset, "replace")} if charset and charset not in _UTF16 else texts
+    return texts | {octets.encode("latin-1").decode(charset, "replace")} if charset and charset not in _WHOLE else texts
 
 
 def trimmed(octets: str, charset: str | None) -> str:
@@ -129,4 +136,4 @@ def trimmed(octets: str, charset: str | None) -> str:
 
 
 def _codec(raw: bytes, charset: str | None) -> str:
-    return "utf-8" if is_utf8(raw) else charset if charset and charset not in _UTF16 else _FALLBACK
+    return "utf-8" if is_utf8(raw) else charset if charset and charset not in _WHOLE else _FALLBACK

@@ -11,9 +11,9 @@ from . import usage
 from .agents import identify, is_star, names_in, product_token
 from .delays import longest_delay
 from .dialect import Dialect, profile_of
-from .encoding import MAX_BYTES, octets_of, utf8
+from .encoding import MAX_BYTES, is_utf8, octets_of, utf8
 from .groups import AgentRuns, Selection, select
-from .lines import SITEMAP, Source, read_source
+from .lines import ALLOW, DISALLOW, SITEMAP, Source, read_source
 from .matcher import Matcher
 from .targets import target_of
 from .verdict import Reason, Verdict
@@ -155,6 +155,14 @@ def rule_sets(robots: RobotsTxt) -> Collection[Rules]:
 
 def has_records(robots: RobotsTxt) -> bool:
     return bool(robots._source.lines())
+
+
+def has_guessed_rules(robots: RobotsTxt) -> bool:
+    """Whether a rule is read as Windows-1252 for want of a charset."""
+    source = robots._source
+    if source.profile.charset or not source.profile.repair_encoding or is_utf8(source.text.encode("latin-1")):
+        return False
+    return any(kind in (ALLOW, DISALLOW) and not is_utf8(value.encode("latin-1")) for _, kind, value in source.lines())
 
 
 def group_of(rules: Rules) -> str | None:

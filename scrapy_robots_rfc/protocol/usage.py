@@ -13,8 +13,8 @@ from .patterns import Pattern, read_pattern, spellings, tester
 
 PURPOSE = re.compile(r"[a-z0-9][a-z0-9_.-]*")
 AI_TRAIN = "ai-train"
+KNOWN_PURPOSES = (AI_TRAIN, "train-ai", "ai-input", "search")
 
-_KNOWN = (AI_TRAIN, "train-ai", "ai-input", "search")
 _PATH_AND_REST = re.compile(r"([/*][^ \t]*)?[ \t]*(.*)", re.DOTALL)
 _SIGNAL_SEPARATOR = re.compile(r"[,; ]")
 
@@ -33,7 +33,7 @@ def purpose_name(key: str) -> str:
 def near_misses(purposes: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each purpose that looks like a slip, with the known one that it resembles."""
     for purpose in sorted(purposes):
-        if purpose not in _KNOWN and (close := get_close_matches(purpose, _KNOWN, 1, 0.75)):
+        if purpose not in KNOWN_PURPOSES and (close := get_close_matches(purpose, KNOWN_PURPOSES, 1, 0.75)):
             yield purpose, purpose_name(close[0])
 
 

@@ -17,7 +17,7 @@ from .blocks import Block, SiteNote, explain
 from .files import HtmlReport, Report, open_reports
 from .log import Log
 from .starts import Starts
-from .summary import Summary
+from .summary import UNREACHABLE, Summary
 from .text import AddedParameters, counted, printable
 
 _UNREAD = {"refused": "refused to show robots.txt", "html": "sent an HTML page for robots.txt"}
@@ -57,6 +57,12 @@ class Recorder:
         if self._summing:
             self.summary.note_agent(agent)
             self.summary.note_site(origin, note, kind)
+
+    def outage(self, origin: str, agent: str, fetch: str) -> None:
+        """A lookup has begun to fail. The crawl may end before it does."""
+        if self._summing:
+            self.summary.note_agent(agent)
+            self.summary.note_site(origin, SiteNote(fetch), UNREACHABLE)
 
     def rules(self, origin: str, agent: str, delay: float | None) -> None:
         """A request is judged by the rules for ``agent``."""

@@ -12,7 +12,6 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Headers, Response
 from scrapy.http.cookies import CookieJar
 from scrapy.http.request import NO_CALLBACK
-from w3lib.encoding import http_content_type_encoding
 
 from ..crawl.context import DONT_OBEY, CrawlContext
 from ..crawl.internals import cached_at, is_proxy_bound
@@ -21,7 +20,7 @@ from ..crawl.runtime import Scope, Stopping
 from ..protocol import access
 from ..protocol.access import Answer, Outage
 from ..protocol.compression import UndecodableBody
-from ..protocol.encoding import LOOKAHEAD, charset_of
+from ..protocol.encoding import LOOKAHEAD, charset_of, declared_charset
 from ..protocol.origins import Origin, is_robots_url, origin_of
 from ..reporting.text import excerpt, loggable, without_credentials, without_paths
 from .cookies import add_cookies, from_jar
@@ -183,7 +182,7 @@ class Fetcher:
             return Outage(f"HTTP {response.status}", retry_after)
         body = response.body if access.is_success(response.status) else b""
         max_age = access.max_age_of(header_of(headers, b"Cache-Control"))
-        charset = charset_of(body, http_content_type_encoding(header_of(headers, b"Content-Type")))
+        charset = charset_of(body, declared_charset(header_of(headers, b"Content-Type")))
         return Answer(url, response.status, body, len(body) >= self._limit, max_age, charset)
 
 

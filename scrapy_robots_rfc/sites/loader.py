@@ -127,6 +127,9 @@ class RulesLoader:
         if hold := self._config.hold_timeout:
             plan = f"Holding the site's requests for up to {hold:g} s; after that they are {_fate(self._config)}."
             self._warn(lookup.origin.robots_url, outage, plan)
+        if not (lookup.last_good or outage.filtered):
+            agent = self._context.identity.agent(lookup.request)
+            self._context.recorder.outage(lookup.origin.name, agent, f"was unreachable ({outage.cause})")
         pause = FIRST_PAUSE
         while (left := hold - held.seconds) > 0 and not (lookup.last_good or outage.filtered):
             await lookup.scope.wait(after(min(max(pause, outage.retry_after), left)))

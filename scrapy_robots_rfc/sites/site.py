@@ -14,7 +14,16 @@ from ..protocol.encoding import LOOKAHEAD
 from ..protocol.lines import read_source
 from ..protocol.markup import foreign_format, is_markup, unwrapped
 from ..protocol.origins import Origin, is_robots_url
-from ..protocol.robots import RobotsTxt, Rules, chosen_name, delay_refusal, has_records, rules_for_header, usage_refusal
+from ..protocol.robots import (
+    RobotsTxt,
+    Rules,
+    chosen_name,
+    delay_refusal,
+    has_guessed_rules,
+    has_records,
+    rules_for_header,
+    usage_refusal,
+)
 from ..protocol.targets import ROBOTS_PATH, without_dot_segments
 from ..protocol.verdict import EXEMPT, NO_RULE, Reason, Verdict
 from ..reporting.blocks import EARLIER_COPY, READ, REFUSED, SiteNote
@@ -23,6 +32,7 @@ from ..settings import Config
 
 NOT_IN_REPLAY = SiteNote("is not in the HTTP cache being replayed")
 
+_GUESSED = ", as Windows-1252, since it is not UTF-8 and names no other charset"
 _EMPTY = RobotsTxt.parse(b"")
 
 
@@ -90,7 +100,7 @@ def answered(origin: Origin, answer: Answer, age: float, config: Config, copy: C
     blanket = access.blanket_verdict(answer.status, config.deny_statuses)
     robots = _EMPTY if blanket is not None else _parse(answer, config)
     kind = _kind_of(answer, blanket, robots)
-    fetch = _describe(origin, answer, kind)
+    fetch = _describe(origin, answer, kind) + (_GUESSED if has_guessed_rules(robots) else "")
     return Site(origin, expires, kind, fetch, blanket, robots, answer.url, fetched, copy=copy)
 
 

@@ -62,6 +62,8 @@ def test_a_table_gives_the_urls_of_its_column(table, column, separator):
         (f"URL\n{A}\n{B}", "url"),
         (f"URL\n{A}\n{B}\nURL", "url"),
         (f'URL\n{A}\n"{B}"', "1"),
+        (f"URL\n{A}\n{B}", "1"),
+        (f'URL,Notes\n{A},"Moved.\nSee {A}, and so on"\n"{B}",x', "url"),
         (f"{A}\t200\n{B}\t404", "1"),
         (f"URL   Status\n{A}   200\n{B}  404", "url"),
         (f"| Page URL | Status |\n|---|---|\n| {A} | 200 |\n| {B} | 404 |", "page url"),
@@ -91,7 +93,34 @@ def test_a_table_that_cannot_be_read_is_refused_with_the_cause(table, column, ca
 def test_a_row_that_would_be_misread_is_named_and_the_rest_is_read():
     ragged, unclosed, last = read(f'URL,Title\n{B},x\n{A},"open\n{A},shut"\n{A},y', "url")
     assert ragged.startswith("line 2: its row has 3 cells, not 2")
-    assert (unclosed, last) == ("line 3: a quote is not closed, so its row runs on to line 4", A)
+    assert (unclosed, last) == ("line 3: a quote is not closed, so the rows below have run into this one", A)
+
+
+@pytest.mark.parametrize(
+    ("table", "cause"),
+    [
+        (f"Name,URL\n{A}", "has 1 cell, not 2"),
+        (f"URL\n{A},200", "more cells than the header"),
+        (f"URL,n\n{A}\t1", "more than one"),
+        (f'URL,n\n"{A}, {A}",1', "more than one"),
+    ],
+)
+def test_a_row_of_another_shape_is_not_passed_over(table, cause):
+    (message,) = read(table, "url")
+    assert cause in message
+
+
+def test_neither_a_title_nor_a_separator_is_made_of_what_may_be_a_url():
+    assert read(f"URL,n\nexample.com,1\n{A},2", "1") == ["example.com", A]
+    assert read(f"Top pages\nhttp://h/my file\n{A}", "1") == ["http://h/my file", A]
+    assert read("URL\nhttp://h/a,x\nhttp://h/b,x", "1") == ["http://h/a,x", "http://h/b,x"]
+
+
+def test_urls_that_may_be_rows_stay_whole_with_a_word_about_it(capsys):
+    urls = ["http://h/a,12,340", "http://h/b,7,15", "http://h/c,3,9"]
+    assert (read("\n".join([A, *urls]))[1:], capsys.readouterr().err) == (urls, "")
+    assert read("\n".join(urls)) == urls
+    assert "--column" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -99,6 +128,7 @@ def test_a_row_that_would_be_misread_is_named_and_the_rest_is_read():
     [
         *[f"{A}{separator}200{separator}Report" for separator in ",;\t| "],
         *[f"{A},Report", "http://h/a,404", "http://h/,Home", "http://h/a,My page", "http://h/a,,", f"{A},{A}"],
+        *["http://h/a;Indexable", "http://h/a|Home", "http://h/a,2024-05-01", "http://h/a.PDF,x", f"{A} - Report"],
         *[f'"{A}","x"', f"1,{A}", f"1 {A}", "Address;Status"],
     ],
 )
@@ -110,7 +140,10 @@ def test_a_row_of_a_table_is_not_taken_for_a_url(line):
 
 @pytest.mark.parametrize(
     "path",
-    ["a,b", "?ids=1,2,3", "?ids=100,200", "@52.5,13.4,15z", "a.js,b.js", "a.html;id=1", "Paris,_Texas", "my file.pdf"],
+    [
+        *["a,b", "?ids=1,2,3", "?ids=100,200", "@52.5,13.4,15z", "a.js,b.js", "a.html;id=1", "Amazon.com,_Inc."],
+        *["my file.pdf", "Top 200 songs.pdf", "s?f=a,", "s?q=a,b c", "0,0,500,500/full.jpg"],
+    ],
 )
 def test_a_url_that_merely_has_a_comma_stays_whole(path):
     assert read(f"http://h/{path}") == [f"http://h/{path}"]
@@ -147,6 +180,7 @@ def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
     (tmp_path / "robots.txt").write_text("User-agent: *\nDisallow: /каталог", "cp1251")
     done = check("/каталог\n".encode("cp1251"), "--encoding", "Windows-1251")
     assert (done.stdout, done.stderr) == ("blocked  /каталог  [User-agent: *] line 2: Disallow: /каталог\n", "")
+    assert check("/каталог", "--encoding", "cp1251").stdout == done.stdout
     assert "robots.txt is not UTF-8" in check("/каталог").stderr
 
 
@@ -154,7 +188,7 @@ def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
     ("stdin", "options", "cause"),
     [
         (b"PK\x03\x04", [], "Excel"),
-        (b"/caf\xe9", ["--encoding", "utf-8"], "input is not utf-8"),
+        (b"/caf\xe9", ["--encoding", "utf-8"], "line 1 is not utf-8"),
         ("/a", ["--encoding", "zlib"], "not 'zlib'"),
         ("/" + "a" * MAX_LINE, [], "line 1 is longer"),
         ("/a", ["--json", "--csv"], "not both"),
@@ -235,12 +269,14 @@ def test_a_dead_site_is_tried_once_and_mentioned_when_its_urls_are_filtered_out(
     assert f"{down.url}/robots.txt was unreachable (HTTP 503)" in mention
 
 
-def test_a_run_that_is_stopped_while_it_waits_for_input_says_so(serve, tmp_path):
-    with started(tmp_path) as process:
+@pytest.mark.parametrize(("options", "words"), [([], "stopped after 1 URL"), (["--file", "robots.txt"], "stopped")])
+def test_a_run_that_is_stopped_while_it_waits_for_input_says_so(serve, tmp_path, options, words):
+    (tmp_path / "robots.txt").write_text(PRIVATE)
+    with started(tmp_path, *options) as process:
         print(serve().url, file=process.stdin, flush=True)
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        assert (process.wait(), process.stderr.read()) == (2, "scrapy robots: stopped after 1 URL\n")
+        assert (process.wait(), process.stderr.read()) == (2, f"scrapy robots: {words}\n")
 
 
 def test_a_fault_late_in_the_list_comes_after_the_results_before_it(serve, tmp_path):

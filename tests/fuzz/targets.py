@@ -129,7 +129,12 @@ SEEDS = {
     own_rules: [b"Disallow: /a\nCrawl-delay: 2\nUser-agent: Bot\nAllow: /a/b", b"Allow: /~a~ # b"],
     compression: [b"gzip\n" + gzip.compress(FILE, mtime=0), b"deflate\n" + zlib.compress(FILE), b"br, zstd\n~a~"],
     headers: [b"bot: noindex, unavailable_after: Fri, 25 Dec 2026", b"max-age=~1~", b"Fri, 25 Dec 2026 10:00:00 GMT"],
-    urls: ["https://u:p@Bücher.example:8080/a/../é?x#y".encode(), b"http://[::1]/", b"http://~a.~/%2e"],
+    urls: [
+        "https://u:p@Bücher.example:8080/a/../é?x#y".encode(),
+        b"http://[::1]/",
+        b"http://~a.~/%2e",
+        b"http://~a~@h",
+    ],
     url_lists: [
         b'url\nTitle\n\nNo;URL\n1;"http://h/a"\n',
         b"2\n1,http://h/a,x\n2,/b,y",

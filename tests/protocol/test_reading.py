@@ -57,7 +57,7 @@ def test_no_break_spaces_are_stripped_and_a_final_a_grave_is_not(encoding):
     assert [rules.check(path).allowed for path in ("/a", "/voilà", "/voilé")] == [False, False, True]
 
 
-@pytest.mark.parametrize("blank", "\xad\u2002\u200b\u200c\u200d\u200e\u202f\u2060\u3000\ufeff", ids=ascii)
+@pytest.mark.parametrize("blank", "\xad\u2002\u200b\u200c\u200d\u200e\u202f\u2060\u3000\ufe0f\ufeff", ids=ascii)
 def test_invisible_characters_around_keys_and_values_do_not_count(blank):
     shape = "User-agent: A\nDisallow: /a\n~User-agent~: ~B~\n~ Disallow~:~ /b ~\nCrawl-delay:~2~\nSitemap: ~/s~"
     robots = RobotsTxt.parse(shape.replace("~", blank))

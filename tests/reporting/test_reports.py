@@ -141,6 +141,15 @@ async def test_outages_are_kept_over_a_resume_and_one_that_cost_nothing_is_forgo
     assert "1 site without 1 site could not be reached" in visible(paths[2].read_text("utf-8"))
 
 
+@crawls
+async def test_a_site_that_is_still_waited_for_at_a_stop_is_in_that_section(serve, paths):
+    down, back = serve(503), serve(in_turn(503, ""))
+    crawl = Crawl([down.url, back.url], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_HOLD_TIMEOUT=3600)
+    await until(lambda: down.fetches > 1 and back.pages)
+    await crawl.stop()
+    assert "1 site without 1 site could not be reached" in visible(paths[2].read_text("utf-8"))
+
+
 def test_the_outages_in_a_job_of_the_first_release_move_to_that_section():
     cause = {"reason": "unreachable", "line_number": 0, "line_text": "", "count": 3, "samples": []}
     site = {"fetch": "was unreachable (HTTP 503)", "delay": None, "count": 3, "causes": {"unreachable 0 ": cause}}

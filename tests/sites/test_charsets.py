@@ -14,6 +14,8 @@ from ..support.sites import CYRILLIC, ROBOTS, reply
     [
         ("каталог", "cp1251", "windows-1251"),
         ("каталог", "koi8-r", '"KOI8-R"'),
+        ("каталог", "cp1251", "'cp1251'"),
+        ("表示", "iso2022_jp", "ISO-2022-JP"),
         ("表示", "cp932", "Shift_JIS"),  # its second byte is a backslash
         ("目录/图片", "gbk", "gb2312"),
         ("каталог", "utf-8", "iso-8859-1"),  # a server's default, whatever the file
@@ -28,6 +30,14 @@ async def test_a_rule_blocks_its_page_and_is_quoted_as_written(serve, tmp_path, 
     await Crawl(site.urls(f"/{word}/1", "/a"), ROBOTS_RFC_REPORT=tmp_path / "r.jsonl")
     assert site.paths == [ROBOTS, "/a"]
     assert json.loads((tmp_path / "r.jsonl").read_text())["line_text"] == f"Disallow: /{word}/"
+
+
+@crawls
+async def test_the_report_mentions_a_guess_that_bears_on_a_rule(serve, tmp_path):
+    sites = [serve(f"User-agent: *\nDisallow: /a{text}".encode("cp1252")) for text in ("é", " # é")]
+    await Crawl([site.url for site in [*sites, serve(CYRILLIC)]], ROBOTS_RFC_REPORT=tmp_path / "r.html")
+    (row,) = (line for line in (tmp_path / "r.html").read_text("utf-8").splitlines() if "Windows-1252" in line)
+    assert f">{sites[0].url}<" in row
 
 
 @pytest.mark.parametrize(("dialect", "fetched"), [("rfc9309", 0), ("google", 1)])

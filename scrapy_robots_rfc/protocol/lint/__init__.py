@@ -8,7 +8,7 @@ from ..encoding import BLANK
 from ..lines import Line, Source, content_of, read_source
 from ..markup import foreign_format
 from .findings import Finding, Problem
-from .grouping import grouping_problems, overruled, stranded
+from .grouping import grouping_problems, overruled, run_together, stranded
 from .spelling import spelling_problems
 from .values import slips, value_problems
 
@@ -40,6 +40,7 @@ def _problems(source: Source, lines: list[Line]) -> Iterator[Problem]:
         if found and number not in spoilt:
             yield found
     yield from grouping_problems(lines)
+    yield from run_together(source, lines)
     yield from overruled(source, lines)
     yield from stranded(source, lines)
 

@@ -1,8 +1,9 @@
 """Lines that bind other crawlers than their author meant, or none."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from ..agents import is_star, product_token
 from ..lines import AGENT, ALLOW, CONTENT_SIGNAL, CONTENT_USAGE, CRAWL_DELAY, DISALLOW, REQUEST_RATE, Line, Source
@@ -13,6 +14,7 @@ _RULES = (ALLOW, DISALLOW)
 _DELAYS = (CRAWL_DELAY, REQUEST_RATE)
 _SIGNALS = (CONTENT_SIGNAL, CONTENT_USAGE)
 _NEEDS_GROUP = (*_RULES, *_DELAYS, CONTENT_USAGE)
+_COMMENTED_AGENT = re.compile(r"#+\s*user-agent ?:", re.IGNORECASE)
 _MAX_SEARCH = 100  # rules for one path among which to find the number of the line that wins
 
 
@@ -38,6 +40,24 @@ def grouping_problems(lines: list[Line]) -> Iterator[Problem]:
             first_agent = between = joined_at = 0
         elif first_agent:
             between = between or number
+
+
+def run_together(source: Source, lines: list[Line]) -> Iterator[Problem]:
+    """Groups that a reader sees apart and a crawler does not, and a last one that has nothing in it."""
+    for (above, kind_above, name), (number, kind, _) in pairwise(lines):
+        if number == above + 1:
+            continue
+        if kind_above is AGENT and kind is AGENT and is_star(name, source.profile):
+            message = f"A blank line or a comment does not end a group, so the rules below also bind line {above}."
+            yield number, "joined-groups", f"{message} To allow it everything, give it an empty Disallow."
+        elif kind_above in _RULES and kind in _RULES and _COMMENTED_AGENT.match(source.quote(number - 1)):
+            yield (
+                number,
+                "joined-groups",
+                "The User-agent line above is a comment, so this rule joins an earlier group.",
+            )
+    if len(lines) > 1 and lines[-1][1] is AGENT and lines[-2][1] in _RULES and lines[-1][2] != "*":
+        yield lines[-1][0], "empty-group", "No rule follows, so all is allowed to this crawler. Rules go below a name."
 
 
 def overruled(source: Source, lines: list[Line]) -> Iterator[Problem]:

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from functools import lru_cache
 
 from ..encoding import BLANK, is_utf8
-from ..lines import ALLOW, DISALLOW, KEYS, KINDS, Line, Source, content_of, split_line
+from ..lines import AGENT, ALLOW, DISALLOW, KEYS, KINDS, Line, Source, content_of, split_line
 from .findings import Problem, named
 
 RULE_IN_COMMENT = re.compile(r"(?:[\w.,)](?:Disallow|Allow|Crawl-delay)|\\n\s?(?i:disallow|allow|crawl-delay))\s?:")
@@ -18,8 +18,14 @@ _FALSE_LINE_END = re.compile(rf"([\v\f\x85\u2028\u2029])[ \t]*(?:{_KEY}) ?:", re
 _FIRST_WORD = re.compile(r"(?!//|;|<!--|/\*[ *])(?:<\w{1,4}>|[\W\d_]){0,20}?([^\W\d_](?:[^\W\d_]|[-_\u2010-\u2015])*)")
 _BARE_VALUE = re.compile(r"/(?![/ ]|\*[ *])|https?://\S*sitemap", re.IGNORECASE)
 _PLAIN_KEY = re.compile(r"[a-z][a-z0-9 _-]*")
+_NO_KEY = "This line has no key, so it is ignored. Each name, path or URL needs a key of its own."
+_CONTINUED = (AGENT, ALLOW, DISALLOW)
+_ONE_WORD = re.compile(r"[*.]{0,2}[A-Za-z][\w./*$-]*")
+# Persian, Indic scripts and emoji are spelt with these.
+_PART_OF_A_WORD = re.compile(r"(?<=[^\0-\u05ff\u2000-\u206f])(?:[\u200c\u200d](?=[^\0-\u05ff])|[\ufe0e\ufe0f])")
 _INSTEAD = {
-    **dict.fromkeys(["noindex", "no-index", "nofollow", "noarchive"], "a robots meta tag on the page, or Disallow"),
+    **dict.fromkeys(["noindex", "no-index", "nofollow", "noarchive", "x-robots-tag"], "a meta tag, or Disallow"),
+    **dict.fromkeys(["ai-train", "ai-input", "train-ai"], "Content-Signal: ai-train=no"),
     **dict.fromkeys(["deny", "block", "forbid", "exclude", "reject", "noallow", "unallow"], "Disallow"),
     **dict.fromkeys(["delay", "crawl-rate"], "Crawl-delay"),
     **dict.fromkeys(["agent", "bot", "robot", "crawler"], "User-agent"),
@@ -32,6 +38,8 @@ def spelling_problems(source: Source, lines: list[Line]) -> Iterator[Problem]:
     for number, line in enumerate(source.text.split("\n"), 1):
         if line and (found := _hidden(source, line, number in kinds) or _of_line(source, line, kinds.get(number))):
             yield number, *found
+        elif number not in kinds and kinds.get(number - 1) in _CONTINUED and _ONE_WORD.fullmatch(content_of(line)):
+            yield number, "unread-line", _NO_KEY
 
 
 @lru_cache(maxsize=256)
@@ -41,14 +49,15 @@ def meant_key(key: str) -> str | None:
 
 
 def is_invisible(char: str) -> bool:
-    return not char.isprintable() and char != "\t"
+    return char not in " \t" and (char in BLANK or not char.isprintable())
 
 
 def _hidden(source: Source, line: str, is_read: bool) -> tuple[str, str] | None:
     content, _, comment = source.text_of(line).partition("#")
     if end := _FALSE_LINE_END.search(comment):
         return "invisible-character", f"{named(end[1])} does not end a line, so the comment swallows a record."
-    char = None if content.isprintable() else next(filter(is_invisible, content), None)
+    is_plain = content.isascii() and content.isprintable()
+    char = None if is_plain else next(filter(is_invisible, _PART_OF_A_WORD.sub("", content)), None)
     if char and (is_read or _meant("".join(each for each in content if not is_invisible(each)))):
         effect = "Other crawlers may misread the line" if is_read and char in BLANK else "It spoils the line"
         if _BOM in content:
@@ -78,7 +87,7 @@ def _unread(content: str, key: str) -> tuple[str, str] | None:
     if _PLAIN_KEY.fullmatch(key) and (meant := meant_key(key)):
         return "misspelt-key", f"This line is ignored. Did you mean {meant.capitalize()}?"
     if _BARE_VALUE.match(content):
-        return "unread-line", "This line has no key, so it is ignored. Each path or URL needs a key of its own."
+        return "unread-line", _NO_KEY
     if found := _meant(content) or ((meant := meant_key(key)) and (meant, len(key))):
         meant, end = found
         fix = f'this line is ignored. Start it with "{meant.capitalize()}:"'
