@@ -35,6 +35,7 @@ _KEY_PREFIX = re.compile("|".join(KEYS))
 _ODD_CONTROLS = "\0\x1c\x1d\x1e\x1f"  # NUL ends a line's content, and str.strip takes the others for spaces
 _INITIALS = frozenset([*(key[0] for key in KEYS), *(key[0].upper() for key in KEYS), *map(chr, range(128, 256))])
 _starts_with_key = re.compile(rf"[{SPACE}]*(?:{_KEY_PREFIX.pattern})", re.IGNORECASE | re.ASCII).match
+_NEAR_THE_TOP = 100  # lines that are found without a table of all
 _GAP = re.compile(r"[ \t]+")
 
 
@@ -46,19 +47,19 @@ class Source:
     def __init__(self, text: str, profile: Profile) -> None:
         self.text = text
         self.profile = profile
-        self._lengths = array("I")  # running total of the lines, without their ends; made when one is first quoted
+        self._lengths = array("I")  # running total of the lines, without their ends; made when it is first needed
 
     def lines(self) -> list[Line]:
         """RFC 9309 2.3.1.5: try every line, and use those that parse."""
         usual = {} if any(map(self.text.__contains__, _ODD_CONTROLS)) else _USUAL_KEYS
-        lines = []
+        lines, all_ascii = [], self.text.isascii()
         for number, line in enumerate(self.text.split("\n"), 1):
-            if line.lstrip()[:1] not in _INITIALS:
+            if not line:
                 continue
             key, colon, value = line.partition(":")
-            if key in usual and colon and value.isascii():
+            if key in usual and colon and (all_ascii or value.isascii()):
                 lines.append((number, usual[key], (value.partition("#")[0] if "#" in value else value).strip()))
-            elif not line.isascii() or _starts_with_key(line):
+            elif key.lstrip()[:1] in _INITIALS and (not line.isascii() or _starts_with_key(line)):
                 key, value = split_line(line, self.profile)
                 if kind := kind_of(key, self.profile):
                     lines.append((number, kind, value))
@@ -78,9 +79,13 @@ class Source:
 
     def written(self, number: int) -> str:
         """A line as its author wrote it."""
-        self.index_lines()
         ends = number - 1
-        return self.text_of(self.text[self._lengths[ends] + ends : self._lengths[number] + ends].strip(SPACE))
+        if number < _NEAR_THE_TOP and not self._lengths:
+            line = self.text.split("\n", number)[ends]
+        else:
+            self.index_lines()
+            line = self.text[self._lengths[ends] + ends : self._lengths[number] + ends]
+        return self.text_of(line.strip(SPACE))
 
     def quote(self, number: int) -> str:
         """As ``written``, without what does not count at its ends."""

@@ -34,21 +34,18 @@ class Matcher:
         own_ranks, own_wildcards = _compile(rules, source.profile)
         prefixes = sorted(own_ranks)
         parents, ranks = [0], [own_ranks[""]]
-        wildcards: list[Wildcards] = [nest(own_wildcards[""], ()) if "" in own_wildcards else ()]
         for node, prefix in enumerate(prefixes[1:]):
             while node and prefix.removeprefix(prefixes[node]) == prefix:
                 node = parents[node]
             parents.append(node)
             rank = own_ranks[prefix]
             ranks.append(rank if rank > ranks[node] else ranks[node])
-            outer = wildcards[node]
-            wildcards.append(nest(own_wildcards[prefix], outer) if prefix in own_wildcards else outer)
         self._source = source
         self._keeps_query = source.profile.match_query
         self._prefixes = prefixes
         self._parents = parents
         self._ranks = array("Q", ranks)
-        self._wildcards = wildcards
+        self._wildcards = _inherited(own_wildcards, prefixes, parents)
         self._verdicts: dict[int, Verdict] = {}
         if len(rules) > _MANY_RULES:
             source.index_lines()
@@ -93,13 +90,14 @@ def _compile(rules: list[Line], profile: Profile) -> tuple[dict[str, int], dict[
     all_normal = is_normal("/".join([rule[2] for rule in rules])) is not None
     for number, kind, value in _with_directories(rules, profile) if profile.index_html else rules:
         tie = (_LAST_LINE + _ALLOWS if kind is ALLOW else _LAST_LINE) - number
-        if "*" not in value and "$" not in value and (all_normal or is_normal(value)):
+        normal = all_normal or is_normal(value) is not None
+        if normal and "*" not in value and "$" not in value:
             rank = len(value) * _PER_OCTET + tie
             if value and (value not in ranks or rank > ranks[value]):
                 ranks[value] = rank
             continue
-        for spelling in spellings(value, profile):
-            length, pattern = read_pattern(spelling, profile, all_normal)
+        for spelling in (value,) if normal else spellings(value, profile):
+            length, pattern = read_pattern(spelling, profile, normal)
             rank = length * _PER_OCTET + tie
             pieces, anchored, _ = pattern
             prefix_rank = ranks.setdefault(pieces[0], 0)
@@ -109,6 +107,15 @@ def _compile(rules: list[Line], profile: Profile) -> tuple[dict[str, int], dict[
             elif rank > prefix_rank:
                 ranks[pieces[0]] = rank
     return ranks, wildcards
+
+
+def _inherited(own: dict[str, list[Wildcard]], prefixes: list[str], parents: list[int]) -> list[Wildcards]:
+    """For each prefix, its own wildcard rules and those of its parents."""
+    wildcards: list[Wildcards] = [()] * len(prefixes)
+    for node, prefix in enumerate(prefixes) if own else ():
+        outer = wildcards[parents[node]]
+        wildcards[node] = nest(own[prefix], outer) if prefix in own else outer
+    return wildcards
 
 
 def _with_directories(rules: list[Line], profile: Profile) -> Iterator[Line]:

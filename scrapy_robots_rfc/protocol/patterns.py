@@ -33,10 +33,12 @@ def spellings(value: str, profile: Profile) -> set[str]:
 def read_pattern(value: str, profile: Profile, known_normal: bool = False) -> tuple[int, Pattern]:
     """A pattern's length, which is how specific it is, and the pattern."""
     length = len(value)
+    folds = "?" in value and profile.normalize_percent
+    if known_normal and profile.count_wildcards and "$" not in value and "**" not in value:  # the usual case, in short
+        return length, (tuple(value.removesuffix("*").split("*")), False, folds)
     anchored = value[-1:] == "$"
     pieces = (value[:-1] if anchored else value).split("*")
     wildcards = len(pieces) - 1 + anchored
-    folds = "?" in value and profile.normalize_percent
     if not (known_normal or is_normal(value)):
         pieces = list(map(normalise if profile.normalize_percent else escape, pieces))
         if folds:

@@ -18,6 +18,7 @@ from .matcher import Matcher
 from .targets import target_of
 from .verdict import Reason, Verdict
 
+_BODY_TYPES = (bytes, bytearray, memoryview, str)
 _MAX_AGENTS = 64  # names that one file remembers. Forgetting one costs no more than a look at the User-agent lines
 
 
@@ -72,7 +73,7 @@ class RobotsTxt:
     @classmethod
     def parse(cls, body: bytes | str, dialect: str | Dialect = "rfc9309", max_bytes: int = MAX_BYTES) -> "RobotsTxt":
         """Read the first ``max_bytes`` of ``body``. No content makes this raise."""
-        if not isinstance(body, bytes | bytearray | memoryview | str):
+        if not isinstance(body, _BODY_TYPES):
             raise TypeError(f"body must be bytes or str, not {type(body).__name__}")
         if type(max_bytes) is not int or max_bytes < 1:
             raise ValueError(f"max_bytes must be a whole number above 0, not {max_bytes!r}")
