@@ -49,6 +49,7 @@ def in_column(lines: Iterator[str], column: str) -> Iterator[Entry]:
 
 
 def _cells(line: str, separator: str) -> list[str]:
+    line = line.replace("\0", "")  # Python 3.10 would raise
     return [clean(cell) for cell in next(_reader([line], delimiter=separator), [])]
 
 
@@ -101,7 +102,9 @@ def _fit(head: list[str], separator: str, position: int) -> tuple[int, _Layout] 
     is_usual = count == len(with_url) if separator == " " else count * 2 > len(with_url) or len(above) == width
     is_single = position == 0 and len(above) == 1  # so says its header
     score = count + (len(above) == width) if width > 1 and is_usual and not is_single else 0
-    return score, _Layout(separator, position, max(width, len(above)) if score else width, with_url[0])
+    # A first row with a line break in a cell has not shown its URL in the right place.
+    start = next((index for index, line in enumerate(head[: with_url[0]]) if line.count('"') % 2), with_url[0])
+    return score, _Layout(separator, position, max(width, len(above)) if score else width, start)
 
 
 def _urls(head: list[str], layout: _Layout) -> list[list[str]]:

@@ -63,6 +63,7 @@ def test_a_table_gives_the_urls_of_its_column(table, column, separator):
         (f"URL\n{A}\n{B}\nURL", "url"),
         (f'URL\n{A}\n"{B}"', "1"),
         (f"URL\n{A}\n{B}", "1"),
+        (f'n,Title,URL\n1,"Two\nlines",{A}\n2,x,"{B}"', "3"),
         (f'URL,Notes\n{A},"Moved.\nSee {A}, and so on"\n"{B}",x', "url"),
         (f"{A}\t200\n{B}\t404", "1"),
         (f"URL   Status\n{A}   200\n{B}  404", "url"),
