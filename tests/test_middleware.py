@@ -122,7 +122,7 @@ async def test_the_dialect_setting_applies_and_robots_txt_always_passes(serve, d
     assert crawl.fetched == site.urls("/d/", ROBOTS)
 
 
-@pytest.mark.parametrize(("owner", "method"), [(RobotsTxt, "parse"), (Rules, "check")])
+@pytest.mark.parametrize(("owner", "method"), [(RobotsTxt, "__init__"), (Rules, "check")])
 @crawls
 async def test_a_fault_of_ours_is_never_permission(serve, monkeypatch, owner, method):
     monkeypatch.setattr(owner, method, lambda *args: 1 / 0)

@@ -7,9 +7,7 @@ from io import BufferedReader, FileIO, TextIOWrapper
 from pathlib import Path
 from typing import Any
 
-from w3lib.encoding import resolve_encoding
-
-from ..protocol.encoding import charset_of, is_utf8, text_of, wide_encoding
+from ..protocol.encoding import charset_of, is_utf8, text_of, web_codec, wide_encoding
 from ..protocol.markup import foreign_format
 from . import terminal
 
@@ -26,7 +24,7 @@ class BadInput(Exception):
 
 def codec_named(name: str) -> str:
     with suppress(LookupError, ValueError):
-        if codec := resolve_encoding(name) or resolve_encoding(codecs.lookup(name).name):
+        if codec := web_codec(name) or web_codec(codecs.lookup(name).name):
             return codec
     raise BadInput(f"--encoding takes an encoding that is used on the web, such as windows-1251, not {name!r}")
 

@@ -49,6 +49,14 @@ def declared_charset(content_type: str) -> str | None:
     return found[1] if (found := _DECLARATION.search(content_type)) else None
 
 
+def web_codec(name: str) -> str | None:
+    """The codec for an encoding of the web. Before w3lib 2.6, ``resolve_encoding`` gives any that Python has."""
+    codec = resolve_encoding(name) or ""
+    if codec in _WHOLE or codec == "utf-8":
+        return codec
+    return codec if _CHARSET.fullmatch(codec) and _ASCII.decode(codec, "replace") == _ASCII.decode() else None
+
+
 def charset_of(body: bytes, declared: str | None) -> str | None:
     """The codec that ``declared`` names, if the file needs it.
 
@@ -56,12 +64,12 @@ def charset_of(body: bytes, declared: str | None) -> str | None:
     """
     if not declared or wide_encoding(body):
         return None
-    codec = resolve_encoding(declared) or ""
+    codec = web_codec(declared)
     if codec in _WHOLE:
         return _WHOLE[codec] if any(sign in body for sign in _SIGNS_OF_THOSE) else None
-    if body.isascii() or (is_utf8(body) and codec not in _TWO_BYTES) or not _CHARSET.fullmatch(codec):
+    if codec == "utf-8" or body.isascii() or (is_utf8(body) and codec not in _TWO_BYTES):
         return None
-    return codec if _ASCII.decode(codec, "replace") == _ASCII.decode() else None
+    return codec
 
 
 def is_utf8(raw: bytes) -> bool:

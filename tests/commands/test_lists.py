@@ -190,7 +190,7 @@ def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
     [
         (b"PK\x03\x04", [], "Excel"),
         (b"/caf\xe9", ["--encoding", "utf-8"], "line 1 is not utf-8"),
-        ("/a", ["--encoding", "zlib"], "not 'zlib'"),
+        *(("/a", ["--encoding", name], f"not {name!r}") for name in ("zlib", "punycode", "cp037")),
         ("/" + "a" * MAX_LINE, [], "line 1 is longer"),
         ("/a", ["--json", "--csv"], "not both"),
         ("/a", ["--since", "2026-01-01"], "check takes no --since"),
@@ -289,4 +289,9 @@ def test_a_fault_late_in_the_list_comes_after_the_results_before_it(serve, tmp_p
 def started(cwd, *options):
     command = [sys.executable, "-m", "scrapy", "robots", "check", "-", *options]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen(command, cwd=cwd, text=True, **pipes)
+    return subprocess.Popen(command, cwd=cwd, text=True, preexec_fn=heed_interrupts, **pipes)
+
+
+def heed_interrupts():
+    """When the tests run as a background job, their children inherit an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
