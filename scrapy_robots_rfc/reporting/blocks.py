@@ -30,6 +30,8 @@ class SiteNote(NamedTuple):
 # How ``SiteNote.fetch`` begins or ends for a site whose file we have.
 READ = "was read"
 EARLIER_COPY = "so an earlier copy was used"
+# How it begins after an outage, with or without such a copy.
+OUTAGE = "was unreachable"
 # How ``SiteNote.fetch`` begins for a site that may have rules which we were not shown.
 REFUSED = "was refused"
 WRONG_FORMAT = ("is a ", "is an ")  # an HTML page, say

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..protocol.agents import tokens_of
-from .blocks import EARLIER_COPY, READ, Block, SiteNote
+from .blocks import EARLIER_COPY, OUTAGE, READ, Block, SiteNote
 from .text import excerpt
 
 MAX_SITES = 10_000
@@ -164,7 +164,7 @@ class Summary:
             # Release 0.1.0 kept outages among the other causes.
             lost = site.causes.pop(f"{UNREACHABLE} 0 ", Cause(UNREACHABLE, 0, "")).count
             site.count -= lost
-            if lost or (site.fetch.startswith("was unreachable") and not site.was_read):
+            if lost or (site.fetch.startswith(OUTAGE) and not site.was_read):
                 self._note_outage(origin, site.fetch, lost)
             if site.count or origin not in self.unreachable:
                 (self.blocking if site.count else self.quiet)[origin] = site

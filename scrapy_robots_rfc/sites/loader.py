@@ -25,7 +25,7 @@ from ..settings import Config
 from ..stores.records import Key
 from .fetching import Fetched, Fetcher
 from .routes import MAX_ROUTES, Route, Routes
-from .site import Kind, Site, answered, not_in_replay, stale, unreachable
+from .site import Kind, Site, answered, describe_outage, not_in_replay, stale, unreachable
 
 RETRY_DEAD_AFTER = 60.0
 FIRST_PAUSE = 0.5
@@ -114,7 +114,7 @@ class RulesLoader:
                 message = "%s is unreachable (%s). The site's requests are deferred, and it is tried once a minute."
                 self._context.log.of_site(WARNING, "were deferred", message, url, outage.cause)
             else:
-                report_given_up(self._context, url, f"was unreachable ({outage.cause})")
+                report_given_up(self._context, url, describe_outage(outage))
         if lookup.last_good:
             self._stats.inc_value("robots_rfc/cache/stale")
             seconds = max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), outage.retry_after)
@@ -129,7 +129,7 @@ class RulesLoader:
             self._warn(lookup.origin.robots_url, outage, plan)
         if not (lookup.last_good or outage.filtered):
             agent = self._context.identity.agent(lookup.request)
-            self._context.recorder.outage(lookup.origin.name, agent, f"was unreachable ({outage.cause})")
+            self._context.recorder.outage(lookup.origin.name, agent, describe_outage(outage))
         pause = FIRST_PAUSE
         while (left := hold - held.seconds) > 0 and not (lookup.last_good or outage.filtered):
             await lookup.scope.wait(after(min(max(pause, outage.retry_after), left)))

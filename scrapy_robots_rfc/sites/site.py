@@ -26,7 +26,7 @@ from ..protocol.robots import (
 )
 from ..protocol.targets import ROBOTS_PATH, without_dot_segments
 from ..protocol.verdict import EXEMPT, NO_RULE, Reason, Verdict
-from ..reporting.blocks import EARLIER_COPY, READ, REFUSED, SiteNote
+from ..reporting.blocks import EARLIER_COPY, OUTAGE, READ, REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
 
@@ -123,9 +123,13 @@ def from_file(body: bytes, config: Config, charset: str | None = None) -> Site:
     return answered(Origin("", ""), Answer(ROBOTS_PATH, 200, body, charset=charset), 0, config)
 
 
+def describe_outage(outage: Outage) -> str:
+    return f"{OUTAGE} ({outage.cause})"
+
+
 def unreachable(origin: Origin, outage: Outage, seconds: float, config: Config) -> Site:
     verdict = Verdict(config.unreachable == "allow", Reason.unreachable)
-    fetch = f"was unreachable ({outage.cause})"
+    fetch = describe_outage(outage)
     expires = monotonic() + seconds
     return Site(origin, expires, Kind.UNREACHABLE, fetch, verdict, filtered=outage.filtered, error=outage.error)
 
@@ -149,7 +153,7 @@ def without_asking(origin: Origin, url: str, agent: str, config: Config, client:
 
 def stale(site: Site, outage: Outage, seconds: float) -> Site:
     """RFC 9309 2.4: a copy may be used for longer during an outage."""
-    fetch = f"was unreachable ({outage.cause}), {EARLIER_COPY}"
+    fetch = f"{describe_outage(outage)}, {EARLIER_COPY}"
     return replace(site, expires=monotonic() + seconds, fetch=fetch, filtered=outage.filtered)
 
 

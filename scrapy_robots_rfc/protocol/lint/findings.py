@@ -6,7 +6,12 @@ from unicodedata import name
 Problem = tuple[int, str, str]  # line number, code, message
 
 # Unicode gives the controls only aliases.
-_CONTROLS = {"\0": "NULL", "\b": "BACKSPACE", "\v": "LINE TABULATION", "\f": "FORM FEED", "\x1a": "SUBSTITUTE"} | {
+_CONTROLS = {
+    "\0": "NULL",
+    "\b": "BACKSPACE",
+    "\v": "LINE TABULATION",
+    "\f": "FORM FEED",
+    "\x1a": "SUBSTITUTE",
     "\x1b": "ESCAPE",
     "\x7f": "DELETE",
     "\x85": "NEXT LINE",

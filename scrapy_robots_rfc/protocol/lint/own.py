@@ -16,7 +16,7 @@ from ..targets import ROBOTS_PATH
 from .findings import named
 from .grouping import grouping_problems
 from .spelling import RULE_IN_COMMENT, is_invisible, meant_key
-from .values import value_problems
+from .values import ONE_NAME, value_problems
 
 _KINDS = (ALLOW, DISALLOW, CRAWL_DELAY, REQUEST_RATE, AGENT)
 _ONLY_THESE = "Own rules take Allow, Disallow, Crawl-delay, Request-rate and User-agent lines, and comments after a #."
@@ -68,7 +68,7 @@ def _problems_of(source: Source, number: int, kind: str, value: str) -> Iterator
     elif found := next(value_problems(number, kind, text), None):
         yield found[2]
     elif kind is AGENT and "," in value and "(" not in value:
-        yield "Only the first name counts. Give each its own User-agent line."
+        yield ONE_NAME
     elif kind in (ALLOW, DISALLOW):
         yield from _problems_of_rule(kind, text, source.quote(number))
 

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from ..agents import product_token
+from ..agents import is_star, product_token
 from ..delays import seconds_of
-from ..encoding import BLANK
+from ..dialect import NAMED
+from ..encoding import octets_of
 from ..lines import (
     AGENT,
     ALLOW,
@@ -20,6 +21,8 @@ from ..lines import (
 )
 from ..usage import KNOWN_PURPOSES, near_misses, purpose_name, read_statements
 from .findings import Problem, named
+
+ONE_NAME = "Only the first name counts. Give each its own User-agent line."
 
 _FULL_URL = re.compile(r"(?:https?://[^/]*|//[\w-]+\.[\w.-]+(?=/)|//www\.[^/]*)(.*)", re.IGNORECASE)
 _SECOND_KEY = re.compile(
@@ -89,7 +92,7 @@ def slips(source: Source, line: Line) -> Iterator[Problem]:
         if odd := _IN_A_NAME.search(text.partition(" ")[0]):
             yield number, "lookalike-character", f"Because of {named(odd[0])}, this is not the name that it looks like."
         elif "(" not in text and _SEVERAL_NAMES.search(text):
-            yield number, "several-agents", "Only the first name counts. Give each its own User-agent line."
+            yield number, "several-agents", ONE_NAME
         elif _WILDCARD_IN_NAME.match(text):
             yield number, "no-agent", "A name takes no wildcard. Write the crawler's whole name."
     elif kind in (ALLOW, DISALLOW):
@@ -103,8 +106,7 @@ def slips(source: Source, line: Line) -> Iterator[Problem]:
 
 
 def _names_nobody(text: str) -> bool:
-    is_star = text[:1] == "*" and text[1:2] in BLANK
-    return text.lower() in _MEANT_FOR_ALL or not (is_star or product_token(text))
+    return text.lower() in _MEANT_FOR_ALL or not (is_star(octets_of(text), NAMED["rfc9309"]) or product_token(text))
 
 
 def _slips_in_rule(number: int, path: str, line: str) -> Iterator[Problem]:
