@@ -1,17 +1,40 @@
-"""robots.txt for Scrapy, as RFC 9309 asks. The names here are public; all else is private."""
+"""robots.txt for Scrapy, as RFC 9309 asks. The names here are public; all else is private.
+
+The components of a crawl are imported when they are first used. They depend on more of Scrapy than the rest does, and
+a change there must not concern the matcher, or a ``scrapy`` command that only loads our entry point.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
 
 from . import signals
-from .addon import Addon
-from .crawl.errors import RobotsDenied
-from .middleware import RobotsMiddleware
-from .nofollow import RobotsMetaMiddleware, page_directives
 from .protocol.dialect import Dialect
 from .protocol.robots import Record, RobotsTxt, Rules, Sitemap
 from .protocol.verdict import Reason, Verdict
-from .sites.spider_robots import SpiderRobots
-from .spiders import RobotsAwareSpider, RobotsSitemapSpider
-from .waiting.queue import RobotsPriorityQueue
-from .waiting.redis_queue import RobotsRedisQueue
+
+if TYPE_CHECKING:
+    from .addon import Addon
+    from .crawl.errors import RobotsDenied, RobotsUnreachable
+    from .middleware import RobotsMiddleware
+    from .nofollow import RobotsMetaMiddleware, page_directives
+    from .sites.spider_robots import SpiderRobots
+    from .spiders import RobotsAwareSpider, RobotsSitemapSpider
+    from .waiting.queue import RobotsPriorityQueue
+    from .waiting.redis_queue import RobotsRedisQueue
+
+_MODULES = {
+    "Addon": ".addon",
+    "RobotsAwareSpider": ".spiders",
+    "RobotsDenied": ".crawl.errors",
+    "RobotsMetaMiddleware": ".nofollow",
+    "RobotsMiddleware": ".middleware",
+    "RobotsPriorityQueue": ".waiting.queue",
+    "RobotsRedisQueue": ".waiting.redis_queue",
+    "RobotsSitemapSpider": ".spiders",
+    "RobotsUnreachable": ".crawl.errors",
+    "SpiderRobots": ".sites.spider_robots",
+    "page_directives": ".nofollow",
+}
 
 __all__ = [
     "Addon",
@@ -26,6 +49,7 @@ __all__ = [
     "RobotsRedisQueue",
     "RobotsSitemapSpider",
     "RobotsTxt",
+    "RobotsUnreachable",
     "Rules",
     "Sitemap",
     "SpiderRobots",
@@ -33,3 +57,21 @@ __all__ = [
     "page_directives",
     "signals",
 ]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    try:
+        module = import_module(_MODULES[name], __name__)
+    except ImportError as error:
+        if (error.name or "").partition(".")[0] != "scrapy":
+            raise
+        from .crawl.errors import describe_change
+
+        raise ImportError(describe_change(str(error))) from error
+    return getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

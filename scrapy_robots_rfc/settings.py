@@ -12,21 +12,25 @@ from difflib import get_close_matches
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
+from w3lib.url import file_uri_to_path
 
 from .protocol.access import MAX_LIFETIME
 from .protocol.agents import join_names
-from .protocol.dialect import NAMED, Dialect, profile_of
-from .protocol.encoding import MAX_BYTES, text_of, utf8
+from .protocol.dialect import LEAST_BYTES, NAMED, Dialect, profile_of
+from .protocol.encoding import text_of, utf8
 from .protocol.lint.own import first_problem
 from .protocol.origins import canonical_host, with_parents
 from .protocol.own_rules import EVERY_HOST, NO_OWN_RULES, Entry, OwnRules, own_source
 from .protocol.usage import PURPOSE, purpose_name
 from .reporting.files import FORMATS
+from .reporting.secrets import masked
 from .reporting.text import loggable, without_credentials
 from .stores.location import Location, redact
 
 PREFIX = "ROBOTS_RFC_"
+MAX_OWN_BYTES = LEAST_BYTES  # of one host's own rules
+LONGEST_DELAY = 300.0  # seconds, unless ROBOTS_RFC_MAX_CRAWL_DELAY is set
 
 
 @dataclass(frozen=True)
@@ -38,15 +42,15 @@ class Config:
     dialect: Dialect = NAMED["rfc9309"]
     cache_ttl: float = MAX_LIFETIME
     cache_size: int = 10_000
-    max_bytes: int = MAX_BYTES
-    timeout: float = 30
+    max_bytes: int = NAMED["rfc9309"].max_bytes
+    timeout: float = default_settings.DOWNLOAD_TIMEOUT
     deny_statuses: frozenset[int] = frozenset()
-    hold_timeout: float = 30
-    unreachable: str = "deny"
-    retry_after: bool = False
+    hold_timeout: float | None = None
+    unreachable: str = "wait"
+    retry_after: bool = True
     max_held: int = 10_000
     crawl_delay: bool = True
-    max_crawl_delay: float = 60
+    max_crawl_delay: float | None = None
     long_delay: str = "clamp"
     dry_run: bool = False
     exempt_hosts: frozenset[str] = frozenset()
@@ -56,7 +60,7 @@ class Config:
     stats_limit: int = 100
     store: Location | None = None
     fetch_meta: frozenset[str] = frozenset()
-    browser: str = "pages"
+    browser: str = "all"
     own_rules: OwnRules = NO_OWN_RULES
     archive: Path | None = None
 
@@ -65,16 +69,22 @@ class Config:
         return (self.crawl_delay or self.own_rules.longest_delay > 0) and not self.dry_run
 
     @property
-    def defers(self) -> bool:
-        return self.unreachable == "defer" and not self.dry_run
+    def keeps_requests(self) -> bool:
+        """Whether a site in an outage keeps its requests for as long as the crawl has other work."""
+        return self.unreachable in ("wait", "defer") and not self.dry_run
 
     @property
-    def rests(self) -> bool:
-        return self.retry_after and not self.dry_run
+    def backs_off(self) -> bool:
+        return self.retry_after and self.max_crawl_delay != 0 and not self.dry_run
+
+    @property
+    def longest_delay(self) -> float:
+        return LONGEST_DELAY if self.max_crawl_delay is None else self.max_crawl_delay
 
     def skips(self, delay: float) -> bool:
-        """Whether a site that asks for this delay is left out of the crawl."""
-        return self.crawl_delay and self.long_delay == "skip" and delay > self.max_crawl_delay
+        """Whether a site that asks for this delay is left out. Only a limit of the user's own cuts a delay short."""
+        clamps = self.max_crawl_delay is not None and self.long_delay == "clamp"
+        return self.crawl_delay and delay > self.longest_delay and not clamps
 
     def exempts(self, host: str) -> bool:
         """Whether the host's robots.txt and its pages have no say. Own rules still have."""
@@ -96,6 +106,9 @@ def read_config(settings: BaseSettings) -> Config:
     # Scrapy's own default is False, but listing the middleware is the wish to have it.
     if (settings.getpriority("ROBOTSTXT_OBEY") or 0) > SETTINGS_PRIORITIES["default"]:
         values["obey"] = _read("ROBOTSTXT_OBEY", settings["ROBOTSTXT_OBEY"])
+    values.setdefault("max_bytes", profile_of(values.get("dialect", Config.dialect)).max_bytes)
+    if page_timeout := settings.getfloat("DOWNLOAD_TIMEOUT"):
+        values.setdefault("timeout", page_timeout)
     return Config(user_agent=_read("ROBOTSTXT_USER_AGENT", settings["ROBOTSTXT_USER_AGENT"]), **values)
 
 
@@ -110,14 +123,14 @@ def _read(name: str, value: object) -> Any:
         return _READERS[name].read(value)
     except _BadPart as error:
         raise ValueError(f"{name}{error}") from None
-    except (ValueError, TypeError, OverflowError):
+    except (ValueError, TypeError, OverflowError, RuntimeError):
         raise ValueError(f"{name} is {_shown(value)}, but it accepts {_READERS[name].accepts}.") from None
 
 
 def _shown(value: object) -> str:
     if isinstance(value, str) and ("@" in value or "password" in value):
         return repr(redact(value))
-    return without_credentials(repr(dict(value) if isinstance(value, Mapping) else value))
+    return masked(without_credentials(repr(dict(value) if isinstance(value, Mapping) else value)))
 
 
 def _require(condition: object) -> None:
@@ -142,6 +155,10 @@ def _seconds(accepts: str, fits: Callable[[float], bool]) -> _Reader:
         return _number(value)
 
     return _Reader(f"a number of seconds {accepts}", read)
+
+
+def _optional(reader: _Reader) -> _Reader:
+    return _Reader(reader.accepts, lambda value: None if value in (None, "") else reader.read(value))
 
 
 def _whole(least: int) -> _Reader:
@@ -195,10 +212,21 @@ def _dialect(value: Any) -> Dialect:
 
 def _reports(value: object) -> tuple[Path, ...]:
     if isinstance(value, str) and not re.search(r"\.\w+\s*,|^\[|^$", value):
-        value = PurePath(value)  # a comma that follows no extension is part of the path
-    paths = [Path(item) for item in _items(value)]
+        value = [value]  # a comma that follows no extension is part of the path
+    paths = [_report_path(item) for item in _items(value)]
     _require(all(path.suffix.lower() in FORMATS for path in paths))
     return tuple({path.resolve(): path for path in paths}.values())
+
+
+def _report_path(item: Any) -> Path:
+    if isinstance(item, str) and item.startswith("file://"):
+        return Path(file_uri_to_path(item.replace("%(", "%25(")))
+    if re.match(r"[A-Za-z][A-Za-z0-9+.-]+:[/\\]|stdout:", str(item)):
+        raise _BadPart(
+            f" names {_shown(str(item))}, but reports are written only to local files. "
+            "Give a path, and upload the file when the crawl has closed."
+        )
+    return Path(item).expanduser()
 
 
 def _text(value: object) -> str | None:
@@ -241,7 +269,7 @@ def _own_entry(where: str, lines: object) -> Entry:
         where += f", the file {loggable(str(lines))}"
         try:
             with Path(lines).expanduser().open("rb") as file:
-                body = file.read(MAX_BYTES + 1)
+                body = file.read(MAX_OWN_BYTES + 1)
         except OSError as error:
             raise _BadPart(f"{where}, cannot be read: {error.strerror}.") from None
         if not body:
@@ -250,8 +278,8 @@ def _own_entry(where: str, lines: object) -> Entry:
         body = utf8(lines if isinstance(lines, str) else "\n".join(lines))
     else:
         raise _BadPart(f"{where} is {_shown(lines)}, but it accepts lines of robots.txt, or a pathlib.Path to them.")
-    if len(body) > MAX_BYTES:
-        raise _BadPart(f"{where} is longer than the limit of {MAX_BYTES:,} bytes.")
+    if len(body) > MAX_OWN_BYTES:
+        raise _BadPart(f"{where} is longer than the limit of {MAX_OWN_BYTES:,} bytes.")
     if problem := first_problem(source := own_source(body)):
         number, message = problem
         line = loggable(text_of(source.text.split("\n")[number - 1]).strip())
@@ -274,15 +302,15 @@ _READERS = {
     "ROBOTS_RFC_DIALECT": _Reader(f"{_DIALECTS} ({', '.join(field.name for field in fields(Dialect))})", _dialect),
     "ROBOTS_RFC_CACHE_TTL": _seconds(f"above 0 and at most {MAX_LIFETIME}", lambda ttl: 0 < ttl <= MAX_LIFETIME),
     "ROBOTS_RFC_CACHE_SIZE": _whole(1),
-    "ROBOTS_RFC_MAX_BYTES": _whole(MAX_BYTES),
+    "ROBOTS_RFC_MAX_BYTES": _whole(LEAST_BYTES),
     "ROBOTS_RFC_TIMEOUT": _seconds("above 0", lambda seconds: seconds > 0),
     "ROBOTS_RFC_DENY_STATUSES": _set_of("status codes from 400 to 499, other than 429", _status),
-    "ROBOTS_RFC_HOLD_TIMEOUT": _seconds("of at least 0", lambda seconds: seconds >= 0),
-    "ROBOTS_RFC_UNREACHABLE": _one_of("deny", "allow", "defer"),
+    "ROBOTS_RFC_HOLD_TIMEOUT": _optional(_seconds("of at least 0", lambda seconds: seconds >= 0)),
+    "ROBOTS_RFC_UNREACHABLE": _one_of("wait", "defer", "deny", "allow"),
     "ROBOTS_RFC_RETRY_AFTER": _FLAG,
     "ROBOTS_RFC_MAX_HELD": _whole(0),
     "ROBOTS_RFC_CRAWL_DELAY": _FLAG,
-    "ROBOTS_RFC_MAX_CRAWL_DELAY": _seconds("of at least 0", lambda seconds: seconds >= 0),
+    "ROBOTS_RFC_MAX_CRAWL_DELAY": _optional(_seconds("of at least 0", lambda seconds: seconds >= 0)),
     "ROBOTS_RFC_LONG_DELAY": _one_of("clamp", "skip"),
     "ROBOTS_RFC_DRY_RUN": _FLAG,
     "ROBOTS_RFC_EXEMPT_HOSTS": _set_of(_HOSTS, _host),

@@ -1,20 +1,22 @@
-"""Spiders that ask robots.txt."""
+"""Spiders that ask robots.txt.
+
+Commands such as ``scrapy list`` import a project's spiders, so the parts of a crawl are imported only within one.
+"""
 
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.spiders import SitemapSpider
 
 from .crawl import wiring
-from .crawl.internals import sitemap_request
-from .crawl.runtime import as_completed
-from .middleware import RobotsMiddleware
 from .protocol.origins import is_robots_url, origin_of
 from .reporting.text import loggable
-from .sites.cache import SiteCache
-from .sites.spider_robots import SpiderRobots
+
+if TYPE_CHECKING:
+    from .sites.cache import SiteCache
+    from .sites.spider_robots import SpiderRobots
 
 SITES_AT_ONCE = 64
 
@@ -23,7 +25,9 @@ class RobotsAwareSpider(Spider):
     """Gives a spider ``self.robots``. It also works as a mixin beside CrawlSpider and the like."""
 
     @property
-    def robots(self) -> SpiderRobots:
+    def robots(self) -> "SpiderRobots":
+        from .sites.spider_robots import SpiderRobots
+
         # Scrapy reads every attribute of a spider to save a request, so this must not raise.
         return SpiderRobots(lambda: cache_of(self))
 
@@ -32,6 +36,9 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
     """A SitemapSpider that finds the sitemaps of the sites in ``start_urls`` by itself."""
 
     async def start(self) -> AsyncIterator[Any]:
+        from .crawl.internals import sitemap_request
+        from .crawl.runtime import as_completed
+
         cache_of(self)
         sites = [self.start_urls] if isinstance(self.start_urls, str) else [*self.start_urls]  # -a start_urls=...
         for url in self.sitemap_urls:
@@ -59,7 +66,9 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         return [sitemap.url for sitemap in await self.robots.sitemaps(origin.name)] or [f"{origin.name}/sitemap.xml"]
 
 
-def cache_of(spider: Spider) -> SiteCache:
+def cache_of(spider: Spider) -> "SiteCache":
+    from .middleware import RobotsMiddleware
+
     crawler: Crawler | None = getattr(spider, "crawler", None)
     middleware = crawler.get_downloader_middleware(RobotsMiddleware) if crawler else None
     if middleware is None:

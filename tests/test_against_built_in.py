@@ -1,5 +1,6 @@
 """Runs a table of set-ups under Scrapy's own middleware and under ours. The moving page lists each difference."""
 
+import gzip
 import re
 from typing import NamedTuple
 
@@ -74,6 +75,10 @@ ALIKE = {
     "a session cookie": SetUp(
         depending(lambda headers: "Cookie" in headers, PRIVATE, 403), middlewares={SetsCookie: 543}
     ),
+    "a rule past 500 KiB": SetUp(f"User-agent: *\n{'#' * 2_700_000}\nDisallow: /private"),
+    "a name after a browser's": SetUp(
+        MINE, settings={"USER_AGENT": "Mozilla/5.0 (X11) HeadlessChrome/130 Safari/537.36 MyBot/1.0"}
+    ),
     "a loop": SetUp(redirect(ROBOTS)),
     "a cookie": SetUp(after_cookie(PRIVATE)),
     "an unknown coding": SetUp(reply(PRIVATE, Content_Encoding="aws-chunked")),
@@ -122,6 +127,7 @@ DIFFERENT = {
         SetUp(middlewares={theirs.NoTextFiles: 543}),
         SetUp(reply(PRIVATE, Content_Type="text/plain"), middlewares={theirs.OnlyHtml: 543}),
     ],
+    "It is a gzip file, without a `Content-Encoding`": [SetUp(reply(gzip.compress(PRIVATE.encode())))],
     "It is over `DOWNLOAD_MAXSIZE`": [SetUp(PRIVATE + "#" * 2000, settings={"DOWNLOAD_MAXSIZE": 1000})],
     "It redirects, with `REDIRECT_ENABLED = False`": [SetUp(to_other("/rules"), settings={"REDIRECT_ENABLED": False})],
     "It is shown only with the request's own login, proxy or client": [
@@ -150,7 +156,7 @@ DIFFERENT = {
     "The rules are more than five redirects away": [
         SetUp(redirect("/1"), routes={**{f"/{n}": redirect(f"/{n + 1}") for n in range(1, 6)}, "/6": PRIVATE})
     ],
-    "The rule is past the first 500 KiB": [SetUp(f"User-agent: *\n{'#' * 520_000}\nDisallow: /private")],
+    "The rule is past the first 4 MB": [SetUp(f"User-agent: *\n{'#' * 4_000_000}\nDisallow: /private")],
     "The group names only a part of your product token: `Test` for `TestBot`": [SetUp("User-agent: Test\nDisallow: /")],
 }
 
@@ -180,7 +186,8 @@ def outcomes(serve, tmp_path_factory):
         crawl = await Crawl([{"url": site.url + set_up.path, **set_up.request}], **settings, **set_up.settings)
         if set_up.ftp:
             await site.stop()
-        assert crawl.fetched or "Forbidden by robots.txt" in str(crawl.errors)
+        was_given_up = crawl.stats.get("robots_rfc/blocked/unreachable")
+        assert crawl.fetched or was_given_up or "Forbidden by robots.txt" in str(crawl.errors)
         return FETCHED if crawl.fetched else BLOCKED
 
     async def both(set_up):

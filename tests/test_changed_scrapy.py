@@ -149,3 +149,28 @@ async def test_a_wrapper_that_is_removed_in_mid_crawl_stops_it_with_one_error(se
     (error,) = logged(caplog, "ERROR")
     assert f"on Scrapy {scrapy.__version__}" in error
     assert (site.pages, crawl.stats["finish_reason"]) == (["/"], "shutdown")
+
+
+def test_a_crawl_needs_no_downloader_interface(serve, launch, change_scrapy):
+    site = serve(PRIVATE)
+    change_scrapy([("pqueues", "DownloaderInterface", "Slots")])
+    launch(site.urls("/private", "/a")).result()
+    assert site.paths == [ROBOTS, "/a"]
+
+
+def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(serve, launch, change_scrapy, tmp_path):
+    site = serve(PRIVATE)
+    change_scrapy(
+        [("downloadermiddlewares.httpcache", r"\Z", "\nCache = HttpCacheMiddleware\ndel HttpCacheMiddleware")]
+    )
+    write_project(tmp_path, {"ADDONS": {"scrapy_robots_rfc.Addon": 100}, "SPIDER_MODULES": ["mine"]})
+    (tmp_path / "mine.py").write_text(
+        "from scrapy_robots_rfc import Addon, RobotsDenied, RobotsSitemapSpider, RobotsTxt, RobotsUnreachable\n"
+        "assert not RobotsTxt.parse('User-agent: *\\nDisallow: /').for_agent('Bot').check('/')\n"
+        "class Mine(RobotsSitemapSpider): name = 'mine'\n"
+    )
+    assert run_scrapy("list", cwd=tmp_path).stdout == "mine\n"
+    assert [run_scrapy(*command, cwd=tmp_path).returncode for command in (["version"], ["robots", "-h"])] == [0, 0]
+    check, crawl = run_scrapy("robots", "check", site.url, cwd=tmp_path), launch([site.url])
+    assert (check.returncode, crawl.process.wait(60), site.log) == (2, 1, [])
+    assert all(f"on Scrapy {scrapy.__version__}" in log for log in (check.stderr, crawl.log))

@@ -6,14 +6,16 @@ from pathlib import Path
 
 import pytest
 import scrapy
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.http import HtmlResponse
+from scrapy.utils.defer import maybe_deferred_to_future
 from scrapy.utils.request import request_from_dict
+from twisted.internet.defer import Deferred
 
 from .support import middlewares as theirs
-from .support.crawling import AT_ONCE, CLIENTS, HOLDING, OURS, ROOT, Component, Crawl, crawls, logged, until
+from .support.crawling import AT_ONCE, CLIENTS, HOLDING, OURS, ROOT, Component, Crawl, crawls, logged, sleep, until
 from .support.middlewares import KEY, beside
-from .support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, in_turn, links, redirect, reply, smallest_gap
+from .support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, in_turn, links, once, redirect, reply, smallest_gap
 from .support.spider import Follower
 
 GATEWAYS = [theirs.Gateway, theirs.GatewayInPlace, theirs.LikeSplash]
@@ -55,7 +57,7 @@ async def test_a_host_that_a_middleware_bans_is_not_asked_for_robots_txt_either(
     site = serve(redirect(banned.url + ROBOTS))
     crawl = await Crawl([banned.url, site.url], BANNED=banned.url, **beside(NeverThisHost), **AT_ONCE)
     assert (banned.log, site.pages) == ([], [])
-    assert sorted(type(error).__name__ for error in crawl.errors) == ["IgnoreRequest", "RobotsDenied"]
+    assert sorted(type(error).__name__ for error in crawl.errors) == ["IgnoreRequest", "RobotsUnreachable"]
 
 
 @crawls
@@ -115,10 +117,15 @@ async def test_a_middleware_may_download_robots_txt_while_it_holds_our_request(s
 
 @crawls
 async def test_no_lookup_outlasts_its_timeouts(serve):
-    site = serve(PRIVATE)
-    settings = {"SESSION_URL": f"{site.url}/login", "ROBOTS_RFC_TIMEOUT": 0.2, **AT_ONCE}
-    crawl = await Crawl(site.urls("/a"), **beside(WaitsForItsOwnDownload), **settings)
-    assert (site.log, crawl.reasons) == ([], ["unreachable"])
+    class NeverReturns:
+        async def process_request(self, request):
+            await maybe_deferred_to_future(released)
+
+    site, released = serve(PRIVATE), Deferred()
+    crawl = await Crawl(site.urls("/a"), ROBOTS_RFC_TIMEOUT=0.2, **beside(NeverReturns), **AT_ONCE)
+    released.callback(None)
+    await sleep(0.1)
+    assert (site.log, crawl.reasons) == ([], ["dead"])
     assert "no answer in 0.2 seconds" in str(crawl.errors[0])
 
 
@@ -238,7 +245,7 @@ async def test_a_response_that_ended_at_a_forbidden_url_is_withheld_with_one_war
     crawl = await Crawl(site.urls(*targets), **beside(theirs.LikeSelenium))
     assert crawl.fetched == sorted([f"{site.url}/a", f"{other.url}/a"])
     assert (crawl.reasons, crawl.stats["robots_rfc/withheld"]) == (["rule"] * 2, 2)
-    assert set(crawl.stats["robots_rfc/blocked_urls"]) == {f"{site.url}/private/1?key=k", f"{other.url}/private"}
+    assert set(crawl.stats["robots_rfc/blocked_urls"]) == {f"{site.url}/private/1?key=***", f"{other.url}/private"}
     (warning,) = logged(caplog, "WARNING")
     assert ("/private" in warning, "followRedirect" in warning, "key=" in warning) == (True, True, False)
 
@@ -399,7 +406,7 @@ async def test_the_rules_for_a_name_that_a_fetching_middleware_sends_hold_from_i
 
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("trouble", ["a gateway hangs", "a proxy refuses the tunnel"])
-def test_the_cause_of_a_refusal_has_no_key_or_password(serve, launch, monkeypatch, trouble, client):
+def test_the_error_of_a_dead_site_has_no_key_or_password(serve, launch, monkeypatch, trouble, client):
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     gateway, settings = serve(404, {"/fetch": hang}), {"ROBOTS_RFC_TIMEOUT": 1, **AT_ONCE, **CLIENTS[client][0]}
     if "gateway" in trouble:
@@ -408,7 +415,7 @@ def test_the_cause_of_a_refusal_has_no_key_or_password(serve, launch, monkeypatc
     else:
         request = {"url": "https://a.test/", "meta": {"proxy": f"http://user:{KEY}@127.0.0.1:{gateway.port}"}}
     (chain,) = launch([request], **settings).result()["tracebacks"]
-    assert ("direct cause" in chain, KEY in chain) == (True, False)
+    assert ("Traceback" in chain, KEY in chain) == (True, False)
 
 
 @crawls
@@ -420,3 +427,111 @@ async def test_the_warning_for_a_request_that_cannot_be_saved_has_no_key(serve, 
     await crawl.stop()
     warnings = "".join(logged(caplog, "WARNING"))
     assert ("api_key=***" in warnings, KEY in warnings) == (True, False)
+
+
+@pytest.mark.parametrize("fail", [False, True])
+@pytest.mark.parametrize("signal", ["headers_received", "bytes_received"])
+@pytest.mark.parametrize("client", [name for name in CLIENTS if name != "reactorless"])
+@crawls
+async def test_a_projects_stop_download_does_not_cut_robots_txt(serve, tmp_path, signal, fail, client):
+    def only_html(request):
+        seen.add(request.url)
+        if not request.url.endswith("/a"):
+            raise StopDownload(fail=fail)
+
+    seen, site = set(), serve(reply("#" * 300_000 + f"\n{PRIVATE}", Content_Type="text/plain"))
+    settings = {"ROBOTS_RFC_STORE": f"sqlite:///{tmp_path}/robots.db", **CLIENTS[client][0]}
+    watch = {"before": lambda crawler: crawler.signals.connect(only_html, getattr(scrapy.signals, signal))}
+    crawl = await Crawl(site.urls("/private", "/a", "/b.zip"), **watch, **settings)
+    assert (sorted(site.paths), site.url + ROBOTS in seen) == (["/a", "/b.zip", ROBOTS], True)
+    assert any("download_stopped" in response.flags for response in crawl.spider.responses) != fail
+    await Crawl(site.urls("/private"), **settings)
+    assert len(site.log) == 3
+
+
+@crawls
+async def test_a_stub_that_a_handler_marks_as_stopped_is_no_file(serve, tmp_path):
+    class Stops:
+        lazy = False
+
+        async def download_request(self, request):
+            asked.append(request.url)
+            return HtmlResponse(request.url, flags=["download_stopped"])
+
+        async def close(self):
+            pass
+
+    asked, site = [], serve()
+    crawl = await Crawl(site.urls("/private"), DOWNLOAD_HANDLERS={"http": Stops}, **AT_ONCE)
+    assert (asked, crawl.reasons) == (site.urls(ROBOTS), ["unreachable"])
+
+
+class Blanks(Component):
+    def process_response(self, request, response):
+        if not request.url.endswith(ROBOTS):
+            return response
+        response = response.replace(body=b"")
+        if self.crawler.settings.getbool("DROPS"):
+            raise IgnoreRequest
+        return response
+
+
+@pytest.mark.parametrize("drops", [True, False])
+@crawls
+async def test_what_a_middleware_makes_of_the_file_does_not_take_its_place(serve, drops):
+    site = serve(PRIVATE)
+    await Crawl(site.urls("/private", "/a"), DROPS=drops, **beside(Blanks))
+    assert site.paths == [ROBOTS, "/a"]
+
+
+@pytest.mark.parametrize("wait", ["Crawl-delay", "DOWNLOAD_DELAY"])
+@crawls
+async def test_a_request_is_judged_again_after_a_wait_behind_the_middlewares(serve, cache, a_day_later, wait):
+    stale = reply("page", ETag='"1"', Cache_Control="max-age=0")
+    rules = reply(delayed(0.3) if wait == "Crawl-delay" else PRIVATE, Cache_Control="no-store")
+    site = serve(rules, {f"/page/{n}": stale for n in range(6)})
+    await Crawl(site.numbered(6), ROBOTS_RFC_CRAWL_DELAY=False, **cache, **RFC2616)
+    site.log.clear()
+    site.routes[ROBOTS] = in_turn(rules, "User-agent: *\nDisallow: /")
+    site.routes |= {f"/page/{n}": once(lambda: crawl.dequeued >= 2, a_day_later(stale)) for n in range(6)}
+    settings = {"DOWNLOAD_DELAY": 0.3, "CONCURRENT_REQUESTS_PER_DOMAIN": 1} if wait == "DOWNLOAD_DELAY" else {}
+    crawl = Crawl(site.numbered(6), **cache, **RFC2616, **settings)
+    await crawl
+    assert (len(site.pages), crawl.reasons) == (1, ["rule"] * 5)
+
+
+class TriesAMirror(Component):
+    def process_request(self, request):
+        return self.moved(request) if self.crawler.settings.getbool("AT_ONCE") else None
+
+    def process_response(self, request, response):
+        return (self.moved(request) if response.status == 404 else None) or response
+
+    def moved(self, request):
+        site, mirror = self.crawler.settings["SITES"]
+        return request.replace(url=f"{mirror}/a") if request.url == f"{site}/a" else None
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+@crawls
+async def test_the_proof_names_the_site_that_served_the_page(serve, at_once):
+    site, mirror = serve(PRIVATE, {"/a": 404}), serve("User-agent: *\nAllow: /a")
+    crawl = await Crawl(site.urls("/a"), SITES=[site.url, mirror.url], AT_ONCE=at_once, **beside(TriesAMirror))
+    proof = crawl.spider.responses[0].meta["robots_rfc"]
+    assert (mirror.paths, proof["robots_url"], proof["line_text"]) == ([ROBOTS, "/a"], mirror.url + ROBOTS, "Allow: /a")
+
+
+class FallsBackOnTheGateway(theirs.Gateway):
+    def process_request(self, request):
+        return None
+
+    def process_response(self, request, response):
+        return request.replace(url=self.address(request)) if response.status == 403 else response
+
+
+@crawls
+async def test_a_second_try_through_a_gateway_still_counts_as_the_sites(serve, gateway):
+    site = serve(delayed(0.3), {"/a": in_turn(403, "")})
+    crawl = await Crawl(site.urls("/a"), GATEWAY=gateway.url, **beside(FallsBackOnTheGateway))
+    assert (site.pages, smallest_gap(site) >= 0.3) == (["/a", "/a"], True)
+    assert crawl.spider.responses[0].meta["robots_rfc"]["robots_url"] == site.url + ROBOTS

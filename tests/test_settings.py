@@ -89,3 +89,19 @@ def test_an_exempt_host_is_the_one_that_scrapy_connects_to():
 def test_a_list_of_names_with_one_that_names_nothing_is_reported(names):
     with pytest.raises(ValueError, match=r"^ROBOTSTXT_USER_AGENT is .*, but it accepts a name"):
         read_config(Settings({"ROBOTSTXT_USER_AGENT": names}))
+
+
+@pytest.mark.parametrize("uri", ["s3://key:hunter2@bucket/%(name)s.csv", "gs://bucket/r.html", Path("ftp://h/r.csv")])
+def test_a_report_for_a_feed_storage_is_refused(uri):
+    with pytest.raises(ValueError, match="reports are written only to local files") as error:
+        config(REPORT=uri)
+    assert "hunter2" not in str(error.value)
+
+
+def test_a_report_may_be_in_the_home_folder_or_a_file_uri():
+    assert config(REPORT="~/r/%(name)s.csv").report == (Path.home() / "r/%(name)s.csv",)
+    assert config(REPORT="file:///tmp/a%20b/%(name)s.csv").report == (Path("/tmp/a b/%(name)s.csv"),)
+
+
+def test_the_google_dialect_keeps_its_size_limit():
+    assert (config(DIALECT="google").max_bytes, config().max_bytes) == (512_000, 4_000_000)

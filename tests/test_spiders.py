@@ -76,13 +76,13 @@ async def test_many_callbacks_ask_at_once_and_share_the_middlewares_fetch(serve)
 
 @crawls
 async def test_check_says_what_the_middleware_would_decide(serve):
-    sites = [serve(route) for route in (404, 403, 503, in_turn(503, ""), "User-agent: *\nCrawl-delay: 99", PRIVATE)]
+    sites = [serve(route) for route in (404, 403, 503, in_turn(503, ""), "User-agent: *\nCrawl-delay: 999", PRIVATE)]
 
     async def ask(robots):
         urls = [*(f"{site.url}/private" for site in sites), "mailto:a@example.com"]
         return [(verdict.allowed, verdict.reason) for verdict in [await robots.check(url) for url in urls]]
 
-    settings = {"DENY_STATUSES": [403], "HOLD_TIMEOUT": 0.2, "LONG_DELAY": "skip", "EXEMPT_HOSTS": [sites[-1].host]}
+    settings = {"DENY_STATUSES": [403], "HOLD_TIMEOUT": 0.2, "EXEMPT_HOSTS": [sites[-1].host]}
     assert await answer_to(ask, **{f"ROBOTS_RFC_{name}": value for name, value in settings.items()}) == [
         (True, "unavailable"),
         (False, "status"),

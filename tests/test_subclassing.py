@@ -88,7 +88,10 @@ async def test_no_subclass_lets_a_request_out_without_an_allowing_verdict_or_los
     await until(lambda: site.log and stopped.held == 3)
     await stopped.stop()
     assert (site.paths, stopped.errors) == ([ROBOTS], [])
-    assert stopped.stats.get("downloader/exception_count", 0) <= 1  # only the fetch of robots.txt that was called off
+    # Beside the fetch that was called off, later middlewares hear only of the requests that they have had.
+    postponed = sum(count for key, count in stopped.stats.items() if key.endswith(".Postponed"))
+    assert postponed == (3 if subclass in (SwallowsEverything, SkipsTheCheck) else 0)
+    assert stopped.stats.get("downloader/exception_count", 0) - postponed <= 1
     site.routes[ROBOTS] = delayed(0.05)
     site.log.clear()
     resumed = await Crawl(**settings)

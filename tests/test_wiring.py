@@ -18,8 +18,8 @@ ADDON = {"scrapy_robots_rfc.Addon": 100}
 
 def test_the_public_names_are_these_and_no_others():
     names = "Addon Dialect Reason Record RobotsAwareSpider RobotsDenied RobotsMetaMiddleware RobotsMiddleware"
-    names += " RobotsPriorityQueue RobotsRedisQueue RobotsSitemapSpider RobotsTxt Rules Sitemap SpiderRobots Verdict"
-    names += " page_directives signals"
+    names += " RobotsPriorityQueue RobotsRedisQueue RobotsSitemapSpider RobotsTxt RobotsUnreachable"
+    names += " Rules Sitemap SpiderRobots Verdict page_directives signals"
     assert scrapy_robots_rfc.__all__ == names.split()
     assert all(hasattr(scrapy_robots_rfc, name) for name in scrapy_robots_rfc.__all__)
 

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from functools import partial
+from logging import WARNING
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -12,14 +13,15 @@ from scrapy.utils.asyncio import call_later
 from scrapy.utils.misc import load_object
 
 from ..crawl.context import CrawlContext
-from ..crawl.errors import RobotsDenied
+from ..crawl.errors import RobotsDenied, RobotsUnreachable
 from ..crawl.internals import Send
 from ..crawl.outcomes import is_robots_fetch
 from ..crawl.pages import add_wishes
 from ..crawl.runtime import Waiter, run_on
 from ..protocol.access import UNREACHABLE
-from ..protocol.origins import Origin
+from ..protocol.origins import Origin, origin_of
 from ..reporting.blocks import SiteNote
+from ..reporting.text import loggable
 from ..sites.cache import SiteCache
 from ..sites.enforcer import Enforcer
 from ..sites.routes import Stage
@@ -34,6 +36,11 @@ PART_WAIT = 5.0
 NAVIGATION_WAIT = 20.0
 
 _CALLBACK = "playwright_page_init_callback"
+_CONTENT = ("script", "xhr", "fetch", "eventsource")
+_INCOMPLETE = (
+    "Pages of %s may be incomplete, since the browser was kept from loading %s (%s). "
+    'ROBOTS_RFC_BROWSER = "pages" would check only navigations, and let such requests through.'
+)
 _TOO_SLOW = SiteNote("did not arrive while the browser could wait")
 
 
@@ -84,7 +91,9 @@ class BrowserGuard:
             if config.purposes and request.meta.get("playwright_page") is not spiders_page:
                 self._opened[request] = visit.loop
             return result
-        except RobotsDenied:
+        except Exception as error:
+            if not (isinstance(error, RobotsDenied | RobotsUnreachable) or error is visit.refusal):
+                raise
             on_refusal()
             if visit.page is not spiders_page:  # no callback will get it, and pages are few
                 await visit.close()
@@ -117,11 +126,21 @@ class BrowserGuard:
             if intercepted:
                 await self._interceptor.route(visit)
 
-    async def _judge_from_browser(self, visits: Sequence[Visit], url: str, is_main: bool) -> None:
+    async def _judge_from_browser(self, visits: Sequence[Visit], url: str, is_main: bool, kind: str) -> None:
         for visit in visits:
             if self._loop and (origin := self._context.governing_redirect(visit.request, url)):
-                await run_on(self._loop, self._judge(visit, origin, url, NAVIGATION_WAIT if is_main else PART_WAIT))
+                await run_on(self._loop, self._judge_and_warn(visit, origin, url, is_main, kind))
                 return
+
+    async def _judge_and_warn(self, visit: Visit, origin: Origin, url: str, is_main: bool, kind: str) -> None:
+        """A page that lacks its scripts or its data is still delivered, and the spider cannot tell."""
+        try:
+            await self._judge(visit, origin, url, NAVIGATION_WAIT if is_main else PART_WAIT)
+        except Exception as error:
+            if kind in _CONTENT and (site := origin_of(visit.request.url)):
+                topic = "had scripts or data blocked in the browser"
+                self._context.log.of_site(WARNING, topic, _INCOMPLETE, site.name, loggable(url), loggable(str(error)))
+            raise
 
     async def _judge(self, visit: Visit, origin: Origin, url: str, seconds: float) -> None:
         def is_news() -> bool:

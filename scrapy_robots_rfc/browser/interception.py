@@ -12,8 +12,9 @@ from typing import Any
 
 from .visit import Visit
 
-# Gets the visits that a URL may belong to, and whether the page itself is going there. It raises to refuse.
-Judge = Callable[[Sequence[Visit], str, bool], Awaitable[None]]
+# Gets the visits that a URL may belong to, whether the page itself is going there, and the type of the resource in
+# lower case. It raises to refuse.
+Judge = Callable[[Sequence[Visit], str, bool, str], Awaitable[None]]
 
 # A navigation that a service worker passes on arrives as one of the last two.
 _MAY_BE_PAGES = ("Document", "XHR", "Fetch")
@@ -50,7 +51,8 @@ class Interceptor:
 
         async def handle(route: Any, asked: Any) -> None:
             matters = visit.only_first or self._everything or asked.is_navigation_request()
-            allowed = not matters or await self._allows([visit], asked.url, is_main=visit.is_main(asked))
+            is_main = visit.is_main(asked)
+            allowed = not matters or await self._allows([visit], asked.url, asked.resource_type, is_main=is_main)
             with suppress(Exception):  # the page has closed meanwhile
                 await (route.fallback() if allowed else route.abort("blockedbyclient"))
 
@@ -86,7 +88,8 @@ class Interceptor:
         if is_page or self._everything:
             owner = self._visits.get(self._pages.get(frame, page))
             visits = [owner] if owner else await self._whose(session, url, frame)
-            allowed = await self._allows(visits, url, is_main=is_page and frame in self._pages)
+            kind = "document" if is_page else event["resourceType"].lower()
+            allowed = await self._allows(visits, url, kind, is_main=is_page and frame in self._pages)
         verb, reason = ("continueRequest", {}) if allowed else ("failRequest", {"errorReason": "BlockedByClient"})
         with suppress(Exception):  # the page has closed meanwhile
             await session.send(f"Fetch.{verb}", {"requestId": event["requestId"], **reason})
@@ -100,7 +103,7 @@ class Interceptor:
             return [self._visits[self._pages[target["targetInfo"]["openerId"]]]]
         return [visit for visit in reversed(self._visits.values()) if not visit.only_first] or self._latest
 
-    async def _allows(self, visits: list[Visit], url: str, *, is_main: bool) -> bool:
+    async def _allows(self, visits: list[Visit], url: str, kind: str, *, is_main: bool) -> bool:
         if is_main:
             visits[0].note_navigation(url, stopped=True)
         if visits and visits[0].only_first:
@@ -108,7 +111,7 @@ class Interceptor:
         if any(url in visit.allowed for visit in visits if len(visits) == 1 or visit.is_asking_for(url)):
             return True
         try:
-            await self._judge(visits, url, is_main)
+            await self._judge(visits, url, is_main, kind)
         except Exception as error:
             for visit in visits:
                 visit.refuse(url, error)

@@ -14,6 +14,7 @@ from ..crawl.clients import Client, client_of
 from ..crawl.identity import default_header
 from ..crawl.runtime import as_completed
 from ..protocol.agents import product_token
+from ..protocol.compression import is_gzip
 from ..protocol.markup import foreign_format
 from ..protocol.origins import Origin
 from ..protocol.own_rules import NO_OWN_RULES
@@ -58,10 +59,13 @@ class Check:
 
     def against_file(self, name: str, body: bytes, charset: str | None, settings: Settings) -> int:
         file = from_file(body, self._config, charset)
-        if what := foreign_format(body) or ("an HTML page" if file.kind is Kind.HTML else None):
+        is_foreign = not (is_gzip(body) and has_records(file.robots))
+        if what := (is_foreign and foreign_format(body)) or ("an HTML page" if file.kind is Kind.HTML else None):
             raise BadInput(f"{name} is {what}, not a robots.txt. A crawler that is served it takes all to be allowed")
         if not has_records(file.robots):
             terminal.complain(f"{name} has no line that a crawler reads, so it allows everything")
+        if len(body) > self._config.max_bytes:
+            terminal.complain(f"{name} is read only up to ROBOTS_RFC_MAX_BYTES, {self._config.max_bytes:,} bytes")
         agents, client = self._agents or [self._config.user_agent or default_header(settings)], client_of(settings)
         for item in self._items(self._entries, bare_paths=True):
             site = replace(file, origin=item.origin) if self._config.own_rules else file
@@ -108,7 +112,7 @@ class Check:
         agents = self._agents or [cache.context.identity.agent(request)]
         site = self._unreachable.get(origin)
         if not site and not all(self._without_asking(item, agent, client) for item in items for agent in agents):
-            site = await cache.get(origin, request)
+            site = await cache.get_patiently(origin, request)
             if site.kind is Kind.UNREACHABLE and len(self._unreachable) < self._config.cache_size:
                 self._unreachable[origin] = replace(site, error=None)
         for item in items:

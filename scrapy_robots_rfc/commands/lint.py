@@ -5,11 +5,11 @@ from scrapy.settings import Settings
 
 from ..crawl.runtime import Scope
 from ..protocol.access import Answer, Outage, is_success
+from ..protocol.dialect import LEAST_BYTES
 from ..protocol.lint import Finding, lint
 from ..protocol.origins import Origin
 from ..reporting.text import counted, excerpt, without_credentials
 from ..settings import Config
-from ..sites.fetching import Fetcher
 from ..sites.routes import Stage, routes_of
 from ..sites.site import answered
 from ..spiders import cache_of
@@ -19,15 +19,17 @@ from .urls import web_origin
 
 
 def run_lint(source: str, settings: Settings, config: Config, encoding: str | None, *, as_json: bool) -> int:
+    # A site's owner needs to know where other crawlers stop reading, unless the project has a limit of its own.
+    limit = config.max_bytes if "ROBOTS_RFC_MAX_BYTES" in settings else LEAST_BYTES
     if "://" in source:
         try:
             origin = web_origin(source)
         except ValueError as error:
             raise BadInput(f"cannot fetch {without_credentials(source)}: {error}") from None
-        name, findings = origin.robots_url, _lint_site(origin, settings, config, encoding)
+        name, findings = origin.robots_url, _lint_site(origin, settings, config, limit, encoding)
     else:
-        body, charset = read_robots_txt(source, config.max_bytes, encoding)
-        name, findings = source, lint(body, config.max_bytes, charset)
+        body, charset = read_robots_txt(source, limit, encoding)
+        name, findings = source, lint(body, limit, charset)
     for finding in findings:
         if as_json:
             terminal.show_json(finding._asdict())
@@ -40,13 +42,14 @@ def run_lint(source: str, settings: Settings, config: Config, encoding: str | No
     return 1 if findings else 0
 
 
-def _lint_site(origin: Origin, settings: Settings, config: Config, encoding: str | None) -> list[Finding]:
+def _lint_site(origin: Origin, settings: Settings, config: Config, limit: int, encoding: str | None) -> list[Finding]:
     results: list[Answer | Outage] = []
 
     async def fetch(spider: Spider) -> None:
-        context = cache_of(spider).context
-        route = next(routes_of(context, origin, Request(origin.name), Stage.NEW, direct=False))
-        results.append((await Fetcher(context).fetch(origin, route, Scope(), config.timeout, cached=False)).result)
+        cache = cache_of(spider)
+        route = next(routes_of(cache.context, origin, Request(origin.name), Stage.NEW, direct=False))
+        fetched = await cache.fetcher.fetch(origin, route, Scope(), config.timeout, lambda *_: False, cached=False)
+        results.append(fetched.result)
 
     session.run(settings, fetch)
     result = results[0] if results else Outage("stopped")
@@ -56,4 +59,4 @@ def _lint_site(origin: Origin, settings: Settings, config: Config, encoding: str
         fetch_went = answered(origin, result, 0, Config()).fetch  # as for any crawler, whatever our settings
         return [Finding(0, "no-file", f"robots.txt {fetch_went}, so all is allowed.", "")]
     charset = charset_for(origin.robots_url, result.body, encoding, result.charset)
-    return lint(result.body, config.max_bytes, charset)
+    return lint(result.body, limit, charset)

@@ -10,7 +10,7 @@ from scrapy.http import Response
 from scrapy.settings import SETTINGS_PRIORITIES
 from scrapy.signals import spider_closed
 
-from ..protocol.agents import product_token
+from ..protocol.agents import main_token
 from ..protocol.origins import Origin, origin_of
 from ..protocol.verdict import Verdict
 from ..reporting.blocks import SiteNote
@@ -19,8 +19,10 @@ from ..reporting.recorder import Recorder
 from ..settings import read_config
 from ..signals import request_blocked
 from . import jobfile
+from .answered import AnsweredSites
 from .identity import Identity
 from .internals import ScrapyInternals, has_scheduler_queue, is_trial
+from .runtime import Stopwatch
 
 DONT_OBEY = "dont_obey_robotstxt"
 MAX_SLOW_FETCHES = 100  # how many fetches of robots.txt may be under way beyond CONCURRENT_REQUESTS
@@ -34,11 +36,15 @@ class CrawlContext:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         config = read_config(crawler.settings)
-        if config.defers and is_trial():  # someone waits for the answer, and there is no next run
+        if config.keeps_requests and is_trial():  # someone waits for the answer, and there is no next run
             config = replace(config, unreachable="deny")
         self.config = config
         self.log = Log(crawler, config.cache_size)
         self.scrapy = ScrapyInternals(crawler)
+        self.stopwatch = Stopwatch()
+        self.answered = AnsweredSites()
+        # How many slow fetches of robots.txt are left out of CONCURRENT_REQUESTS.
+        self.uncounted_fetches = MAX_SLOW_FETCHES if self.scrapy.client.has_spare_connections else 0
         self.identity = Identity(crawler, self.scrapy, config.user_agent, self.log)
         self.recorder = Recorder(
             crawler, self.log, stats_limit=config.stats_limit, sites=config.cache_size, dry_run=config.dry_run
@@ -89,7 +95,7 @@ class CrawlContext:
 
         ``source`` is what refused: the site's robots.txt, or the page that holds the link.
         """
-        self.recorder.block(request, verdict, origin.name, product_token(agent), source)
+        self.recorder.block(request, verdict, origin.name, main_token(agent), source)
         if not self.config.dry_run:
             spider = self.crawler.spider
             self.crawler.signals.send_catch_log(request_blocked, request=request, verdict=verdict, spider=spider)

@@ -3,12 +3,12 @@
 import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
 from logging import ERROR
 from operator import attrgetter
+from types import MethodType
 from typing import Any, NoReturn
 
-import scrapy
 from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
@@ -21,6 +21,7 @@ from scrapy.utils.defer import ensure_awaitable
 
 from ..reporting.log import Log
 from ..reporting.text import loggable
+from .errors import describe_change
 from .internals import Chain, ScrapyInternals, Send, report_failed_start
 from .runtime import spawn
 
@@ -36,11 +37,16 @@ _OF_THE_ENGINE = (
     "_slot.scheduler.next_request",
     "_start",
     "downloader.active",
+    "downloader.get_slot_key",
+    "downloader.handlers.download_request_async",
     "downloader.middleware.download_async",
     "downloader.middleware.middlewares",
     "downloader.needs_backout",
+    "downloader.slots",
     "downloader.total_concurrency",
     "paused",
+    "scraper.close_spider_async",
+    "scraper.enqueue_scrape",
     "scraper.slot",
     "spider_is_idle",
 )
@@ -51,17 +57,15 @@ class UnsupportedScrapy(IgnoreRequest):
     """Scrapy is not as we need it. As an IgnoreRequest, it is not logged again for each request that it fails."""
 
     def __init__(self, change: str) -> None:
-        super().__init__(
-            f"scrapy-robots-rfc cannot obey robots.txt on Scrapy {scrapy.__version__}, so the crawl stops: {change}. "
-            "Unless your project replaces that part of Scrapy, upgrade scrapy-robots-rfc or go back to an older Scrapy."
-        )
+        super().__init__(describe_change(change))
 
 
 class DownloaderHooks:
     """Owns our wrappers on the downloader and the watch for closing, and stops the crawl if they cannot work.
 
     Middleware methods see neither the moment a request is sent nor every way in which it can end, so ``around`` is
-    put around them all. ``uncounted`` says how many requests to leave out of CONCURRENT_REQUESTS, and ``also_full``
+    put around them all, and ``around_handler`` runs when a request leaves its download slot's queue.
+    ``uncounted`` says how many requests to leave out of CONCURRENT_REQUESTS, and ``also_full``
     when the downloader is to look full whatever it has.
     """
 
@@ -72,16 +76,16 @@ class DownloaderHooks:
         log: Log,
         *,
         around: Around,
+        around_handler: Callable[[Send, Request], Awaitable[Response | Request]],
         uncounted: Callable[[], int],
         also_full: Callable[[], bool],
         on_start: Callable[[], None],
         while_closing: Callable[[], None],
-        also_needed: tuple[str, ...],
     ) -> None:
         self._crawler, self._internals, self._log = crawler, internals, log
         self._around, self._uncounted, self._also_full = around, uncounted, also_full
+        self._around_handler = around_handler
         self._on_start, self._while_closing = on_start, while_closing
-        self._needed = _OF_THE_ENGINE + also_needed
         self._early: set[Request] | None = None  # downloads that began before the wrappers were in place
         self._timer: CallLaterResult | None = None
         self._error: UnsupportedScrapy | None = None
@@ -90,26 +94,27 @@ class DownloaderHooks:
         crawler.signals.connect(self._start, signals.spider_opened)
         crawler.signals.connect(self._stop_watching, signals.spider_closed)
 
-    def guard(self, process_request: Callable[..., Any]) -> Callable[..., Any]:
-        """Wrap a middleware's method, whatever a subclass has made of it, for downloads that ``around`` misses.
+    def guard(self, middleware: Any, around: Callable[[Request, Any], Any]) -> Callable[..., Any]:
+        """Wrap a middleware's ``process_request``, whatever a subclass has made of it. ``around`` gets each result.
 
-        One that began before the spider opened, such as a pipeline's, is returned. Scrapy then begins it again.
+        A download that began before the spider opened, such as a pipeline's, is returned. Scrapy then begins it again.
         """
+        process_request = middleware.process_request
 
         async def again(request: Request) -> Request:
             return request
 
-        @wraps(process_request)
-        def guarded(request: Request, *args: Any, **kwargs: Any) -> Any:
+        @wraps(type(middleware).process_request)
+        def guarded(_: object, request: Request, *args: Any, **kwargs: Any) -> Any:
             early = self._install()
             if _PROBE in request.meta:
                 self._fail(_BYPASSED)
             if request in early:
                 early.remove(request)
                 return again(request)
-            return process_request(request, *args, **kwargs)
+            return around(request, process_request(request, *args, **kwargs))
 
-        return guarded
+        return MethodType(guarded, middleware)  # Some plugins look at whose method it is.
 
     def refuse_if_downloading(self, request: Request) -> None:
         """For a request that ``around`` has not seen."""
@@ -135,12 +140,14 @@ class DownloaderHooks:
         if self._error:
             self._fail()
         if self._early is None:
-            if change := _first_change(self._engine, self._needed, self._crawler.spider, self._internals):
+            if change := _first_change(self._engine, self._crawler.spider, self._internals):
                 self._fail(change)
             downloader = self._engine.downloader
             self._early = set(downloader.active)
             self._wrap_downloads(downloader.middleware)
             self._wrap_limit(downloader)
+            handlers = downloader.handlers
+            handlers.download_request_async = partial(self._around_handler, handlers.download_request_async)
             self._watch_for_closing()
         return self._early
 
@@ -222,9 +229,9 @@ async def _answer_probe(request: Request) -> Response:
     return Response(request.url, flags=[_PROBE])
 
 
-def _first_change(engine: object, needed: tuple[str, ...], spider: Spider | None, internals: ScrapyInternals) -> str:
+def _first_change(engine: object, spider: Spider | None, internals: ScrapyInternals) -> str:
     """The first thing that we use and Scrapy no longer has, in words; empty if there is none."""
-    if name := _first_missing(engine, needed):
+    if name := _first_missing(engine, _OF_THE_ENGINE):
         return f"its engine has no {name}"
     if type(internals.http_cache) is HttpCacheMiddleware and (
         name := _first_missing(internals.http_cache, _OF_THE_HTTP_CACHE)

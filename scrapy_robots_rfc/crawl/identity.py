@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from logging import WARNING
+from logging import INFO, WARNING
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
@@ -11,12 +11,14 @@ from scrapy.downloadermiddlewares.useragent import UserAgentMiddleware
 from scrapy.http import Headers
 from scrapy.settings import BaseSettings
 
-from ..protocol.agents import BROWSER, product_token
+from ..protocol.agents import main_token, names_only_a_browser, tokens_of
 from ..reporting.log import Log
+from ..reporting.text import excerpt
 from .internals import ScrapyInternals
 
 USER_AGENT = b"User-Agent"
 
+_MAX_ANNOUNCED = 5  # A project may have another User-Agent for every request.
 _USUAL = (DefaultHeadersMiddleware, UserAgentMiddleware)
 
 
@@ -29,21 +31,29 @@ class Identity:
         self._name = name
         self._log = log
         self._last_checked = ""
+        self._announced: set[str] = set()
 
     def agent(self, request: Request) -> str:
         """The name, or the header, by which robots.txt is read for this request."""
         agent = self._name or self.header(request)
         if agent != self._last_checked:
             self._last_checked = agent
-            if product_token(agent).lower() == BROWSER:
-                message = "The User-Agent names only a browser, so robots.txt is read as %s. "
-                self._log.once(WARNING, message + "Set ROBOTSTXT_USER_AGENT to your crawler's name.", "Mozilla")
+            self._announce(agent)
         return agent
 
     def header(self, request: Request) -> str:
         """The User-Agent that the request will be sent with. Scrapy sets it only after our turn."""
         headers = request.headers
         return _user_agent(headers) if headers and USER_AGENT in headers else self._default_header
+
+    def _announce(self, agent: str) -> None:
+        names = excerpt(tokens_of(agent).replace(",", ", or else as ")) or "no name, so only by the rules for all"
+        if names not in self._announced and len(self._announced) < _MAX_ANNOUNCED:
+            self._announced.add(names)
+            self._log.say(INFO, "The crawler reads robots.txt as %s", names)
+        if names_only_a_browser(agent):
+            message = "The User-Agent names only a browser, so robots.txt is read as %s. "
+            self._log.once(WARNING, message + "Set ROBOTSTXT_USER_AGENT to your crawler's name.", main_token(agent))
 
     @cached_property
     def _default_header(self) -> str:

@@ -1,6 +1,6 @@
 """Uses of Scrapy beyond its documented API. docs/architecture.md lists them all, with what checks each."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sized
 from contextlib import suppress
 from functools import cached_property, partial
 from pathlib import Path
@@ -15,15 +15,21 @@ from scrapy.downloadermiddlewares.cookies import CookiesMiddleware
 from scrapy.downloadermiddlewares.httpcache import HttpCacheMiddleware
 from scrapy.http import Response
 from scrapy.http.cookies import CookieJar
-from scrapy.pqueues import DownloaderAwarePriorityQueue, DownloaderInterface
+from scrapy.pqueues import DownloaderAwarePriorityQueue
 from scrapy.spiders import SitemapSpider
+from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.misc import load_object
+from twisted.internet.error import TimeoutError as TwistedTimeoutError
+from twisted.python.failure import Failure
 
 from ..reporting.text import loggable
 from .clients import client_of
 
 Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
 Chain = Callable[[Send, Request], Awaitable[Response | Request]]  # runs all downloader middlewares around that
+
+# What a download that takes too long fails with. Scrapy 2.14 has no class of its own for that.
+DownloadTimeout: type[Exception] = getattr(scrapy.exceptions, "DownloadTimeoutError", TwistedTimeoutError)
 
 _TRIAL_COMMANDS = frozenset(
     [
@@ -83,6 +89,16 @@ class ScrapyInternals:
         return requests
 
     @property
+    def downloader_is_full(self) -> bool:
+        return bool(self._engine.downloader.needs_backout())
+
+    @property
+    def queued_requests(self) -> int:
+        """0 if the scheduler does not say."""
+        scheduler = self._engine._slot.scheduler
+        return len(scheduler) if isinstance(scheduler, Sized) else 0
+
+    @property
     def has_queued_requests(self) -> bool:
         return bool(self._engine._slot.scheduler.has_pending_requests())
 
@@ -101,6 +117,13 @@ class ScrapyInternals:
         except Exception as error:  # such as a full disk, or a lost connection to Redis
             return loggable(f"{type(error).__name__}: {error}")
         return "the scheduler cannot serialise it" if to_jobdir and in_memory() != before else ""
+
+    async def call_errbacks(self, failures: Iterable[tuple[Request, Exception]]) -> None:
+        """For requests that the engine will not take from the scheduler any more."""
+        scraper = self._engine.scraper
+        as_failure: Callable[[Exception], object] = Failure
+        for handled in [scraper.enqueue_scrape(as_failure(error), request) for request, error in failures]:
+            await ensure_awaitable(handled)
 
     def close_scheduler(self) -> None:
         self._engine._slot.scheduler.close("shutdown")
@@ -142,11 +165,12 @@ class DownloadSlots:
     """What Scrapy's own queue asks of the downloader, by the same means. It owns nothing."""
 
     def __init__(self, crawler: Crawler) -> None:
-        self._interface = DownloaderInterface(crawler)
-        self.key = self._interface.get_slot_key
+        self._downloader: Any = crawler.engine.downloader
+        self.key = self._downloader.get_slot_key
 
-    def downloads(self, slot: str) -> int:
-        return self._interface.stats((slot,))[0][0]
+    def downloads(self, name: str) -> int:
+        slot = self._downloader.slots.get(name)
+        return len(slot.active) if slot else 0
 
 
 def open_parts(queue: Any) -> int:

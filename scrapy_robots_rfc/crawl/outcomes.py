@@ -1,15 +1,18 @@
 """What a request is, and what the other downloader middlewares did with it, as far as its outcome shows."""
 
+from collections.abc import Container
 from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Headers, Response
 
+from ..protocol.origins import Origin, origin_of
 from .internals import response_in
 
-# Requests carry this meta key through the scheduler's queues, so it is part of what users store.
+# Requests carry these two meta keys through the scheduler's queues, so they are part of what users store.
 REWRITTEN = "_robots_rfc_rewritten"
+ADDED_KEYS = "_robots_rfc_added"
 TOKEN = "_robots_rfc_download"  # the meta key that marks our own requests
 
 
@@ -34,10 +37,25 @@ def reached_site(request: Request, outcome: Response | Request | Exception) -> b
     return "cached" not in response.flags if response else not isinstance(outcome, IgnoreRequest)
 
 
-def mark_rewritten(request: Request, original: str) -> None:
+def mark_rewritten(request: Request, original: str, original_keys: Container[str]) -> None:
     """A middleware has put ``request`` in the place of one for ``original``, as a gateway's or Splash's does."""
     if urlsplit(original)[:2] != urlsplit(request.url)[:2]:
         request.meta[REWRITTEN] = [request.url, original]
+        added = [key for key in request.meta if key not in original_keys and isinstance(key, str)]
+        request.meta[ADDED_KEYS] = list(dict.fromkeys([*request.meta.get(ADDED_KEYS, ()), *added]))
+
+
+def names_site(request: Request, site: Origin) -> bool:
+    """Whether the request tells its server of another site, as one to a gateway must."""
+    parts = urlsplit(request.url)
+    headers = [value for name, values in request.headers.items() if name != b"Referer" for value in values]
+    return any(site.host.encode() in text for text in (f"{parts.path}?{parts.query}".encode(), request.body, *headers))
+
+
+def is_mirror(request: Request, original: str) -> bool:
+    """Whether a rewritten request simply asks another site for the same path. That site then serves the page."""
+    site = origin_of(original)
+    return urlsplit(original)[2:4] == urlsplit(request.url)[2:4] and not (site and names_site(request, site))
 
 
 def original_url(request: Request) -> str | None:

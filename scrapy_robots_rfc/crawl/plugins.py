@@ -1,15 +1,14 @@
 """The meta keys by which well-known plugins choose how a request travels. None of the plugins is imported."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from scrapy import Request
 from scrapy.settings import BaseSettings
 
-_ROUTE_KEYS = (
-    "dont_proxy",  # scrapy-zyte-smartproxy
-    "impersonate",
-)
+# The keys that begin so are about the page, or are dealt with here. Any other key is borrowed as it is.
+PLUGIN_PREFIXES = ("impersonate_", "playwright", "zyte_api", "_zyte_api", "splash", "_splash", "_pre_mw_headers")
 _BROWSER_KEYS = ("playwright", "playwright_context", "playwright_context_kwargs")
 
 # These plugins keep the route, the login and what concerns only the page in one dict.
@@ -18,11 +17,18 @@ _IMPERSONATE_LOGIN = {"auth", "cert", "cookies", "headers"}
 _CURL_PAGE = {"CUSTOMREQUEST", "FOLLOWLOCATION", "POSTFIELDS", "RANGE", "URL"}
 _CURL_LOGIN = {"COOKIE", "HTTPHEADER", "PASSWORD", "SSLCERT", "SSLKEY", "USERNAME", "USERPWD", "XOAUTH2_BEARER"}
 _ZYTE_ROUTE = ("device", "geolocation", "ipType", "session", "sessionContext", "sessionContextParameters")
+# With any of these, Zyte API uses its browser or extracts data, and then follows redirects whatever it is told.
+_ZYTE_BROWSER = frozenset(
+    {"actions", "article", "articleList", "articleNavigation", "browserHtml", "forumThread", "jobPosting", "product"}
+    | {"jobPostingNavigation", "pageContent", "productList", "productNavigation", "screenshot", "serp"}
+)
 
 
 def plugin_meta(meta: Mapping[str, Any], settings: BaseSettings, *, login: bool) -> dict[str, Any]:
     """The part of a page's meta that sends another request the same way, with or without the page's login."""
-    found = {key: meta[key] for key in _ROUTE_KEYS if key in meta}
+    found: dict[str, Any] = {}
+    if is_for_splash(meta) and "://" in str(proxy := meta["splash"].get("args", {}).get("proxy")):
+        found["proxy"] = proxy  # Splash would render the file and hide its status, so we take only its way out.
     for key, of_page, of_login in (
         ("impersonate_args", _IMPERSONATE_PAGE, _IMPERSONATE_LOGIN),
         ("impersonate_curl_options", _CURL_PAGE, _CURL_LOGIN),
@@ -34,6 +40,45 @@ def plugin_meta(meta: Mapping[str, Any], settings: BaseSettings, *, login: bool)
     if meta.get("zyte_api_session_enabled", settings.getbool("ZYTE_API_SESSION_ENABLED")):
         found["zyte_api_session_enabled"] = False
     return found | _zyte_meta(meta, settings, login=login)
+
+
+def is_for_splash(meta: Mapping[str, Any]) -> bool:
+    return isinstance(meta.get("splash"), Mapping)
+
+
+def leaving_redirects_to_scrapy(request: Request, settings: BaseSettings) -> AbstractContextManager[None]:
+    """Zyte API follows redirects unless it is told not to, and we could not judge where they lead."""
+    meta = request.meta
+    if meta.get("zyte_api") is True or isinstance(meta.get("zyte_api"), Mapping):
+        key = "zyte_api"
+        defaults = settings.getdict("ZYTE_API_DEFAULT_PARAMS") if meta.get("zyte_api_default_params", True) else {}
+    elif meta.get("zyte_api_automap", settings.getbool("ZYTE_API_TRANSPARENT_MODE")) not in (None, False):
+        key = "zyte_api_automap"
+        defaults = {"httpResponseBody": True, **settings.getdict("ZYTE_API_AUTOMAP_PARAMS")}
+    else:
+        return nullcontext()
+    own = meta[key] if isinstance(meta.get(key), Mapping) else {}
+    params = {**defaults, **own}
+    has_own_say = "followRedirect" in params or b"Zyte-Disable-Follow-Redirect" in request.headers
+    uses_browser = any(map(params.get, _ZYTE_BROWSER)) or b"Zyte-Browser-Html" in request.headers
+    if has_own_say or uses_browser or not params.get("httpResponseBody"):
+        return nullcontext()
+    # Scrapy needs the Location header, which automatic mapping asks for by itself.
+    needs_headers = key == "zyte_api" or params.get("httpResponseHeaders") is False
+    added = {"followRedirect": False, **({"httpResponseHeaders": True} if needs_headers else {})}
+    return _for_now(meta, key, {**own, **added})
+
+
+@contextmanager
+def _for_now(meta: dict[str, Any], key: str, value: object) -> Iterator[None]:
+    """The spider gets its meta back as it was, and so the request keeps its fingerprint."""
+    before = {key: meta[key]} if key in meta else {}
+    meta[key] = value
+    try:
+        yield
+    finally:
+        del meta[key]
+        meta.update(before)
 
 
 def browser_meta(request: Request) -> dict[str, Any]:

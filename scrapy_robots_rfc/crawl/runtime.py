@@ -42,24 +42,30 @@ class TimeSource:
 
 
 class Stopwatch:
-    """Owns the time that has passed in a ``with`` block, but for long stalls of the reactor, which are no site's fault.
+    """Owns the time since it was first read, but for long stalls of the reactor, which are no site's fault.
 
     Scrapy stalls it for as long as it takes to queue a large batch of start requests, for one.
     """
 
     _TICK = 0.25  # seconds
 
-    def __enter__(self) -> "Stopwatch":
-        self._counted, self._ticked = 0.0, monotonic()
-        self._tick()
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._timer.cancel()
+    def __init__(self) -> None:
+        self._counted = 0.0
+        self._ticked: float | None = None
+        self._timer: Timer | None = None
 
     @property
     def seconds(self) -> float:
+        if self._ticked is None:
+            self._ticked = monotonic()
+            self._timer = call_later(self._TICK, self._tick)
         return self._counted + min(monotonic() - self._ticked, 2 * self._TICK)
+
+    def stop(self) -> None:
+        self._ticked = monotonic()
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
     def _tick(self) -> None:
         self._counted, self._ticked = self.seconds, monotonic()
@@ -151,13 +157,31 @@ def after(seconds: float) -> Waiter[None]:
     return waiter
 
 
-def spawn(coroutine: Coroutine[Any, Any, None]) -> None:
-    if is_asyncio_available():
-        task = asyncio.get_event_loop().create_task(coroutine)
-        _tasks.add(task)
-        task.add_done_callback(_tasks.discard)
-    else:
-        Deferred.fromCoroutine(coroutine)
+def spawn(coroutine: Coroutine[Any, Any, None]) -> "asyncio.Task[None] | Deferred[None]":
+    if not is_asyncio_available():
+        return Deferred.fromCoroutine(coroutine)
+    task = asyncio.get_event_loop().create_task(coroutine)
+    _tasks.add(task)
+    task.add_done_callback(_tasks.discard)
+    return task
+
+
+async def cancelling(scope: Scope, work: Callable[[], Awaitable[T]]) -> T:
+    """Do the work, and cancel it if the scope is aborted first."""
+    waiter: Waiter[T] = Waiter()
+
+    async def run() -> None:
+        try:
+            waiter.resolve(await work())
+        except Exception as error:
+            waiter.fail(error)
+
+    job = spawn(run())
+    try:
+        return await scope.wait(waiter)
+    except Stopping:
+        job.cancel()
+        raise
 
 
 def in_background(work: Awaitable[T], finished: Callable[[Waiter[T]], None] | None = None) -> Waiter[T]:

@@ -98,6 +98,11 @@ class StoreClient:
         self._retry_at: float | None = None  # set while the store is down
         self._closed = False
         self.shared = self._store if isinstance(self._store, SharedStore) else None
+        if self.shared and self.shared.is_cluster():
+            raise ValueError(
+                f"ROBOTS_RFC_STORE is {self._where!r}, which is a Redis in cluster mode. Workers could not take turns "
+                "through it. It accepts a single Redis server."
+            )
 
     def load(self, key: Key) -> Waiter[Stored | None]:
         return self.call(lambda: self._store.load(key), None)

@@ -69,6 +69,7 @@ class Outage:
     retry_after: float = 0
     filtered: bool = False  # another component dropped the request unsent
     error: Exception | None = None  # unless the site answered
+    final: bool = False  # An API has refused the request itself, so another try is of no use.
 
 
 def meaning_of(status: int) -> Meaning:

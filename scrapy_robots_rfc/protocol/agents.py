@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from unicodedata import normalize
 
+from .browsers import crawlers_in, is_browser
 from .dialect import Profile
 from .encoding import BLANK, text_of
 from .globs import glob_test
@@ -31,10 +32,12 @@ _LETTER = r"\w\u0300-\u036f\u0900-\u0e4e"  # with the accents and vowel signs th
 _NAME = rf"[A-Za-z0-9_-]*[A-Za-z](?=[\u3040-\u9fff])|[{_LETTER}-]+"
 _PRODUCT = rf"(?P<product>(?P<name>{_NAME})(?:/[^\s;()]*)?)"
 _LEADING = re.compile(_PRODUCT)
+_BROWSERS_START = re.compile(rf"[{BLANK}]*{BROWSER}(?![\w-])", re.IGNORECASE)
 _COMPATIBLE = re.compile(rf"compatible;\s*{_PRODUCT}", re.IGNORECASE)
 _WORD_OR_PARENTHESIS = re.compile(r"[()]|[^\s()]+")
 _BARE_NAME = re.compile(rf"[{_LETTER}-][{_LETTER}.-]*(?:/[^\s;(),]*)?")
 _MAX_AGENT = 1000  # characters. Normalising a run of accents takes time in the square of its length
+_MAX_NAMES = 8  # in one header
 _PLAIN_TOKEN = re.compile(r"[A-Za-z_-]*")
 
 
@@ -46,9 +49,35 @@ def product_token(agent: str) -> str:
 
 @lru_cache(maxsize=256)
 def names_in(agent: str) -> tuple[str, ...]:
-    """The names of a crawler that has several, as in "MyBot,Family". The commas of a whole header separate nothing."""
+    """The crawler's names, the likeliest first: those of a list, as in "MyBot,Family", or those in a browser's header.
+
+    The commas of a whole header separate nothing.
+    """
     names = tuple(name for part in agent.split(",") if (name := part.strip()))
-    return names if names and all(map(_BARE_NAME.fullmatch, names)) else (agent,)
+    if names and all(map(_BARE_NAME.fullmatch, names)):
+        return names
+    return (_names_in_header(agent) if is_browsers_header(agent) else ()) or (agent,)
+
+
+def is_browsers_header(agent: str) -> bool:
+    return _BROWSERS_START.match(agent) is not None
+
+
+def main_token(agent: str) -> str:
+    """The product token of the crawler's likeliest name."""
+    return product_token(names_in(agent)[0])
+
+
+def names_only_a_browser(agent: str) -> bool:
+    return is_browsers_header(agent) and is_browser(main_token(agent))
+
+
+def _names_in_header(header: str) -> tuple[str, ...]:
+    by_token: dict[str, str] = {}
+    for word in crawlers_in(normalize("NFC", header[:_MAX_AGENT])):
+        if product := _LEADING.match(word):
+            by_token.setdefault(product["name"].lower(), product["product"])
+    return tuple(by_token.values())[:_MAX_NAMES]
 
 
 def tokens_of(agent: str) -> str:
@@ -58,7 +87,7 @@ def tokens_of(agent: str) -> str:
 
 def join_names(agents: Iterable[str]) -> str:
     """The reverse of ``names_in``, for names or whole headers. Raises ValueError if one of them names no crawler."""
-    products = [_product(agent) for agent in agents]
+    products = [_product(name) for agent in agents for name in names_in(agent)]
     if None in products:
         raise ValueError("one of them has no name")
     return ",".join(product["product"].partition(",")[0] for product in products if product)

@@ -65,6 +65,25 @@ def decompress(body: bytes, codings: list[str], limit: int) -> bytes:
     return body[:limit]
 
 
+def is_gzip(body: bytes) -> bool:
+    return body.startswith(_GZIP_MAGIC)
+
+
+def unpacked(body: bytes, codings: list[str], limit: int) -> bytes:
+    """As ``decompress``, but also for a file that is itself gzip, which no header need say."""
+    body = decompress(body, codings, limit)
+    return decompress(body, ["gzip"] if is_gzip(body) else [], limit)
+
+
+def salvaged(body: bytes, limit: int) -> bytes:
+    """The whole lines that can be had from a gzip file, however damaged it is."""
+    try:
+        text, complete = _gzip(body, limit)
+    except zlib.error:
+        return b""
+    return text if complete or len(text) >= limit else text[: text.rfind(b"\n") + 1]
+
+
 def _undo(coding: str, data: bytes, limit: int) -> bytes:
     try:
         output, complete = _DECODERS[coding](data, limit)

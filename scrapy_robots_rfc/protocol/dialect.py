@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, fields, replace
 from functools import lru_cache
 
+LEAST_BYTES = 512_000  # RFC 9309 2.5: the size limit must be at least 500 KiB. Many crawlers stop there.
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
@@ -28,9 +30,10 @@ class Dialect:
 class Profile(Dialect):
     """All that decides how one file is read: a dialect, the habits that only a named one can have, and its charset."""
 
+    max_bytes: int = 4_000_000  # unless the user gives a limit
     keys_by_prefix: bool = False  # "Disallowed:" is a Disallow line, and the first colon always ends the key
     plain_tokens: bool = False  # a token is letters, "_" and "-", and our own name is taken as given
-    repair_encoding: bool = True  # other encodings than UTF-8, and invisible characters
+    repair_encoding: bool = True  # gzip, other encodings than UTF-8, and invisible characters
     any_index_suffix: bool = False  # index_html also takes "/index.htm" with anything after it
     loose_urls: bool = False  # ";" ends a host, and whatever has no leading slash starts with a host
     robots_txt_allowed: bool = True
@@ -41,6 +44,7 @@ NAMED = {
     "rfc9309": Profile(),
     "google": Profile(
         index_html=True,
+        max_bytes=LEAST_BYTES,
         max_line_bytes=16_663,  # a buffer of 16,664 bytes, less its terminator
         normalize_percent=False,
         keys_by_prefix=True,

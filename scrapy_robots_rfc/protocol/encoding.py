@@ -11,7 +11,6 @@ from w3lib.encoding import resolve_encoding
 
 from .dialect import Profile
 
-MAX_BYTES = 512_000  # RFC 9309 2.5: the limit must be at least 500 KiB
 LOOKAHEAD = 4  # bytes past the limit that show whether it cut a line, in any encoding
 # What a person cannot see at the edge of a word: every kind of space, the soft hyphen, the characters without width,
 # the marks of writing direction, fillers, the emoji selectors, and the byte order mark.

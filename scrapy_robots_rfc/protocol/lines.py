@@ -5,8 +5,9 @@ from array import array
 from collections.abc import Container, Iterator
 from itertools import accumulate
 
+from .compression import is_gzip, salvaged
 from .dialect import Profile
-from .encoding import BLANK, MAX_BYTES, text_of, to_octets, trimmed
+from .encoding import BLANK, LOOKAHEAD, text_of, to_octets, trimmed
 
 AGENT = "user-agent"
 ALLOW = "allow"
@@ -95,7 +96,10 @@ class Source:
         return text_of(octets, self.profile.charset)
 
 
-def read_source(body: bytes, profile: Profile, max_bytes: int = MAX_BYTES) -> Source:
+def read_source(body: bytes, profile: Profile, max_bytes: int | None = None) -> Source:
+    max_bytes = max_bytes or profile.max_bytes
+    if is_gzip(body) and profile.repair_encoding:
+        body = salvaged(body, max_bytes + LOOKAHEAD)
     return Source(to_octets(body, max_bytes, profile), profile)
 
 

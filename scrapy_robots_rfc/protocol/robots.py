@@ -8,10 +8,10 @@ from copy import copy
 from typing import NamedTuple
 
 from . import usage
-from .agents import identify, is_star, names_in, product_token
+from .agents import identify, is_browsers_header, is_star, names_in, product_token
 from .delays import longest_delay
 from .dialect import Dialect, profile_of
-from .encoding import MAX_BYTES, is_utf8, octets_of, utf8
+from .encoding import is_utf8, octets_of, utf8
 from .groups import AgentRuns, Selection, select
 from .lines import ALLOW, DISALLOW, SITEMAP, Source, read_source
 from .matcher import Matcher
@@ -71,11 +71,11 @@ class RobotsTxt:
         self._sitemaps: tuple[Sitemap, ...] | None = None
 
     @classmethod
-    def parse(cls, body: bytes | str, dialect: str | Dialect = "rfc9309", max_bytes: int = MAX_BYTES) -> "RobotsTxt":
-        """Read the first ``max_bytes`` of ``body``. No content makes this raise."""
+    def parse(cls, body: bytes | str, dialect: str | Dialect = "rfc9309", max_bytes: int | None = None) -> "RobotsTxt":
+        """Read the first ``max_bytes`` of ``body``, or else as many as the dialect does. No content makes it raise."""
         if not isinstance(body, _BODY_TYPES):
             raise TypeError(f"body must be bytes or str, not {type(body).__name__}")
-        if type(max_bytes) is not int or max_bytes < 1:
+        if max_bytes is not None and (type(max_bytes) is not int or max_bytes < 1):
             raise ValueError(f"max_bytes must be a whole number above 0, not {max_bytes!r}")
         return cls(read_source(utf8(body) if isinstance(body, str) else bytes(body), profile_of(dialect), max_bytes))
 
@@ -99,6 +99,11 @@ class RobotsTxt:
 
     def for_agent(self, agent: str) -> Rules:
         """The rules for a product token, or for the crawler that a whole User-Agent header names."""
+        if " " in agent and is_browsers_header(agent) and not self._source.profile.plain_tokens:
+            agent = chosen_name(self, agent)
+        return self._for_name(agent)
+
+    def _for_name(self, agent: str) -> Rules:
         profile = self._source.profile
         identity = identify(agent, profile.agent_globs, profile.plain_tokens)
         rules = self._rules.get(identity)
@@ -131,11 +136,11 @@ class RobotsTxt:
 
 def rules_for_header(robots: RobotsTxt, header: str) -> Rules:
     """As ``for_agent``, but takes a header even in a dialect that would not, or several names."""
-    return robots.for_agent(_agent_in(robots, header))
+    return robots._for_name(_agent_in(robots, header))
 
 
 def _agent_in(robots: RobotsTxt, header: str) -> str:
-    name = chosen_name(robots, header) if "," in header else header
+    name = chosen_name(robots, header)
     return product_token(name) if robots._source.profile.plain_tokens else name
 
 
@@ -152,6 +157,10 @@ def chosen_name(robots: RobotsTxt, agent: str) -> str:
 def rule_sets(robots: RobotsTxt) -> Collection[Rules]:
     """One for each index that has been built."""
     return (robots._shared[1] if hasattr(robots, "_shared") else robots._rules).values()
+
+
+def size_of(robots: RobotsTxt) -> int:
+    return len(robots._source.text)
 
 
 def has_records(robots: RobotsTxt) -> bool:

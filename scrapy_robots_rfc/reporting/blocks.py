@@ -35,6 +35,8 @@ OUTAGE = "was unreachable"
 # How ``SiteNote.fetch`` begins for a site that may have rules which we were not shown.
 REFUSED = "was refused"
 WRONG_FORMAT = ("is a ", "is an ")  # an HTML page, say
+# How it begins for a site that was given up for its answers to pages. This one is said of the site, not of its file.
+PAGES_REFUSED = "kept turning pages away"
 
 _PREFACES = {
     Reason.own_rule: "own rule, ",
@@ -51,4 +53,4 @@ def explain(verdict: Verdict, fetch: str) -> str:
         return f"the page withholds itself from a purpose in ROBOTS_RFC_PURPOSES: {excerpt(verdict.line_text)}"
     if verdict.reason is Reason.nofollow:
         return excerpt(verdict.line_text)
-    return f"robots.txt {fetch}"
+    return f"it {fetch}" if fetch.startswith(PAGES_REFUSED) else f"robots.txt {fetch}"

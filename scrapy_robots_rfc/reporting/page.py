@@ -121,7 +121,7 @@ def _unreachable(summary: Summary) -> Iterator[str]:
     for origin, site in _ranked(summary.unreachable):
         by_cause[in_plain_words(site.fetch)].append((origin, site))
     yield "<h2>Sites that could not be reached</h2>"
-    yield "<p>Their robots.txt could not be fetched, so their rules are unknown."
+    yield "<p>Their robots.txt could not be fetched, or they turned all pages away for a time."
     if lost := summary.reasons[UNREACHABLE]:
         yield f"That {'would have kept' if summary.dry_run else 'kept'} {counted(lost, 'request')} from being sent."
     yield '</p><table><tr><th>Why</th><th class="number">Sites</th><th class="number">Requests</th>'

@@ -1,5 +1,6 @@
 """Takes each refusal to the stats, the log and the report files."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -22,6 +23,8 @@ from .text import AddedParameters, counted, printable
 
 _UNREAD = {"refused": "refused to show robots.txt", "html": "sent an HTML page for robots.txt"}
 
+_VERBS = {Reason.nofollow: "Not following link", Reason.unreachable: "Given up with its site"}
+
 
 class Recorder:
     """Owns the counts of refusals, the open reports and their summary."""
@@ -38,6 +41,8 @@ class Recorder:
         self._origins: dict[str, int] = {}
         self._first_block = ""
         self._summing = False
+        self._left: list[str] = []  # sentences on the requests that are still queued at the close
+        self._as_text = False  # The stats collector takes no lists or dicts.
         self.summary = Summary(getattr(crawler.spider, "name", ""), dry_run=dry_run)
         self._anything_passed = False
         self._sites: Counter[str] = Counter()
@@ -58,12 +63,6 @@ class Recorder:
             self.summary.note_agent(agent)
             self.summary.note_site(origin, note, kind)
 
-    def outage(self, origin: str, agent: str, fetch: str) -> None:
-        """A lookup has begun to fail. The crawl may end before it does."""
-        if self._summing:
-            self.summary.note_agent(agent)
-            self.summary.note_site(origin, SiteNote(fetch), UNREACHABLE)
-
     def rules(self, origin: str, agent: str, delay: float | None) -> None:
         """A request is judged by the rules for ``agent``."""
         if self._summing:
@@ -83,6 +82,15 @@ class Recorder:
         if reason not in (Reason.unreachable, Reason.crawl_delay) and origin and self._starts.follows(request, origin):
             self._starts.note_blocked(origin, f"{printable(self.added_parameters.hide(request.url))} ({why})")
 
+    def note_left(self, *, kept: int, unsent: int) -> None:
+        """Of the requests in the scheduler at the close: those kept for a site in trouble, and those that are lost."""
+        if kept:
+            self._stats.set_value("robots_rfc/kept", kept)
+            self._left.append(f"Kept for the next run, since their sites are in trouble: {counted(kept, 'request')}")
+        if unsent:
+            self._stats.set_value("robots_rfc/unsent", unsent)
+            self._left.append(f"Still queued at the stop, and not kept: {counted(unsent, 'request')}")
+
     def block(self, request: Request, verdict: Verdict, origin: str, agent: str, source: SiteNote | Response) -> None:
         url, reason = self.added_parameters.hide(request.url), verdict.reason.value
         note = source if isinstance(source, SiteNote) else None
@@ -94,7 +102,7 @@ class Recorder:
             verb = "Dry run, would block"
         else:
             self._count(url, origin, verdict.reason)
-            verb = "Not following link" if verdict.reason is Reason.nofollow else "Forbidden by robots.txt"
+            verb = _VERBS.get(verdict.reason, "Forbidden by robots.txt")
         self._log.say(DEBUG, "%s: <%s %s> (%s)", verb, request.method, printable(url), why)
         if self._reports:
             time = datetime.now(timezone.utc).isoformat(timespec="milliseconds")
@@ -107,7 +115,8 @@ class Recorder:
         self.summary.finish_reason = reason
         self._write(lambda report: report.end())
         self._reports = []
-        empty = bool(self._reasons) and not (self._anything_passed or self._dry_run) and reason == "finished"
+        all_blocked = bool(self._reasons) and UNREACHABLE not in self._reasons
+        empty = all_blocked and not (self._anything_passed or self._dry_run) and reason == "finished"
         closed = [] if self._dry_run else list(self._starts.all_blocked())
         for origin, count, first in closed if len(closed) > 1 or not empty else ():
             message = "%s blocked all its start URLs that were tried (%d). The first was %s"
@@ -124,10 +133,11 @@ class Recorder:
         unread = [f"{counted(self._sites[kind], 'site')} {what}" for kind, what in _UNREAD.items() if self._sites[kind]]
         aside = f". {' and '.join(unread)}, which allows everything" if unread else ""
         aside += f". In all, {', '.join(sums)}" if (sums := self._log.sums()) else ""
+        aside += "".join(f". {sentence}" for sentence in self._left)
         self._log.say(INFO, "robots.txt %s %s%s%s", verb, total, f" ({detail})" if detail else "", aside)
 
     def _count(self, url: str, origin: str, reason: Reason) -> None:
-        if reason is not Reason.nofollow:
+        if reason not in (Reason.nofollow, Reason.unreachable):
             self._stats.inc_value("robotstxt/forbidden")
         self._stats.inc_value(f"robots_rfc/blocked/{reason.value}")
         if len(self._urls) < self._limit and url not in self._listed:
@@ -135,8 +145,18 @@ class Recorder:
             self._urls.append(url)
         if origin in self._origins or len(self._origins) < self._limit:
             self._origins[origin] = self._origins.get(origin, 0) + 1
-        self._stats.set_value("robots_rfc/blocked_urls", self._urls)
-        self._stats.set_value("robots_rfc/blocked_origins", self._origins)
+        self._set_collection("robots_rfc/blocked_urls", self._urls)
+        self._set_collection("robots_rfc/blocked_origins", self._origins)
+
+    def _set_collection(self, key: str, value: object) -> None:
+        """A collector that writes to a database, as scrapy-redis's does, may take only numbers and text."""
+        if not self._as_text:
+            try:
+                self._stats.set_value(key, value)
+            except Exception:
+                self._as_text = True
+        if self._as_text:
+            self._stats.set_value(key, json.dumps(value))
 
     def _report(self, block: Block, note: SiteNote | None) -> None:
         if self._summing:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..protocol.agents import tokens_of
 from .blocks import EARLIER_COPY, OUTAGE, READ, Block, SiteNote
+from .secrets import masked
 from .text import excerpt
 
 MAX_SITES = 10_000
@@ -160,6 +161,8 @@ class Summary:
             self._note_outage(origin, fetch, requests)
         for origin, fields in saved["sites"].items():
             causes = {key: Cause(**cause) for key, cause in fields["causes"].items()}
+            for cause in causes.values():
+                cause.samples = list(map(masked, cause.samples))  # Earlier releases kept them whole.
             site = SiteSummary(**{**fields, "causes": causes})
             # Release 0.1.0 kept outages among the other causes.
             lost = site.causes.pop(f"{UNREACHABLE} 0 ", Cause(UNREACHABLE, 0, "")).count

@@ -4,6 +4,8 @@ import json
 import re
 from urllib.parse import unquote_plus
 
+from .secrets import MASK, masked
+
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")
 _PAST_HOST = re.compile(r"(://[^/?#\s]*)[/?#]\S*|\?\S+")
 _PATH_PREFIX = re.compile(r"[a-z]+://[^/?#]*/[^?#]*?/(?=https?(?::|%3[Aa]))")
@@ -42,8 +44,8 @@ def without_paths(text: str) -> str:
 
 
 def loggable(text: str) -> str:
-    """A URL or an error's message, short, printable and without credentials."""
-    return excerpt(without_credentials(text))
+    """A URL or an error's message, short, printable and without credentials or other secrets."""
+    return excerpt(masked(without_credentials(text)))
 
 
 def counted(count: int, noun: str) -> str:
@@ -77,14 +79,14 @@ class AddedParameters:
             self._by_host.setdefault(_host(rewritten), set()).update(added)
 
     def hide(self, url: str) -> str:
-        """Without its user name and password, and without what was put in."""
-        url = without_credentials(url)
+        """Without its user name and password, without what was put in, and without other secrets."""
+        url = masked(without_credentials(url))
         if (prefix := self._paths and self._paths.get(_host(url))) and url.startswith(prefix):
-            url = f"{url.partition('://')[0]}://{_host(url)}/***/{url.removeprefix(prefix)}"
+            url = f"{url.partition('://')[0]}://{_host(url)}/{MASK}/{url.removeprefix(prefix)}"
         names = self._by_host.get(_host(url)) if self._by_host and "?" in url else None
         if not names:
             return url
-        query = "&".join(f"{name}={'***' if name in names else value}" for name, value in _parameters(url))
+        query = "&".join(f"{name}={MASK if name in names else value}" for name, value in _parameters(url))
         return f"{url.partition('?')[0]}?{query}"
 
 

@@ -20,14 +20,16 @@ from .loader import Lookup, RulesLoader
 from .memory import Memory
 from .parser import ScrapyParser
 from .routes import MAX_ROUTES, Routes, Stage, routes_of
-from .site import Kind, Site, judge, without_asking
+from .site import Kind, Site, judge, too_large, without_asking
 
 T = TypeVar("T")
 
 QUICK_LOOKUP = 0.1  # seconds; a healthy site often answers in less
+QUICK_CHECK = 1.0  # seconds. A request that waits no longer for the thread is not held.
 SIBLING_WAIT = 0.5
 CLOSING_WAIT = 2.0  # for a spider's question
 WAKE_AT_ONCE = 8
+_LOOK_AGAIN = 0.25  # seconds
 
 _ROBOTS_PARSED = getattr(signals, "robots_parsed", None)  # from Scrapy 2.18
 
@@ -56,11 +58,21 @@ class SiteCache:
         self._stats = context.crawler.stats
         self._client = context.scrapy.client
         self._loader = loader
+        self.fetcher = loader.fetcher
         self.memory = Memory(context.config.cache_size, partial(self._stats.inc_value, "robots_rfc/cache/evicted"))
         self._pending: dict[tuple[str, bool], PendingLookup] = {}
         self._first_of_host: dict[str, PendingLookup] = {}
         self._closing_since: float | None = None
         self._closed = False
+        self._askers = 0  # those who wait through an outage in ``get_patiently``
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether anything goes on here but the tries of sites in trouble for requests from the scheduler."""
+        return bool(self._askers) or any(not pending.lookup.trouble for pending in self._pending.values())
+
+    def has_fresh(self, origin: Origin) -> bool:
+        return (site := self.memory.get(origin)) is not None and site.fresh
 
     async def get(
         self,
@@ -73,7 +85,7 @@ class SiteCache:
     ) -> Site:
         """A fresh copy. ``again`` is for a request that has waited, and whose copy is no longer good."""
         site = self.memory.get(origin)
-        if not (site and (self.memory.may_serve(site) if again else site.fresh)):
+        if not (site and (self.memory.may_serve(site) if again and not site.trouble else site.fresh)):
             site = await self._join_lookup(origin, request, stage, wait, site, tried=frozenset())
         elif not again:
             self._stats.inc_value("robots_rfc/cache/hit")
@@ -81,34 +93,52 @@ class SiteCache:
             site = await self._join_lookup(origin, request, stage, wait, site, tried=site.tried)
         return site
 
-    async def for_url(
-        self,
-        origin: Origin,
-        url: str,
-        request: Request,
-        wait: PatientWait = just_wait,
-        *,
-        stage: Stage = Stage.NEW,
-        again: bool = False,
+    async def get_patiently(
+        self, origin: Origin, request: Request, wait: PatientWait = just_wait, *, stage: Stage = Stage.NEW
     ) -> Site:
-        """What to judge ``url`` by. As ``get``, but a site whose file has no say in it is not asked."""
+        """As ``get``, but it waits for a site in trouble until its time is up. It is for those who have no queue."""
+        site = await self.get(origin, request, wait, stage=stage)
+        while site.trouble and not site.trouble.time_is_up and not self._closing_since:
+            self._askers += 1
+            try:
+                await wait(after(min(site.trouble.seconds_left, _LOOK_AGAIN)), -site.trouble.age)
+                if not site.fresh or self.memory.get(origin) is not site:
+                    site = await self.get(origin, request, wait, stage=stage)
+            finally:
+                self._askers -= 1
+        return site
+
+    async def for_url(
+        self, origin: Origin, url: str, request: Request, wait: PatientWait = just_wait, *, stage: Stage = Stage.NEW
+    ) -> Site:
+        """What to judge ``url`` by. As ``get_patiently``, but a site whose file has no say in it is not asked."""
+        return self.without_asking(origin, url, request) or await self.get_patiently(origin, request, wait, stage=stage)
+
+    def without_asking(self, origin: Origin, url: str, request: Request) -> Site | None:
         config, identity = self.context.config, self.context.identity
-        site = without_asking(origin, url, identity.agent(request), config, self._client) if config.own_rules else None
-        return site or await self.get(origin, request, wait, stage=stage, again=again)
+        return without_asking(origin, url, identity.agent(request), config, self._client) if config.own_rules else None
 
     def fetch_waits_for(self, request: Request) -> bool:
         """Whether a fetch of robots.txt cannot end before ``request`` has, so that it must not wait for one."""
-        return self._loader.fetcher.waits_for(request)
+        return self.fetcher.waits_for(request)
 
-    async def verdict(self, site: Site, url: str, agent: str, wait: Wait = just_wait) -> Verdict:
+    async def verdict(self, site: Site, url: str, agent: str, wait: PatientWait = just_wait) -> Verdict:
         return await self.ask(site, partial(judge, site, url, agent, self.context.config, self._client), wait)
 
-    async def ask(self, site: Site, question: Callable[[], T], wait: Wait = just_wait) -> T:
+    async def ask(self, site: Site, question: Callable[[], T], wait: PatientWait = just_wait) -> T:
         """Run anything whose cost the site's file decides."""
         if site.kind is Kind.UNASKED:
             return question()
-        answer = await self.memory.throttle(site).run(question, wait)
-        self.memory.weigh(site)
+        if site.is_large:
+            answer, weight = await self._loader.large_files.run(
+                lambda: (question(), self.memory.measure(site)), lambda waiter: wait(waiter, QUICK_CHECK)
+            )
+        else:
+            answer = await self.memory.throttle(site).run(question, wait)
+            weight = self.memory.measure(site)
+        if weight and not self.memory.has_room_for(weight) and self.memory.get(site.origin) is site:
+            self.memory.keep(self._too_large(site))
+        self.memory.note_weight(site, weight)
         return answer
 
     def wind_down(self, needed: Container[Origin | None]) -> None:
@@ -122,6 +152,7 @@ class SiteCache:
 
     def close(self) -> None:
         self._closed = True
+        self._loader.large_files.close()
         for pending in list(self._pending.values()):
             self._end(pending)
 
@@ -140,10 +171,11 @@ class SiteCache:
         # Another request's lookup may be queued behind the very page that the browser is loading.
         key = (origin.name, stage is Stage.IN_BROWSER)
         if not (pending := self._pending.get(key)):
-            self._stats.inc_value(f"robots_rfc/cache/{'expired' if old else 'miss'}")
+            if not (old and old.trouble):
+                self._stats.inc_value(f"robots_rfc/cache/{'expired' if old else 'miss'}")
             direct = bool(old and old.filtered and tried)
             routes = Routes(partial(routes_of, self.context, origin), tried, direct=direct)
-            lookup = Lookup(origin, request, routes, old if old and old.url else None, bool(old) and not direct)
+            lookup = Lookup(origin, request, routes, old if old and old.url else None, is_first=not old)
             pending = self._pending[key] = PendingLookup(lookup, key, old)
         waiter: Waiter[Site] = Waiter()
         pending.lookup.routes.offer(request, stage)
@@ -157,7 +189,7 @@ class SiteCache:
         try:
             await self._wait_to_begin(pending)
             site = await self._loader.load(pending.lookup)
-            self.memory.keep(site)
+            site = await self._keep(site, pending.lookup.scope.wait)
             await self._announce(site, request, pending.replaces)
         except Exception as error:
             if not isinstance(error, Stopping):
@@ -168,6 +200,21 @@ class SiteCache:
             _wake(deque(waiter for _, waiter in sorted(pending.waiters, key=itemgetter(0))), site)
         finally:
             self._end(pending)
+
+    async def _keep(self, site: Site, wait: Wait) -> Site:
+        weight = None
+        if site.is_large:
+            weight = await self._loader.large_files.run(partial(self.memory.measure, site), wait)
+        if weight and not self.memory.has_room_for(weight):
+            site, weight = self._too_large(site), None
+        self.memory.keep(site, weight)
+        return site
+
+    def _too_large(self, site: Site) -> Site:
+        closed = too_large(site)
+        message = "%s %s, so the site's requests fail. A larger ROBOTS_RFC_CACHE_SIZE makes room for it."
+        self.context.log.of_site(ERROR, "had rules that did not fit", message, site.origin.robots_url, closed.fetch)
+        return closed
 
     async def _wait_to_begin(self, pending: PendingLookup) -> None:
         scope = pending.lookup.scope

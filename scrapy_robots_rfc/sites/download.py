@@ -5,6 +5,7 @@ carries only a plain token, and what is known of it stays here.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 from uuid import uuid4
 
@@ -15,24 +16,29 @@ from scrapy.responsetypes import responsetypes
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.httpobj import urlparse_cached
 
-from ..crawl.internals import Chain, Send, response_in, stale_copy
+from ..crawl.internals import Chain, DownloadTimeout, Send, stale_copy
 from ..crawl.outcomes import TOKEN, header_of
-from ..crawl.runtime import Scope, Stopping, Waiter, in_background
+from ..crawl.runtime import Scope, Stopping, Waiter, cancelling, in_background
 from ..protocol import access
-from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, decompress
+from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, is_gzip, unpacked
 from .cookies import add_cookies, from_request
 from .routes import Route
 
 T = TypeVar("T")
 
+# Gets the seconds that a download has taken, and for how many of them it has been silent.
+MustEnd = Callable[[float, float], bool]
+
 _TICK = 0.25  # seconds
 _GRACE = 0.5  # so that a handler's own timeout, which says more, comes first
 _MAX_PASSES = 50
+_TRICKLE = 1000  # bytes a second. An answer that comes more slowly counts as silence.
 # Each would invite an answer that is not the file.
 _UNWANTED = (b"Range", b"If-Range", b"If-Match", b"If-Unmodified-Since", b"Expect")
 _VALIDATORS = (b"If-None-Match", b"If-Modified-Since")
 # Set by a proxy or an API on an error of its own.
 _PROXY_ERRORS = (b"X-Squid-Error", b"X-Crawlera-Error", b"Zyte-Error-Type")
+_PROXY_WANTS_LOGIN = 407
 
 # What a middleware raises when a request lacks something that all of the project's pages have.
 _UNEXPECTED_REQUEST = (AssertionError, AttributeError, LookupError, TypeError)
@@ -48,6 +54,13 @@ class DataLoss(Exception):
     """The body of the file broke off."""
 
 
+class Unannounced(Exception):
+    """Carries a response past the engine, which would count it as a page, and so against CLOSESPIDER_PAGECOUNT."""
+
+    def __init__(self, response: Response) -> None:
+        self.response = response
+
+
 class Download:
     """Owns the progress and the time limit of one hop. It reads only what the size limit needs."""
 
@@ -59,7 +72,9 @@ class Download:
         limit: int,
         *,
         is_queued: Callable[[Request], bool],
+        must_end: MustEnd,
         page_timeout: float,
+        announce: bool,
         status_only: bool = False,
     ) -> None:
         self.url = request.url
@@ -67,13 +82,17 @@ class Download:
         self.request = request  # as the middlewares last had it
         self.began = False  # the site's answer has begun to arrive, and has not ended
         self.sent = False
+        self.answered = False  # Something has come from the site, whatever became of it.
+        self._announce = announce
+        self._must_end = must_end
         self._scope = Scope(scope)
         self._limit = self._wanted = limit
         self._is_queued = is_queued
         self._status_only = status_only
         self._timeout: float = request.meta["download_timeout"]
         self._page_timeout = page_timeout
-        self._time_left = self._timeout + _GRACE
+        self._seconds = self._silence = 0.0
+        self._timed_out = False
         self._waits = self._passes = 0
         self._outcome: Response | Exception | None = None  # of the handler
         self._token = request.meta[TOKEN] = uuid4().hex
@@ -99,6 +118,8 @@ class Download:
 
     async def through(self, chain: Chain, send: Send, request: Request) -> Response | Request:
         """One pass through the middlewares. A request that they return is downloaded next, as ours."""
+        if self._outcome and self._timeout <= self._page_timeout and self.route.is_pooled(self.request):
+            self._seconds = 0  # As for a page, the next proxy of a pool gets its own time.
         self.request, self._outcome = request, None
         self._passes += 1
         if self._passes > _MAX_PASSES:
@@ -107,12 +128,12 @@ class Download:
             work = send(request) if self.route.direct else chain(send, request)
             result = await self._scope.wait(in_background(work))
         except Exception as error:
-            return self._despite(error)
+            return self._deliver(self._despite(error))
         if isinstance(result, Request):
             result.meta.update({key: value for key, value in self._marks.items() if key.startswith(("dont_", TOKEN))})
             result.meta.setdefault("download_timeout", self._timeout)
             return result
-        return self._unless_made_up(result)
+        return self._deliver(self._unless_made_up(result))
 
     async def send(self, send: Send, request: Request) -> Response | Request:
         """Runs after the middlewares, and before any of them sees the response."""
@@ -122,6 +143,9 @@ class Download:
             response = await self._scope.wait(in_background(send(request)))
             if not isinstance(response, Response):
                 return response
+            self.answered = self.answered or not is_proxys_own(response)
+            if "download_stopped" in response.flags and self._wanted > 0 and not self._status_only:
+                raise DataLoss("something else stopped the download")
             self._outcome = plain = self.plain(response)
             self.began = False
         except Exception as error:
@@ -132,10 +156,17 @@ class Download:
         whole = whole and not {"dataloss", "download_stopped"}.intersection(response.flags)
         stale, outage = stale_copy(request), is_outage(response)
         if stale and response.status == 304:
+            self._outcome = stale
             return plain
         # We retry an outage ourselves. Only the project knows which other answers are bans, and how to get past one.
         request.meta.update(dont_cache=outage or not whole, dont_retry=outage)
         return stale if stale and outage else plain
+
+    async def hand_over(self, handler: Send, request: Request) -> Response | Request:
+        """A download that we give up must free its connection and its slot. A browser would leak a page that way."""
+        if request.meta.get("playwright"):
+            return await handler(request)
+        return await cancelling(self._scope, partial(handler, request))
 
     def expect(self, headers: Headers) -> None:
         self.began = True
@@ -145,6 +176,7 @@ class Download:
 
     def receive(self, data: bytes) -> None:
         self._wanted -= len(data)
+        self._silence = max(self._silence - len(data) / _TRICKLE, 0)
         if self._wanted <= 0:
             raise StopDownload(fail=False)
 
@@ -153,10 +185,11 @@ class Download:
         is_file = access.is_success(response.status)
         if is_file and "dataloss" in response.flags:
             raise DataLoss("the body broke off")
-        if b"Content-Encoding" not in response.headers and len(response.body) <= self._limit:
+        is_packed = b"Content-Encoding" in response.headers or is_gzip(response.body)
+        if not is_packed and len(response.body) <= self._limit:
             return response
         try:
-            body = decompress(response.body, _codings(response.headers), self._limit)
+            body = unpacked(response.body, _codings(response.headers), self._limit)
         except UndecodableBody:
             if is_file:
                 raise
@@ -181,14 +214,19 @@ class Download:
         if accept and request.method == "GET" and "*/*" not in accept:
             request.headers[b"Accept"] = "text/plain,*/*;q=0.8"
 
+    def _deliver(self, response: Response) -> Response:
+        """The engine sees one response from each origin, as it does with Scrapy's own middleware."""
+        is_last_word = not is_outage(response) and access.meaning_of(response.status) is not access.Meaning.REDIRECT
+        if self._announce and is_last_word:
+            return response
+        raise Unannounced(response)
+
     def _despite(self, error: Exception) -> Response:
         """The site's answer, even if a middleware has rejected it."""
-        if self._time_left < 0:
-            raise TimeoutError(f"no answer in {self._timeout:g} seconds") from None
+        if self._timed_out:
+            raise DownloadTimeout(f"no answer in {min(self._seconds, self._timeout):.3g} seconds") from None
         if isinstance(error, Stopping):
             raise error
-        if response := response_in(error):
-            return self._unless_made_up(response)
         if isinstance(self._outcome, Response):
             return self._outcome
         if isinstance(error, IgnoreRequest) and not self.sent:
@@ -198,8 +236,10 @@ class Download:
         raise self._outcome or error
 
     def _unless_made_up(self, response: Response) -> Response:
-        """Some middlewares turn a failure into an empty page, which would read as a site without rules."""
+        """Some middlewares turn a failure or the file into an empty page, which would read as a site without rules."""
         outcome = self._outcome
+        if isinstance(outcome, Response) and _is_file(outcome) and not _is_file(response):
+            return outcome
         failed = isinstance(outcome, Exception) or (outcome is not None and is_outage(outcome))
         if not (outcome and failed) or "cached" in response.flags or b"user-agent" in response.body.lower():
             return response
@@ -212,10 +252,19 @@ class Download:
     def _tick(self) -> None:
         """Neither middlewares nor every handler keep to ``download_timeout``, so we count the time ourselves."""
         if not (self._waits or self._is_queued(self.request)):
-            self._time_left -= _TICK
+            self._seconds += _TICK
+            self._silence += _TICK
         self._timer = call_later(_TICK, self._tick)
-        if self._time_left < 0:
+        if self._seconds > self._timeout + _GRACE or self._must_end(self._seconds, self._silence):
+            self._timed_out = True
             self._scope.abort()
+
+
+def awaited_download(request: Request) -> Download:
+    """For our own request."""
+    if not (download := download_of(request)):
+        raise IgnoreRequest("Nobody waits for this copy of a request for robots.txt any more")
+    return download
 
 
 def download_of(request: Request) -> Download | None:
@@ -224,8 +273,17 @@ def download_of(request: Request) -> Download | None:
 
 
 def is_outage(response: Response) -> bool:
-    from_proxy = response.status >= 400 and any(name in response.headers for name in _PROXY_ERRORS)
-    return from_proxy or access.is_outage(response.status)
+    return is_proxys_own(response) or access.is_outage(response.status)
+
+
+def is_proxys_own(response: Response) -> bool:
+    """Whether the request has not got through to the site."""
+    is_marked = any(name in response.headers for name in _PROXY_ERRORS)
+    return response.status == _PROXY_WANTS_LOGIN or (response.status >= 400 and is_marked)
+
+
+def _is_file(response: Response) -> bool:
+    return access.is_success(response.status) and b"user-agent" in response.body.lower()
 
 
 def _codings(headers: Headers) -> list[str]:

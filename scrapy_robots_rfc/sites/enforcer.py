@@ -1,34 +1,37 @@
-"""What follows from a verdict: its proof, or a record and a RobotsDenied."""
+"""What follows from a verdict: its proof, or a record and an error."""
 
 from collections.abc import Callable
-from logging import WARNING
+from logging import ERROR, WARNING
 
 from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
 from ..crawl.context import CrawlContext
-from ..crawl.errors import RobotsDenied
+from ..crawl.errors import RobotsDenied, RobotsUnreachable
 from ..crawl.pages import reservation_in
 from ..crawl.runtime import PatientWait, just_wait
+from ..crawl.trouble import Trouble
+from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, is_robots_url
 from ..protocol.verdict import Reason, Verdict
-from ..reporting.blocks import SiteNote, explain
+from ..reporting.blocks import PAGES_REFUSED, SiteNote, explain
 from ..reporting.text import loggable
 from .cache import SiteCache
 from .loader import report_given_up
 from .proof import Proof, proof_of
 from .routes import Stage
-from .site import Site
+from .site import Site, describe_outage
 
 IsNews = Callable[[], bool]  # asked at a refusal; one that is no news is not recorded again
 
 _WITHHELD = (
     "A response is withheld because its download ended at %s, which robots.txt forbids. The download handler or a "
-    "middleware followed a redirect by itself, so the site was asked for it. Leave redirects to Scrapy: with Zyte "
-    "API set ZYTE_API_AUTOMAP_PARAMS = {'followRedirect': False}, and with scrapy-impersonate leave allow_redirects "
-    "out of impersonate_args. The stat robots_rfc/withheld counts further cases."
+    "middleware followed a redirect by itself, so the site was asked for it. Leave redirects to Scrapy where you can: "
+    "with Zyte API do not set followRedirect, and with scrapy-impersonate leave allow_redirects out of "
+    "impersonate_args. The stat robots_rfc/withheld counts further cases."
 )
-_FILTERED = "%s %s, so the site's requests are blocked. Have your middlewares let requests for robots.txt pass."
+_FILTERED = "%s %s, so the site's requests fail. Have your middlewares let requests for robots.txt pass."
 
 
 def _always() -> bool:
@@ -58,11 +61,9 @@ class Enforcer:
             if site.filtered and verdict.reason is Reason.unreachable:
                 topic = "were blocked since a middleware dropped their robots.txt"
                 self._context.log.of_site(WARNING, topic, _FILTERED, site.origin.robots_url, site.fetch)
-            elif site.is_down and self._context.config.defers:  # else the loader has said it
+            elif site.trouble and verdict.reason is Reason.unreachable:
                 report_given_up(self._context, site.origin.robots_url, site.fetch)
-            self.refuse(
-                _at(url, request), verdict, site.origin, site.name(agent), site.note(agent), is_news, site.error
-            )
+            self.refuse(_at(url, request), verdict, site.origin, site.name(agent), site.note(agent), is_news, site)
         return proof_of(site.name(agent), verdict, site.copy)
 
     async def enforce_landing(
@@ -102,6 +103,19 @@ class Enforcer:
                 verdict = Verdict(False, Reason.usage, 0, source)
                 self.refuse(_at(url, request), verdict, origin, agent, SiteNote(""), is_news)
 
+    def give_up(self, request: Request, origin: Origin, trouble: Trouble, *, of_pages: bool) -> Exception:
+        """Record that a request fails with its site, without a look at the rules. The result is for its errback."""
+        context = self._context
+        if of_pages:
+            fetch = f"{PAGES_REFUSED} ({trouble.failure.cause})"
+            message = "Gave up on %s, which %s. Its requests fail, until a later try succeeds."
+            context.log.of_site(ERROR, "were given up for refusing pages", message, origin.host, fetch)
+        else:
+            fetch = describe_outage(trouble.failure)
+            report_given_up(context, origin.robots_url, fetch)
+        context.block(request, UNREACHABLE, origin, context.identity.agent(request), SiteNote(fetch))
+        return _error_for(UNREACHABLE, fetch, trouble.failure.error, trouble)
+
     def refuse(
         self,
         request: Request,
@@ -110,10 +124,21 @@ class Enforcer:
         name: str,
         note: SiteNote,
         is_news: IsNews,
-        cause: Exception | None = None,
+        site: Site | None = None,
     ) -> None:
         """In a dry run it only records."""
         if is_news():
             self._context.block(request, verdict, origin, name, note)
         if not self._context.config.dry_run:
-            raise RobotsDenied(verdict, explain(verdict, note.fetch)) from cause
+            raise _error_for(verdict, note.fetch, site.error if site else None, site.trouble if site else None)
+
+
+def _error_for(verdict: Verdict, fetch: str, cause: Exception | None, trouble: Trouble | None) -> Exception:
+    """An outage is no refusal. A dead site's requests get the network's own error, as they would without us."""
+    if verdict.reason is not Reason.unreachable:
+        return RobotsDenied(verdict, explain(verdict, fetch))
+    if trouble and not trouble.is_outage and cause and not isinstance(cause, IgnoreRequest):
+        return cause.with_traceback(None)
+    error = RobotsUnreachable(verdict, explain(verdict, fetch))
+    error.__cause__ = cause
+    return error

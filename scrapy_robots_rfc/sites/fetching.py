@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -14,9 +15,10 @@ from scrapy.http.cookies import CookieJar
 from scrapy.http.request import NO_CALLBACK
 
 from ..crawl.context import DONT_OBEY, CrawlContext
-from ..crawl.internals import cached_at, is_proxy_bound
-from ..crawl.outcomes import header_of
+from ..crawl.internals import DownloadTimeout, cached_at, is_proxy_bound
+from ..crawl.outcomes import header_of, is_robots_fetch
 from ..crawl.runtime import Scope, Stopping
+from ..crawl.wrappers import ignore_others_stops
 from ..protocol import access
 from ..protocol.access import Answer, Outage
 from ..protocol.compression import UndecodableBody
@@ -24,7 +26,7 @@ from ..protocol.encoding import LOOKAHEAD, charset_of, declared_charset
 from ..protocol.origins import Origin, is_robots_url, origin_of
 from ..reporting.text import excerpt, loggable, without_credentials, without_paths
 from .cookies import add_cookies, from_jar
-from .download import DataLoss, Download, Filtered, download_of, is_outage
+from .download import DataLoss, Download, Filtered, MustEnd, Unannounced, download_of, is_outage, is_proxys_own
 from .redirects import redirect_target
 from .routes import Parts, Route, proxy_of
 
@@ -46,6 +48,7 @@ class Hops:
     def __init__(self, origin: Origin, route: Route, timeout: float, *, cached: bool, replay: bool) -> None:
         self.url = origin.robots_url
         self.cache_ages: list[float] = []
+        self.answered = False  # The site has sent something, if only a redirect or an error.
         self._origin, self._route, self._timeout = origin, route, timeout
         self._cached, self._replay = cached, replay
         self._proxy = route.proxy
@@ -106,6 +109,7 @@ class Fetcher:
 
     def __init__(self, context: CrawlContext) -> None:
         self._crawler = crawler = context.crawler
+        self._answered = context.answered
         self._limit = context.config.max_bytes + LOOKAHEAD
         page_timeout = crawler.settings.getfloat("DOWNLOAD_TIMEOUT") or math.inf
         self._new_download = partial(
@@ -116,6 +120,7 @@ class Fetcher:
         self._downloading: Counter[str] = Counter()
         crawler.signals.connect(_headers_received, signals.headers_received)
         crawler.signals.connect(_bytes_received, signals.bytes_received)
+        ignore_others_stops(crawler, is_robots_fetch, (_headers_received, _bytes_received))
 
     def waits_for(self, request: Request) -> bool:
         """Whether this looks like a download that a middleware makes for one of ours, to open a session, say."""
@@ -123,42 +128,51 @@ class Fetcher:
             return False
         return request.callback is NO_CALLBACK or (request.callback is None and is_robots_url(request.url))
 
-    async def fetch(self, origin: Origin, route: Route, scope: Scope, timeout: float, *, cached: bool) -> Fetched:
+    async def fetch(
+        self, origin: Origin, route: Route, scope: Scope, timeout: float, must_end: MustEnd, *, cached: bool
+    ) -> Fetched:
         """``cached`` lets Scrapy's HTTP cache answer."""
         stats = self._crawler.stats
         stats.inc_value("robotstxt/request_count")
         hops = Hops(origin, route, timeout, cached=cached, replay=self.replay)
+        announce = origin.name not in self._answered.names
+        new_download = partial(self._new_download, scope=scope, must_end=must_end, announce=announce)
         try:
-            response, sent = await self._hop(hops, scope)
+            response, sent = await self._hop(hops, new_download)
             while hops.follow(response, sent):
-                response, sent = await self._hop(hops, scope)
+                response, sent = await self._hop(hops, new_download)
         except Stopping:
             raise
         except Exception as error:
             if not isinstance(error, IgnoreRequest):
                 stats.inc_value(f"robotstxt/exception_count/{type(error)}")
             filtered = isinstance(error, Filtered) and not route.direct
-            outage = Outage(_cause(error), filtered=filtered, error=_harmless(error))
+            outage = Outage(_cause(error), filtered=filtered, error=_harmless(error), final=_is_final(error))
             return Fetched(outage, max(hops.cache_ages, default=None))
+        finally:
+            if hops.answered:
+                self._answered.add(origin)
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
         return Fetched(self._result(hops.url.partition("?")[0], response), max(hops.cache_ages, default=None))
 
-    async def _hop(self, hops: Hops, scope: Scope) -> tuple[Response, Request]:
-        download = self._new_download(hops.request(), hops.route, scope)
+    async def _hop(self, hops: Hops, new_download: Callable[..., Download]) -> tuple[Response, Request]:
+        download = new_download(hops.request(), hops.route)
         try:
             response = await self._download(download)
         except Exception as error:
-            if self._http_cache and not (download.sent or isinstance(error, Filtered | TimeoutError)):
+            hops.answered = hops.answered or download.answered or download.began
+            if self._http_cache and not (download.sent or isinstance(error, Filtered | DownloadTimeout)):
                 hops.cache_ages.append(math.inf)  # it may be a damaged entry
             if not download.began or isinstance(error, Stopping | DataLoss | UndecodableBody):
                 raise
             # A body that never ends hides its status, and matters only if it is the file.
-            download = self._new_download(hops.request(), hops.route, scope, status_only=True)
+            download = new_download(hops.request(), hops.route, status_only=True)
             with suppress(Exception):
                 if not access.is_success((response := await self._download(download)).status):
                     return response, download.request
             raise
+        hops.answered = hops.answered or not is_proxys_own(response)
         if "cached" in response.flags:
             stored_at = cached_at(download.request) or access.timestamp_of(header_of(response.headers, b"Date"))
             hops.cache_ages.append(max(time.time() - stored_at, 0) if stored_at else math.inf)
@@ -169,6 +183,8 @@ class Fetcher:
         try:
             with download:
                 return download.plain(await self._crawler.engine.download_async(download.request))
+        except Unannounced as unannounced:
+            return download.plain(unannounced.response)
         finally:
             self._downloading[download.url] -= 1
             if not self._downloading[download.url]:
@@ -196,9 +212,17 @@ def _bytes_received(data: bytes, request: Request) -> None:
         download.receive(data)
 
 
-def _copied(meta: dict[str, Any]) -> dict[str, Any]:
-    """Plugins write to the dicts in meta. Other values may be live objects, which cannot be copied."""
-    return {key: _copied(value) if type(value) is dict else value for key, value in meta.items()}
+def _copied(value: Any, depth: int = 3) -> Any:
+    """Middlewares write to the dicts and lists in meta. Other values may be live objects, which cannot be copied."""
+    if depth and type(value) is dict:
+        return {key: _copied(inner, depth - 1) for key, inner in value.items()}
+    return list(value) if type(value) is list else value
+
+
+def _is_final(error: Exception) -> bool:
+    """Whether an API's client has raised it for a request that the API will not take, such as Zyte's 451."""
+    status = getattr(error, "status", None)
+    return isinstance(status, int) and access.meaning_of(status) in (access.Meaning.REFUSED, access.Meaning.ABSENT)
 
 
 def _harmless(error: Exception) -> Exception:

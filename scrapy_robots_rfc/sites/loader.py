@@ -1,38 +1,38 @@
-"""Finds out what an origin's robots.txt says: from the store, the HTTP cache or the site, with retries."""
+"""Finds out what an origin's robots.txt says: from the store, the HTTP cache or the site."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta, timezone
+from functools import partial
 from logging import ERROR, INFO, WARNING
 from time import monotonic
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 from scrapy import Request
-from scrapy.utils.defer import maybe_deferred_to_future
-from twisted.internet.defer import DeferredSemaphore
 
 from ..crawl.archive import ArchiveClient
-from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
-from ..crawl.runtime import Scope, Stopping, Stopwatch, after
+from ..crawl.context import CrawlContext
+from ..crawl.runtime import Scope, after
 from ..crawl.store import LEASE, Lease, StoreClient
+from ..crawl.trouble import RETRY_DEAD_AFTER, SHORTEST_TRY, Trouble
 from ..protocol.access import MAX_REDIRECTS, Answer, Meaning, Outage, is_outage, lifetime, meaning_of
 from ..protocol.agents import product_token
-from ..protocol.copies import Copy, copy_of
+from ..protocol.copies import NO_COPY, Copy, copy_of
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.markup import is_markup
 from ..protocol.origins import Origin
 from ..settings import Config
 from ..stores.records import Key
+from .connections import Connections
 from .fetching import Fetched, Fetcher
+from .large_files import LARGE, LargeFiles
 from .routes import MAX_ROUTES, Route, Routes
-from .site import Kind, Site, answered, describe_outage, not_in_replay, stale, unreachable
+from .site import Kind, Site, answered, filtered_out, in_trouble, not_in_replay, stale
 
-RETRY_DEAD_AFTER = 60.0
-FIRST_PAUSE = 0.5
-LONGEST_PAUSE = 8.0
-LAST_TRY_TIMEOUT = 2.0
 _LEASE_POLL = 0.1
 _DATABLE = 1e9  # seconds. A greater age comes from a Date header that is nonsense, or from none
+_CUT = "%s is read only up to ROBOTS_RFC_MAX_BYTES (%s bytes), so any rules after that are not obeyed"
 _NOT_SHOWN = (Kind.REFUSED, Kind.CLOSED, Kind.UNREACHABLE)  # another route may be shown the file
 
 
@@ -52,13 +52,14 @@ class Lookup:
     request: Request  # the first that needed it
     routes: Routes
     last_good: Site | None
-    given_up: bool  # the origin's requests have been held in vain before
+    is_first: bool  # The cache had nothing for the origin.
+    trouble: Trouble | None = None  # set if earlier tries have failed
     scope: Scope = field(default_factory=Scope)
     found: dict[Copy, Found] = field(default_factory=dict)  # a Site keeps no body, and the archive needs it
 
 
 class RulesLoader:
-    """Turns a Lookup into a Site, and owns the limit on fetches under way.
+    """Turns a Lookup into a Site, and owns the table of the sites in trouble.
 
     The host's clock must hear of two things before the next fetch: ``on_rules`` gets each copy, with the name that
     it is read by, and ``on_contact`` gets the age of a fetch that another run or worker made.
@@ -69,6 +70,7 @@ class RulesLoader:
         context: CrawlContext,
         store: StoreClient | None,
         archive: ArchiveClient | None,
+        connections: Connections,
         on_rules: Callable[[Site, str], None],
         on_contact: Callable[[Origin, float], None],
     ) -> None:
@@ -80,18 +82,23 @@ class RulesLoader:
         self._on_rules = on_rules
         self._on_contact = on_contact
         self.fetcher = Fetcher(context)
-        settings = context.crawler.settings
-        # Retries and spiders' questions do not come through the engine, so it cannot limit them.
-        self._connections = DeferredSemaphore(MAX_SLOW_FETCHES + (settings.getint("CONCURRENT_REQUESTS") or 1000))
+        self._connections = connections
+        self.large_files = LargeFiles()
+        # An entry lasts for as long as the cache has the site, or requests wait for it.
+        self._troubles: WeakValueDictionary[Origin, Trouble] = WeakValueDictionary()
         self._replay = self.fetcher.replay
 
     async def load(self, lookup: Lookup) -> Site:
+        trouble = lookup.trouble = self._troubles.get(lookup.origin)
+        if trouble and trouble.seconds_left and lookup.is_first:  # Being evicted does not bring its next try forward.
+            return in_trouble(lookup.origin, trouble, self._config)
+        if trouble:
+            trouble.begin_try()
         result = await self._round(lookup, self._config.timeout)
-        may_hold = not (lookup.last_good or lookup.given_up or self._config.dry_run)
-        if isinstance(result, Outage) and may_hold and not result.filtered:
-            with Stopwatch() as held:
-                result = await self._retry(lookup, result, held)
-        site = result if isinstance(result, Site) else self._give_up(lookup, result)
+        site = result if isinstance(result, Site) else self._after_failure(lookup, result)
+        if not site.trouble and lookup.origin in self._troubles:
+            del self._troubles[lookup.origin]
+            self._context.log.of_site(INFO, "came back", "%s has answered", lookup.origin.robots_url)
         await self._put_on_record(lookup, site.copy)
         told_to_wait = isinstance(result, Outage) and result.retry_after
         if site.filtered or (site.kind in _NOT_SHOWN and not (told_to_wait or self._replay)):
@@ -105,43 +112,26 @@ class RulesLoader:
             if written := self._archive.add(lookup.origin, agent, found.source, copy, found.answer):
                 await lookup.scope.wait(written)
 
-    def _give_up(self, lookup: Lookup, outage: Outage) -> Site:
-        url, config = lookup.origin.robots_url, self._config
-        if not outage.filtered:
-            if lookup.last_good:
-                self._warn(url, outage, "Using the last good copy.")
-            elif config.defers:
-                message = "%s is unreachable (%s). The site's requests are deferred, and it is tried once a minute."
-                self._context.log.of_site(WARNING, "were deferred", message, url, outage.cause)
-            else:
-                report_given_up(self._context, url, describe_outage(outage))
+    def _after_failure(self, lookup: Lookup, outage: Outage) -> Site:
+        origin, config = lookup.origin, self._config
         if lookup.last_good:
+            if not outage.filtered:
+                self._warn(origin.robots_url, outage, "Using the last good copy.")
             self._stats.inc_value("robots_rfc/cache/stale")
-            seconds = max(min(RETRY_DEAD_AFTER, self._config.cache_ttl), outage.retry_after)
+            seconds = max(min(RETRY_DEAD_AFTER, config.cache_ttl), outage.retry_after)
             return stale(lookup.last_good, outage, seconds)
-        # The requests of a paused engine go back to the scheduler, and are owed a try when they come again.
-        seconds = max(0 if self._context.scrapy.paused else RETRY_DEAD_AFTER, outage.retry_after)
-        return unreachable(lookup.origin, outage, seconds, config)
-
-    async def _retry(self, lookup: Lookup, outage: Outage, held: Stopwatch) -> Site | Outage:
-        if hold := self._config.hold_timeout:
-            plan = f"Holding the site's requests for up to {hold:g} s; after that they are {_fate(self._config)}."
-            self._warn(lookup.origin.robots_url, outage, plan)
-        if not (lookup.last_good or outage.filtered):
-            agent = self._context.identity.agent(lookup.request)
-            self._context.recorder.outage(lookup.origin.name, agent, describe_outage(outage))
-        pause = FIRST_PAUSE
-        while (left := hold - held.seconds) > 0 and not (lookup.last_good or outage.filtered):
-            await lookup.scope.wait(after(min(max(pause, outage.retry_after), left)))
-            if outage.retry_after > left:
-                return replace(outage, retry_after=outage.retry_after - left)
-            timeout = min(self._config.timeout, max(hold - held.seconds, LAST_TRY_TIMEOUT))
-            result = await self._round(lookup, timeout)
-            if isinstance(result, Site):
-                self._context.log.of_site(INFO, "came back", "%s has answered", lookup.origin.robots_url)
-                return result
-            outage, pause = result, min(2 * pause, LONGEST_PAUSE)
-        return outage
+        if outage.filtered:
+            return filtered_out(origin, outage, RETRY_DEAD_AFTER, config)
+        trouble = self._troubles.setdefault(origin, Trouble(config, self._context.stopwatch))
+        trouble.fail(outage, answered=self._context.answered.include(origin, lookup.request))
+        if self._context.scrapy.paused:
+            trouble.hurry()  # Its requests go back to the scheduler, and are owed a try when they come again.
+        site = in_trouble(origin, trouble, config)
+        if trouble.time_is_up and not trouble.keeps_requests:
+            report_given_up(self._context, origin.robots_url, site.fetch)
+        else:
+            self._warn(origin.robots_url, outage, _plan(trouble, config))
+        return site
 
     async def _round(self, lookup: Lookup, timeout: float) -> Site | Outage:
         """One try and, if that fails or is refused, one by each route not yet tried. Those share a timeout."""
@@ -151,7 +141,7 @@ class RulesLoader:
             left = deadline - monotonic()
             if self._replay or not (left > 0 and _may_depend_on_route(result) and (route := lookup.routes.untried())):
                 break
-            other = await self._try(lookup, route, min(timeout, max(left / 2, LAST_TRY_TIMEOUT)))
+            other = await self._try(lookup, route, min(timeout, max(left / 2, SHORTEST_TRY)))
             if isinstance(result, Outage) or (isinstance(other, Site) and other.kind not in _NOT_SHOWN):
                 result = other
         if isinstance(result, Site) and result.kind is Kind.REFUSED and (route := lookup.routes.without_login()):
@@ -183,62 +173,85 @@ class RulesLoader:
         answer, age = stored
         self._on_contact(lookup.origin, age)
         long_enough = not answer.truncated or len(answer.body) >= self._config.max_bytes + LOOKAHEAD
-        return self._if_fresh(lookup, route, Found(answer, "store", age), trusted=long_enough and age > -1)
+        return await self._if_fresh(lookup, route, Found(answer, "store", age), trusted=long_enough and age > -1)
 
     async def _from_site(self, lookup: Lookup, route: Route, timeout: float) -> Site | Outage:
-        result, age = await self._fetch(lookup, route, timeout, cached=not lookup.last_good)
+        """The permit is kept until the file is parsed, so that large ones cannot pile up."""
+        trouble = lookup.trouble
+        permit = await self._connections.acquire(lookup.scope, is_retry=trouble is not None)
+
+        def must_end(seconds: float, silence: float) -> bool:
+            return self._connections.must_give_way(permit, silence) or bool(trouble and trouble.cuts_short(seconds))
+
+        try:
+            fetch = partial(self.fetcher.fetch, lookup.origin, route, lookup.scope, timeout, must_end)
+            return await self._fetch_and_adopt(lookup, route, fetch)
+        finally:
+            self._connections.release(permit)
+
+    async def _fetch_and_adopt(
+        self, lookup: Lookup, route: Route, fetch: Callable[..., Awaitable[Fetched]]
+    ) -> Site | Outage:
+        result, age = await fetch(cached=not lookup.last_good)
         if self._replay:
             if isinstance(result, Outage):
                 return self._not_in_replay(lookup)
-            return self._adopt(lookup, Found(result, "network" if age is None else "http_cache", age or 0), as_new=True)
+            found = Found(result, "network" if age is None else "http_cache", age or 0)
+            return await self._adopt(lookup, found, as_new=True)
         if age is not None:
-            if isinstance(result, Answer) and (site := self._if_fresh(lookup, route, Found(result, "http_cache", age))):
+            found_in_cache = Found(result, "http_cache", age) if isinstance(result, Answer) else None
+            if found_in_cache and (site := await self._if_fresh(lookup, route, found_in_cache)):
                 return site
-            result, _ = await self._fetch(lookup, route, timeout, cached=False)
+            result, _ = await fetch(cached=False)
         if isinstance(result, Outage):
             if result.filtered:
                 lookup.routes.go_direct()
             return result
         if self._store:
             self._store.save(self._key(lookup), result)
-        return self._adopt(lookup, Found(result, "network"))
+        return await self._adopt(lookup, Found(result, "network"))
 
-    async def _fetch(self, lookup: Lookup, route: Route, timeout: float, *, cached: bool) -> Fetched:
-        if not (permit := self._connections.acquire()).called:
-            await maybe_deferred_to_future(permit)
-        try:
-            if lookup.scope.aborted:
-                raise Stopping
-            return await self.fetcher.fetch(lookup.origin, route, lookup.scope, timeout, cached=cached)
-        finally:
-            self._connections.release()
-
-    def _if_fresh(self, lookup: Lookup, route: Route, found: Found, *, trusted: bool = True) -> Site | None:
+    async def _if_fresh(self, lookup: Lookup, route: Route, found: Found, *, trusted: bool = True) -> Site | None:
         """A copy that is too old to use now is still good for an outage, and its delay paces the refresh."""
         answer, _, age = found
         if meaning_of(answer.status) is Meaning.REFUSED and not route.bare:
             return None  # what was refused to another may be shown to this route or login
         if trusted and not route.bare and is_markup(answer.body):  # and it may have been another's captcha
-            trusted = answered(lookup.origin, answer, age, self._config).kind is not Kind.HTML
+            trusted = (await self._read(lookup, answer, age, NO_COPY)).kind is not Kind.HTML
         if trusted and age < lifetime(answer, self._config.cache_ttl):
-            return self._adopt(lookup, found._replace(age=max(age, 0)))
+            return await self._adopt(lookup, found._replace(age=max(age, 0)))
         if not lookup.last_good or monotonic() - age > lookup.last_good.fetched:
-            lookup.last_good = self._adopt(lookup, found)
+            lookup.last_good = await self._adopt(lookup, found)
         return None
 
-    def _adopt(self, lookup: Lookup, found: Found, *, as_new: bool = False) -> Site:
+    async def _adopt(self, lookup: Lookup, found: Found, *, as_new: bool = False) -> Site:
         """``as_new`` is for a replay, in which no copy expires."""
         answer, _, age = found
         copy = copy_of(answer, datetime.now(timezone.utc) - timedelta(seconds=age) if abs(age) < _DATABLE else None)
         if self._archive:
             lookup.found[copy] = found
-        site = answered(lookup.origin, answer, 0 if as_new else age, self._config, copy)
+        site = await self._read(lookup, answer, 0 if as_new else age, copy)
         self._on_rules(site, self._context.identity.agent(lookup.request))
         if 300 <= answer.status < 400:
             message = "%s redirects more than %d times, in a loop or to no web address, so the site has no rules"
             topic = "redirected robots.txt to nowhere"
             self._context.log.of_site(WARNING, topic, message, lookup.origin.robots_url, MAX_REDIRECTS)
+        if (answer.truncated or len(answer.body) > self._config.max_bytes) and site.kind is Kind.READ:
+            limit = f"{min(self._config.max_bytes, len(answer.body)):,}"
+            self._context.log.of_site(WARNING, "had too large a robots.txt", _CUT, lookup.origin.robots_url, limit)
         return site
+
+    async def _read(self, lookup: Lookup, answer: Answer, age: float, copy: Copy) -> Site:
+        if len(answer.body) <= LARGE:
+            return answered(lookup.origin, answer, age, self._config, copy)
+        agent = self._context.identity.agent(lookup.request)
+
+        def read_and_parse() -> Site:
+            site = answered(lookup.origin, answer, age, self._config, copy)
+            site.rules(agent)
+            return site
+
+        return await self.large_files.parse(read_and_parse, lookup.scope.wait)
 
     def _not_in_replay(self, lookup: Lookup) -> Site:
         message = "The HTTP cache has no usable %s. Cached pages are replayed, and no others are fetched."
@@ -253,19 +266,24 @@ class RulesLoader:
 
 
 def report_given_up(context: CrawlContext, robots_url: str, fetch: str) -> None:
-    fate = "are allowed" if _fate(context.config) == "allowed" else "fail"
+    fate = "are allowed" if context.config.unreachable == "allow" or context.config.dry_run else "fail"
     fate += " unless an own rule decides" if context.config.own_rules else ""
     message = "Gave up on %s, which %s. The site's requests %s, until a later try succeeds."
     context.log.of_site(ERROR, "were given up as unreachable", message, robots_url, fetch, fate)
 
 
-def _fate(config: Config) -> str:
-    return "deferred" if config.defers else "allowed" if config.unreachable == "allow" or config.dry_run else "blocked"
+def _plan(trouble: Trouble, config: Config) -> str:
+    if trouble.keeps_requests:
+        return f"The site's requests wait for it: for {trouble.patience:g} s, and then while there is other work."
+    fate = "are allowed" if config.unreachable == "allow" else "fail"
+    return f"Holding the site's requests for up to {trouble.patience:g} s; after that they {fate}."
 
 
 def _may_depend_on_route(result: Site | Outage) -> bool:
     """An HTML page may be a captcha, or a proxy's own."""
-    return not result.retry_after if isinstance(result, Outage) else result.kind in (*_NOT_SHOWN, Kind.HTML)
+    if isinstance(result, Outage):
+        return not result.retry_after
+    return result.kind in (*_NOT_SHOWN, Kind.HTML)
 
 
 async def _wait_for_worker(lease: Lease, scope: Scope, timeout: float) -> None:

@@ -21,13 +21,20 @@ class _Use:
     """What changes about one frozen copy as requests use it."""
 
     throttle: CheckThrottle = field(default_factory=CheckThrottle)
-    served: bool = False  # a request has had its host's turn under it
+    served: int | None = None  # the number of the first request that went by it
     growth: Growth | None = None
     size: int = 0
 
     @property
     def is_light(self) -> bool:
         return self.size <= _LIGHT
+
+
+class Weight(NamedTuple):
+    """The bytes that a copy takes, and how far it had been parsed when they were counted."""
+
+    growth: Growth
+    size: int
 
 
 class Receipt(NamedTuple):
@@ -66,17 +73,26 @@ class Memory:
         site = self._sites.get(origin)
         return site if site and self._uses[site].is_light else None
 
-    def keep(self, site: Site) -> None:
+    def keep(self, site: Site, weight: Weight | None = None) -> None:
         if old := self._sites.pop(site.origin, None):
             self._bytes -= self._uses[old].size
         self._sites[site.origin] = site
         self._bytes += self._uses.setdefault(site, _Use()).size
-        self._recount(site)
+        self._count(site, weight or self.measure(site))
         self._trim()
 
-    def weigh(self, site: Site) -> None:
+    def measure(self, site: Site) -> Weight | None:
+        """None if the copy has not grown since it was last counted. It changes nothing, so any thread may call it."""
+        use, growth = self._uses.get(site), growth_of(site.robots)
+        return None if use and growth == use.growth else Weight(growth, footprint(site.robots))
+
+    def has_room_for(self, weight: Weight) -> bool:
+        return weight.size <= self._max_bytes
+
+    def note_weight(self, site: Site, weight: Weight | None) -> None:
         """A file is parsed as it is used, so this follows each use."""
-        if self._recount(site):
+        if weight:
+            self._count(site, weight)
             self._trim()
 
     def throttle(self, site: Site) -> CheckThrottle:
@@ -84,7 +100,7 @@ class Memory:
 
     def may_serve(self, site: Site) -> bool:
         # Each copy serves at least one request. Else a delay as long as a copy's life would let none through.
-        return site.fresh or not self._uses[site].served
+        return site.fresh or self._uses[site].served is None
 
     def receipt(self, site: Site) -> Receipt | None:
         """None if there is no copy that could expire or change."""
@@ -93,26 +109,26 @@ class Memory:
         use = self._uses[site]
         return Receipt(site.origin, site.expires, use, site if use.is_light else None)
 
-    def still_good(self, receipt: Receipt) -> bool:
-        """Whether a request that has waited for its host's turn may go by its copy. If so, the copy has served."""
-        if newest := self.get(receipt.origin):
-            if self._uses[newest] is not receipt.use:
-                return False
-        elif receipt.site:
-            self.keep(receipt.site)
-        if receipt.use.served and is_past(receipt.expires):
-            return False
-        receipt.use.served = True
-        return True
+    def still_good(self, receipt: Receipt, number: int, *, restore: bool = False) -> bool:
+        """Whether the request of that number may go by its copy after a wait. If so, the copy has served.
 
-    def _recount(self, site: Site) -> bool:
-        """False if the copy has not grown since it was last counted."""
-        use = self._uses[site]
-        if (growth := growth_of(site.robots)) == use.growth:
+        With ``restore``, a copy that has been evicted meanwhile comes back into the cache.
+        """
+        newest = self._sites.get(receipt.origin)
+        if newest and self._uses[newest] is not receipt.use:
             return False
-        before, use.size, use.growth = use.size, footprint(site.robots), growth
-        self._bytes += use.size - before if self._sites.get(site.origin) is site else 0
-        return True
+        if restore and not self.get(receipt.origin) and receipt.site:
+            self.keep(receipt.site)
+        if receipt.use.served is None:
+            receipt.use.served = number
+        return receipt.use.served == number or not is_past(receipt.expires)
+
+    def _count(self, site: Site, weight: Weight | None) -> None:
+        if weight:
+            use = self._uses[site]
+            if self._sites.get(site.origin) is site:
+                self._bytes += weight.size - use.size
+            use.growth, use.size = weight
 
     def _trim(self) -> None:
         while len(self._sites) > self._max_origins or (self._bytes > self._max_bytes and len(self._sites) > 1):

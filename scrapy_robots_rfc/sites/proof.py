@@ -1,6 +1,6 @@
 """``response.meta["robots_rfc"]``: why a response was allowed, and by which copy of robots.txt."""
 
-from ..protocol.agents import product_token
+from ..protocol.agents import main_token
 from ..protocol.copies import NO_COPY, Copy
 from ..protocol.verdict import EXEMPT, Verdict
 
@@ -15,7 +15,7 @@ def proof_of(name: str, verdict: Verdict = EXEMPT, copy: Copy = NO_COPY) -> Proo
         "reason": verdict.reason.value,
         "line_number": verdict.line_number,
         "line_text": verdict.line_text,
-        "agent": product_token(name),
+        "agent": main_token(name),
         "robots_url": copy.robots_url,
         "status": copy.status,
         "sha256": copy.sha256,

@@ -13,16 +13,29 @@ from w3lib.http import basic_auth_header
 from ..crawl.context import CrawlContext
 from ..crawl.identity import USER_AGENT
 from ..crawl.internals import own_proxy
-from ..crawl.plugins import browser_meta, has_own_network, plugin_meta
+from ..crawl.outcomes import ADDED_KEYS, original_url
+from ..crawl.plugins import PLUGIN_PREFIXES, browser_meta, has_own_network, is_for_splash, plugin_meta
 from ..protocol.origins import Origin, origin_of
+from ..reporting.secrets import looks_secret
 from . import cookies
 
 MAX_ROUTES = 16  # in one round of tries, and for one copy that is refused or unreachable
 
-_ROUTE_META = ("bindaddress", "ftp_passive")
 _LOGIN_META = ("http_user", "http_pass", "http_auth_domain", "ftp_user", "ftp_password")
-# Scrapy's own keys, none of which picks a route. Any other may be one that a project's middleware goes by.
-_HARMLESS_META = re.compile(r"_.*|depth|link_text|rule|is_start_request|(dont|download|handle|redirect|retry)_.*")
+# Scrapy's keys, scrapy-poet's and ours that are about the page. A project's middleware may route by any other.
+_PAGE_META = frozenset(
+    {"_callback", "_depth", "depth", "depth_reset", "is_start_request", "link_text", "referrer_policy", "rule"}
+    | {"_dont_cache", "cache_timestamp", "cached_response", "dont_cache", "dont_merge_cookies", "allow_offsite"}
+    | {"download_fail_on_dataloss", "download_latency", "download_maxsize", "download_slot", "download_timeout"}
+    | {"download_warnsize", "autothrottle_dont_adjust_delay", "ftp_local_filename", "verbatim_url"}
+    | {"dont_redirect", "redirect_reasons", "redirect_times", "redirect_ttl", "redirect_urls"}
+    | {"dont_retry", "give_up_log_level", "max_retry_times", "priority_adjust", "retry_times"}
+    | {"handle_httpstatus_all", "handle_httpstatus_list", "inject", "page_params", "savefixture"}
+    | {"dont_obey_robotstxt", "robots_rfc"}
+)
+_PROXY_META = frozenset({"proxy", "_auth_proxy", "_scheme_proxy", "_rotating_proxy"})  # ``proxy_of`` has these
+# Most meta is the spider's data, which differs for every page. Only under such names does each value make a route.
+_PICKS_ROUTE = re.compile(r"prox|gateway|route|country|region|geo|zone|bindaddress|impersonate|zyte|playwright", re.I)
 _AUTHORIZATION = b"Authorization"
 _OWN_ORIGIN_HEADERS = (_AUTHORIZATION, b"Host")
 
@@ -55,12 +68,15 @@ class Route(NamedTuple):
     direct: bool  # past the middlewares, which have prepared the page that lends it
     in_browser: bool
     partial: bool  # the page has meta that it lacks, so the middlewares may send the two different ways
+    data_keys: frozenset[str] = frozenset()  # borrowed ones whose value counts only as true or false
+    splash_login: bytes | None = None  # Scrapy puts it on every request, but it is for Splash alone.
     cookies: tuple[bytes, ...] = ()  # the page's, for the origin itself
 
     @property
     def key(self) -> int:
-        """The same for routes that differ only in the User-Agent or a cookie. It keeps no credential alive."""
-        return hash(repr((self.home, self.proxy, self.direct, bool(self.cookies))))
+        """The same for routes that differ only in the User-Agent, a cookie or data. It keeps no credential alive."""
+        meta = {key: _is_set(value) if key in self.data_keys else value for key, value in self.home.meta.items()}
+        return hash(repr((meta, self.home.headers, self.proxy, self.direct, bool(self.cookies))))
 
     def without_login(self) -> "Route":
         headers = {name: values for name, values in self.home.headers.items() if name != _AUTHORIZATION}
@@ -68,6 +84,8 @@ class Route(NamedTuple):
 
     def keep_login_safe(self, request: Request, url: str) -> None:
         """``request`` is about to be sent for ``url``. No one who might not see the page's login may read it here."""
+        if self.splash_login and request.headers.get(_AUTHORIZATION) == self.splash_login:
+            del request.headers[_AUTHORIZATION]
         by_proxy = request.url.startswith("http:") and self.is_pooled(request)
         if self.partial and (by_proxy or origin_of(request.url) != origin_of(url)):
             meta, headers = self.home
@@ -87,9 +105,13 @@ def routes_of(
     """The ways in which ``request`` could ask for the origin's robots.txt, in the order to try them."""
     if direct and stage is Stage.NEW:
         return
-    abroad = _borrow(context, request, login=False)
     at_home = origin_of(request.url) == origin
-    home = _borrow(context, request, login=True) if at_home else abroad
+    keys = _keys_to_borrow(request, at_home=at_home)
+    abroad = _borrow(context, request, keys, login=False)
+    home = _borrow(context, request, keys, login=True) if at_home else abroad
+    lacks = request.meta.keys() - {*home.meta, *_PAGE_META, *_PROXY_META}
+    listed = context.config.fetch_meta
+    is_for_site = is_for_splash(request.meta) and not (at_home and "_splash_processed" in request.meta)
     proxy = proxy_of(request, prepared=direct)
     route = Route(
         home,
@@ -99,7 +121,9 @@ def routes_of(
         bare=not any((*home, *proxy)),
         direct=direct,
         in_browser=stage is Stage.IN_BROWSER,
-        partial=not all(map(_HARMLESS_META.fullmatch, map(str, request.meta.keys() - {*home.meta, *proxy.meta}))),
+        partial=any(not str(key).startswith("_") for key in lacks),
+        data_keys=frozenset(key for key in keys if not (key in listed or _is_route_or_login(key))),
+        splash_login=_spiders_login(context) if is_for_site else None,
     )
     yield from _by_each_client(context, route, request)
     # Last, since few sites need them, and the file is then one that other requests may not be shown.
@@ -125,9 +149,36 @@ def proxy_of(request: Request, *, prepared: bool) -> Parts:
     return Parts(meta, _headers(request, names))
 
 
-def _borrow(context: CrawlContext, request: Request, *, login: bool) -> Parts:
-    keys = {*_ROUTE_META, *context.config.fetch_meta}
-    keys = keys.union(_LOGIN_META) if login else keys.difference(_LOGIN_META)
+def _keys_to_borrow(request: Request, *, at_home: bool) -> set[str]:
+    keys = {key for key in request.meta if isinstance(key, str) and not key.startswith((*PLUGIN_PREFIXES, "_robots_"))}
+    if not at_home and original_url(request):
+        # The gateway's middleware has marked the page as dealt with, and would let our request pass untouched.
+        keys.difference_update(request.meta.get(ADDED_KEYS, ()))
+    return keys - _PAGE_META - _PROXY_META
+
+
+def _is_login(key: str) -> bool:
+    return key in _LOGIN_META or (looks_secret(key) and not _PICKS_ROUTE.search(key))
+
+
+def _is_route_or_login(key: str) -> bool:
+    return _is_login(key) or bool(_PICKS_ROUTE.search(key))
+
+
+def _is_set(value: object) -> bool:
+    """A spider's own objects may raise when they are asked for their truth."""
+    return value is not None and value is not False
+
+
+def _spiders_login(context: CrawlContext) -> bytes | None:
+    user, password = (getattr(context.crawler.spider, name, "") for name in ("http_user", "http_pass"))
+    return basic_auth_header(user, password) if user or password else None
+
+
+def _borrow(context: CrawlContext, request: Request, keys: set[str], *, login: bool) -> Parts:
+    """A key that looks like a login is for the origin itself, unless the user has listed it."""
+    listed = context.config.fetch_meta.difference(_LOGIN_META)
+    keys = {key for key in keys if login or not _is_login(key)} | listed
     meta = {key: request.meta[key] for key in sorted(keys) if key in request.meta}
     headers = _headers(request, _OWN_ORIGIN_HEADERS) if login else {}
     if login and "@" in request.url and context.scrapy.client.sends_userinfo:

@@ -6,8 +6,10 @@ from enum import Enum
 from time import monotonic
 
 from ..crawl.clients import Client
+from ..crawl.trouble import Trouble
 from ..protocol import access
 from ..protocol.access import Answer, Meaning, Outage
+from ..protocol.compression import is_gzip
 from ..protocol.copies import NO_COPY, Copy
 from ..protocol.dialect import profile_of
 from ..protocol.encoding import LOOKAHEAD
@@ -22,6 +24,7 @@ from ..protocol.robots import (
     has_guessed_rules,
     has_records,
     rules_for_header,
+    size_of,
     usage_refusal,
 )
 from ..protocol.targets import ROBOTS_PATH, without_dot_segments
@@ -29,6 +32,7 @@ from ..protocol.verdict import EXEMPT, NO_RULE, Reason, Verdict
 from ..reporting.blocks import EARLIER_COPY, OUTAGE, READ, REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
+from .large_files import LARGE
 
 NOT_IN_REPLAY = SiteNote("is not in the HTTP cache being replayed")
 
@@ -65,19 +69,20 @@ class Site:
     filtered: bool = False  # a middleware dropped the fetch, so it takes a page that they have all let pass
     error: Exception | None = None  # that made it unreachable
     copy: Copy = NO_COPY
+    trouble: Trouble | None = None  # It knows when an unreachable site is to be tried again.
 
     @property
     def fresh(self) -> bool:
-        return not is_past(self.expires)
+        return not is_past(self.expires) and not (self.trouble and not self.trouble.seconds_left)
 
     @property
-    def seconds_left(self) -> float:
-        return self.expires - monotonic()
+    def is_large(self) -> bool:
+        return size_of(self.robots) > LARGE
 
     @property
     def is_down(self) -> bool:
-        """Its requests are blocked, but only for now."""
-        return self.kind is Kind.UNREACHABLE and not (self.filtered or self.blanket)
+        """Its requests cannot be sent, but only for now."""
+        return self.trouble is not None and not self.blanket
 
     def note(self, agent: str) -> SiteNote:
         return SiteNote(self.fetch, self.rules(agent).crawl_delay or None)
@@ -100,7 +105,7 @@ def answered(origin: Origin, answer: Answer, age: float, config: Config, copy: C
     blanket = access.blanket_verdict(answer.status, config.deny_statuses)
     robots = _EMPTY if blanket is not None else _parse(answer, config)
     kind = _kind_of(answer, blanket, robots)
-    fetch = _describe(origin, answer, kind) + (_GUESSED if has_guessed_rules(robots) else "")
+    fetch = _describe(origin, answer, kind, robots) + (_GUESSED if has_guessed_rules(robots) else "")
     return Site(origin, expires, kind, fetch, blanket, robots, answer.url, fetched, copy=copy)
 
 
@@ -127,11 +132,24 @@ def describe_outage(outage: Outage) -> str:
     return f"{OUTAGE} ({outage.cause})"
 
 
-def unreachable(origin: Origin, outage: Outage, seconds: float, config: Config) -> Site:
+def in_trouble(origin: Origin, trouble: Trouble, config: Config) -> Site:
+    verdict = Verdict(config.unreachable == "allow" and trouble.time_is_up, Reason.unreachable)
+    fetch, error = describe_outage(trouble.failure), trouble.failure.error
+    expires = monotonic() + access.MAX_LIFETIME
+    return Site(origin, expires, Kind.UNREACHABLE, fetch, verdict, error=error, trouble=trouble)
+
+
+def filtered_out(origin: Origin, outage: Outage, seconds: float, config: Config) -> Site:
+    """One of the project's middlewares has dropped the request for robots.txt."""
     verdict = Verdict(config.unreachable == "allow", Reason.unreachable)
-    fetch = describe_outage(outage)
     expires = monotonic() + seconds
-    return Site(origin, expires, Kind.UNREACHABLE, fetch, verdict, filtered=outage.filtered, error=outage.error)
+    return Site(origin, expires, Kind.UNREACHABLE, describe_outage(outage), verdict, filtered=True, error=outage.error)
+
+
+def too_large(site: Site) -> Site:
+    """Stands in for a file that would take more memory than the whole cache has. Its rules are unknown to us."""
+    fetch = describe_outage(Outage("its rules take more memory than the cache has"))
+    return Site(site.origin, site.expires, Kind.UNREACHABLE, fetch, access.UNREACHABLE)
 
 
 def unasked(origin: Origin, verdict: Verdict = EXEMPT) -> Site:
@@ -162,7 +180,7 @@ def not_in_replay(origin: Origin, config: Config) -> Site:
     return Site(origin, expires, Kind.UNREACHABLE, NOT_IN_REPLAY.fetch, access.UNAVAILABLE, cache_only=cache_only)
 
 
-def _describe(origin: Origin, answer: Answer, kind: Kind) -> str:
+def _describe(origin: Origin, answer: Answer, kind: Kind, robots: RobotsTxt) -> str:
     if kind is Kind.CLOSED:
         return f"answered HTTP {answer.status}, which ROBOTS_RFC_DENY_STATUSES takes to close the site"
     if kind is Kind.REFUSED:
@@ -173,7 +191,7 @@ def _describe(origin: Origin, answer: Answer, kind: Kind) -> str:
     source = "" if answer.url == origin.robots_url else f" from {loggable(answer.url.partition('?')[0])}"
     if kind is Kind.HTML:
         return f"is an HTML page{source}, with no rules (HTTP {answer.status})"
-    if what := foreign_format(answer.body):
+    if not (is_gzip(answer.body) and has_records(robots)) and (what := foreign_format(answer.body)):
         return f"is {what}{source}, not plain text (HTTP {answer.status})"
     return f"{READ}{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
 

@@ -67,13 +67,14 @@ class SpiderRobots:
         site = await _site(cache, None if origin and cache.context.config.exempts(origin.host) else origin, request)
         if site is None:
             return None
-        return await cache.ask(site, partial(question, site.rules(cache.context.identity.agent(request))))
+        agent = cache.context.identity.agent(request)
+        return await cache.ask(site, lambda: question(site.rules(agent)))
 
 
 async def _site(cache: SiteCache, origin: Origin | None, request: Request) -> Site | None:
     """None without an origin, or if the crawl closes before the site answers."""
     try:
-        return await cache.get(origin, request) if origin else None
+        return await cache.get_patiently(origin, request) if origin else None
     except Stopping:
         return None
 

@@ -34,7 +34,7 @@ class Location:
     def store(self) -> Store:
         """This touches neither the disk nor the network."""
         if self.url.startswith(_SQLITE):
-            return SqliteStore(Path(unquote(self.url[len(_SQLITE) :])))
+            return SqliteStore(Path(unquote(self.url[len(_SQLITE) :])).expanduser())
         try:
             from .redis import RedisStore
         except ImportError as error:

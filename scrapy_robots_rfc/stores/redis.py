@@ -8,6 +8,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from ..protocol.access import Answer
+from .cluster import is_cluster
 from .records import RETENTION, TIMEOUT, VERSION, Key, Stored, UnusableRecord, decode, encode
 
 PREFIX = "robots_rfc:"
@@ -51,6 +52,9 @@ class RedisStore:
         self._redis.connection_pool.make_connection()  # rejects a bad option; connects to nothing
         scripts = map(self._redis.register_script, (_SAVE, _CLAIM, _RENEW, _RELEASE, _REST))
         self._save, self._claim, self._renew, self._release, self._rest = scripts
+
+    def is_cluster(self) -> bool:
+        return is_cluster(self._redis)
 
     def load(self, key: Key) -> Stored | None:
         pipeline = self._redis.pipeline(transaction=False)

@@ -6,7 +6,7 @@ but no further than requests may be held.
 """
 
 from collections import Counter
-from collections.abc import Collection, Sized
+from collections.abc import Sized
 
 from scrapy import Request
 
@@ -16,9 +16,9 @@ from ..protocol.origins import Origin
 class Backpressure:
     """Owns the count of the start requests that this run has queued."""
 
-    def __init__(self, limit: int, deferred: Collection[Origin]) -> None:
+    def __init__(self, limit: int) -> None:
         self._limit = max(limit, 1)
-        self._deferred = deferred
+        self.ignored: set[Origin] = set()  # sites that have been in trouble for a while
         self._by_origin: Counter[Origin | None] = Counter()
         self._total = 0
         self.ready: list[Sized] = []  # for each queue, what it may be able to give
@@ -33,5 +33,5 @@ class Backpressure:
     def applies(self) -> bool:
         if self._total < self._limit or any(self.ready):
             return False
-        # Deferred ones would keep it waiting for ever.
-        return self._total - sum(self._by_origin[origin] for origin in self._deferred) >= self._limit
+        # Their requests would keep it from ever reaching a healthy site.
+        return self._total - sum(self._by_origin[origin] for origin in self.ignored) >= self._limit

@@ -8,8 +8,6 @@ While a host has a delay:
   at the last moment. That grant lapses if it is not taken up, since a middleware may itself be waiting for
   a download from this host. It lasts longer than the delay, since a middleware may also be fetching the page by
   itself. It is made *firm* just before sending, and a firm one does not lapse.
-
-A host that has asked for a rest grants no turn until that is over, whether it has a delay or not.
 """
 
 import math
@@ -23,23 +21,22 @@ from ..crawl.store import Lease
 
 LAPSE = 1.0  # seconds beyond the delay
 
-FIRST_PAUSE = 1.0  # seconds of rest for a host that names none
-
 _CLOSED = -1  # in the place of a crawl's number
 _arrivals = count()
 _of_thread = threading.local()
 
 
-class Resting(Exception):
-    """The host began a rest while the request was in its download slot. It has not been sent."""
+class TurnedBack(Exception):
+    """Something changed while the request was in its download slot. It has not been sent."""
 
 
 class Turn:
     """One request's claim on a host's turn. It owns its rank and its lease, and knows the clock that it stands at."""
 
-    __slots__ = ("clock", "from_component", "lease", "rank")
+    __slots__ = ("clock", "from_component", "lease", "rank", "url")
 
-    def __init__(self, priority: float, *, from_component: bool = False) -> None:
+    def __init__(self, priority: float, *, from_component: bool = False, url: str = "") -> None:
+        self.url = url
         self.rank = (-priority, next(_arrivals))  # lower goes first
         self.from_component = from_component  # and not from the scheduler
         self.lease: Lease | None = None  # the same turn, among workers
@@ -68,7 +65,7 @@ class Turn:
 
 
 class HostClock:
-    """Owns a host's delay and rest, the end of its last download, and who has its turn."""
+    """Owns a host's delay, the end of its last download, who has its turn, and the pause that crawls share."""
 
     __slots__ = (
         "_claims",
@@ -76,14 +73,14 @@ class HostClock:
         "_downloads",
         "_due",
         "_lapses",
-        "_pause",
+        "_paused_until",
         "_queue",
-        "_rests_until",
         "_time",
         "_timer",
         "delay",
         "holder",
         "last",
+        "store_asked_at",
     )
 
     def __init__(self, time: TimeSource) -> None:
@@ -91,8 +88,9 @@ class HostClock:
         # By crawl and origin: when its rules were fetched, and their delay.
         self._delays: dict[tuple[int, str], tuple[float, float]] = {}
         self.delay = 0.0  # the longest of them
-        self.last = self._rests_until = -math.inf
-        self._pause = 0.0
+        self.last = -math.inf
+        self._paused_until = -math.inf
+        self.store_asked_at = -math.inf  # about other workers' pauses
         self.holder: Turn | None = None
         self._lapses = math.inf
         self._claims = self._downloads = 0
@@ -101,24 +99,24 @@ class HostClock:
         self._due = math.inf
 
     @property
-    def resting(self) -> bool:
-        return self._rests_until > self._time.now()
+    def pause_left(self) -> float:
+        return max(self._paused_until - self._time.now(), 0)
 
     @property
     def paced(self) -> bool:
         """Whether requests need a turn."""
-        return bool(self.delay) or self.resting
+        return bool(self.delay)
 
     @property
     def seconds_left(self) -> float:
         """Until the next turn, at least."""
         last = self._time.now() if self.holder or self._downloads else self.last
-        return max(max(last + self.delay, self._rests_until) - self._time.now(), 0)
+        return max(last + self.delay - self._time.now(), 0)
 
     @property
     def forgettable(self) -> bool:
         """A host without a delay is kept for a moment too: its robots.txt may be about to give it one."""
-        return not self._claims and self._time.now() > max(self.last + self.delay, self._rests_until, self.last + LAPSE)
+        return not self._claims and self._time.now() > max(self.last + max(self.delay, LAPSE), self._paused_until)
 
     def delays_of(self, crawl: int) -> dict[str, float]:
         return {origin: delay for (owner, origin), (_, delay) in self._delays.items() if owner == crawl}
@@ -135,24 +133,14 @@ class HostClock:
     def forget(self, crawl: int, *, was_last: bool) -> None:
         """A crawl has closed. Its delays bind the running ones until they have read the rules, but no later one."""
         if was_last:
-            self._rests_until, self._pause, self._delays = -math.inf, 0, {}
+            self._paused_until, self._delays = -math.inf, {}
             self._note_delays()
         for key in [key for key in self._delays if key[0] == crawl]:
             self._delays[_CLOSED, key[1]] = self._delays.pop(key)
 
-    def rest(self, seconds: float) -> None:
-        self._rests_until = max(self._rests_until, self._time.now() + seconds)
-        self._advance()
-
-    def next_pause(self, limit: float) -> float:
-        """Twice the last. But answers that come during a rest were on their way together, and count once."""
-        if not (self.resting and self._pause):
-            self._pause = min(max(2 * self._pause, 2 * self.delay, FIRST_PAUSE), limit)
-        return self._pause
-
-    def forgive(self) -> None:
-        if not self.resting:
-            self._pause = 0
+    def pause(self, seconds: float) -> None:
+        """Only a note for other crawls. Each keeps to it by itself, in ``backoff.py``."""
+        self._paused_until = max(self._paused_until, self._time.now() + seconds)
 
     def contacted(self, when: float) -> None:
         self.last = max(self.last, when)
@@ -179,6 +167,8 @@ class HostClock:
             awaited = turn.from_component and self.holder is not None and self._lapses < math.inf
             rank = (-math.inf, turn.rank[1]) if awaited else turn.rank
             heappush(self._queue, (not firm, rank, id(waiter), turn, waiter))
+            if awaited and self.holder and self.holder.url == turn.url:
+                self.holder.release()  # A middleware downloads the page in its request's place, as scrapy-poet does.
         self._advance()
         return waiter
 
@@ -203,7 +193,7 @@ class HostClock:
         """Grant the turn if it is due, and set the one timer for when it next will be."""
         while self._queue and self._queue[0][-1].done:
             heappop(self._queue)
-        while self._queue and not self.paced:  # a rest is over, or the delay has gone: nobody needs a turn
+        while self._queue and not self.paced:  # The delay has gone, so nobody needs a turn.
             heappop(self._queue)[-1].resolve(None)
         if self._queue and self.delay and self._free_at() <= self._time.now():
             lapsing, _, _, turn, waiter = heappop(self._queue)
@@ -216,7 +206,7 @@ class HostClock:
             self._timer = self._time.call_later(max(due - self._time.now(), 0), self._ring) if due < math.inf else None
 
     def _rested_at(self) -> float:
-        return math.inf if self._downloads and self.delay else max(self.last + self.delay, self._rests_until)
+        return math.inf if self._downloads and self.delay else self.last + self.delay
 
     def _free_at(self) -> float:
         return max(self._rested_at(), self._lapses if self.holder and self.delay else -math.inf)

@@ -1,120 +1,238 @@
-"""``ROBOTS_RFC_UNREACHABLE = "defer"``: keeping the requests of an unreachable site, and ending a crawl with them.
+"""The requests that wait for a site in trouble.
 
-They go back to a queue that skips their site. Under any other queue, they are held. Either way they are no work, nor
-is a new try at their robots.txt: once nothing else is left, the spider is idle. If it then closes, the requests that
-a next run will find stay where they are. The others fail first.
+While the site's time runs, the first few of its requests are held, and the gate leaves the others in the scheduler.
+When its next try is due, the held ones are let go, and make that try. Once its time is up, they go back to the
+scheduler too, and the gate lets them out again for each further try. A request that our queues would not keep fails
+then instead. ``giving_up.py`` decides when the others do.
 """
 
-from dataclasses import dataclass, field
-from functools import partial
-
-from scrapy import Request, signals
-from scrapy.exceptions import CloseSpider, DontCloseSpider
+import math
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from itertools import chain
 
 from ..crawl.context import CrawlContext
-from ..crawl.outcomes import is_robots_fetch
 from ..crawl.runtime import Timer, TimeSource, Waiter
+from ..crawl.trouble import DEAD_TIME, Trouble
 from ..protocol.origins import Origin
-from .gate import MIN_PAUSE, Gate
-from .tickets import Requeue, Ticket, Tickets
+from .gate import Gate
+from .tickets import Requeue, Ticket
 
-FINISH_REASON = "robots_deferred"
+STOP_GRACE = 5.0  # seconds for which a stop waits for the tries that its media downloads need
 
 
-@dataclass(slots=True)
-class _Deferral:
-    """One origin, from when it is found unreachable until it answers."""
+class Fate(Enum):
+    """What becomes of the requests of a site that is given up."""
 
-    timer: Timer | None = None  # for its next try
-    waiters: list[Waiter[None]] = field(default_factory=list)
-    failing: bool = False  # until its next try, requests that reach the middleware fail
+    LASTING_ONES_STAY = auto()
+    ALL_FAIL = auto()
+
+
+class Deferral:
+    """Owns the requests that wait for one site's robots.txt to come back, and the timer for its next try."""
+
+    for_rules = True
+    stops_site = True  # Otherwise only the requests that take one proxy wait.
+
+    def __init__(self, deferrals: "Deferrals", trouble: Trouble) -> None:
+        self.trouble = trouble
+        self.origins: set[Origin] = set()  # of the requests that have waited
+        self.waiters: dict[Ticket, Waiter[None]] = {}
+        self._deferrals = deferrals
+        self._gate = deferrals.gate
+        self._timer: Timer | None = None
+        self._sent_back = False
+        self._given_up = (-math.inf, Fate.ALL_FAIL)  # after which failure
+
+    @property
+    def seconds_left(self) -> float:
+        """Until a request may go on."""
+        return self.trouble.seconds_left
+
+    @property
+    def is_decided(self) -> bool:
+        """Its time is up, and no try is under way."""
+        return self.trouble.time_is_up and self.trouble.seconds_left > 0
+
+    @property
+    def fate(self) -> Fate | None:
+        """None unless it is given up. Each later try takes that back, since the crawl has evidently gone on."""
+        failed_at, fate = self._given_up
+        return fate if failed_at == self.trouble.failed_at else None
+
+    async def wait(self, ticket: Ticket, origin: Origin) -> bool:
+        """Keep the request until something changes. False if it is to fail instead."""
+        self.origins.add(origin)
+        if self._fails(ticket):
+            return False
+        if self._goes_back(ticket):
+            self._sent_back = True
+            self._update()
+            raise Requeue
+        waiter = self.waiters[ticket] = Waiter[None]()
+        self._update()
+        ticket.turn.release()
+        try:
+            await ticket.wait(waiter, for_rules=self.for_rules, for_site=self.stops_site)
+        finally:
+            del self.waiters[ticket]
+        return True
 
     def release(self) -> None:
-        waiters, self.waiters = self.waiters, []
-        for waiter in waiters:
-            waiter.resolve(None)
+        """Something has changed, so those that wait look again. The most urgent looks first."""
+        self._update()
+        for ticket in sorted(self.waiters, key=lambda ticket: ticket.turn.rank):
+            self.waiters[ticket].resolve(None)
+
+    def give_up(self, fate: Fate) -> None:
+        self._given_up = (self.trouble.failed_at, fate)
+        self.release()
+
+    def end(self) -> None:
+        self._cancel_timer()
+        for origin in self.origins:
+            self._gate.backpressure.ignored.discard(origin)
+            self._gate.open(origin)
+        self.origins.clear()
+        self.release()
+
+    def delays_stop(self, ticket: Ticket) -> bool:
+        """Whether the crawl is closing, and this is a download that would keep it open for too long."""
+        closing_for = self._deferrals.closing_for
+        if closing_for is None or ticket.from_scheduler:
+            return False
+        pause = self.trouble.seconds_left
+        return pause > 0 and min(closing_for, self.trouble.age) + pause > STOP_GRACE
+
+    def _fails(self, ticket: Ticket) -> bool:
+        if self.delays_stop(ticket):
+            return True
+        if not self.is_decided:
+            return False
+        if not (self.trouble.keeps_requests and self._gate.would_keep(ticket)):
+            return True
+        if self.fate is Fate.LASTING_ONES_STAY:
+            return not self._gate.is_lasting(ticket.request)
+        # Requests that wait for one proxy stay in memory, and must not fill it.
+        return self.fate is Fate.ALL_FAIL or not (self.stops_site or self._gate.is_roomy())
+
+    def _goes_back(self, ticket: Ticket) -> bool:
+        if not self._gate.would_keep(ticket):
+            return False
+        if not self.stops_site:
+            return self.fate is not None and self.is_decided
+        return self.is_decided or self._gate.is_shared or not self._gate.is_roomy()
+
+    def _update(self) -> None:
+        """Set the timer, and tell the gate whether the site's requests are to stay in the scheduler."""
+        self._cancel_timer()
+        seconds, trouble = self.seconds_left, self.trouble
+        if self.origins and 0 < seconds < math.inf:
+            self._timer = self._deferrals.time.call_later(seconds, self.release)
+        all_fail = self.is_decided and (self.fate is Fate.ALL_FAIL or not trouble.keeps_requests)
+        for origin in self.origins:
+            if seconds > 0 and self._sent_back and not all_fail:
+                self._gate.shut(origin, only_durable=self.is_decided and self.fate is not None)
+            else:
+                self._gate.open(origin)
+            if trouble.time_is_up or trouble.age >= DEAD_TIME:
+                self._gate.backpressure.ignored.add(origin)
+        if self.origins and trouble.time_is_up:
+            self._deferrals.on_time_up()
+
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
 
 
 class Deferrals:
-    """Owns the deferred origins, and when each is tried again."""
+    """Owns the table of all deferrals: those for a robots.txt, and those that ``backoff.py`` adds for pages."""
 
-    def __init__(self, context: CrawlContext, gate: Gate, tickets: Tickets, time: TimeSource) -> None:
-        self._scrapy, self._stats = context.scrapy, context.crawler.stats
-        self._gate, self._tickets, self._time = gate, tickets, time
-        self._origins: dict[Origin | None, _Deferral] = {}
-        self._any_failed = False
-        context.crawler.signals.connect(self._on_idle, signals.spider_idle)
+    def __init__(self, context: CrawlContext, gate: Gate, time: TimeSource) -> None:
+        self.gate = gate
+        self.time = time
+        self.on_time_up: Callable[[], None] = lambda: None
+        self._stats = context.crawler.stats
+        self._by_origin: dict[Origin, Deferral] = {}
+        self._of_pages: dict[str, list[Deferral]] = {}  # by host
+        self._closing_since: float | None = None
 
-    def __contains__(self, origin: object) -> bool:
-        return origin in self._origins
+    def __iter__(self) -> Iterator[Deferral]:
+        return chain(self._by_origin.values(), *self._of_pages.values())
 
-    async def wait(self, ticket: Ticket, origin: Origin, seconds: float) -> bool:
-        """Keep the request until the next try, in ``seconds``. False if it is to fail instead."""
-        if not ticket.can_go_back:  # its caller waits for it, so the spider would never be idle
+    @property
+    def closing_for(self) -> float | None:
+        return None if self._closing_since is None else self.time.now() - self._closing_since
+
+    def of(self, origin: Origin | None) -> Deferral | None:
+        """The one that keeps all of the origin's requests waiting."""
+        if origin is None:
+            return None
+        of_pages = (deferral for deferral in self._of_pages.get(origin.host, ()) if origin in deferral.origins)
+        stopping = (deferral for deferral in of_pages if deferral.stops_site or deferral.fate)
+        return next(stopping, None) or self._by_origin.get(origin)
+
+    def concerning(self, origin: Origin | None) -> Deferral | None:
+        """As ``of``, or else one that only some of the origin's requests have waited for."""
+        of_pages = self._of_pages.get(origin.host, ()) if origin else ()
+        return self.of(origin) or next((deferral for deferral in of_pages if origin in deferral.origins), None)
+
+    def is_pausing(self, host: str) -> bool:
+        return any(deferral.stops_site for deferral in self._of_pages.get(host, ()))
+
+    def holding(self, ticket: Ticket) -> Deferral | None:
+        """The one that the request waits for, or is making a try for."""
+        of_pages = (deferral for deferral in self._of_pages.get(ticket.host, ()) if ticket in deferral.waiters)
+        return next(of_pages, None) or self.of(ticket.origin)
+
+    async def wait_for_robots_txt(self, ticket: Ticket, origin: Origin, trouble: Trouble) -> bool:
+        """As ``Deferral.wait``."""
+        if trouble.time_is_up and not trouble.keeps_requests:
+            self.end(origin)
             return False
-        deferral = self._origins.setdefault(origin, _Deferral())
-        self._stats.set_value("robots_rfc/deferred", len(self._origins))
-        if not deferral.timer:
-            deferral.timer = self._time.call_later(max(seconds, MIN_PAUSE), partial(self._retry, origin))
-            self._gate.shut(origin, only_durable=deferral.failing)
-        if deferral.failing:
-            self._any_failed = True
-            return False
-        if self._gate.would_keep(ticket):
-            raise Requeue
-        deferral.waiters.append(waiter := Waiter[None]())
-        self._scrapy.wake()  # to see whether the spider is idle now
-        await ticket.wait_for_rules(waiter)
-        return True
+        if origin not in self._by_origin or self._by_origin[origin].trouble is not trouble:
+            self.end(origin)
+            self._by_origin[origin] = Deferral(self, trouble)
+            self._count()
+        return await self._by_origin[origin].wait(ticket, origin)
 
     def end(self, origin: Origin) -> None:
-        """The site has answered."""
-        if deferral := self._origins.pop(origin, None):
-            self._stats.set_value("robots_rfc/deferred", len(self._origins))
-            if deferral.timer:
-                deferral.timer.cancel()
-            self._gate.open(origin)
-            deferral.release()
+        """Nothing waits for the origin's robots.txt any more."""
+        if deferral := self._by_origin.pop(origin, None):
+            self._count()
+            deferral.end()
 
-    def are_all_that_is_left(self) -> bool:
-        scrapy = self._scrapy
-        if not (self._origins and scrapy.spider_is_done and all(map(self._is_no_work, scrapy.in_downloader))):
-            return False
-        if not self._gate.in_effect:
-            return not scrapy.has_queued_requests or self._tickets.jammed
-        return all(self._keeps(backlog.origin, durable=backlog.durable) for backlog in self._gate.backlogs())
+    def add(self, host: str, deferral: Deferral) -> None:
+        self._of_pages.setdefault(host, []).append(deferral)
+
+    def remove(self, host: str, deferral: Deferral) -> None:
+        self._of_pages[host].remove(deferral)
+        if not self._of_pages[host]:
+            del self._of_pages[host]
+        deferral.end()
+
+    def pauses(self) -> Iterator[tuple[str, float]]:
+        """Each host that has asked to be left alone, and until when."""
+        for origin, deferral in self._by_origin.items():
+            if not deferral.trouble.asks_too_much:
+                yield origin.host, deferral.trouble.not_before
+        for host, deferrals in self._of_pages.items():
+            for deferral in deferrals:
+                if deferral.stops_site and not deferral.trouble.asks_too_much:
+                    yield host, deferral.trouble.not_before
+
+    def note_closing(self) -> None:
+        """A stop does not sit out a pause."""
+        if self._closing_since is None:
+            self._closing_since = self.time.now()
+        for deferral in self:
+            if any(map(deferral.delays_stop, deferral.waiters)):
+                deferral.release()
 
     def close(self) -> None:
-        for deferral in self._origins.values():
-            if deferral.timer:
-                deferral.timer.cancel()
+        for deferral in self:
+            deferral.end()
 
-    def _is_no_work(self, request: Request) -> bool:
-        if ticket := self._tickets.get(request):
-            return ticket.is_waiting and ticket.can_go_back and self._keeps(ticket.origin, durable=False)
-        return is_robots_fetch(request)
-
-    def _keeps(self, origin: Origin | None, *, durable: bool) -> bool:
-        return origin in self._origins and (durable or not self._origins[origin].failing)
-
-    def _retry(self, origin: Origin) -> None:
-        deferral = self._origins[origin]
-        deferral.timer, deferral.failing = None, False
-        self._gate.open(origin)
-        deferral.release()
-
-    def _on_idle(self) -> None:
-        left = [backlog.durable for backlog in self._gate.backlogs()] if self._origins else []
-        left += [self._scrapy.queue_is_durable for _ in self._tickets.waiting()]
-        if not all(left):
-            self._time.call_later(0, self._give_up)  # by then, other handlers may have found more work
-            raise DontCloseSpider
-        if left or self._any_failed:
-            raise CloseSpider(FINISH_REASON)
-
-    def _give_up(self) -> None:
-        for origin, deferral in self._origins.items() if self.are_all_that_is_left() else ():
-            assert origin
-            deferral.failing = True
-            self._gate.shut(origin, only_durable=True)
-            deferral.release()
+    def _count(self) -> None:
+        self._stats.set_value("robots_rfc/deferred", len(self._by_origin))

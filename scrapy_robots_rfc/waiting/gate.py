@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, Protocol
-from weakref import WeakValueDictionary
+from weakref import WeakSet, WeakValueDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -37,12 +37,16 @@ class Queue(Protocol):
     """A scheduler's queue that asks the gate. The names are private, since the two classes are public."""
 
     _durable: bool  # it outlasts this run
+    _shared: bool  # other workers take from it, and it outlasts one that is killed
 
     def _reconsider(self, host: str) -> bool:
         """The host may no longer have to wait. False if it was not being skipped."""
 
     def _backlogs(self) -> Iterator[tuple[Origin | None, int]]:
         """All its requests, counted by origin where that is known."""
+
+    def _take_all(self, origin: Origin) -> list[Request]:
+        """Remove the origin's requests, for a crawl that is closing."""
 
 
 class Backlog(NamedTuple):
@@ -75,13 +79,15 @@ class Gate:
         self, context: CrawlContext, pacer: Pacer, cache: Cache, time: TimeSource, roomy: Callable[[], bool]
     ) -> None:
         self._context, self._pacer, self._cache, self._time = context, pacer, cache, time
-        self._roomy = roomy
+        self.is_roomy = roomy
+        self.is_shared = False  # A worker that is killed loses what it has taken, so it takes as few as it can.
+        self._unsaved: WeakSet[Request] = WeakSet()  # taken from memory, beside a queue that lasts
         self._queues: list[Queue] = []
         self._lines: dict[Origin | str, _Line] = {}
         self._just_taken: Counter[Origin] = Counter()  # in this turn of the reactor, so they have no ticket yet
         self._paused: dict[str, Timer] = {}  # hosts for which no request could be held
         self._shut: dict[Origin, bool] = {}  # True if only to durable queues
-        self.backpressure = Backpressure(context.config.max_held, self._shut)
+        self.backpressure = Backpressure(context.config.max_held)
         self.wake = context.scrapy.wake
         _by_crawler[id(context.crawler)] = self
 
@@ -95,6 +101,7 @@ class Gate:
 
     def attach(self, queue: Queue) -> None:
         self._queues.append(queue)
+        self.is_shared = queue._shared
 
     def origin_of(self, request: Request) -> Origin | None:
         """The origin that it would wait for."""
@@ -115,13 +122,16 @@ class Gate:
         line, taken = self._lines.get(origin), self._just_taken.get(origin, 0)
         if not (line or taken):
             return True
-        most = FOR_RULES if self._roomy() else 1
+        takes_few = self.is_shared and origin not in self.backpressure.ignored
+        most = FOR_RULES if self.is_roomy() and not takes_few else 1
         if taken and (taken >= most or self.is_paced(origin)):
             return False
         return not line or float(priority) > max(line.priorities) or line.priorities.total() + taken < most
 
-    def note_taken(self, origin: Origin | None) -> None:
+    def note_taken(self, request: Request, origin: Origin | None, *, durable: bool) -> None:
         """The engine takes all that it has room for before any of them reaches the middleware."""
+        if not durable and self._context.scrapy.queue_is_durable:
+            self._unsaved.add(request)
         if origin and (self.is_paced(origin) or not self._cache.has(origin)):
             if not self._just_taken:
                 self._time.call_later(0, self._end_turn)
@@ -143,7 +153,7 @@ class Gate:
 
     def hold_on(self, origin: Origin | None, copy: object) -> object:
         """What to keep so that an eviction costs the origin no fetch. ``copy`` is what this gave the last time."""
-        return self._cache.hold_on(origin, copy) if origin and self._roomy() else None
+        return self._cache.hold_on(origin, copy) if origin and self.is_roomy() else None
 
     # For tickets and deferrals.
 
@@ -155,6 +165,23 @@ class Gate:
         """Whether the request, if it went back to the scheduler, would stay there while its site must wait."""
         return self.in_effect and ticket.can_go_back and self.origin_of(ticket.request) == ticket.origin
 
+    def is_lasting(self, request: Request) -> bool:
+        """Whether the next run would find the request, if it went back to the scheduler."""
+        return self._context.scrapy.queue_is_durable and request not in self._unsaved
+
+    def keeps_back_other_sites(self) -> bool:
+        """Whether the downloader is full, while the scheduler has requests for a site that need not wait."""
+        scrapy = self._context.scrapy
+        if not scrapy.downloader_is_full:
+            return False
+        if not self.in_effect:
+            return scrapy.has_queued_requests
+        origins = (backlog.origin for backlog in self.backlogs())
+        return any(origin not in self._lines and origin not in self._shut for origin in origins)
+
+    def take_unsaved(self, origin: Origin) -> list[Request]:
+        return [request for queue in self._queues if not queue._durable for request in queue._take_all(origin)]
+
     @contextmanager
     def waiting(self, ticket: Ticket, for_rules: bool) -> Iterator[None]:
         if not (self.in_effect and (origin := ticket.origin)):
@@ -164,7 +191,7 @@ class Gate:
         line = self._lines.get(key) or self._lines.setdefault(key, _Line())
         line.priorities[priority] += 1
         if self.would_keep(ticket) and not ticket.turn.granted:
-            if len(line.returnable) >= MAX_IN_LINE:
+            if len(line.returnable) >= (1 if self.is_shared else MAX_IN_LINE):
                 _send_back(line)
             line.returnable.append(ticket)
         try:
@@ -196,8 +223,8 @@ class Gate:
             self._reconsider(origin.host)
 
     def open(self, origin: Origin) -> None:
-        self._shut.pop(origin, None)
-        self._reconsider(origin.host)
+        if self._shut.pop(origin, None) is not None:
+            self._reconsider(origin.host)
 
     def backlogs(self) -> Iterator[Backlog]:
         return (Backlog(*counted, queue._durable) for queue in self._queues for counted in queue._backlogs())

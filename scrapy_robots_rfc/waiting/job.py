@@ -1,17 +1,24 @@
-"""What a job keeps in JOBDIR beside Scrapy's queue: the host clocks, and the sums for the report."""
+"""What a job keeps in JOBDIR beside Scrapy's queue: what it knows of the hosts, and the sums for the report."""
 
 import atexit
 import pickle
 from base64 import b64decode
 from logging import ERROR, INFO
 from pathlib import Path
+from time import monotonic
+from time import time as unix_time
+from typing import Any
 
 from scrapy import Request, signals
 from scrapy.utils.request import request_from_dict
 
 from ..crawl import jobfile
 from ..crawl.context import CrawlContext
+from ..crawl.trouble import LONGEST_RETRY_AFTER
+from ..reporting.blocks import OUTAGE
 from ..reporting.text import counted
+from .backoff import BackOff
+from .deferrals import Deferrals
 from .pacer import Pacer
 
 
@@ -22,10 +29,15 @@ class Job:
     until the scheduler has saved them, so a run that is killed loses none.
     """
 
-    def __init__(self, jobdir: Path, context: CrawlContext, pacer: Pacer) -> None:
+    def __init__(
+        self, jobdir: Path, context: CrawlContext, pacer: Pacer, deferrals: Deferrals, back_off: BackOff
+    ) -> None:
         self._jobdir = jobdir
         self._context = context
         self._pacer = pacer
+        self._deferrals = deferrals
+        self._back_off = back_off
+        self._pauses: dict[str, float] = {}  # by host, in Unix time
         self._resumed = self._insured = False
         self._requests = self._load()
         context.crawler.signals.connect(self._resume, signals.spider_opened)
@@ -36,6 +48,8 @@ class Job:
             return []
         try:
             self._context.recorder.summary.restore(state["summary"])
+            self._context.answered.names.update(state.get("answered") or _known_sites(state))
+            self._pauses = {host: float(until) for host, until in state.get("pauses", {}).items()}
             saved = (pickle.loads(b64decode(text)) for text in state["requests"])
             requests = [request_from_dict(fields, spider=self._context.crawler.spider) for fields in saved]
             self._pacer.restore(state["clocks"])  # last, since other spiders share them
@@ -50,6 +64,9 @@ class Job:
         for request in self._requests:
             crawler.engine.crawl(request)
         self._requests = []
+        for host, until in self._pauses.items():
+            if until > unix_time() and self._context.config.backs_off:
+                self._back_off.resume(host, min(until - unix_time(), LONGEST_RETRY_AFTER))
         self._resumed = True
 
     def note_closing(self) -> None:
@@ -66,9 +83,29 @@ class Job:
         atexit.unregister(self._save_everything)
         if not self._resumed:  # a crawl that fails to open must leave the file as it is
             return
-        state = {"requests": [], "clocks": self._pacer.to_json(), "summary": self._context.recorder.summary.to_json()}
+        state = {
+            "requests": [],
+            "clocks": self._pacer.to_json(),
+            "pauses": self._running_pauses(),
+            "answered": sorted(self._context.answered.names),
+            "summary": self._context.recorder.summary.to_json(),
+        }
         try:
             jobfile.write(self._jobdir, state)
         except OSError as error:
             message = "Could not replace %s: %s. The queue is saved, but any requests in that file would resume again."
             self._context.log.say(ERROR, message, self._jobdir / jobfile.NAME, error)
+
+    def _running_pauses(self) -> dict[str, float]:
+        pauses: dict[str, float] = {}
+        for host, until in self._deferrals.pauses():
+            if until > monotonic():
+                pauses[host] = max(unix_time() + until - monotonic(), pauses.get(host, 0))
+        return pauses
+
+
+def _known_sites(state: dict[str, Any]) -> set[str]:
+    """Releases up to 0.2.0 kept no list of the sites that had answered. Their clocks and sums name some."""
+    delayed = {origin for clock in state["clocks"] for origin in clock["delays"]}
+    reported = {origin for origin, site in state["summary"]["sites"].items() if not site["fetch"].startswith(OUTAGE)}
+    return delayed | reported

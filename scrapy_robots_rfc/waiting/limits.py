@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
+from ..crawl.context import CrawlContext
 
 # What one worker holds of a queue that it shares with others, unless that queue skips the sites that must wait.
 SHARED_PER_HOST = 2
@@ -19,8 +19,7 @@ class Limits(NamedTuple):
 
 def limits_of(context: CrawlContext, *, skipping_queue: bool) -> Limits:
     held = per_host = context.config.max_held
-    # A few deferred requests would fill the downloader for good, and so end the run.
-    if context.scrapy.shares_queue and not (skipping_queue or context.config.defers):
+    if context.scrapy.shares_queue and not skipping_queue:
         concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 16
         held, per_host = min(held, SHARED_TIMES_CONCURRENCY * concurrency), SHARED_PER_HOST
-    return Limits(held, per_host, MAX_SLOW_FETCHES if context.scrapy.client.has_spare_connections else 0)
+    return Limits(held, per_host, context.uncounted_fetches)

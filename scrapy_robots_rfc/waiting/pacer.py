@@ -19,7 +19,7 @@ from ..protocol.origins import Origin
 from ..protocol.robots import Rules, delay_refusal
 from ..reporting.log import Log
 from ..settings import Config
-from .clocks import Clocks, HostClock, Turn
+from .clocks import Clocks, HostClock, Turn, TurnedBack
 
 T = TypeVar("T")
 
@@ -67,13 +67,20 @@ class Pacer:
         if not config.crawl_delay or config.exempts(origin.host):
             return 0
         covered = config.own_rules.cover(origin.host)
-        if asked > config.max_crawl_delay:
-            outcome = "it is skipped" if config.skips(asked) else "the limit is used instead"
-            outcome += ", but for what own rules allow" if config.skips(asked) and covered else ""
-            message = "%s asks for %g s between requests, more than ROBOTS_RFC_MAX_CRAWL_DELAY (%g s), so %s"
-            topic = "asked for too long a delay"
-            self._log.of_site(WARNING, topic, message, origin.name, asked, config.max_crawl_delay, outcome)
-        return min(asked, config.max_crawl_delay) if config.paces and (covered or not config.skips(asked)) else 0
+        if asked > config.longest_delay:
+            self._warn_of_long_delay(origin, asked, covered=covered)
+        if not config.paces or (config.skips(asked) and not covered):
+            return 0
+        return asked if config.max_crawl_delay is None else min(asked, config.max_crawl_delay)
+
+    def _warn_of_long_delay(self, origin: Origin, asked: float, *, covered: bool) -> None:
+        config = self._config
+        outcome = "it is skipped" if config.skips(asked) else "the limit is used instead"
+        if config.skips(asked) and covered:
+            outcome += ", but for what own rules allow"
+        message = "%s asks for %g s between requests, more than ROBOTS_RFC_MAX_CRAWL_DELAY (%g s), so %s"
+        topic = "asked for too long a delay"
+        self._log.of_site(WARNING, topic, message, origin.name, asked, config.longest_delay, outcome)
 
     def contacted(self, origin: Origin, age: float) -> None:
         """Another run or worker fetched the origin's robots.txt ``age`` seconds ago."""
@@ -98,11 +105,16 @@ class Pacer:
             if clock.paced:
                 await self._take(turn, origin, clock, wait)
             clock.begin_download()
+            sent = True
             try:
                 return await download()
+            except TurnedBack:
+                sent = False
+                raise
             finally:
                 clock.end_download()
-                self._restart(turn, clock)
+                if sent:
+                    self._restart(turn, clock)
         finally:
             turn.release()
 
@@ -134,7 +146,7 @@ class Pacer:
     async def _take(self, turn: Turn, origin: Origin, clock: HostClock, wait: Wait) -> None:
         """Get a firm turn, with other workers too."""
         await wait(clock.ask(turn, firm=True))
-        while clock.paced and not turn.granted:  # all were let go, and a new delay or rest has come since
+        while clock.paced and not turn.granted:  # all were let go, and a new delay has come since
             await wait(clock.ask(turn, firm=True))
         needs_lease = clock.delay and not turn.lease
         if needs_lease and (lease := self._store and self._store.lease(f"turn:{origin.host}", clock.delay)):
@@ -155,7 +167,7 @@ class Pacer:
         ]
 
     def restore(self, saved: list[dict[str, Any]]) -> None:
-        limit = max(self._config.max_crawl_delay, self._config.own_rules.longest_delay)
+        limit = max(self._config.longest_delay, self._config.own_rules.longest_delay)
         for fields in saved if self._config.paces else ():
             clock = self.clock(fields["host"])
             clock.contacted(self._time.now() - max(unix_time() - fields["last"], 0))

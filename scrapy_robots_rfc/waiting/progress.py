@@ -2,14 +2,13 @@
 
 import math
 from collections import Counter
-from collections.abc import Container
 from logging import INFO, WARNING
 from typing import NamedTuple
 
 from ..crawl.context import CrawlContext
 from ..crawl.runtime import Timer, TimeSource
-from ..protocol.origins import Origin
 from ..reporting.text import counted, duration, loggable
+from .deferrals import STOP_GRACE, Deferrals
 from .gate import Gate
 from .pacer import Pacer
 from .tickets import Tickets
@@ -47,11 +46,11 @@ class Progress:
         tickets: Tickets,
         gate: Gate,
         pacer: Pacer,
-        deferred: Container[Origin | None],
+        deferrals: Deferrals,
         time: TimeSource,
     ) -> None:
         self._context, self._log = context, context.log
-        self._tickets, self._gate, self._pacer, self._deferred, self._time = tickets, gate, pacer, deferred, time
+        self._tickets, self._gate, self._pacer, self._deferrals, self._time = tickets, gate, pacer, deferrals, time
         self._interval = context.crawler.settings.getfloat("LOGSTATS_INTERVAL")
         self._download_delay = context.crawler.settings.getfloat("DOWNLOAD_DELAY")
         self._timer: Timer | None = None
@@ -94,10 +93,10 @@ class Progress:
         slowest, downloads = self._slowest(hosts), counted(hosts.total(), "download")
         if slowest.seconds_left and now + slowest.seconds_left / 2 > self._promised_end + _MUCH_LONGER:
             self._promised_end = now + slowest.seconds_left
-            cause = f"the {'delay' if slowest.delay else 'rest'} that {slowest.host} asks for"
+            cause = f"the delay that {slowest.host} asks for"
             self._log.say(INFO, _STOPPING, downloads, f"about {duration(slowest.seconds_left)}", cause)
         elif self._promised_end == -math.inf and now > self._closing_since + _QUICK_LOOKUP:
-            self._promised_end, longest = now, duration(config.timeout + config.hold_timeout)
+            self._promised_end, longest = now, duration(config.timeout + STOP_GRACE)
             self._log.say(INFO, _STOPPING, downloads, f"up to {longest}", f"{slowest.host}'s robots.txt")
         return True
 
@@ -115,8 +114,11 @@ class Progress:
         slowest = self._count(hosts := self._backlogs())
         if not hosts:
             return
-        pace = f"at a delay of {slowest.delay:g} s" if slowest.delay else "after a rest that it asked for"
-        why = f"{pace}, about {duration(slowest.seconds_left)} left" if slowest.seconds_left else "for its robots.txt"
+        why = "for its robots.txt"
+        if self._deferrals.is_pausing(slowest.host):
+            why = "until it stops refusing pages"
+        elif slowest.delay:
+            why = f"at a delay of {slowest.delay:g} s, about {duration(slowest.seconds_left)} left"
         message = "Waiting: %s on %s. The slowest is %s, with %s %s"
         arguments = [counted(hosts.total(), "request"), counted(len(hosts), "host"), slowest.host]
         arguments += [f"{slowest.backlog:,} waiting", why]
@@ -130,7 +132,7 @@ class Progress:
         waiting = list(self._tickets.waiting())
         hosts, origins = Counter(ticket.host for ticket in waiting), {ticket.origin for ticket in waiting}
         for origin, size, _ in self._gate.backlogs():
-            if origin and (origin in origins or origin in self._deferred or self._gate.is_paced(origin)):
+            if origin and (origin in origins or self._deferrals.of(origin) or self._gate.is_paced(origin)):
                 hosts[origin.host] += size
         return hosts
 

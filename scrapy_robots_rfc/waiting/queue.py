@@ -23,6 +23,8 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
     It owns the list of the lanes that it skips. Without the middleware, there are none.
     """
 
+    _shared = False
+
     def __init__(
         self,
         crawler: Crawler,
@@ -103,6 +105,13 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
     def _backlogs(self) -> Iterator[tuple[Origin | None, int]]:
         return ((lane.origin, lane.size) for lane in self._lanes.by_name.values())
 
+    def _take_all(self, origin: Origin) -> list[Request]:
+        requests = []
+        for lane in [lane for lane in self._lanes.by_name.values() if lane.origin == origin]:
+            while lane:
+                requests.append(self._lanes.pop(lane))
+        return list(filter(None, requests))
+
     def _first(self) -> Lane | None:
         while (lane := self._rotation.first()) and lane.origin and not self._admits(lane.origin, lane.priority):
             if not lane.sorted and self._gate and self._gate.is_shut(lane.origin):
@@ -118,7 +127,7 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         if origin != lane.origin and not self._admits(origin, request.priority):
             return False
         lane.rules = gate.hold_on(lane.origin, lane.rules)
-        gate.note_taken(origin)
+        gate.note_taken(request, origin, durable=self._durable)
         return True
 
     def _admits(self, origin: Origin | None, priority: int) -> bool:

@@ -6,17 +6,20 @@ urgent request that its own gate admits, wherever that is. docs/formats.md has t
 """
 
 import math
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from operator import itemgetter
 from time import monotonic
 from typing import Any
 
-from scrapy import Request, Spider
+from scrapy import Request, Spider, signals
 from scrapy.utils.misc import load_object
 from scrapy.utils.request import request_from_dict
 
+from ..crawl.context import CrawlContext
 from ..protocol.origins import Origin, origin_of
+from ..stores.cluster import is_cluster
 from .gate import Gate
 
 INDEX = ":robots_rfc:1"  # the format's version
@@ -60,10 +63,28 @@ for _, origin in ipairs(redis.call('ZRANGE', KEYS[2], 0, -1)) do
 end
 return sizes
 """
+# ARGV: origins that have a set.
+_REINDEX = """
+for _, origin in ipairs(ARGV) do index(origin) end
+"""
 _CLEAR = """
 for _, origin in ipairs(redis.call('ZRANGE', KEYS[2], 0, -1)) do redis.call('DEL', aside(origin)) end
 redis.call('DEL', KEYS[1], KEYS[2])
 """
+
+
+class _AnsweredInRedis:
+    """The origins that have answered any worker. It owns nothing."""
+
+    def __init__(self, server: Any, key: str) -> None:
+        self._server = server
+        self.key = key
+
+    def add(self, name: str) -> None:
+        self._server.sadd(self.key, name)
+
+    def __contains__(self, name: str) -> bool:
+        return bool(self._server.sismember(self.key, name))
 
 
 class RobotsRedisQueue:
@@ -72,9 +93,16 @@ class RobotsRedisQueue:
     It owns this worker's view of the index. Without the middleware, it takes requests from every set.
     """
 
+    _shared = True
+
     def __init__(self, server: Any, spider: Spider, key: str, serializer: Any = None) -> None:
         self._plain = load_object("scrapy_redis.queue.PriorityQueue")(server, spider, key, serializer)
         self.server, self.spider, self.key, self.serializer = server, spider, self._plain.key, self._plain.serializer
+        if is_cluster(server):
+            raise ValueError(
+                "RobotsRedisQueue needs a Redis that is not in cluster mode, since it moves requests between keys in "
+                "one step. Use a single server, or remove SCHEDULER_QUEUE_CLASS to get scrapy-redis's own queue."
+            )
         if (kind := _text(server.type(self.key))) not in ("zset", "none"):
             raise ValueError(
                 f"The Redis key {self.key} is a {kind}, as scrapy-redis's FifoQueue and LifoQueue make it, and "
@@ -85,12 +113,18 @@ class RobotsRedisQueue:
         self._keys = [self.key, self.key + INDEX]
         scripts = (server.register_script(_HEAD + script) for script in (_SET_ASIDE, _POP, _SIZES, _CLEAR))
         self._set_aside, self._pop, self._sizes, self._clear = scripts
+        self._reindex = server.register_script(_HEAD + _REINDEX)
+        self._answered = _AnsweredInRedis(server, f"{self._keys[1]}:answered")
         self._ready: dict[Origin, float] = {}  # with their scores, which are negated priorities
         self._skipped: dict[str, dict[Origin, float]] = {}  # by host
         self._refreshed = -math.inf
+        self._may_have_strays = False  # Requests have come or gone since the index was last rebuilt.
+        self._rebuild_index()
         self._gate = Gate.of(spider.crawler)
         if self._gate:
             self._gate.attach(self)
+            CrawlContext.of(spider.crawler).answered.shared = self._answered
+        spider.crawler.signals.connect(self._end_job, signals.spider_closed)
 
     def push(self, request: Request) -> None:
         gate = self._gate
@@ -103,11 +137,12 @@ class RobotsRedisQueue:
     def pop(self, timeout: float = 0) -> Request | None:
         """Like scrapy-redis's priority queue, it never blocks."""
         request = self._take()
+        self._may_have_strays = self._may_have_strays or request is not None
         if request is None or not self._gate:
             return request
         origin = self._gate.origin_of(request)
         if self._admits(origin, request.priority):
-            self._gate.note_taken(origin)
+            self._gate.note_taken(request, origin, durable=self._durable)
             return request
         self.push(request)
         self._sort_batch(self._gate)
@@ -115,10 +150,19 @@ class RobotsRedisQueue:
         return None
 
     def clear(self) -> None:
+        self._rebuild_index()
         self._clear(self._keys)
+        self.server.delete(self._answered.key)
 
     def __len__(self) -> int:
-        return sum(size for _, size in self._backlogs())
+        """Redis may evict the index, so a crawl does not end on its word alone."""
+        size = sum(size for _, size in self._backlogs())
+        if size or not self._may_have_strays:
+            return size
+        self._rebuild_index()
+        if (size := len(self)) and self._gate:
+            self._gate.wake()
+        return size
 
     # For the gate.
 
@@ -130,6 +174,24 @@ class RobotsRedisQueue:
     def _backlogs(self) -> Iterator[tuple[Origin | None, int]]:
         sizes = self._sizes(self._keys)
         return ((origin_of(_text(name)), size) for name, size in zip(sizes[::2], sizes[1::2], strict=True) if size)
+
+    def _take_all(self, origin: Origin) -> list[Request]:
+        key = f"{self._keys[1]}:{origin.name}"
+        members, _ = self.server.pipeline().zrange(key, 0, -1).delete(key).execute()
+        return list(map(self._decode, members))
+
+    def _rebuild_index(self) -> None:
+        prefix = f"{self._keys[1]}:"
+        pattern = re.sub(r"[][*?\\]", r"\\\g<0>", prefix) + "*://*"
+        origins = [_text(key).removeprefix(prefix) for key in self.server.scan_iter(match=pattern, count=10_000)]
+        for start in range(0, len(origins), BATCH):
+            self._reindex(self._keys, origins[start : start + BATCH])
+        self._may_have_strays = False
+        self._refreshed = -math.inf
+
+    def _end_job(self) -> None:
+        if not len(self):
+            self.server.delete(self._answered.key)
 
     def _take(self) -> Request | None:
         if monotonic() > self._refreshed + REFRESH:
@@ -166,6 +228,7 @@ class RobotsRedisQueue:
 
     def _move(self, requests: list[tuple[Origin, float, bytes]], *, from_queue: bool) -> None:
         flat = [part for origin, score, data in requests for part in (origin.name, score, data)]
+        self._may_have_strays = True
         self._set_aside(self._keys, [int(from_queue), *flat])
         for origin, score, _ in requests:
             known = self._skipped.get(origin.host, {}).pop(origin, math.inf)

@@ -29,6 +29,7 @@ class Requeuer:
         self._gate = gate
         self._dequeued: WeakSet[Request] = WeakSet()
         self._returned: WeakSet[Request] = WeakSet()
+        self._sent_back: WeakSet[Request] = WeakSet()
         self._listening = False
         self._queues: set[tuple[str | None, int]] = set()
 
@@ -52,7 +53,11 @@ class Requeuer:
         if not request.dont_filter:  # the duplicate filter has seen it
             request.meta[REFILTER] = request.dont_filter = True
         self._returned.add(request)
+        self._sent_back.add(request)
         return request
+
+    def has_sent_back(self, request: Request) -> bool:
+        return request in self._sent_back
 
     def restore(self, request: Request) -> None:
         """Take off the marks of an earlier way through the downloader, in this run or another."""

@@ -39,7 +39,7 @@ Invariants
 
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import IntEnum, auto
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -50,7 +50,7 @@ from scrapy.http.request import NO_CALLBACK
 from ..crawl.internals import Send
 from ..crawl.runtime import Stopping, Timer, TimeSource, Waiter
 from ..protocol.origins import Origin
-from .clocks import Resting, Turn
+from .clocks import Turn, TurnedBack
 from .limits import Limits
 
 T = TypeVar("T")
@@ -93,6 +93,10 @@ class Requeue(BaseException):
     """
 
 
+class StartOver(Requeue):
+    """The request passes the middlewares anew, even if it did not come from the scheduler."""
+
+
 class Admission(NamedTuple):
     """What an allowing verdict was given for."""
 
@@ -104,6 +108,7 @@ class Admission(NamedTuple):
     cache_only: bool = False  # Scrapy's HTTP cache may answer it, but the site may not be asked
     provisional: bool = False  # the other middlewares may see it, but it is judged only after them
     proof: dict[str, Any] | None = None  # for its response; None if there was no verdict
+    receipt: Any = None  # by which the cache tells whether the verdict still holds
 
     def covers(self, url: str, agent: str) -> bool:
         return self.url == url and self.agent == agent and not self.provisional
@@ -133,17 +138,24 @@ class Ticket:
     """Owns one request's state, its admission, and its claim on its host's turn. Leaving ``with`` closes it."""
 
     __slots__ = (
+        "_dont_retry",
         "_tickets",
         "_waiter",
         "admission",
         "from_scheduler",
+        "ignores_pause",
         "origin",
+        "own_meta_keys",
+        "own_proxy",
         "refused",
         "request",
+        "retries_before",
         "sent",
         "state",
         "turn",
         "was_held",
+        "was_probe",
+        "withdrawal",
     )
 
     def __init__(self, tickets: "Tickets", request: Request, *, from_scheduler: bool) -> None:
@@ -153,13 +165,25 @@ class Ticket:
         self.from_scheduler = from_scheduler
         self.state = JUDGING
         self.admission: Admission | None = None
-        self.turn = Turn(request.priority, from_component=request.callback is NO_CALLBACK)
+        self.turn = Turn(request.priority, from_component=request.callback is NO_CALLBACK, url=request.url)
         self.origin: Origin | None = None
         self.refused = self.sent = self.was_held = False
+        self.own_meta_keys = tuple(request.meta)  # before the other middlewares add theirs
+        self._dont_retry = False
+        self.withdrawal: Requeue | None = None  # to be raised once the middlewares have heard that it is not sent
+        # The rest is for backoff.py.
+        self.own_proxy = request.meta.get("proxy")
+        self.ignores_pause = self.was_probe = False
+        self.retries_before: int | None = None  # set if its retry is to be free
 
     @property
     def host(self) -> str:
         return self.origin.host if self.origin else ""
+
+    @property
+    def number(self) -> int:
+        """No other ticket has it."""
+        return self.turn.rank[1]
 
     @property
     def is_waiting(self) -> bool:
@@ -187,6 +211,15 @@ class Ticket:
         first, self.refused = not self.refused, True
         return first
 
+    def forbid_retries(self) -> None:
+        """For as long as the request is with the middlewares."""
+        if "dont_retry" not in self.request.meta:
+            self.request.meta["dont_retry"] = self._dont_retry = True
+
+    def permit_retries(self) -> None:
+        if self._dont_retry:
+            self.request.meta.pop("dont_retry", None)
+
     def admit(self, admission: Admission) -> Admission:
         # Thousands can be released at once, and would keep the other sites out of the downloader. The scheduler
         # is fairer. But a request that has its host's turn is no crowd, and the next one waits for it.
@@ -196,8 +229,10 @@ class Ticket:
         self._move(ADMITTED)
         return admission
 
-    async def wait(self, waiter: Waiter[T], patience: float = 0, *, for_rules: bool = False) -> T:
-        """Wait, and be held once ``patience`` seconds have passed."""
+    async def wait(
+        self, waiter: Waiter[T], patience: float = 0, *, for_rules: bool = False, for_site: bool = True
+    ) -> T:
+        """Wait, and be held once ``patience`` seconds have passed. Unless ``for_site``, it holds up no other."""
         if waiter.done:
             return await waiter
         if self.state in (JUDGING, ADMITTED):
@@ -206,7 +241,7 @@ class Ticket:
         if patience > 0 and self.state is WAITING:
             timer = self._tickets.time.call_later(patience, self.hold)
         try:
-            with self._tickets.watcher.waiting(self, for_rules):
+            with self._tickets.watcher.waiting(self, for_rules) if for_site else nullcontext():
                 return await self._suspend(waiter, hold=not timer)
         finally:
             if timer:
@@ -226,7 +261,7 @@ class Ticket:
                 self._move(DOWNLOADING)
             self.sent = True
             return await send(request)
-        except Resting:
+        except TurnedBack:
             self.sent = False
             raise
         finally:
@@ -317,7 +352,7 @@ class Tickets:
 
     def uncounted(self) -> int:
         """How many of the downloader's requests do not count against CONCURRENT_REQUESTS."""
-        return self.held + self._slow_fetches
+        return self.held + min(self._slow_fetches, self.limits.slow_fetches)
 
     @property
     def any_with_middlewares(self) -> bool:
@@ -335,10 +370,9 @@ class Tickets:
 
         def stop_counting() -> None:
             nonlocal slow
-            if self._slow_fetches < self.limits.slow_fetches:
-                slow = True
-                self._slow_fetches += 1
-                self.engine.wake()
+            slow = True
+            self._slow_fetches += 1
+            self.engine.wake()
 
         timer = self.time.call_later(SLOW_FETCH, stop_counting)
         try:

@@ -207,7 +207,7 @@ def test_bad_input_exits_with_2_and_names_the_cause(check, stdin, options, cause
 @pytest.mark.parametrize(
     ("body", "code", "what"),
     [
-        (gzip.compress(PRIVATE.encode()), 2, "a gzip file"),
+        (gzip.compress(b"\0\1"), 2, "a gzip file"),
         (b"{\\rtf1\\ansi\n\\f0 User-agent: *\\\nDisallow: /private}", 2, "rich text"),
         (b"<!DOCTYPE html><title>Not found</title>", 2, "an HTML page"),
         (b"http://h/a\nhttp://h/b\n", 0, "no line that a crawler reads"),

@@ -32,7 +32,7 @@ SIGNATURES = {
     "RobotsMiddleware.from_crawler": "crawler",
     "RobotsMiddleware.process_request": "self, request",
     "RobotsTxt.for_agent": "self, agent",
-    "RobotsTxt.parse": "body, dialect='rfc9309', max_bytes=512000",
+    "RobotsTxt.parse": "body, dialect='rfc9309', max_bytes=None",
     "RobotsTxt.records": "self, key",
     "Rules.check": "self, url",
     "Rules.usage": "self, url",
@@ -45,14 +45,14 @@ DEFAULTS = {
     "DIALECT": "rfc9309",
     "CACHE_TTL": 86_400,
     "CACHE_SIZE": 10_000,
-    "MAX_BYTES": 512_000,
-    "TIMEOUT": 30,
+    "MAX_BYTES": 4_000_000,
+    "TIMEOUT": 180,
     "DENY_STATUSES": [],
-    "HOLD_TIMEOUT": 30,
-    "UNREACHABLE": "deny",
+    "HOLD_TIMEOUT": None,
+    "UNREACHABLE": "wait",
     "MAX_HELD": 10_000,
     "CRAWL_DELAY": True,
-    "MAX_CRAWL_DELAY": 60,
+    "MAX_CRAWL_DELAY": None,
     "LONG_DELAY": "clamp",
     "DRY_RUN": False,
     "EXEMPT_HOSTS": [],
@@ -62,8 +62,8 @@ DEFAULTS = {
     "STATS_LIMIT": 100,
     "STORE": None,
     "FETCH_META": [],
-    "BROWSER": "pages",
-    "RETRY_AFTER": False,
+    "BROWSER": "all",
+    "RETRY_AFTER": True,
     "OWN_RULES": {},
     "ARCHIVE": None,
 }
@@ -98,6 +98,13 @@ def test_a_spider_can_ask_each_released_question(question):
 
 def test_each_released_setting_is_accepted_and_has_its_default():
     assert read_config(Settings({f"ROBOTS_RFC_{name}": value for name, value in DEFAULTS.items()})) == Config()
+
+
+def test_the_defaults_of_earlier_releases_are_still_accepted():
+    old = {"MAX_BYTES": 512_000, "TIMEOUT": 30, "HOLD_TIMEOUT": 30, "UNREACHABLE": "deny", "MAX_CRAWL_DELAY": 60}
+    old |= {"BROWSER": "pages", "RETRY_AFTER": False}
+    config = read_config(Settings({f"ROBOTS_RFC_{name}": value for name, value in old.items()}))
+    assert {name: getattr(config, name.lower()) for name in old} == old
 
 
 def test_a_refusal_keeps_the_path_that_pickles_name():

@@ -16,7 +16,7 @@ from scrapy_robots_rfc.protocol.changes import change_between, terms_of
 from scrapy_robots_rfc.protocol.compression import UndecodableBody, codings_of, decompress
 from scrapy_robots_rfc.protocol.dialect import profile_of
 from scrapy_robots_rfc.protocol.directives import read_directives
-from scrapy_robots_rfc.protocol.encoding import MAX_BYTES, charset_of, with_lf
+from scrapy_robots_rfc.protocol.encoding import charset_of, with_lf
 from scrapy_robots_rfc.protocol.lines import read_source
 from scrapy_robots_rfc.protocol.lint import lint
 from scrapy_robots_rfc.protocol.lint.own import first_problem
@@ -69,7 +69,7 @@ def robots_txt(data):
 
 def lint_findings(data):
     charset, body = first_line_and_rest(data)
-    for limit in (MAX_BYTES, 60):
+    for limit in (512_000, 60):
         assert all(finding.line_number > 0 for finding in lint(body, limit, charset_of(body, charset)))
 
 

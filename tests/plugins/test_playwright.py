@@ -145,8 +145,8 @@ PARTS = '<iframe src="/private/frame"></iframe><img src="/private/image"><script
 @pytest.mark.parametrize(
     ("settings", "fetched"),
     [
-        ({}, ["/private/data", "/private/image"]),
-        ({"ROBOTS_RFC_BROWSER": "all"}, []),
+        ({}, []),
+        ({"ROBOTS_RFC_BROWSER": "pages"}, ["/private/data", "/private/image"]),
         ({"ROBOTS_RFC_BROWSER": "off"}, ["/private/data", "/private/frame", "/private/image"]),
         ({"ROBOTS_RFC_DRY_RUN": True}, ["/private/data", "/private/frame", "/private/image"]),
     ],
@@ -157,7 +157,18 @@ async def test_the_setting_says_which_parts_of_a_page_are_judged(serve, browser,
     site = serve(PRIVATE, {"/": PARTS})
     crawl = await Crawl([page(site.url, ("evaluate", "fetch('/private/data').catch(() => 0)"))], **browser, **settings)
     assert (sorted(private(site)), "/a.js" in site.paths, crawl.fetched) == (fetched, True, site.urls("/"))
-    assert crawl.stats.get("robots_rfc/dry_run/rule", 0) == ("ROBOTS_RFC_DRY_RUN" in settings)
+    assert crawl.stats.get("robots_rfc/dry_run/rule", 0) == 3 * ("ROBOTS_RFC_DRY_RUN" in settings)
+
+
+@crawls
+async def test_blocked_scripts_and_data_get_one_warning_for_each_site(serve, browser, caplog):
+    pictures = serve(PRIVATE, {"/": '<img src="/private/image">'})
+    data = serve(PRIVATE, {f"/page/{n}": '<script src="/private/a.js?token=t0p"></script>' for n in range(2)})
+    fetching = ("evaluate", "fetch('/private/data').catch(() => 0)")
+    crawl = await Crawl([page(pictures.url), *(page(url, fetching) for url in data.numbered(2))], **browser)
+    assert (private(pictures), private(data), len(crawl.fetched)) == ([], [], 3)
+    (warning,) = logged(caplog, "WARNING")
+    assert (data.url in warning, "ROBOTS_RFC_BROWSER" in warning, "t0p" in warning) == (True, True, False)
 
 
 @crawls

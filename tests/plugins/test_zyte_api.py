@@ -11,6 +11,7 @@ from ..support.crawling import Crawl, crawls, logged
 from ..support.sites import PRIVATE, ROBOTS, delayed, depending, hang_up, redirect, reply, smallest_gap
 
 NEEDS = ["scrapy_zyte_api"]
+ZYTE_KEYS = ("zyte_api", "zyte_api_automap")
 KEY = "0123456789abcdef0123456789abcdef"
 
 
@@ -29,6 +30,10 @@ def get(url, follow):
 def api(serve):
     def extract(handler):
         site.queries.append(query := json.loads(handler.body))
+        if site.forbids:
+            problem = {"type": "/download/domain-forbidden", "title": "Domain Forbidden", "status": 451}
+            reply(json.dumps(problem), 451, Content_Type="application/problem+json")(handler)
+            return
         url, status, headers, body = get(query["url"], query.get("followRedirect", True))
         result = {"url": url, "statusCode": status, **({"session": query["session"]} if "session" in query else {})}
         if query.get("browserHtml"):
@@ -39,7 +44,7 @@ def api(serve):
         reply(json.dumps(result), Content_Type="application/json")(handler)
 
     site = serve(routes={"/extract": extract}, host="127.0.0.99")
-    site.queries = []
+    site.queries, site.forbids = [], False
     site.settings = {"ADDONS": {"scrapy_zyte_api.Addon": 500}, "ZYTE_API_KEY": KEY, "ZYTE_API_URL": f"{site.url}/"}
     return site
 
@@ -112,14 +117,31 @@ async def test_a_crawl_runs_whose_sessions_begin_at_another_page_of_the_site(ser
     assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (site.urls("/a"), ["rule"], False)
 
 
+@pytest.mark.parametrize(
+    "meta", [{}, {"zyte_api_automap": {"geolocation": "IE"}}, {"zyte_api": {"httpResponseBody": True}}], ids=str
+)
 @crawls
-async def test_a_redirect_that_the_api_follows_is_withheld_and_the_remedy_works(serve, api, caplog):
+async def test_redirects_are_left_to_scrapy(serve, api, meta):
+    site = serve(PRIVATE, {"/go": redirect("/private"), "/old": redirect("/new")})
+    crawl = await Crawl([{"url": url, "meta": meta} for url in site.urls("/go", "/old")], **api.settings)
+    assert (sorted(site.pages), crawl.fetched, crawl.reasons) == (["/go", "/new", "/old"], site.urls("/new"), ["rule"])
+    assert {key: value for key, value in crawl.spider.responses[0].meta.items() if key in ZYTE_KEYS} == meta
+
+
+@pytest.mark.parametrize("params", [{"followRedirect": True}, {"browserHtml": True}], ids=str)
+@crawls
+async def test_a_redirect_that_the_api_follows_all_the_same_is_withheld(serve, api, caplog, params):
     site = serve(PRIVATE, {"/go": redirect("/private")})
-    crawl = await Crawl(site.urls("/go", "/a"), **api.settings)
+    crawl = await Crawl(site.urls("/go", "/a"), ZYTE_API_AUTOMAP_PARAMS=params, **api.settings)
     assert (crawl.fetched, crawl.reasons, crawl.stats["robots_rfc/withheld"]) == (site.urls("/a"), ["rule"], 1)
     (warning,) = logged(caplog, "WARNING")
-    assert f"{site.url}/private" in warning
-    assert "ZYTE_API_AUTOMAP_PARAMS = {'followRedirect': False}" in warning
-    site.log.clear()
-    crawl = await Crawl(site.urls("/go"), ZYTE_API_AUTOMAP_PARAMS={"followRedirect": False}, **api.settings)
-    assert (site.pages, crawl.reasons, "robots_rfc/withheld" in crawl.stats) == (["/go"], ["rule"], False)
+    assert (f"{site.url}/private" in warning, "followRedirect" in warning) == (True, True)
+    assert not any(query.get("followRedirect") is False for query in api.queries)
+
+
+@crawls
+async def test_a_domain_that_the_api_forbids_ends_the_crawl_as_the_plugin_means_it_to(serve, api):
+    api.forbids, site = True, serve()
+    crawl = await Crawl(site.numbered(3), **api.settings)
+    assert (crawl.stats["finish_reason"], len(api.queries), site.log) == ("failed_forbidden_domain", 1, [])
+    assert [error.status for error in crawl.errors] == [451] * 3

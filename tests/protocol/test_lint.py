@@ -96,7 +96,7 @@ MISTAKES = [
     ("User-agent: *\n\ufeffDisallow: /a", 2, "stray-bom"),
     ("\n<!DOCTYPE html>\n<p>allow: me", 2, "html-page"),
     ("User-agent: * Disallow: /a", 1, "run-on-line"),
-    ("User-agent: *\nCrawl-delay: 10 seconds", 2, "bad-delay"),
+    ("User-agent: *\nCrawl-delay: ten seconds", 2, "bad-delay"),
     ("User-agent: *bot\nDisallow: /", 1, "no-agent"),
     *[(f"User-agent: *\n{line}", 2, code) for code, lines in SLIPS.items() for line in lines],
     ("User-agent: *\nAllow: /\n\nUser-agent: A\nDisallow: /a\n\nUser-agent: *\nDisallow: /", 8, "overruled"),

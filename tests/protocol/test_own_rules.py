@@ -140,7 +140,7 @@ BAD_LINES = {
     "Disallow: /fine": "Line 1 allows the same path",
     "Disallow: /for\u200bum": "U+200B",
     "Disallow: /a\0b": "NUL",
-    "Crawl-delay: 10 seconds": "number of seconds",
+    "Crawl-delay: ten seconds": "number of seconds",
     "Crawl-delay: -1": "number of seconds",
     "Request-rate: fast": "1/10s",
     "User-agent: A, B": "Only the first name",

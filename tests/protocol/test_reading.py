@@ -116,7 +116,14 @@ def test_sitemaps_come_in_file_order_without_empty_ones_and_repeats():
         ("crawl delay: 1,5", 1.5),
         ("Crawl-delay: 0", 0),
         ("Crawl-delay: 2\nCrawl-delay: 7\nCrawl-delay: 3", 7),
-        *[(f"Crawl-delay: {bad}", None) for bad in ("-1", "nan", "inf", "1e999", "soon", "", "1_0", "5 s")],
+        *[
+            (f"Crawl-delay: {bad}", None)
+            for bad in ("-1", "nan", "inf", "1e999", "soon", "", "1_0", "5 pages", "5 months")
+        ],
+        *[(f"Crawl-delay: {ten}", 10) for ten in ("10s", "10 S", "10 seconds", "10 sec.", "10000ms")],
+        ("Crawl-delay: 2 minutes", 120),
+        ("Crawl-delay: 0,5h", 1800),
+        ("Request-rate: 2/1 minute", 30),
         ("Request-rate: 2/10", 5),
         ("Request-rate: 30/1M", 2),
         ("Request-rate: 1/1h", 3600),

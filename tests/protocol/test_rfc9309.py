@@ -117,8 +117,9 @@ def test_lines_that_do_not_parse_cost_no_other_line():
     assert check(b"\x00\x01\xff<p>\nUser-agent: *\n:::\n\xc3\x28\nDisallow: /a", "/a").line_number == 5
 
 
-def test_500_kib_are_parsed_and_no_more():
+@pytest.mark.parametrize(("dialect", "limit"), [("rfc9309", 4_000_000), ("google", 512_000)])
+def test_at_least_500_kib_are_parsed(dialect, limit):
     start, last = b"User-agent: *\n#", b"\nDisallow: /last"
-    body = start + b"x" * (512_000 - len(start) - len(last)) + last + b"\nDisallow: /past"
-    assert not check(body, "/last")
-    assert check(body, "/past")
+    body = start + b"x" * (limit - len(start) - len(last)) + last + b"\nDisallow: /past"
+    rules = RobotsTxt.parse(body, dialect).for_agent("Bot")
+    assert (rules.check("/last").allowed, rules.check("/past").allowed) == (False, True)

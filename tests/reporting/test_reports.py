@@ -135,7 +135,7 @@ async def test_outages_are_kept_over_a_resume_and_one_that_cost_nothing_is_forgo
     down, back = serve(503), serve(in_turn(503, ""))
     settings = {"ROBOTS_RFC_REPORT": paths, "JOBDIR": str(tmp_path / "job"), **AT_ONCE}
     await Crawl(down.numbered(2), **settings)
-    await Crawl(back.urls("/a"), ROBOTS_RFC_UNREACHABLE="allow", **settings)
+    await Crawl(back.urls("/a"), **settings | {"ROBOTS_RFC_UNREACHABLE": "allow"})
     assert "server reported an error 2 2" in visible(paths[2].read_text("utf-8"))
     await Crawl(back.urls("/b"), **settings)
     assert "1 site without 1 site could not be reached" in visible(paths[2].read_text("utf-8"))

@@ -1,13 +1,13 @@
-from ..support.crawling import Crawl, crawls, logged
+from ..support.crawling import AT_ONCE, Crawl, crawls, logged
 from ..support.sites import PRIVATE, redirect
 
 
 @crawls
 async def test_the_stats_keep_the_built_ins_keys_and_add_ours(serve):
     site, moved, down = serve(PRIVATE), serve(redirect("/gone"), {"/gone": 404}), serve(503)
-    crawl = await Crawl([*site.urls("/private", "/a"), moved.url, f"{down.url}/"], ROBOTS_RFC_HOLD_TIMEOUT=0)
+    crawl = await Crawl([*site.urls("/private", "/a"), moved.url, f"{down.url}/"], **AT_ONCE)
     assert {key: value for key, value in crawl.stats.items() if key.startswith("robotstxt/")} == {
-        "robotstxt/forbidden": 2,
+        "robotstxt/forbidden": 1,
         "robotstxt/request_count": 3,
         "robotstxt/response_count": 3,
         **{f"robotstxt/response_status_count/{status}": 1 for status in (200, 404, 503)},
@@ -32,7 +32,10 @@ async def test_each_drop_is_logged_with_its_line_and_the_close_sums_up(serve, ca
     await Crawl(site.urls("/private", "/a"))
     line = "line 2: Disallow: /private # %s \\u2028\\x1b[2J"
     assert logged(caplog, "DEBUG") == [f"Forbidden by robots.txt: <GET {site.url}/private> ({line})"]
-    assert logged(caplog, "INFO") == ["robots.txt blocked 1 request (rule: 1)"]
+    assert logged(caplog, "INFO") == [
+        "The crawler reads robots.txt as TestBot",
+        "robots.txt blocked 1 request (rule: 1)",
+    ]
     assert logged(caplog, "WARNING") == []
 
 
@@ -56,3 +59,10 @@ async def test_no_password_is_in_a_stat_log_line_error_or_report(serve, caplog, 
     for text in (str(crawl.stats), str(lines), *(path.read_text() for path in reports)):
         assert f"{site.url}/private" in text
         assert "ter2" not in text + str(crawl.errors)
+
+
+@crawls
+async def test_a_dry_run_says_at_start_up_that_it_obeys_nothing(caplog):
+    await Crawl(ROBOTS_RFC_DRY_RUN=True)
+    (warning,) = logged(caplog, "WARNING")
+    assert ("ROBOTS_RFC_DRY_RUN" in warning, "obeys nothing" in warning) == (True, True)

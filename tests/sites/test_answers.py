@@ -44,7 +44,7 @@ async def test_a_projects_default_headers_invite_no_other_answer(serve, header, 
 async def test_an_empty_page_that_a_middleware_makes_of_an_error_is_no_empty_file(serve):
     site = serve(hang_up)
     crawl = await Crawl([site.url], **beside(EmptyPageOnError), **AT_ONCE)
-    assert (site.pages, crawl.reasons) == ([], ["unreachable"])
+    assert (site.pages, crawl.stats["robots_rfc/blocked/unreachable"]) == ([], 1)
 
 
 @pytest.mark.parametrize("coding", ["aws-chunked", "gzip", "br", "deflate", "zstd", "compress", "none"])
@@ -100,8 +100,9 @@ async def test_a_refusal_and_an_html_page_allow_all_but_are_told_from_an_absent_
     kinds = {key.rpartition("/")[2]: count for key, count in crawl.stats.items() if key.startswith("robots_rfc/sites/")}
     assert kinds == {"refused": 2, "html": 1, "absent": 1, "read": 1}
     assert logged(caplog, "INFO") == [
+        "The crawler reads robots.txt as TestBot",
         "robots.txt blocked 0 requests. 2 sites refused to show robots.txt and 1 site sent an HTML page for "
-        "robots.txt, which allows everything"
+        "robots.txt, which allows everything",
     ]
     report = (tmp_path / "r.html").read_text()
     for text in ("was refused (HTTP 401)", "was refused (HTTP 403)", "is an HTML page", "is not available (HTTP 404)"):

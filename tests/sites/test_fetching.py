@@ -119,19 +119,21 @@ async def test_an_outage_is_complete_disallow_with_one_error_that_gives_the_caus
     assert (site.pages, crawl.stats["robotstxt/request_count"]) == ([], 1)
     # On a busy machine, the short timeout can pass before the server has read the request.
     assert site.paths == [ROBOTS] or (cause == "Timeout" and not site.log)
-    assert crawl.reasons == ["unreachable"] * 5
+    assert crawl.reasons == ["dead" if cause in ("Timeout", "Connection") else "unreachable"] * 5
     (error,) = logged(caplog, "ERROR")
     assert (site.url in error, cause in error) == (True, True)
     # An answer, whatever its status, is no error of the network.
-    assert {error.__cause__ is None for error in crawl.errors} == {cause.startswith("HTTP")}
+    assert {error.__cause__ is None for error in crawl.errors if hasattr(error, "verdict")} <= {
+        cause.startswith("HTTP")
+    }
 
 
 @crawls
-async def test_dns_tls_and_connection_errors_are_outages(serve, names):
+async def test_dns_tls_and_connection_errors_close_the_site(serve, names):
     site = serve()
     urls = ["http://nowhere.test/", f"https://site.example:{site.port}/", f"http://closed.example:{free_port()}/"]
     crawl = await Crawl(urls, ROBOTS_RFC_TIMEOUT=1, **AT_ONCE)
-    assert crawl.reasons == ["unreachable"] * 3
+    assert crawl.reasons == ["dead"] * 3
     assert sum(count for key, count in crawl.stats.items() if key.startswith("robotstxt/exception_count/")) == 3
 
 
@@ -155,7 +157,7 @@ async def test_a_redirected_request_still_lends_its_proxys_credentials(serve):
     assert all("Proxy-Authorization" in hit.headers for hit in proxy.log)
 
 
-HEAD = b"User-agent: *\n" + b"#" * 511_000 + b"\nDisallow: /private\n" + b"#" * 2000 + b"\nDisallow: /late\n"
+HEAD = b"User-agent: *\n" + b"#" * 3_999_000 + b"\nDisallow: /private\n" + b"#" * 2000 + b"\nDisallow: /late\n"
 FILLER = b"#" * 999_999 + b"\n"
 
 
@@ -166,30 +168,33 @@ def endless(handler):
 
 
 @cache
-def bomb(coding):
+def bomb(coding, labelled=True):
     if coding == "br":
         stream = brotli.Compressor(quality=1)
         add, end = stream.process, stream.finish
     else:
         stream = zlib.compressobj(1, wbits=31) if coding == "gzip" else zstd.ZstdCompressor()
         add, end = stream.compress, stream.flush
-    return reply(b"".join([add(HEAD), *(add(FILLER) for _ in range(300)), end()]), Content_Encoding=coding)
+    return reply(
+        b"".join([add(HEAD), *(add(FILLER) for _ in range(300)), end()]), Content_Encoding=coding if labelled else None
+    )
 
 
 @pytest.mark.parametrize("maxsize", [1000, 0])
-def test_of_a_huge_file_the_first_500_kib_are_obeyed_in_little_memory(serve, launch, maxsize):
+def test_of_a_huge_file_the_first_4_mb_are_obeyed_in_little_memory(serve, launch, maxsize):
     sites = [serve(route) for route in (reply(HEAD + FILLER * 5), endless, *map(bomb, ["gzip", "br", "zstd"]))]
-    result = launch(
-        [url for site in sites for url in site.urls("/private", "/late")], DOWNLOAD_MAXSIZE=maxsize
-    ).result()
-    assert [site.paths for site in sites] == [[ROBOTS, "/late"]] * 5
+    sites.append(serve(bomb("gzip", labelled=False)))
+    crawl = launch([url for site in sites for url in site.urls("/private", "/late")], DOWNLOAD_MAXSIZE=maxsize)
+    result = crawl.result()
+    assert [site.paths for site in sites] == [[ROBOTS, "/late"]] * 6
+    assert crawl.log.count("is read only up to ROBOTS_RFC_MAX_BYTES (4,000,000 bytes)") == 6
     if result["peak_kb"] is None:
         pytest.skip("needs /proc to read the peak memory")
-    assert result["peak_kb"] < 160_000
+    assert result["peak_kb"] < 200_000
 
 
 @crawls
 async def test_the_size_limit_can_be_raised(serve):
     site = serve(HEAD)
-    await Crawl(site.urls("/late"), ROBOTS_RFC_MAX_BYTES=600_000)
+    await Crawl(site.urls("/late"), ROBOTS_RFC_MAX_BYTES=4_100_000)
     assert site.pages == []

@@ -11,7 +11,7 @@ from scrapy_robots_rfc.sites.routes import Routes, Stage
 
 from ..support.crawling import AT_ONCE, OURS, USER_AGENT_MIDDLEWARE, Component, Crawl, crawls
 from ..support.ftp import FtpSite
-from ..support.middlewares import ProxyByHost, SetsUserAgent, beside
+from ..support.middlewares import Gateway, ProxyByHost, SetsUserAgent, beside, gateway_route
 from ..support.redis_server import free_port
 from ..support.sites import PRIVATE, ROBOTS, depending, hang, links, redirect, reply
 
@@ -116,13 +116,53 @@ class SignsWithTicket:
             request.headers["X-Ticket"] = request.meta["ticket"]
 
 
-@pytest.mark.parametrize(("keys", "pages"), [([], ["/private"]), (["ticket"], []), ("other, ticket", [])])
+@pytest.mark.parametrize("listed", [[], ["ticket"], "other, ticket"])
 @crawls
-async def test_further_meta_keys_are_copied_if_the_setting_lists_them(serve, keys, pages):
-    site = serve(depending(lambda headers: "X-Ticket" in headers, PRIVATE, 403))
+async def test_a_meta_key_that_looks_like_a_login_leaves_the_origin_only_if_the_setting_lists_it(serve, listed):
+    other = serve(PRIVATE)
+    site = serve(depending(lambda headers: "X-Ticket" in headers, redirect(other.url + ROBOTS), 403))
     requests = [{"url": f"{site.url}/private", "meta": {"ticket": "1"}}]
-    await Crawl(requests, ROBOTS_RFC_FETCH_META=keys, **beside(SignsWithTicket))
-    assert site.pages == pages
+    await Crawl(requests, ROBOTS_RFC_FETCH_META=listed, **beside(SignsWithTicket))
+    assert (site.pages, logins(other, "X-Ticket")) == ([], {"1" if listed else None})
+
+
+class ProxyOnDemand(Component):
+    def process_request(self, request):
+        if request.meta.get(self.crawler.settings["KEY"]):
+            request.meta["proxy"] = self.crawler.settings["PROXY"]
+
+
+@pytest.mark.parametrize("key", ["use_proxy", "_tor", "dont_go_direct", "download_via", "cookiejar", "session_id"])
+@crawls
+async def test_the_site_sees_only_the_proxy_that_a_middleware_picks_by_any_meta_key(serve, key):
+    site, elsewhere = serve(403), serve(403)
+    proxy = serve(redirect(f"{elsewhere.url}/rules"), {"/rules": PRIVATE})
+    requests = [{"url": url, "meta": {key: {"a": [1]}, 7: "no name"}} for url in site.urls("/private", "/a")]
+    crawl = await Crawl(requests, KEY=key, PROXY=proxy.url, COOKIES_ENABLED=False, **beside(ProxyOnDemand))
+    assert (site.log, elsewhere.log, proxy.paths[-1], crawl.reasons) == ([], [], f"{site.url}/a", ["rule"])
+
+
+@crawls
+async def test_the_spiders_data_in_meta_makes_no_new_routes(serve):
+    site = serve(403)
+    await Crawl([{"url": url, "meta": {"item": {"n": n}, "n": n}} for n, url in enumerate(site.numbered(20))])
+    assert (site.fetches, len(site.pages)) == (1, 20)
+
+
+class GatewayOnDemand(Gateway):
+    def process_request(self, request):
+        if request.meta.get("wants_gateway") and not request.meta.get("done") and (url := self.address(request)):
+            return request.replace(url=url, meta={**request.meta, "done": True})
+        return None
+
+
+@crawls
+async def test_the_mark_that_a_gateways_middleware_leaves_on_a_page_is_not_borrowed(serve, a_day_later):
+    site = serve(depending(lambda headers: "Accept-Language" in headers, 403, PRIVATE))
+    gateway = serve(a_day_later(404), {"/fetch": gateway_route})
+    requests = [{"url": f"{site.url}/a", "meta": {"wants_gateway": True}}]
+    await Crawl(requests, GATEWAY=gateway.url, **beside(GatewayOnDemand))
+    assert (site.paths, logins(site, "Accept-Language")) == ([ROBOTS, ROBOTS, "/a"], {None})
 
 
 @pytest.mark.parametrize("gate", [ROBOTS, "/gate"])
@@ -187,7 +227,7 @@ class OptOut(Component):
 
     def process_request(self, request):
         third = self.crawler.settings["THIRD"]
-        if "direct" in request.meta or request.url.startswith(third):
+        if self.crawler.settings.get("KEY", "direct") in request.meta or request.url.startswith(third):
             return None
         if self.crawler.settings["AS"] == "gateway":
             return request.replace(url=third + ROBOTS)
@@ -197,14 +237,15 @@ class OptOut(Component):
 
 @pytest.mark.parametrize("kind", ["proxy", "gateway"])
 @pytest.mark.parametrize("how", WITH_LOGIN)
+@pytest.mark.parametrize("key", ["direct", "playwright_direct"])
 @crawls
-async def test_a_login_is_not_shown_to_a_third_party_that_its_page_may_avoid(serve, how, kind):
+async def test_a_login_is_not_shown_to_a_third_party_that_its_page_may_avoid(serve, how, kind, key):
+    """The second key is taken for a plugin's, and is not borrowed."""
     site, third = serve(), serve(PRIVATE)
     request = WITH_LOGIN[how](site.url)
-    await Crawl(
-        [request | {"meta": {"direct": True, **request.get("meta", {})}}], THIRD=third.url, AS=kind, **beside(OptOut)
-    )
-    assert (logins(site), logins(third)) == ({LOGIN}, {None})
+    request |= {"meta": {key: True, **request.get("meta", {})}}
+    await Crawl([request], THIRD=third.url, AS=kind, KEY=key, **beside(OptOut))
+    assert (logins(site), logins(third)) == ({LOGIN}, set() if key == "direct" else {None})
 
 
 @crawls

@@ -120,10 +120,10 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
 
 
 @crawls
-async def test_a_memory_hit_on_an_undelayed_site_makes_no_store_call(serve, redis_server):
+async def test_a_memory_hit_on_an_undelayed_site_makes_no_store_call_but_for_pauses(serve, redis_server):
     go = []
     site = serve(PRIVATE, {"/": once(lambda: go, links(*(f"/{n}" for n in range(50))))})
-    crawl = Crawl([site.url], ROBOTS_RFC_STORE=redis_server.url)
+    crawl = Crawl([site.url], ROBOTS_RFC_STORE=redis_server.url, ROBOTS_RFC_RETRY_AFTER=False)
     await until(lambda: site.pages and not redis_server.client.keys("robots_rfc:fetch:*"))
     go.append(commands_served(redis_server))
     await crawl

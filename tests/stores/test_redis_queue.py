@@ -12,9 +12,9 @@ from scrapy import Request
 from scrapy_robots_rfc.waiting.gate import FOR_RULES
 from scrapy_robots_rfc.waiting.redis_queue import BATCH
 
-from ..support.crawling import Crawl, crawls, logged, sleep, until
-from ..support.sites import PRIVATE, ROBOTS, delayed, hang, once, smallest_gap
-from ..waiting.test_deferring import DEFER
+from ..support.crawling import NO_WAIT, Crawl, block_until, crawls, logged, sleep, until
+from ..support.redis_server import PASSWORD, free_port
+from ..support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, once, slowly, smallest_gap
 from ..waiting.test_holding import chain_site
 from ..waiting.test_queue import WITHOUT_US, queued_job
 from ..waiting.test_stopping import FOR_EVER
@@ -98,19 +98,20 @@ async def test_under_scrapy_rediss_own_queue_a_backlog_gets_a_warning(serve, rel
     assert (slow.host in warning, "RobotsRedisQueue" in warning) == (True, True)
 
 
-@pytest.mark.parametrize("queue", ["released", "worker"])
 @crawls
-async def test_deferred_requests_wait_in_a_persistent_queue(serve, request, queue):
-    dead, healthy, settings = serve(503), serve(), request.getfixturevalue(queue) | DEFER
+async def test_deferred_requests_wait_in_a_persistent_queue(serve, worker):
+    dead, healthy, settings = serve(503), serve(), worker | NO_WAIT
     crawl = await Crawl(urgent(dead.numbered(60)) + healthy.numbered(5), **settings)
     assert (crawl.stats["finish_reason"], crawl.errors, len(healthy.pages)) == ("robots_deferred", [], 5)
+    dead.routes[ROBOTS] = hang_up  # It has answered in this job, so it is still not dead.
+    assert (await Crawl(**settings)).stats["robots_rfc/kept"] == 60
     dead.routes[ROBOTS] = PRIVATE
     assert (await Crawl(**settings)).fetched == sorted(dead.numbered(60))
 
 
 @crawls
 async def test_a_queue_that_does_not_persist_fails_its_deferred_requests_and_is_cleared(serve, worker, redis_server):
-    settings = {**worker, "SCHEDULER_PERSIST": False, **DEFER, **FOR_EVER, "ROBOTS_RFC_HOLD_TIMEOUT": 0}
+    settings = {**worker, "SCHEDULER_PERSIST": False, **NO_WAIT, **FOR_EVER, "ROBOTS_RFC_HOLD_TIMEOUT": 0}
     assert (await Crawl(serve(503).numbered(30), **settings)).reasons == ["unreachable"] * 30
     crawl = Crawl(serve(delayed(3600)).numbered(30), **settings)
     await until(lambda: redis_server.client.keys(f"{KEY}:*"))
@@ -157,3 +158,71 @@ async def test_a_worker_keeps_its_turn_while_a_callback_blocks_its_reactor(serve
     time.sleep(4)
     done.append(redis_server.client.exists(f"robots_rfc:turn:{site.host}"))
     assert (done, (await crawl).stats.get("robots_rfc/store/errors")) == ([1], None)
+
+
+def test_a_worker_that_is_killed_loses_about_one_request_for_each_host(serve, launch, worker, redis_server):
+    proxy = serve(slowly(0.5, delayed(200)))
+    requests = [
+        {"url": f"http://h{host}.test/{n}", "meta": {"proxy": proxy.url}} for host in range(20) for n in range(8)
+    ]
+    crawl = launch(requests, **worker)
+    block_until(lambda: crawl.log.count("slowly") == 20)
+    time.sleep(1)
+    crawl.process.kill()
+    assert sum(map(redis_server.client.zcard, redis_server.client.keys(f"{KEY}:*://*"))) == 20 * 7
+
+
+@crawls
+async def test_under_scrapy_rediss_own_queue_a_delayed_sites_backlog_stays_in_redis(serve, released, redis_server):
+    crawl = Crawl(serve(delayed(200)).numbered(300), **released)
+    await until(lambda: crawl.stats.get("scheduler/enqueued/redis") == 300)
+    await sleep(0.5)
+    assert redis_server.client.zcard(KEY) >= 300 - 2 - 16
+    await crawl.stop()
+
+
+@crawls
+async def test_a_stop_fails_the_overdue_requests_of_a_queue_that_does_not_persist(serve, worker):
+    settings = {**worker, "SCHEDULER_PERSIST": False, "CLOSESPIDER_TIMEOUT": 3, **NO_WAIT}
+    crawl = await Crawl([*serve(503).numbered(30), serve(delayed(200)).url], **settings)
+    assert crawl.reasons == ["unreachable"] * 30
+
+
+@pytest.mark.parametrize("when", ["during the crawl", "between two runs"])
+@crawls
+async def test_requests_are_found_when_the_index_has_been_evicted(serve, worker, redis_server, when):
+    site, index = serve(delayed(0.5)), f"{KEY}:robots_rfc:1"
+    crawl = Crawl(site.numbered(6), **worker)
+    await until(lambda: site.pages and redis_server.client.exists(index))
+    if when == "between two runs":
+        await crawl.stop()
+        redis_server.client.delete(index)
+        crawl = Crawl(**worker)
+    while when == "during the crawl" and len(site.pages) < 4:
+        redis_server.client.delete(index)
+        await sleep(0.01)
+    await crawl
+    assert sorted(site.url + path for path in site.pages) == site.numbered(6)
+
+
+@pytest.mark.parametrize("part", ["SCHEDULER_QUEUE_CLASS", "ROBOTS_RFC_STORE"])
+@crawls
+async def test_a_redis_in_cluster_mode_is_refused_at_start_up(serve, worker, redis_server, part):
+    redis_server.stop()
+    redis_server.start("--cluster-enabled", "yes", "--cluster-port", str(free_port()))
+    redis_server.client.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16383)
+    site, settings = serve(), {**worker, "ROBOTS_RFC_STORE": None} if "QUEUE" in part else {part: redis_server.url}
+    with pytest.raises(ValueError, match="cluster mode") as error:
+        await Crawl([site.url], **settings)
+    assert (site.log, PASSWORD in str(error.value)) == ([], False)
+
+
+@crawls
+async def test_scrapy_rediss_stats_collector_works_as_any_other(serve, released, redis_server, tmp_path, caplog):
+    site = serve(PRIVATE, {"/": '<html><a href="/ad" rel="nofollow"></a><a href="/private"></a><a href="/a"></a>'})
+    settings = {"STATS_CLASS": "scrapy_redis.stats.RedisStatsCollector", "ADDONS": {"scrapy_robots_rfc.Addon": 100}}
+    settings |= {"ROBOTS_RFC_NOFOLLOW": True, "ROBOTS_RFC_REPORT": tmp_path / "r.jsonl"}
+    crawl = await Crawl(site.urls("/"), **released, **settings)
+    assert (site.pages, crawl.reasons, "DataError" in caplog.text) == (["/", "/a"], ["rule"], False)
+    assert json.loads(crawl.stats["robots_rfc/blocked_urls"]) == site.urls("/ad", "/private")
+    assert len((tmp_path / "r.jsonl").read_text().splitlines()) == 2

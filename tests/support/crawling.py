@@ -21,7 +21,8 @@ OURS = {"scrapy_robots_rfc.RobotsMiddleware": 100}
 # Under it, every request that must wait is held. A crawl in a process of its own knows the module by its bare name.
 HOLDING = {"SCHEDULER_PRIORITY_QUEUE": spider.OtherQueue}
 HOLDING_IN_PROCESS = {"SCHEDULER_PRIORITY_QUEUE": "spider.OtherQueue"}
-AT_ONCE = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
+NO_WAIT = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
+AT_ONCE = {**NO_WAIT, "ROBOTS_RFC_UNREACHABLE": "deny"}
 USER_AGENT_MIDDLEWARE = "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware"
 QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
 BASE = {"DOWNLOADER_MIDDLEWARES": OURS, "USER_AGENT": "TestBot/1.0", **QUIET}
@@ -96,7 +97,8 @@ class Crawl:
 
     @property
     def reasons(self):
-        return [error.verdict.reason for error in self.errors]
+        """A dead site's requests fail with the network's own error, which has no verdict."""
+        return [error.verdict.reason if hasattr(error, "verdict") else "dead" for error in self.errors]
 
 
 def sleep(seconds):

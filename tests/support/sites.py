@@ -63,6 +63,17 @@ def in_turn(*routes):
     return lambda handler: as_route(left.pop(0) if len(left) > 1 else left[0])(handler)
 
 
+def for_a_while(seconds, route, afterwards):
+    """The time runs from the first request."""
+    ends = []
+
+    def answer(handler):
+        ends.append(time.monotonic() + seconds)
+        as_route(route if time.monotonic() < ends[0] else afterwards)(handler)
+
+    return answer
+
+
 def depending(condition, route, otherwise):
     """``condition`` gets the request's headers."""
     return lambda handler: as_route(route if condition(handler.headers) else otherwise)(handler)

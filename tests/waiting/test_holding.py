@@ -9,7 +9,7 @@ from scrapy import signals
 
 from scrapy_robots_rfc.sites.cache import WAKE_AT_ONCE
 
-from ..support.crawling import HOLDING, Crawl, crawls, logged, sleep, until
+from ..support.crawling import AT_ONCE, HOLDING, Crawl, crawls, logged, sleep, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, in_turn, links, once, redirect, reply
 
 
@@ -89,7 +89,7 @@ async def test_after_the_hold_requests_are_decided_and_later_ones_at_once(serve,
 async def test_a_dead_site_is_tried_again_later(serve, a_day_later):
     dead = serve(in_turn(503, ""))
     other = serve(404, {"/": once(lambda: crawl.errors, a_day_later(links(f"{dead.url}/later")))})
-    crawl = Crawl([f"{dead.url}/early", other.url], ROBOTS_RFC_HOLD_TIMEOUT=0)
+    crawl = Crawl([f"{dead.url}/early", other.url], **AT_ONCE)
     await crawl
     assert dead.paths == [ROBOTS, ROBOTS, "/later"]
 

@@ -6,6 +6,8 @@ import pytest
 import scrapy
 from scrapy.exceptions import IgnoreRequest
 
+from scrapy_robots_rfc.waiting.clocks import Clocks
+
 from ..support.crawling import OURS, Component, Crawl, crawls, logged, until
 from ..support.sites import ROBOTS, delayed, in_turn, links, once, redirect, reply, slowly, smallest_gap
 from ..support.spider import Follower
@@ -171,3 +173,31 @@ async def test_a_request_that_never_reaches_the_site_strands_no_other(serve):
     assert sorted(site.pages) == ["/last", "/nested", "/swapped", "/token"]
     assert smallest_gap(site) >= DELAY
     assert (len(crawl.fetched), len(crawl.errors)) == (4, 1)
+
+
+@crawls
+async def test_a_delay_is_obeyed_up_to_five_minutes_and_a_site_that_asks_for_more_is_skipped(serve):
+    slow, longest, skipped = serve(delayed(70)), serve(delayed("5 minutes")), serve(delayed(301))
+    crawl = Crawl([slow.url, longest.url, skipped.url])
+    await until(lambda: crawl.errors and crawl.held >= 2 and slow.log and longest.log)
+    clocks = Clocks.shared().by_host
+    await until(lambda: [clocks[site.host].delay for site in (slow, longest)] == [70, 300])
+    await crawl.stop()
+    assert ([site.pages for site in (slow, longest, skipped)], crawl.reasons) == ([[]] * 3, ["crawl_delay"])
+    assert crawl.errors[0].verdict.line_text == "Crawl-delay: 301"
+
+
+@pytest.mark.parametrize("written", ["0.3s", "0,3 seconds", "300 ms"])
+@crawls
+async def test_a_delay_may_have_a_unit(serve, written):
+    site = serve(delayed(written))
+    await Crawl(site.numbered(2))
+    assert (len(site.pages), smallest_gap(site) >= 0.3) == (2, True)
+
+
+@crawls
+async def test_what_an_own_rule_allows_of_a_skipped_site_keeps_the_whole_delay(serve, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.settings.LONGEST_DELAY", 0.1)
+    site = serve(delayed(0.4))
+    crawl = await Crawl(site.urls("/a/1", "/a/2", "/b"), ROBOTS_RFC_OWN_RULES={site.host: "Allow: /a/"})
+    assert (len(site.pages), smallest_gap(site) >= 0.4, crawl.reasons) == (2, True, ["crawl_delay"])

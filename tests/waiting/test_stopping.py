@@ -102,13 +102,13 @@ def test_ctrl_c_and_resume_fetch_every_allowed_page_once(serve, launch, tmp_path
 
 @crawls
 async def test_a_media_download_sees_an_outage_out_while_the_crawl_closes(serve, tmp_path, caplog):
-    media = serve(in_turn(503, once(lambda: "up to 2 hours" in caplog.text, PRIVATE)))
+    media = serve(in_turn(503, once(lambda: "up to 60 minutes" in caplog.text, PRIVATE)))
     site = serve(404, {"/": links(*media.urls("/a.pdf", "/private.pdf"))})
     crawl = Crawl([site.url], Collector, **with_files(tmp_path), **FOR_EVER)
     await until(lambda: media.log)
     await crawl.stop()
     assert (media.pages, crawl.stats.get("robots_rfc/unsaved")) == (["/a.pdf"], None)
-    assert f"up to 2 hours, because of {media.host}'s robots.txt" in caplog.text
+    assert f"up to 60 minutes, because of {media.host}'s robots.txt" in caplog.text
 
 
 @crawls
@@ -140,7 +140,7 @@ async def test_pausing_the_engine_pauses_held_requests(serve, queue):
 @crawls
 async def test_a_site_that_is_given_up_during_a_pause_gets_another_try_after_it(serve, caplog):
     site = serve(once(lambda: crawl.crawler.engine.paused, 503))
-    crawl = Crawl(site.numbered(20), ROBOTS_RFC_HOLD_TIMEOUT=0.1)
+    crawl = Crawl(site.numbered(20), ROBOTS_RFC_HOLD_TIMEOUT=0, ROBOTS_RFC_UNREACHABLE="deny")
     await until(lambda: site.log and crawl.stats["scheduler/enqueued"] == 20)
     crawl.crawler.engine.pause()
     await until(lambda: logged(caplog, "ERROR") and not crawl.crawler.engine.downloader.active)

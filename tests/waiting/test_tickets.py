@@ -333,19 +333,3 @@ def test_only_newer_rules_shorten_a_delay(host):
         host.set_delay("a", delay, fetched)
         delays.append(host.delay)
     assert delays == [3, 3, 3, 1, 0]
-
-
-def test_a_pause_grows_once_for_answers_that_come_together_and_begins_anew_after_a_good_one(time):
-    def too_many():
-        pauses.append(host.next_pause(limit=3))
-        host.rest(pauses[-1])
-
-    host, pauses = HostClock(time), []
-    for _ in range(3):
-        too_many()
-        too_many()
-        host.forgive()  # it was on its way too
-        time.advance(3)
-    host.forgive()
-    too_many()
-    assert pauses == [1, 1, 2, 2, 3, 3, 1]

@@ -61,5 +61,5 @@ def _no_records(source: Source, lines: list[Line]) -> Iterator[Problem]:
 def _past_limit(read: str, whole: Source, max_bytes: int) -> Iterator[Finding]:
     if whole.text[len(read) :].strip():
         number = read.count("\n") + (1 if read[-1:] in ("", "\n") else 2)
-        message = f"Crawlers stop reading after {max_bytes:,} bytes. This line and all after it are ignored."
+        message = f"Many crawlers stop reading after {max_bytes:,} bytes, and ignore this line and all after it."
         yield Finding(number, "past-limit", message, whole.written(number))

@@ -79,7 +79,7 @@ def value_problems(number: int, kind: str, text: str) -> Iterator[Problem]:
             instead = "" if text[0].isascii() else f" It starts with {named(text[0])}."
             yield number, "no-leading-slash", f"Every path starts with /, so this rule matches nothing.{instead}"
     elif kind is CRAWL_DELAY and seconds_of(kind, text) is None:
-        yield number, "bad-delay", "This line is ignored. Give a number of seconds, and nothing else."
+        yield number, "bad-delay", "This line is ignored. Give a number of seconds."
     elif kind is AGENT and _names_nobody(text):
         yield number, "no-agent", "This names no crawler. Give one name, or a lone * for all."
 

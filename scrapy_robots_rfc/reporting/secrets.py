@@ -1,0 +1,55 @@
+"""Masks the values in a URL that look like secrets, going by their names."""
+
+import re
+from functools import lru_cache
+from urllib.parse import unquote_plus
+
+MASK = "***"
+
+# These count anywhere in a name, as in "X-Amz-Signature" or "PHPSESSID".
+_STEMS = re.compile(
+    r"token|secret|passw(?:or)?d|passphrase|passcode|signature|session|sessid|credential|authori[sz]ation|apikey|jwt"
+    r"|bearer|hmac|csrf|xsrf|assertion|samlre"
+)
+# These count only as a whole word of it, so that "author", "keyword" and "side" stay readable.
+_WORDS = re.compile(r"[a-z]*(?:keys?|pwd|auth)|auth(?:code|id)|pass|pw|sess|sid|sig|sign|otp|ticket")
+_PLAIN_WORDS = frozenset({"donkey", "hockey", "jockey", "monkey", "turkey", "whiskey"})
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+# A parameter of a query, a path or a fragment. Its name is bounded, so that no text takes long.
+_NAME = re.compile(r"[?&;#](?P<name>[^?&;#=/\s]{1,100})=")
+_END = re.compile(r"[&#\s]|\?(?=[\w.-]{1,100}=)|\Z")
+# The same within another parameter's value, which holds a URL that is escaped once or more.
+_PERCENT = "%(?:25){0,3}"
+_ESCAPED_NAME = re.compile(
+    rf"{_PERCENT}(?:3F|26|3B|23)(?P<name>(?:[\w.-]|{_PERCENT}(?:5[BDF]|2[DE])){{1,100}})(?:{_PERCENT}3D|=)", re.I
+)
+_ESCAPED_END = re.compile(rf"[&#\s]|{_PERCENT}(?:26|23)|\Z")
+
+
+@lru_cache(maxsize=1024)
+def looks_secret(name: str) -> bool:
+    """In any letter case and with any separators: ``api_key``, ``apiKey``, ``API-KEY``, ``user[password]``."""
+    name = unquote_plus(name)
+    words = [word.lower() for word in _WORD.findall(name)]
+    if _STEMS.search("".join(words)):
+        return True
+    return any(_WORDS.fullmatch(word) and word not in _PLAIN_WORDS for word in (*words, "".join(words)))
+
+
+def masked(text: str) -> str:
+    """``text`` is a URL, or has URLs in it."""
+    if "=" not in text:
+        return text
+    return _mask(_ESCAPED_NAME, _ESCAPED_END, _mask(_NAME, _END, text))
+
+
+def _mask(names: re.Pattern[str], ends: re.Pattern[str], text: str) -> str:
+    pieces, position = [], 0
+    for name in names.finditer(text):
+        if name.start() >= position and looks_secret(name["name"]):
+            end = ends.search(text, name.end())
+            assert end, "The end of the text is one."
+            if end.start() > name.end():
+                pieces += [text[position : name.end()], MASK]
+                position = end.start()
+    return "".join(pieces) + text[position:]

@@ -1,0 +1,83 @@
+"""The limit on fetches of robots.txt under way, and who makes way when it is reached.
+
+A fetch may take as long as a page, so hanging hosts could use up every connection. Three rules keep them from holding
+up other sites. First fetches go before retries. Retries never take the last connections. And when a first fetch lacks
+room, one that has been silent for long enough ends as if it had timed out.
+"""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import monotonic
+
+from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
+from ..crawl.runtime import Scope, Waiter
+
+SILENT_FETCH = 30.0  # seconds after which a fetch gives way
+SILENT_RETRY = 2.0
+_LOOK_AGAIN = 0.25  # seconds between looks at the scheduler
+
+
+@dataclass(slots=True, eq=False)
+class Permit:
+    """One fetch's claim on a connection."""
+
+    is_retry: bool
+    granted: Waiter[None] = field(default_factory=Waiter)
+    gives_way: bool = False
+
+
+class Connections:
+    """Owns the permits. ``others_wait`` says whether the scheduler has requests that a full downloader keeps back."""
+
+    def __init__(self, context: CrawlContext, others_wait: Callable[[], bool]) -> None:
+        concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 1000
+        # Retries and spiders' questions do not come through the engine, so it cannot limit them.
+        self._limit = MAX_SLOW_FETCHES + concurrency
+        # Beyond this many, slow fetches take more than half of CONCURRENT_REQUESTS from the pages.
+        self._crowd = context.uncounted_fetches + max(concurrency // 2, 1)
+        self._others_wait = others_wait
+        self._last_look = (0.0, False)
+        self._in_use: set[Permit] = set()
+        self._leaving = 0
+        self._first_fetches: deque[Permit] = deque()
+        self._retries: deque[Permit] = deque()
+
+    async def acquire(self, scope: Scope, *, is_retry: bool) -> Permit:
+        permit = Permit(is_retry)
+        (self._retries if is_retry else self._first_fetches).append(permit)
+        self._grant()
+        try:
+            await scope.wait(permit.granted)
+        except BaseException:
+            self.release(permit)
+            raise
+        return permit
+
+    def release(self, permit: Permit) -> None:
+        self._in_use.discard(permit)
+        self._leaving -= permit.gives_way
+        self._grant()
+
+    def must_give_way(self, permit: Permit, silence: float) -> bool:
+        if not permit.gives_way and silence >= (SILENT_RETRY if permit.is_retry else SILENT_FETCH):
+            permit.gives_way = self._lacks_room()
+            self._leaving += permit.gives_way
+        return permit.gives_way
+
+    def _lacks_room(self) -> bool:
+        if len(self._first_fetches) > self._leaving:
+            return True
+        if len(self._in_use) - self._leaving <= self._crowd:
+            return False
+        if monotonic() > self._last_look[0] + _LOOK_AGAIN:
+            self._last_look = (monotonic(), self._others_wait())
+        return self._last_look[1]
+
+    def _grant(self) -> None:
+        for line, limit in ((self._first_fetches, self._limit), (self._retries, min(self._crowd, self._limit))):
+            while line and len(self._in_use) < limit:
+                permit = line.popleft()
+                if not permit.granted.done:  # Otherwise its lookup has been called off.
+                    self._in_use.add(permit)
+                    permit.granted.resolve(None)

@@ -1,0 +1,334 @@
+"""A host whose pages answer "too many requests" is left alone for a while.
+
+A 429, or a 503 with Retry-After, begins a *pause*. When that is over, one request goes as a *probe*. If it is refused
+too, a longer pause follows, and otherwise all go on. A row of pages that answer a plain 503 begins a pause as well.
+The refused pages are retried by Scrapy as usual, but none of those retries is counted against them.
+
+Behind several proxies, a refusal is first taken to concern only its own proxy. A request that is about to take that
+proxy is turned back, so that the project's middlewares can pick another. The whole host pauses only when nothing
+gets an answer any more.
+
+Responses are looked at right around the download handler. Any later, Scrapy would have begun the next download. Any
+earlier, the requests that already wait in the host's download slot would go out during the pause.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from logging import INFO
+from time import time as unix_time
+
+from scrapy import Request
+from scrapy.http import Response
+
+from ..crawl.context import CrawlContext
+from ..crawl.internals import Send
+from ..crawl.outcomes import header_of
+from ..crawl.runtime import after
+from ..crawl.store import StoreClient
+from ..crawl.trouble import LONGEST_RETRY_AFTER, Trouble
+from ..protocol.access import Outage, retry_after_of, timestamp_of
+from ..protocol.origins import Origin
+from ..reporting.text import without_credentials
+from .clocks import LAPSE, TurnedBack
+from .deferrals import Deferral, Deferrals
+from .pacer import Pacer
+from .proxies import ProxyHistory, proxy_of
+from .tickets import Ticket
+
+FIRST_PAUSE = 1.0  # seconds
+ROW_OF_503S = 5  # Fewer than this may be just some broken pages.
+ROW_OF_REFUSALS = 50  # by any proxies, after which the whole host pauses
+# A request that gets a pausing proxy this often waits for that proxy. The second is for middlewares that are known to
+# pick anew each time, and do not tie a request to one proxy.
+TURNS_BACK = 6
+TURNS_BACK_IN_ROTATION = 100
+LAST_PRIORITY = -1_000_000_000
+
+_TOO_MANY, _UNAVAILABLE = 429, 503
+_SHARED_CHECK = 0.25  # seconds between two questions to the store about one host
+_BRIEF = 0.25  # seconds. So short a pause of another crawl is sat out on the spot.
+
+
+class Pause(Deferral):
+    """A deferral that lets one request go when a try is due. It owns who that is."""
+
+    for_rules = False
+
+    def __init__(self, deferrals: Deferrals, trouble: Trouble, *, stops_site: bool) -> None:
+        super().__init__(deferrals, trouble)
+        self.stops_site = stops_site
+        self.was_asked_for = False  # by a 429 or a Retry-After, and not only by plain 503s
+        self.probe: Ticket | None = None
+        self._candidate: Ticket | None = None  # It is on its way through the middlewares.
+        self._candidate_until = -math.inf
+
+    @property
+    def seconds_left(self) -> float:
+        if self.probe:
+            return math.inf
+        return max(self.trouble.seconds_left, self._candidate_until - self._deferrals.time.now())
+
+    @property
+    def is_due(self) -> bool:
+        return not self.probe and not self.trouble.seconds_left
+
+    def lets_pass(self, ticket: Ticket, delay: float) -> bool:
+        """One request at a time passes the middlewares. They may await a download of their own, which passes too."""
+        if not self.is_due:
+            return False
+        if not self.seconds_left:
+            self._candidate = ticket
+            self._candidate_until = self._deferrals.time.now() + delay + LAPSE
+        return self._candidate is ticket or ticket.turn.from_component
+
+    def forget(self, ticket: Ticket) -> None:
+        """The request is no longer on its way to the host."""
+        if ticket is self._candidate or ticket is self.probe:
+            self._candidate, self._candidate_until = None, -math.inf
+            if ticket is self.probe:
+                self.probe = None
+            self.release()
+
+
+@dataclass(slots=True)
+class _Host:
+    """Owns one host's pauses, and what has happened since its last good answer."""
+
+    whole: Pause | None = None
+    by_proxy: dict[str, Pause] = field(default_factory=dict)
+    row_of_503s: int = 0
+    row_of_refusals: int = 0
+    rotates: bool = False  # A request that was turned back has come again by another proxy.
+    turns_back: Counter[str] = field(default_factory=Counter)  # by URL
+    awaited_proxy: dict[str, str] = field(default_factory=dict)  # by URL
+
+    def pause_for(self, url: str) -> Pause | None:
+        return self.whole or self.by_proxy.get(self.awaited_proxy.get(url, "?"))
+
+
+class BackOff:
+    """Owns the pauses of one crawl."""
+
+    def __init__(self, context: CrawlContext, deferrals: Deferrals, pacer: Pacer, store: StoreClient | None) -> None:
+        self._context = context
+        self._deferrals = deferrals
+        self._time = deferrals.time
+        self._pacer = pacer
+        self._store = store if store and store.shared else None
+        self._proxies = ProxyHistory(context.config.cache_size)
+        self._hosts: dict[str, _Host] = {}
+
+    def concerns(self, origin: Origin) -> bool:
+        return origin.host in self._hosts
+
+    async def wait(self, ticket: Ticket, origin: Origin) -> Trouble | None:
+        """Wait until the request may go to the middlewares. If it is to fail instead, the result says why."""
+        while (host := self._hosts.get(origin.host)) and (pause := host.pause_for(ticket.request.url)):
+            if ticket.ignores_pause or pause.lets_pass(ticket, self._pacer.delay(origin.host)):
+                break
+            if not await pause.wait(ticket, origin):
+                if pause.was_asked_for or not pause.is_decided:
+                    return pause.trouble
+                # The site never asked us to stay away, and only a part of it may be broken.
+                ticket.ignores_pause = True
+        return None
+
+    async def download(self, ticket: Ticket, origin: Origin, send: Send, request: Request) -> Response | Request:
+        """Send the request unless its host has begun a pause meanwhile, and learn from the answer."""
+        name, proxy = origin.host, proxy_of(request)
+        self._proxies.note(name, proxy)
+        await self._adopt_others_pause(name)
+        if name in self._hosts and not ticket.ignores_pause:
+            self._probe_or_turn_back(ticket, name, proxy)
+        try:
+            response = await send(request)
+        except Exception:
+            self._end_pauses(ticket, name)  # Whatever is wrong now, Scrapy's retries are the remedy.
+            raise
+        if isinstance(response, Response) and response.status in (_TOO_MANY, _UNAVAILABLE):
+            self._note_refusal(ticket, name, proxy, response)
+        elif name in self._hosts:
+            self._note_answer(ticket, name, proxy)
+        return response
+
+    def finish(self, ticket: Ticket, result: Response | Request | None) -> None:
+        """The request has left the downloader. If it was refused and is retried, that retry is free."""
+        if host := self._hosts.get(ticket.host):
+            for pause in filter(None, (host.whole, *host.by_proxy.values())):
+                pause.forget(ticket)
+        if ticket.retries_before is None:
+            return
+        request = ticket.request
+        request.meta["retry_times"] = ticket.retries_before
+        if isinstance(result, Request) and result.url == request.url:
+            result.meta["retry_times"] = ticket.retries_before
+            # One page that is always refused must not be every probe, or the host's other pages would get no chance.
+            result.priority = min(result.priority, request.priority - 1)
+            if ticket.was_probe:
+                result.priority = min(result.priority, LAST_PRIORITY)
+            _drop_picked_proxy(ticket, result)
+
+    def resume(self, name: str, seconds: float) -> None:
+        """Keep to a pause that another run, spider or worker was asked for."""
+        host = self._hosts.setdefault(name, _Host())
+        is_try = host.whole is not None
+        host.whole = host.whole or self._new_pause(name, stops_site=True)
+        host.whole.was_asked_for = True
+        host.whole.trouble.fail(Outage("HTTP 429 or 503, to another crawl", seconds), answered=True, is_try=is_try)
+        host.whole.release()
+
+    async def _adopt_others_pause(self, name: str) -> None:
+        clock = self._pacer.clock(name)
+        if self._store and self._time.now() > clock.store_asked_at + _SHARED_CHECK:
+            clock.pause(await self._store.rest_left(name))
+            clock.store_asked_at = self._time.now()
+        seconds = self._within_limit(clock.pause_left)
+        if not seconds:
+            return
+        if (host := self._hosts.get(name)) and host.whole and not host.whole.is_due:
+            return  # We are pausing already.
+        if seconds > _BRIEF:
+            self.resume(name, seconds)
+        else:
+            await after(seconds)
+
+    def _probe_or_turn_back(self, ticket: Ticket, name: str, proxy: str) -> None:
+        host = self._hosts[name]
+        pauses = list(filter(None, (host.whole, host.by_proxy.get(proxy))))
+        if all(pause.is_due for pause in pauses):
+            for pause in pauses:
+                pause.probe, ticket.was_probe = ticket, True
+                pause.trouble.begin_try()
+            return
+        if proxy in host.by_proxy and not host.by_proxy[proxy].is_due:
+            self._turn_from_proxy(ticket, name, proxy)
+        raise TurnedBack
+
+    def _turn_from_proxy(self, ticket: Ticket, name: str, proxy: str) -> None:
+        host, url = self._hosts[name], ticket.request.url
+        host.turns_back[url] += 1
+        if host.rotates:
+            tries_again = host.turns_back[url] < (TURNS_BACK_IN_ROTATION if _was_picked(ticket) else 2)
+        else:
+            tries_again = _was_picked(ticket) and host.turns_back[url] < TURNS_BACK
+        if tries_again:
+            _drop_picked_proxy(ticket, ticket.request)
+            return
+        host.awaited_proxy[url] = proxy
+        host.row_of_refusals += 1
+        if not host.whole and self._has_no_other_way(name):
+            trouble = host.by_proxy[proxy].trouble
+            self._begin_whole_pause(name, replace(trouble.failure, retry_after=trouble.seconds_left), asked_for=True)
+
+    def _note_refusal(self, ticket: Ticket, name: str, proxy: str, response: Response) -> None:
+        meta = ticket.request.meta
+        failure = Outage(f"HTTP {response.status}", self._within_limit(_retry_after(response)))
+        asked_for = response.status == _TOO_MANY or failure.retry_after > 0
+        host = self._hosts.setdefault(name, _Host())
+        host.row_of_refusals += asked_for
+        host.row_of_503s += "retry_times" not in meta
+        if ticket.ignores_pause and not asked_for:
+            return
+        if proxy in host.by_proxy:
+            self._prolong(host.by_proxy[proxy], ticket, failure, asked_for=asked_for)
+        elif asked_for and not self._proxies.has_one_way(name):
+            host.by_proxy[proxy] = self._new_pause(name, stops_site=False)
+            self._prolong(host.by_proxy[proxy], ticket, failure, asked_for=True)
+            self._report(name, host.by_proxy[proxy])
+        if host.whole:
+            self._prolong(host.whole, ticket, failure, asked_for=asked_for)
+            self._share(name, host.whole)
+        elif self._has_no_other_way(name) if asked_for else host.row_of_503s >= ROW_OF_503S:
+            self._begin_whole_pause(name, failure, asked_for=asked_for)
+        if host.whole or proxy in host.by_proxy:
+            self._context.crawler.stats.inc_value("robots_rfc/rests")
+            # With one retry taken off, even a page that has had its last is retried. ``finish`` puts the count right.
+            ticket.retries_before = meta.get("retry_times", 0)
+            meta["retry_times"] = max(ticket.retries_before - 1, 0)
+
+    def _note_answer(self, ticket: Ticket, name: str, proxy: str) -> None:
+        host = self._hosts[name]
+        host.row_of_503s = host.row_of_refusals = 0
+        if host.turns_back.pop(ticket.request.url, None) and proxy not in host.by_proxy:
+            host.rotates = True
+        host.awaited_proxy.pop(ticket.request.url, None)
+        # An answer that was already on its way ends no pause, unless it came by a proxy that has had no refusal.
+        by_other_way = bool(host.by_proxy) and proxy not in host.by_proxy
+        self._end_pauses(ticket, name, also_whole=by_other_way or ticket.ignores_pause)
+
+    def _end_pauses(self, ticket: Ticket, name: str, *, also_whole: bool = False) -> None:
+        """End those whose probe this request was."""
+        if not (host := self._hosts.get(name)):
+            return
+        if host.whole and (also_whole or host.whole.probe is ticket):
+            self._deferrals.remove(name, host.whole)
+            host.whole, host.row_of_503s = None, 0
+        for proxy in [proxy for proxy, pause in host.by_proxy.items() if pause.probe is ticket]:
+            self._deferrals.remove(name, host.by_proxy.pop(proxy))
+        if not (host.whole or host.by_proxy or host.row_of_503s):
+            del self._hosts[name]
+
+    def _has_no_other_way(self, name: str) -> bool:
+        return self._proxies.has_one_way(name) or self._hosts[name].row_of_refusals >= ROW_OF_REFUSALS
+
+    def _new_pause(self, name: str, *, stops_site: bool) -> Pause:
+        first_pause = max(FIRST_PAUSE, 2 * self._pacer.delay(name))
+        trouble = Trouble(self._context.config, self._context.stopwatch, self._within_limit(first_pause))
+        pause = Pause(self._deferrals, trouble, stops_site=stops_site)
+        self._deferrals.add(name, pause)
+        return pause
+
+    def _begin_whole_pause(self, name: str, failure: Outage, *, asked_for: bool) -> None:
+        pause = self._hosts[name].whole = self._new_pause(name, stops_site=True)
+        pause.was_asked_for = asked_for
+        pause.trouble.fail(failure, answered=True, is_try=False)
+        self._share(name, pause)
+        self._report(name, pause)
+
+    def _prolong(self, pause: Pause, ticket: Ticket, failure: Outage, *, asked_for: bool) -> None:
+        """Refusals that were on their way together count as one."""
+        pause.was_asked_for = pause.was_asked_for or asked_for
+        is_first = pause.trouble.failed_at == -math.inf
+        if pause.probe is ticket or is_first or failure.retry_after > LONGEST_RETRY_AFTER:
+            pause.trouble.fail(failure, answered=True, is_try=pause.probe is ticket)
+        else:
+            pause.trouble.postpone(failure.retry_after)
+        pause.forget(ticket)
+        pause.release()
+
+    def _share(self, name: str, pause: Pause) -> None:
+        """With the other spiders of this process and with other workers, unless it is only our proxies' affair."""
+        if pause.was_asked_for and not self._hosts[name].by_proxy:
+            seconds = min(pause.trouble.seconds_left, LONGEST_RETRY_AFTER)
+            self._pacer.clock(name).pause(seconds)
+            if self._store and seconds:
+                self._store.rest(name, seconds)
+
+    def _report(self, name: str, pause: Pause) -> None:
+        cause, seconds = pause.trouble.failure.cause, round(pause.trouble.seconds_left, 1)
+        way = "" if pause.stops_site else " by that proxy"
+        message = "%s answered %s, so it gets no request%s for %g s"
+        self._context.log.of_site(INFO, "asked for a rest", message, name, cause, way, seconds)
+
+    def _within_limit(self, seconds: float) -> float:
+        limit = self._context.config.max_crawl_delay
+        return seconds if limit is None else min(seconds, limit)
+
+
+def _drop_picked_proxy(ticket: Ticket, request: Request) -> None:
+    """Some middlewares pick a proxy only for a request that has none."""
+    if _was_picked(ticket) and proxy_of(request) == proxy_of(ticket.request):
+        request.meta.pop("proxy", None)
+
+
+def _was_picked(ticket: Ticket) -> bool:
+    """Whether a middleware gave the request its proxy. Scrapy's own only moves the login to a header."""
+    proxy = ticket.request.meta.get("proxy")
+    return without_credentials(str(proxy)) != without_credentials(str(ticket.own_proxy))
+
+
+def _retry_after(response: Response) -> float:
+    """A date is by the site's own clock."""
+    now = timestamp_of(header_of(response.headers, b"Date")) or unix_time()
+    return retry_after_of(header_of(response.headers, b"Retry-After"), now)
