@@ -17,10 +17,14 @@ class SharedNames(Protocol):
 
 
 class AnsweredSites:
-    """Owns the names of the origins from which any response has come, whatever its status."""
+    """Owns the names of the origins from which any response has come, whatever its status.
+
+    It also keeps what a Retry-After for robots.txt has said, since that too must outlast a run.
+    """
 
     def __init__(self) -> None:
         self.names: set[str] = set()
+        self.not_before: dict[str, float] = {}  # by name, in Unix time
         self.shared: SharedNames | None = None
 
     def add(self, origin: Origin) -> None:

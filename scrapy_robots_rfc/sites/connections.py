@@ -1,8 +1,8 @@
 """The limit on fetches of robots.txt under way, and who makes way when it is reached.
 
 A fetch may take as long as a page, so hanging hosts could use up every connection. Three rules keep them from holding
-up other sites. First fetches go before retries. Retries never take the last connections. And when a first fetch lacks
-room, one that has been silent for long enough ends as if it had timed out.
+up other sites. First fetches go before retries. Retries have only a share of the connections. And when another site
+lacks room, a fetch that has been silent for long enough ends as if it had timed out.
 """
 
 from collections import deque
@@ -34,11 +34,13 @@ class Connections:
         concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 1000
         # Retries and spiders' questions do not come through the engine, so it cannot limit them.
         self._limit = MAX_SLOW_FETCHES + concurrency
-        # Beyond this many, slow fetches take more than half of CONCURRENT_REQUESTS from the pages.
-        self._crowd = context.uncounted_fetches + max(concurrency // 2, 1)
+        # Beyond this many, slow fetches take a good part of CONCURRENT_REQUESTS from the pages.
+        self._crowd = context.uncounted_fetches or max(concurrency // 4, 1)
+        self._most_retries = max(self._crowd, concurrency // 2)
         self._others_wait = others_wait
         self._last_look = (0.0, False)
         self._in_use: set[Permit] = set()
+        self._retries_in_use = 0
         self._leaving = 0
         self._first_fetches: deque[Permit] = deque()
         self._retries: deque[Permit] = deque()
@@ -55,18 +57,21 @@ class Connections:
         return permit
 
     def release(self, permit: Permit) -> None:
-        self._in_use.discard(permit)
+        if permit in self._in_use:
+            self._in_use.remove(permit)
+            self._retries_in_use -= permit.is_retry
         self._leaving -= permit.gives_way
         self._grant()
 
     def must_give_way(self, permit: Permit, silence: float) -> bool:
         if not permit.gives_way and silence >= (SILENT_RETRY if permit.is_retry else SILENT_FETCH):
-            permit.gives_way = self._lacks_room()
+            permit.gives_way = self._lacks_room(permit)
             self._leaving += permit.gives_way
         return permit.gives_way
 
-    def _lacks_room(self) -> bool:
-        if len(self._first_fetches) > self._leaving:
+    def _lacks_room(self, permit: Permit) -> bool:
+        waiting = len(self._first_fetches) + (0 if permit.is_retry else len(self._retries))
+        if waiting > self._leaving and len(self._in_use) >= self._limit:
             return True
         if len(self._in_use) - self._leaving <= self._crowd:
             return False
@@ -75,9 +80,14 @@ class Connections:
         return self._last_look[1]
 
     def _grant(self) -> None:
-        for line, limit in ((self._first_fetches, self._limit), (self._retries, min(self._crowd, self._limit))):
-            while line and len(self._in_use) < limit:
-                permit = line.popleft()
-                if not permit.granted.done:  # Otherwise its lookup has been called off.
-                    self._in_use.add(permit)
-                    permit.granted.resolve(None)
+        while len(self._in_use) < self._limit:
+            if self._first_fetches:
+                permit = self._first_fetches.popleft()
+            elif self._retries and self._retries_in_use < self._most_retries:
+                permit = self._retries.popleft()
+            else:
+                return
+            if not permit.granted.done:  # Otherwise its lookup has been called off.
+                self._in_use.add(permit)
+                self._retries_in_use += permit.is_retry
+                permit.granted.resolve(None)

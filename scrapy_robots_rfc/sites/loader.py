@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, timezone
 from functools import partial
 from logging import ERROR, INFO, WARNING
 from time import monotonic
+from time import time as unix_time
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
@@ -15,7 +16,7 @@ from ..crawl.archive import ArchiveClient
 from ..crawl.context import CrawlContext
 from ..crawl.runtime import Scope, after
 from ..crawl.store import LEASE, Lease, StoreClient
-from ..crawl.trouble import RETRY_DEAD_AFTER, SHORTEST_TRY, Trouble
+from ..crawl.trouble import LONGEST_RETRY_AFTER, RETRY_DEAD_AFTER, SHORTEST_TRY, Trouble
 from ..protocol.access import MAX_REDIRECTS, Answer, Meaning, Outage, is_outage, lifetime, meaning_of
 from ..protocol.agents import product_token
 from ..protocol.copies import NO_COPY, Copy, copy_of
@@ -89,7 +90,7 @@ class RulesLoader:
         self._replay = self.fetcher.replay
 
     async def load(self, lookup: Lookup) -> Site:
-        trouble = lookup.trouble = self._troubles.get(lookup.origin)
+        trouble = lookup.trouble = self._troubles.get(lookup.origin) or self._trouble_of_earlier_run(lookup.origin)
         if trouble and trouble.seconds_left and lookup.is_first:  # Being evicted does not bring its next try forward.
             return in_trouble(lookup.origin, trouble, self._config)
         if trouble:
@@ -112,6 +113,14 @@ class RulesLoader:
             if written := self._archive.add(lookup.origin, agent, found.source, copy, found.answer):
                 await lookup.scope.wait(written)
 
+    def _trouble_of_earlier_run(self, origin: Origin) -> Trouble | None:
+        seconds = self._context.answered.not_before.get(origin.name, 0) - unix_time()
+        if seconds <= 0 or self._config.dry_run:
+            return None
+        trouble = self._troubles[origin] = Trouble(self._config, self._context.stopwatch)
+        trouble.fail(Outage("it has asked us to wait", min(seconds, LONGEST_RETRY_AFTER)), answered=True, is_try=False)
+        return trouble
+
     def _after_failure(self, lookup: Lookup, outage: Outage) -> Site:
         origin, config = lookup.origin, self._config
         if lookup.last_good:
@@ -124,6 +133,8 @@ class RulesLoader:
             return filtered_out(origin, outage, RETRY_DEAD_AFTER, config)
         trouble = self._troubles.setdefault(origin, Trouble(config, self._context.stopwatch))
         trouble.fail(outage, answered=self._context.answered.include(origin, lookup.request))
+        if 0 < outage.retry_after <= LONGEST_RETRY_AFTER:
+            self._context.answered.not_before[origin.name] = unix_time() + outage.retry_after
         if self._context.scrapy.paused:
             trouble.hurry()  # Its requests go back to the scheduler, and are owed a try when they come again.
         site = in_trouble(origin, trouble, config)

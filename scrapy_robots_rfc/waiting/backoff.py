@@ -15,6 +15,7 @@ earlier, the requests that already wait in the host's download slot would go out
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from heapq import nsmallest
 from logging import INFO
 from time import time as unix_time
 
@@ -89,6 +90,12 @@ class Pause(Deferral):
             if ticket is self.probe:
                 self.probe = None
             self.release()
+
+    def _those_to_release(self) -> list[Ticket]:
+        """Under another queue thousands may wait, of which only one can pass."""
+        if self.is_due and self.origins:
+            return nsmallest(1, self.waiters, key=lambda ticket: ticket.turn.rank)
+        return super()._those_to_release()
 
 
 @dataclass(slots=True)

@@ -15,7 +15,7 @@ from ..crawl.context import CrawlContext
 from ..crawl.runtime import Timer, TimeSource, Waiter
 from ..crawl.trouble import DEAD_TIME, Trouble
 from ..protocol.origins import Origin
-from .gate import Gate
+from .gate import MIN_PAUSE, Gate
 from .tickets import Requeue, Ticket
 
 STOP_GRACE = 5.0  # seconds for which a stop waits for the tries that its media downloads need
@@ -81,7 +81,7 @@ class Deferral:
     def release(self) -> None:
         """Something has changed, so those that wait look again. The most urgent looks first."""
         self._update()
-        for ticket in sorted(self.waiters, key=lambda ticket: ticket.turn.rank):
+        for ticket in self._those_to_release():
             self.waiters[ticket].resolve(None)
 
     def give_up(self, fate: Fate) -> None:
@@ -103,6 +103,9 @@ class Deferral:
             return False
         pause = self.trouble.seconds_left
         return pause > 0 and min(closing_for, self.trouble.age) + pause > STOP_GRACE
+
+    def _those_to_release(self) -> list[Ticket]:
+        return sorted(self.waiters, key=lambda ticket: ticket.turn.rank)
 
     def _fails(self, ticket: Ticket) -> bool:
         if self.delays_stop(ticket):
@@ -127,8 +130,9 @@ class Deferral:
         """Set the timer, and tell the gate whether the site's requests are to stay in the scheduler."""
         self._cancel_timer()
         seconds, trouble = self.seconds_left, self.trouble
-        if self.origins and 0 < seconds < math.inf:
-            self._timer = self._deferrals.time.call_later(seconds, self.release)
+        if self.origins and (seconds or self.waiters) and seconds < math.inf:
+            # A try can become due just as a request begins to wait for it, so there is a timer even then.
+            self._timer = self._deferrals.time.call_later(seconds or MIN_PAUSE, self.release)
         all_fail = self.is_decided and (self.fate is Fate.ALL_FAIL or not trouble.keeps_requests)
         for origin in self.origins:
             if seconds > 0 and self._sent_back and not all_fail:
@@ -213,10 +217,7 @@ class Deferrals:
         deferral.end()
 
     def pauses(self) -> Iterator[tuple[str, float]]:
-        """Each host that has asked to be left alone, and until when."""
-        for origin, deferral in self._by_origin.items():
-            if not deferral.trouble.asks_too_much:
-                yield origin.host, deferral.trouble.not_before
+        """Each host whose pages have asked us to stay away, and until when."""
         for host, deferrals in self._of_pages.items():
             for deferral in deferrals:
                 if deferral.stops_site and not deferral.trouble.asks_too_much:

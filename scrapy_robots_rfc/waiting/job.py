@@ -49,7 +49,8 @@ class Job:
         try:
             self._context.recorder.summary.restore(state["summary"])
             self._context.answered.names.update(state.get("answered") or _known_sites(state))
-            self._pauses = {host: float(until) for host, until in state.get("pauses", {}).items()}
+            self._pauses = _times(state.get("pauses", {}))
+            self._context.answered.not_before = _times(state.get("robots_pauses", {}))
             saved = (pickle.loads(b64decode(text)) for text in state["requests"])
             requests = [request_from_dict(fields, spider=self._context.crawler.spider) for fields in saved]
             self._pacer.restore(state["clocks"])  # last, since other spiders share them
@@ -86,7 +87,8 @@ class Job:
         state = {
             "requests": [],
             "clocks": self._pacer.to_json(),
-            "pauses": self._running_pauses(),
+            "pauses": _times({host: unix_time() + until - monotonic() for host, until in self._deferrals.pauses()}),
+            "robots_pauses": _times(self._context.answered.not_before),
             "answered": sorted(self._context.answered.names),
             "summary": self._context.recorder.summary.to_json(),
         }
@@ -96,12 +98,10 @@ class Job:
             message = "Could not replace %s: %s. The queue is saved, but any requests in that file would resume again."
             self._context.log.say(ERROR, message, self._jobdir / jobfile.NAME, error)
 
-    def _running_pauses(self) -> dict[str, float]:
-        pauses: dict[str, float] = {}
-        for host, until in self._deferrals.pauses():
-            if until > monotonic():
-                pauses[host] = max(unix_time() + until - monotonic(), pauses.get(host, 0))
-        return pauses
+
+def _times(times: dict[str, float]) -> dict[str, float]:
+    """Those that are still to come."""
+    return {name: until for name, until in times.items() if until > unix_time()}
 
 
 def _known_sites(state: dict[str, Any]) -> set[str]:

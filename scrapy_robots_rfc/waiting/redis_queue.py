@@ -118,7 +118,7 @@ class RobotsRedisQueue:
         self._ready: dict[Origin, float] = {}  # with their scores, which are negated priorities
         self._skipped: dict[str, dict[Origin, float]] = {}  # by host
         self._refreshed = -math.inf
-        self._may_have_strays = False  # Requests have come or gone since the index was last rebuilt.
+        self._may_have_strays = False  # sets of requests that the index does not list
         self._rebuild_index()
         self._gate = Gate.of(spider.crawler)
         if self._gate:
@@ -156,12 +156,11 @@ class RobotsRedisQueue:
 
     def __len__(self) -> int:
         """Redis may evict the index, so a crawl does not end on its word alone."""
-        size = sum(size for _, size in self._backlogs())
-        if size or not self._may_have_strays:
-            return size
-        self._rebuild_index()
-        if (size := len(self)) and self._gate:
-            self._gate.wake()
+        size = self._size()
+        if not size and self._may_have_strays:
+            size = self._rebuild_index()
+            if size and self._gate:
+                self._gate.wake()
         return size
 
     # For the gate.
@@ -180,14 +179,19 @@ class RobotsRedisQueue:
         members, _ = self.server.pipeline().zrange(key, 0, -1).delete(key).execute()
         return list(map(self._decode, members))
 
-    def _rebuild_index(self) -> None:
+    def _size(self) -> int:
+        return sum(size for _, size in self._backlogs())
+
+    def _rebuild_index(self) -> int:
+        """The result is the size of the queue, and is not 0 if any origin has a set."""
         prefix = f"{self._keys[1]}:"
         pattern = re.sub(r"[][*?\\]", r"\\\g<0>", prefix) + "*://*"
         origins = [_text(key).removeprefix(prefix) for key in self.server.scan_iter(match=pattern, count=10_000)]
         for start in range(0, len(origins), BATCH):
             self._reindex(self._keys, origins[start : start + BATCH])
-        self._may_have_strays = False
+        self._may_have_strays = bool(origins)
         self._refreshed = -math.inf
+        return max(self._size(), len(origins))
 
     def _end_job(self) -> None:
         if not len(self):

@@ -24,6 +24,7 @@ def splash(serve, monkeypatch):
     site = serve(404, {"/render.html": render}, host="127.0.0.99")
     middlewares = {**OURS, BUILT_IN: None, **MIDDLEWARES}
     site.settings = {"SPLASH_URL": site.url, "DOWNLOADER_MIDDLEWARES": middlewares, "ROBOTSTXT_OBEY": True}
+    site.settings["SPLASH_SLOT_POLICY"] = "scrapy_default"  # The others need a method that Scrapy has renamed.
     return site
 
 

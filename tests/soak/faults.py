@@ -4,6 +4,7 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http.request import NO_CALLBACK
 
 from scrapy_robots_rfc import Rules
+from scrapy_robots_rfc.crawl.trouble import Trouble
 from scrapy_robots_rfc.protocol.verdict import NO_RULE
 from scrapy_robots_rfc.waiting.clocks import HostClock
 from scrapy_robots_rfc.waiting.requeue import REFILTER, Requeuer
@@ -50,6 +51,11 @@ class HalvesDelays:
             original(clock, origin, delay / 2, fetched, crawl)
 
         HostClock.set_delay = set_delay
+
+
+class IgnoresRetryAfter:
+    def update_settings(self, settings):
+        Trouble.postpone = lambda trouble, seconds: None
 
 
 class NeverGrantsATurn:

@@ -9,8 +9,11 @@ from pathlib import Path
 
 import scrapy
 from scrapy.exceptions import CloseSpider
+from scrapy.http.request import NO_CALLBACK
 from scrapy.pqueues import DownloaderAwarePriorityQueue
 from scrapy.utils.defer import deferred_from_coro
+
+from scrapy_robots_rfc.signals import request_blocked
 
 
 class OtherQueue(DownloaderAwarePriorityQueue):
@@ -27,6 +30,8 @@ class Soak(scrapy.Spider):
     def from_crawler(cls, crawler, **arguments):
         spider = super().from_crawler(crawler, **arguments)
         crawler.signals.connect(spider.stamp, scrapy.signals.request_reached_downloader)
+        crawler.signals.connect(spider.note_file, request_blocked)
+        crawler.signals.connect(spider.note_retry_after, scrapy.signals.response_downloaded)
         return spider
 
     def stamp(self, request):
@@ -38,7 +43,24 @@ class Soak(scrapy.Spider):
             yield self.request(url)
 
     def request(self, url):
-        return scrapy.Request(url, priority=zlib.crc32(url.rpartition("/")[2].encode()) % 3)
+        return scrapy.Request(url, errback=self.failed, priority=zlib.crc32(url.rpartition("/")[2].encode()) % 3)
+
+    def failed(self, failure):
+        is_other_queue = "OtherQueue" in self.settings["SCHEDULER_PRIORITY_QUEUE"]
+        self.note_failure(failure.request, "other queue" if is_other_queue else "errback")
+
+    def note_retry_after(self, request, response):
+        if b"Retry-After" in response.headers:
+            with Path("heard.txt").open("a") as file:
+                print(request.headers["X-Download"].decode(), file=file)
+
+    def note_file(self, request, verdict):
+        if request.callback is NO_CALLBACK and verdict.reason == "unreachable":
+            self.note_failure(request, "stopping" if self.crawler.engine._slot.closing else "pipeline")
+
+    def note_failure(self, request, circumstances):
+        with Path("failures.txt").open("a") as file:
+            print(request.url, circumstances, file=file)
 
     def parse(self, response):
         links = json.loads(response.body)

@@ -16,6 +16,7 @@ FAULTS = {
     "lost files": "LosesFiles",
     "repeats": "SavesWaitingRequestsTwice",
     "short gaps": "HalvesDelays",
+    "early requests": "IgnoresRetryAfter",
     "hangs": "NeverGrantsATurn",
     "errors": "RaisesInTheMatcher",
 }
@@ -25,9 +26,8 @@ FAULTS = {
 @pytest.mark.parametrize("count", FAULTS)
 def test_a_fault_in_the_product_raises_its_count_and_fails_the_soak(count, tmp_path):
     settings = {"ADDONS": {"scrapy_robots_rfc.Addon": 100, f"tests.soak.faults.{FAULTS[count]}": 200}}
-    settings |= {"ROBOTS_RFC_HOLD_TIMEOUT": 2}
     stops = 2 if count in ("lost pages", "repeats") else 0
-    options = ["--size=300", f"--stops={stops}", f"--settings={json.dumps(settings)}"]
+    options = ["--size=300", "--hold=2", f"--stops={stops}", f"--settings={json.dumps(settings)}"]
     options += ["--patience=3"] if count == "hangs" else []
     environment = {**os.environ, "TMPDIR": str(tmp_path), "PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{ROOT}"}
     done = subprocess.run(

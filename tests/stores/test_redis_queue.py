@@ -198,7 +198,7 @@ async def test_requests_are_found_when_the_index_has_been_evicted(serve, worker,
         await crawl.stop()
         redis_server.client.delete(index)
         crawl = Crawl(**worker)
-    while when == "during the crawl" and len(site.pages) < 4:
+    for _ in range(150 if when == "during the crawl" else 0):
         redis_server.client.delete(index)
         await sleep(0.01)
     await crawl
