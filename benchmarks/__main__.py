@@ -4,9 +4,9 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from . import crawls, lists, matching, scale, worst_cases
+from . import crawls, lists, matching, scale, trouble, worst_cases
 
-PARTS = ("matching", "worst-cases", "crawls", "scale", "lists")
+PARTS = ("matching", "worst-cases", "crawls", "trouble", "scale", "lists")
 
 
 def main() -> None:
@@ -25,6 +25,8 @@ def main() -> None:
         worst_cases.report()
     if "crawls" in parts:
         crawls.report()
+    if "trouble" in parts:
+        trouble.report()
     if "scale" in parts:
         scale.report()
     if "lists" in parts:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -17,13 +18,18 @@ BUILT_IN = {"ROBOTSTXT_OBEY": True}
 CPU_TARGET = 1.1
 
 
-def crawl(settings: dict[str, Any], proxy: str = "", module: str = "one_crawl", **arguments: Any) -> dict[str, float]:
+def crawl(
+    settings: dict[str, Any], proxy: str = "", module: str = "one_crawl", code: Path | None = None, **arguments: Any
+) -> dict[str, float]:
+    """``code`` is a folder with another version of the package."""
     environment = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
     environment["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""  # else Scrapy's cookie middleware may download that list
+    environment["PYTHONPATH"] = str(Path(__file__).parents[1])
     output = subprocess.check_output(
         [sys.executable, "-m", f"benchmarks.{module}"],
         input=json.dumps([settings, arguments]).encode(),
         env=environment | ({"http_proxy": proxy} if proxy else {}),
+        cwd=code,
     )
     return json.loads(output)
 

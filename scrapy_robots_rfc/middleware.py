@@ -254,8 +254,9 @@ class RobotsMiddleware:
             site = await self._sites.get(origin, request, ticket.wait_for_rules, stage=stage, again=again)
             if not (site.trouble and site.is_down) or self._context.config.dry_run:
                 return site
-            if await self._sites.verdict(site, url, self._context.identity.agent(request), ticket.wait):
-                return site  # an own rule allows it, or it is for robots.txt itself
+            agent = self._context.identity.agent(request)
+            if site.trouble.time_is_up and await self._sites.verdict(site, url, agent, ticket.wait):
+                return site  # An own rule allows it, or it is for robots.txt itself. It waited only to learn the delay.
             if not await self._deferrals.wait_for_robots_txt(ticket, origin, site.trouble):
                 ticket.forbid_retries()  # It has had all its tries.
                 return site

@@ -3,15 +3,17 @@
 Commands such as ``scrapy list`` import a project's spiders, so the parts of a crawl are imported only within one.
 """
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from typing import TYPE_CHECKING, Any
 
-from scrapy import Spider
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
+from scrapy.http import Response
 from scrapy.spiders import SitemapSpider
 
 from .crawl import wiring
 from .protocol.origins import is_robots_url, origin_of
+from .protocol.verdict import Reason
 from .reporting.text import loggable
 
 if TYPE_CHECKING:
@@ -46,16 +48,11 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
                 sites.append(url)
             else:
                 yield sitemap_request(self, url)
-        async for urls in as_completed(sites, self._sitemaps_of, SITES_AT_ONCE):
-            for url in urls:
-                try:
-                    request = sitemap_request(self, url)
-                except ValueError:
-                    self.logger.warning("Skipping the sitemap %s: it is not a valid URL", loggable(url))
-                else:
-                    yield request
+        async for requests in as_completed(sites, self._requests_for_site, SITES_AT_ONCE):
+            for request in requests:
+                yield request
 
-    async def _sitemaps_of(self, site: str) -> list[str]:
+    async def _requests_for_site(self, site: str) -> list[Request]:
         try:
             origin = origin_of(site.strip())
         except ValueError:
@@ -63,7 +60,35 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         if origin is None:
             self.logger.error("Skipping the site %s: it is not an http or https URL", loggable(site))
             return []
-        return [sitemap.url for sitemap in await self.robots.sitemaps(origin.name)] or [f"{origin.name}/sitemap.xml"]
+        if sitemaps := await self.robots.sitemaps(origin.name):
+            return self._requests_for(sitemap.url for sitemap in sitemaps)
+        (usual,) = self._requests_for([f"{origin.name}/sitemap.xml"])
+        if (await self.robots.check(usual)).reason is Reason.unreachable:
+            # This request stays queued until the site is back. Its Sitemap lines can be read then.
+            usual.callback = usual.errback = self._after_outage
+            usual.cb_kwargs["site"] = origin.name
+        return [usual]
+
+    async def _after_outage(self, outcome: Any, site: str = "") -> list[Any]:
+        """Gets a response or a failure."""
+        site = site or outcome.request.cb_kwargs["site"]
+        sitemaps = await self.robots.sitemaps(site)
+        requests = self._requests_for(sitemap.url for sitemap in sitemaps)
+        is_wanted = not sitemaps or f"{site}/sitemap.xml" in (each.url for each in requests)
+        if isinstance(outcome, Response) and is_wanted:
+            return [*requests, *self._parse_sitemap(outcome)]
+        return requests
+
+    def _requests_for(self, sitemaps: Iterable[str]) -> list[Request]:
+        from .crawl.internals import sitemap_request
+
+        requests = []
+        for url in sitemaps:
+            try:
+                requests.append(sitemap_request(self, url))
+            except ValueError:
+                self.logger.warning("Skipping the sitemap %s: it is not a valid URL", loggable(url))
+        return requests
 
 
 def cache_of(spider: Spider) -> "SiteCache":

@@ -55,19 +55,28 @@ def run(shop, tmp_path):
     return run_spider
 
 
-def test_the_readmes_settings_give_the_output_that_it_shows(shop, run):
-    _, log = run(blocks("README.md", "python")[0], PLAIN_SPIDER)
+@pytest.mark.parametrize("wiring", [0, 1], ids=["add-on", "middleware"])
+def test_the_readmes_settings_give_the_output_that_it_shows(shop, run, wiring):
+    _, log = run(blocks("README.md", "python")[wiring], PLAIN_SPIDER)
     for line in blocks("README.md", "text")[0].splitlines():
         assert shop.here(line) in log
 
 
-def test_the_readmes_addon_writes_its_reports(run, tmp_path):
-    run(blocks("README.md", "python")[1], PLAIN_SPIDER)
+@pytest.mark.parametrize("wiring", [0, 1], ids=["add-on", "middleware"])
+def test_a_spider_with_middlewares_of_its_own_still_obeys_robots_txt(run, wiring):
+    spider = PLAIN_SPIDER + '    custom_settings = {"DOWNLOADER_MIDDLEWARES": {}}'
+    _, log = run(blocks("README.md", "python")[wiring], spider)
+    assert "'robotstxt/forbidden': 1" in log
+
+
+@pytest.mark.parametrize("wiring", [0, 1], ids=["add-on", "middleware"])
+def test_the_readmes_reports_are_written(run, tmp_path, wiring):
+    run(blocks("README.md", "python")[wiring] + blocks("README.md", "python")[2], PLAIN_SPIDER)
     assert all("Disallow: /cart" in (tmp_path / name).read_text("utf-8") for name in ("blocked.html", "blocked.csv"))
 
 
 def test_the_readmes_spider_skips_what_is_forbidden(shop, run):
-    settings, _, spider = blocks("README.md", "python")
+    settings, _, _, spider = blocks("README.md", "python")
     assert run(settings, spider)[0] == [{"skipped": f"{shop.url}/cart", "because": "Disallow: /cart"}]
     assert shop.pages == ["/", "/products/1"]
 
@@ -148,6 +157,7 @@ def test_the_interactive_examples_give_their_results(page):
 def test_the_settings_page_has_every_setting_with_its_default():
     rows = dict(re.findall(r"^\| `(ROBOTS_RFC_\w+)` \| `?(.*?)`? ?\|", (ROOT / "docs/settings.md").read_text(), re.M))
     assert {name.removeprefix("ROBOTS_RFC_").lower() for name in rows} == set(vars(Config())) - {"obey", "user_agent"}
+    rows["ROBOTS_RFC_TIMEOUT"] = str(Settings()[rows["ROBOTS_RFC_TIMEOUT"]])
     assert read_config(Settings({name: text.strip('"') for name, text in rows.items()})) == Config()
 
 

@@ -223,3 +223,10 @@ def test_a_bad_line_stops_the_crawl_before_any_request(serve, launch):
     crawl = launch([site.url], **own(API, "Disallow: forum"))
     assert (crawl.process.wait(60), site.log) == (1, [])
     assert 'line 2, would not do what it says: "Disallow: forum"' in crawl.log
+
+
+@crawls
+async def test_what_an_own_rule_allows_waits_through_a_short_outage_to_learn_the_delay(serve):
+    site = serve(in_turn(503, "User-agent: *\nDisallow: /\nCrawl-delay: 0.2"))
+    await Crawl(site.numbered(3), ROBOTS_RFC_OWN_RULES={site.host: "Allow: /page"})
+    assert (site.paths[:2], len(site.pages), smallest_gap(site) >= 0.2) == ([ROBOTS] * 2, 3, True)

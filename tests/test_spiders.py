@@ -198,3 +198,18 @@ async def test_the_sitemap_spider_asks_the_host_that_scrapy_would_connect_to(ser
     url = f"http://straße.example:{site.port}"
     await Crawl(spider=Maps, start_urls=[url])
     assert [hit.headers["Host"] for hit in site.log] == [scrapy.Request(url).url.split("/")[2]] * 2
+
+
+@pytest.mark.parametrize("usual", [404, "/other", "/named"])
+@crawls
+async def test_a_sitemap_spider_reads_the_sitemap_lines_of_a_site_that_is_back_late(serve, usual):
+    def urlset(path):
+        return f"<urlset><url><loc>{site.url}{path}</loc></url></urlset>"
+
+    named = "/sitemap.xml" if usual == "/named" else "/named.xml"
+    site = serve(in_turn(503, 503, f"Sitemap: {named}"))
+    site.routes |= {"/sitemap.xml": usual if usual == 404 else urlset(usual), named: urlset("/named")}
+    other = serve(404, {"/sitemap.xml": once(lambda: "/named" in site.pages, 404)})
+    options = {"name": "maps", "start_urls": [site.url, other.url], "parse": lambda response: None}
+    await Crawl(spider=RobotsSitemapSpider, ROBOTS_RFC_HOLD_TIMEOUT=0, **options)
+    assert [path for path in site.pages if not path.endswith(".xml")] == ["/named"]

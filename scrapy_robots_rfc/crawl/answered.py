@@ -25,6 +25,7 @@ class AnsweredSites:
     def __init__(self) -> None:
         self.names: set[str] = set()
         self.not_before: dict[str, float] = {}  # by name, in Unix time
+        self.has_gaps = False  # The job comes from a release that kept no list, so any site may have answered.
         self.shared: SharedNames | None = None
 
     def add(self, origin: Origin) -> None:
@@ -35,7 +36,7 @@ class AnsweredSites:
 
     def include(self, origin: Origin, request: Request) -> bool:
         """``request`` is one for that origin. If one of the site's own pages led to it, the site has answered."""
-        if origin.name in self.names or (self.shared is not None and origin.name in self.shared):
+        if self.has_gaps or origin.name in self.names or (self.shared is not None and origin.name in self.shared):
             return True
         with suppress(ValueError):
             is_link = bool(request.meta.get("depth"))

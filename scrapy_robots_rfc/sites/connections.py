@@ -10,11 +10,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import monotonic
 
-from ..crawl.context import MAX_SLOW_FETCHES, CrawlContext
+from ..crawl.context import CrawlContext
 from ..crawl.runtime import Scope, Waiter
 
 SILENT_FETCH = 30.0  # seconds after which a fetch gives way
 SILENT_RETRY = 2.0
+_FEWEST = 4  # permits. A middleware may need one site's robots.txt before it lets another's pass.
 _LOOK_AGAIN = 0.25  # seconds between looks at the scheduler
 
 
@@ -33,7 +34,10 @@ class Connections:
     def __init__(self, context: CrawlContext, others_wait: Callable[[], bool]) -> None:
         concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 1000
         # Retries and spiders' questions do not come through the engine, so it cannot limit them.
-        self._limit = MAX_SLOW_FETCHES + concurrency
+        self._limit = context.uncounted_fetches + concurrency
+        if not context.uncounted_fetches:
+            # A fetch that waited for one of the client's few connections would look silent, and pages need some too.
+            self._limit = max(concurrency - concurrency // 4, _FEWEST)
         # Beyond this many, slow fetches take a good part of CONCURRENT_REQUESTS from the pages.
         self._crowd = context.uncounted_fetches or max(concurrency // 4, 1)
         self._most_retries = max(self._crowd, concurrency // 2)

@@ -7,7 +7,6 @@ from logging import ERROR, INFO
 from pathlib import Path
 from time import monotonic
 from time import time as unix_time
-from typing import Any
 
 from scrapy import Request, signals
 from scrapy.utils.request import request_from_dict
@@ -15,7 +14,6 @@ from scrapy.utils.request import request_from_dict
 from ..crawl import jobfile
 from ..crawl.context import CrawlContext
 from ..crawl.trouble import LONGEST_RETRY_AFTER
-from ..reporting.blocks import OUTAGE
 from ..reporting.text import counted
 from .backoff import BackOff
 from .deferrals import Deferrals
@@ -48,7 +46,8 @@ class Job:
             return []
         try:
             self._context.recorder.summary.restore(state["summary"])
-            self._context.answered.names.update(state.get("answered") or _known_sites(state))
+            self._context.answered.names.update(state.get("answered", ()))
+            self._context.answered.has_gaps = "answered" not in state
             self._pauses = _times(state.get("pauses", {}))
             self._context.answered.not_before = _times(state.get("robots_pauses", {}))
             saved = (pickle.loads(b64decode(text)) for text in state["requests"])
@@ -102,10 +101,3 @@ class Job:
 def _times(times: dict[str, float]) -> dict[str, float]:
     """Those that are still to come."""
     return {name: until for name, until in times.items() if until > unix_time()}
-
-
-def _known_sites(state: dict[str, Any]) -> set[str]:
-    """Releases up to 0.2.0 kept no list of the sites that had answered. Their clocks and sums name some."""
-    delayed = {origin for clock in state["clocks"] for origin in clock["delays"]}
-    reported = {origin for origin, site in state["summary"]["sites"].items() if not site["fetch"].startswith(OUTAGE)}
-    return delayed | reported

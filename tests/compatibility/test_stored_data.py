@@ -3,6 +3,7 @@
 The samples in ``tests/fixtures`` are read in ``tests/waiting/test_job.py`` and ``tests/stores/test_both.py``.
 """
 
+import gzip
 import json
 import os
 import signal
@@ -11,9 +12,9 @@ import subprocess
 import pytest
 
 from ..support.crawling import ROOT, block_until
-from ..support.sites import CYRILLIC, PRIVATE, ROBOTS, delayed, hang, redirect, smallest_gap
+from ..support.sites import CYRILLIC, PRIVATE, ROBOTS, delayed, hang, hang_up, redirect, reply, smallest_gap
 
-RELEASES = ["1685b36"]
+RELEASES = ["1685b36", "041152e"]
 
 
 @pytest.fixture(params=RELEASES)
@@ -28,6 +29,7 @@ def launch_release(request, launch, tmp_path, monkeypatch):
             patch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
             return launch(requests, **settings)
 
+    start.commit = request.param
     return start
 
 
@@ -41,7 +43,8 @@ def test_a_released_job_resumes_with_each_request_exactly_once(serve, launch, la
     block_until(lambda: slow.pages and stuck.log)
     first.process.send_signal(signal.SIGINT)
     first.result()
-    assert json.loads((tmp_path / "job" / "robots_rfc.json").read_text())["state"]["requests"]
+    saved = json.loads((tmp_path / "job" / "robots_rfc.json").read_text())["state"]["requests"]
+    assert bool(saved) == (launch_release.commit == "1685b36")
 
     # A second stop, while the resumed requests wait again, must not leave them both in the file and in the queue.
     second = launch(urls, **settings)
@@ -77,3 +80,25 @@ def test_a_released_store_takes_a_charset_and_still_serves_the_release(
         launch(cyrillic.urls("/каталог/1", "/a"), ROBOTS_RFC_STORE=url).result()
     launch_release(site.urls("/private", "/a"), ROBOTS_RFC_STORE=url).result()
     assert (site.paths, cyrillic.paths) == ([ROBOTS, "/", "/a"], [ROBOTS, "/a", "/a"])
+
+
+def test_no_site_of_a_released_job_is_taken_for_dead(serve, launch, launch_release, tmp_path):
+    """Its file does not say which sites had answered."""
+    site, job = serve(delayed(1)), {"JOBDIR": tmp_path / "job", "ROBOTS_RFC_HOLD_TIMEOUT": 0}
+    first = launch_release(site.numbered(8), **job)
+    block_until(lambda: site.pages)
+    first.process.send_signal(signal.SIGINT)
+    first.result()
+    site.routes[ROBOTS] = hang_up
+    assert launch([], **job).result()["reason"] == "robots_deferred"
+    site.routes[ROBOTS] = ""
+    launch([], **job).result()
+    assert sorted(site.url + path for path in site.pages) == site.numbered(8)
+
+
+def test_a_file_that_a_release_stored_cut_or_packed_is_obeyed_whole(serve, launch, launch_release, tmp_path):
+    store = f"sqlite:///{tmp_path}/robots.db"
+    sites = [serve("#" * 600_000 + f"\n{PRIVATE}"), serve(reply(gzip.compress(PRIVATE.encode())))]
+    launch_release([site.url for site in sites], ROBOTS_RFC_STORE=store).result()
+    launch([f"{site.url}/private" for site in sites], ROBOTS_RFC_STORE=store).result()
+    assert [site.paths for site in sites] == [[ROBOTS, "/", ROBOTS], [ROBOTS, "/"]]

@@ -227,15 +227,16 @@ def test_hosts_that_never_answer_make_way_for_healthy_ones(serve, launch, monkey
 
 
 @crawls
-async def test_a_spiders_questions_go_before_the_retries_of_silent_hosts(serve, monkeypatch):
-    monkeypatch.setattr("scrapy_robots_rfc.sites.connections.MAX_SLOW_FETCHES", 0)
+async def test_a_first_fetch_goes_before_the_retries_of_silent_hosts(serve, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.crawl.context.MAX_SLOW_FETCHES", 1)
     monkeypatch.setattr("scrapy_robots_rfc.sites.connections.SILENT_RETRY", 0.25)
     silent, healthy = [serve(in_turn(503, hang)) for _ in range(3)], serve()
-    crawl = Crawl([site.url for site in silent], CONCURRENT_REQUESTS=2)
-    await until(lambda: sum(site.fetches for site in silent) == 5)
+    crawl = Crawl([site.url for site in silent], CONCURRENT_REQUESTS=1)
+    await until(lambda: any(site.fetches == 2 for site in silent))
     crawl.crawler.engine.crawl(crawl.spider.request(healthy.url))
     await until(lambda: healthy.pages)
     await crawl.stop()
+    assert [site.pages for site in silent] == [[]] * 3
 
 
 @crawls
