@@ -140,7 +140,6 @@ class RobotsMiddleware:
                 self._context.recorder.note_refused(request, ticket.origin, denied.verdict.reason, str(denied))
                 raise
             finally:
-                ticket.permit_retries()
                 self._back_off.finish(ticket, result)
                 if not ticket.refused and (ticket.admission or not isinstance(result, Request)):
                     self._context.recorder.note_passed(request, ticket.origin, ended=not isinstance(result, Request))
@@ -149,6 +148,7 @@ class RobotsMiddleware:
     async def process_request(self, request: Request, spider: Spider | None = None) -> None:
         """Returns only after an allowing verdict, so a subclass cannot let a request through by mistake."""
         if ticket := self._tickets.get(request):
+            self._note_early_rewriting(ticket, request)
             await self._admit(ticket, request, Stage.NEW)
         elif not is_robots_fetch(request):
             await self._judge_alone(request)
@@ -166,7 +166,7 @@ class RobotsMiddleware:
         again, cached = False, partial(self._context.scrapy.in_http_cache, request)
         while origin and not self._sites.fetch_waits_for(request):
             if self._back_off.concerns(origin) and not self._sites.has_fresh(origin):
-                await self._sit_out_pause(ticket, origin, url, request)  # It holds for robots.txt too.
+                await self._sit_out_pause(ticket, origin, url, request, for_robots_txt=True)
             site = await self._rules_for(ticket, origin, url, request, stage, again=again)
             if site.filtered and stage is Stage.NEW and url == request.url:
                 return ticket.admit(admission._replace(provisional=True))
@@ -236,6 +236,7 @@ class RobotsMiddleware:
             else:
                 source.meta.pop(PROOF, None)
         elif not is_redirect(request, result):
+            self._note_early_rewriting(ticket, result)
             # After a download, another URL is a new try elsewhere, unless it is a gateway's for this very site.
             if not ticket.sent or (ticket.origin and names_site(result, ticket.origin)):
                 self._note_rewriting(ticket, result)
@@ -258,11 +259,15 @@ class RobotsMiddleware:
             if site.trouble.time_is_up and await self._sites.verdict(site, url, agent, ticket.wait):
                 return site  # An own rule allows it, or it is for robots.txt itself. It waited only to learn the delay.
             if not await self._deferrals.wait_for_robots_txt(ticket, origin, site.trouble):
-                ticket.forbid_retries()  # It has had all its tries.
+                ticket.override_meta("dont_retry", True)  # It has had all its tries.
                 return site
 
-    async def _sit_out_pause(self, ticket: Ticket, origin: Origin, url: str, request: Request) -> None:
-        if not self._context.scrapy.in_http_cache(request) and (trouble := await self._back_off.wait(ticket, origin)):
+    async def _sit_out_pause(
+        self, ticket: Ticket, origin: Origin, url: str, request: Request, *, for_robots_txt: bool = False
+    ) -> None:
+        if self._context.scrapy.in_http_cache(request):
+            return
+        if trouble := await self._back_off.wait(ticket, origin, for_robots_txt=for_robots_txt):
             ticket.note_refusal()
             raise self._enforcer.give_up(request.replace(url=url), origin, trouble, of_pages=True)
 
@@ -322,6 +327,14 @@ class RobotsMiddleware:
         if (admission := ticket.admission) and admission.origin and request.url != admission.url:
             self._context.recorder.added_parameters.note(admission.url, request.url)
             mark_rewritten(request, admission.original, ticket.own_meta_keys)
+
+    def _note_early_rewriting(self, ticket: Ticket, request: Request) -> None:
+        """For a gateway's middleware that comes before ours, so that we have not seen the site's own URL."""
+        url = ticket.turn.url
+        if request.url != url and not ticket.admission and DONT_OBEY not in ticket.own_meta_keys:
+            origin = self._context.governing_url(url)
+            if origin and names_site(request, origin):
+                mark_rewritten(request, url, ticket.own_meta_keys)
 
     async def _around_own_fetch(self, chain: Chain, send: Send, request: Request) -> Response | Request:
         """A fetch of robots.txt is not judged. It keeps to its host's delay, ahead of every page."""

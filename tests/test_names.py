@@ -17,6 +17,7 @@ HEADERS = {
     f"Mozilla/5.0 (Windows NT 10.0; Win64; x64; MyBot/1.0; +https://other.example/bot) {CHROME}": "MyBot",
     f"Mozilla/5.0 (Linux; Android 6.0.1; Nexus 5X Build/MMB29P) {CHROME} (compatible; MyBot/2; a@b.example)": "MyBot",
     f"Mozilla/5.0 (Macintosh; U; Intel Mac OS X 10_15; en-US) {CHROME} Unheard/3 MyBot other.example": "MyBot,Unheard",
+    "Mozilla/5.0(compatible;MSIE;MyBot/1.0)": "MyBot",
     "mozilla/5.0 (compatible; Family/1.0, MyBot)": "Family,MyBot",
 }
 
@@ -37,6 +38,11 @@ def test_the_matcher_and_a_pages_tags_find_it_too(header):
     assert not RobotsTxt.parse(MINE).for_agent(header).check("/private")
     page = HtmlResponse("http://h/", body=b'<meta name="mybot" content="nofollow">')
     assert page_directives(page, header) == {"nofollow"}
+
+
+@pytest.mark.parametrize("header", HEADERS)
+def test_a_group_may_give_the_crawlers_whole_header(header):
+    assert not RobotsTxt.parse(f"User-agent: {header}\nDisallow: /").for_agent(header).check("/")
 
 
 def test_a_group_for_a_browser_is_not_a_named_crawlers():

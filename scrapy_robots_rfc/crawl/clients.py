@@ -22,6 +22,7 @@ class Client(NamedTuple):
     sends_userinfo: bool = False  # a URL's user name and password, as a login
     has_spare_connections: bool = False  # else only CONCURRENT_REQUESTS of them
     has_browser: bool = False
+    is_scrapys: bool = False  # They are Scrapy's own, and so go by no meta key of the project's.
 
     def other_spellings(self, url: str) -> list[str]:
         """What the site may be asked for in place of ``url``."""
@@ -51,7 +52,10 @@ def client_of(settings: BaseSettings) -> Client:
         _as_aiohttp_sends: aiohttp and find_spec("yarl"),
     }
     in_use = tuple(respell for respell, applies in respellings.items() if applies)
-    return Client(in_use, not plain, twisted, _PLAYWRIGHT in modules)
+    is_scrapys = bool(modules) and all(
+        module.startswith(("scrapy.", "abc", "builtins", "typing")) for module in modules
+    )
+    return Client(in_use, not plain, twisted, _PLAYWRIGHT in modules, is_scrapys)
 
 
 def _as_aiohttp_sends(url: str) -> str:

@@ -157,6 +157,12 @@ class ScrapyInternals:
         return None if request.meta.get("dont_merge_cookies") else jars.get(request.meta.get("cookiejar"))
 
     @cached_property
+    def has_own_middlewares(self) -> bool:
+        """Whether there are any beside Scrapy's and ours."""
+        modules = (type(middleware).__module__ for middleware in self.middlewares)
+        return not all(module.startswith(("scrapy.", "scrapy_robots_rfc.")) for module in modules)
+
+    @cached_property
     def http_cache(self) -> Any:
         return self._crawler.get_downloader_middleware(HttpCacheMiddleware)
 

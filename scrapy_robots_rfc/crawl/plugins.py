@@ -7,8 +7,11 @@ from typing import Any
 from scrapy import Request
 from scrapy.settings import BaseSettings
 
-# The keys that begin so are about the page, or are dealt with here. Any other key is borrowed as it is.
-PLUGIN_PREFIXES = ("impersonate_", "playwright", "zyte_api", "_zyte_api", "splash", "_splash", "_pre_mw_headers")
+_PREFIXES = ("impersonate_", "zyte_api", "_zyte_api", "playwright_page", "playwright_context")
+_KEYS = frozenset(
+    {"playwright", "playwright_include_page", "playwright_security_details", "playwright_suggested_filename"}
+    | {"splash", "_splash_processed", "_pre_mw_headers"}
+)
 _BROWSER_KEYS = ("playwright", "playwright_context", "playwright_context_kwargs")
 
 # These plugins keep the route, the login and what concerns only the page in one dict.
@@ -22,6 +25,11 @@ _ZYTE_BROWSER = frozenset(
     {"actions", "article", "articleList", "articleNavigation", "browserHtml", "forumThread", "jobPosting", "product"}
     | {"jobPostingNavigation", "pageContent", "productList", "productNavigation", "screenshot", "serp"}
 )
+
+
+def is_plugins_key(key: str) -> bool:
+    """Such a key is about the page, or is dealt with here. Any other is borrowed as it is."""
+    return key in _KEYS or key.startswith(_PREFIXES)
 
 
 def plugin_meta(meta: Mapping[str, Any], settings: BaseSettings, *, login: bool) -> dict[str, Any]:

@@ -64,6 +64,12 @@ class Trouble:
     def asks_too_much(self) -> bool:
         return self.failure.retry_after > LONGEST_RETRY_AFTER and monotonic() < self.not_before
 
+    @property
+    def least_pause(self) -> float:
+        """The seconds for which even a last try would have to wait."""
+        earliest = max(min(self._due, self.failed_at + self._first_pause), self.not_before)
+        return max(earliest - monotonic(), 0)
+
     def begin_try(self) -> None:
         """If nobody has needed the site for a long while, nothing says that this is still the same outage."""
         if self.is_outage and monotonic() - self._due > max(self.patience, OUTAGE_TIME):
@@ -85,7 +91,7 @@ class Trouble:
 
     def hurry(self) -> None:
         """Have the next try as soon as the site permits."""
-        self._due = max(self.not_before, min(self._due, monotonic()))
+        self._due = monotonic() + self.least_pause
 
     def cuts_short(self, seconds: float) -> bool:
         """Whether a try that has taken this long is to end, since the site's requests wait only for its result."""

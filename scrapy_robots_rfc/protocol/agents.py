@@ -138,7 +138,12 @@ def name_test(identity: str, profile: Profile) -> Callable[[str], bool]:
     if profile.agent_globs:
         fits = glob_test(identity)
         return lambda value: fits(text_of(value, profile.charset))
-    return lambda value: (
-        (identity in value.lower() or not value.isascii())
-        and product_token(text_of(value, profile.charset)).lower() == identity
+    return lambda value: (identity in value.lower() or not value.isascii()) and _names(value, identity, profile)
+
+
+def _names(value: str, identity: str, profile: Profile) -> bool:
+    """A file that gives a whole header names the crawler in it too, as that crawler reads its own header."""
+    text = text_of(value, profile.charset)
+    return product_token(text).lower() == identity or (
+        is_browsers_header(text) and main_token(text).lower() == identity
     )

@@ -99,7 +99,7 @@ class RobotsTxt:
 
     def for_agent(self, agent: str) -> Rules:
         """The rules for a product token, or for the crawler that a whole User-Agent header names."""
-        if " " in agent and is_browsers_header(agent) and not self._source.profile.plain_tokens:
+        if is_browsers_header(agent) and not self._source.profile.plain_tokens:
             agent = chosen_name(self, agent)
         return self._for_name(agent)
 

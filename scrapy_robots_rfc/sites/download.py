@@ -71,6 +71,7 @@ class Download:
         scope: Scope,
         limit: int,
         *,
+        at_home: bool,
         is_queued: Callable[[Request], bool],
         must_end: MustEnd,
         page_timeout: float,
@@ -84,6 +85,7 @@ class Download:
         self.sent = False
         self.answered = False  # Something has come from the site, whatever became of it.
         self._announce = announce
+        self._at_home = at_home
         self._must_end = must_end
         self._scope = Scope(scope)
         self._limit = self._wanted = limit
@@ -202,7 +204,9 @@ class Download:
 
     def _prepare(self, request: Request) -> None:
         request.meta.update(download_maxsize=0, download_fail_on_dataloss=False)
-        self.route.keep_login_safe(request, self.url)
+        self.route.keep_login_safe(request, self.url, at_home=self._at_home)
+        if request.meta.get("download_slot") == self._marks.get("download_slot"):
+            request.meta.pop("download_slot", None)  # A slot that sites share must not wait for one robots.txt.
         add_cookies(request, from_request(request, request.url))
         if self.route.is_pooled(request):  # one dead proxy must not use up the time in which another would answer
             request.meta.update(download_timeout=min(self._timeout, self._page_timeout), dont_retry=False)

@@ -40,6 +40,7 @@ class Fetched(NamedTuple):
 
     result: Answer | Outage
     cache_age: float | None  # None unless Scrapy's HTTP cache had a part in it
+    sent: Request | None = None  # the first hop, unless a middleware answered it
 
 
 class Hops:
@@ -53,6 +54,8 @@ class Hops:
         self._cached, self._replay = cached, replay
         self._proxy = route.proxy
         self._visited: list[str] = []
+        self._by_gateway = False
+        self.first_sent: Request | None = None
         self._jar: CookieJar | None = None
 
     @property
@@ -61,9 +64,20 @@ class Hops:
         origin = origin_of(self.url) if self._route.direct else None
         return self._route._replace(direct=False) if origin and origin.host != self._origin.host else self._route
 
+    @property
+    def at_home(self) -> bool:
+        return origin_of(self.url) == self._origin
+
+    def note_sent(self, request: Request) -> None:
+        self._by_gateway = origin_of(request.url) != origin_of(self.url)
+        if not self._visited:
+            self.first_sent = request
+
     def request(self) -> Request:
-        at_home = origin_of(self.url) == self._origin
+        at_home = self.at_home
         own = self._route.home if at_home else self._route.abroad
+        if self._by_gateway and not at_home:  # A key that looks like a login may be the one that picks the gateway.
+            own = Parts(self._route.without_login().home.meta, own.headers)
         meta: dict[str, Any] = {
             **_copied(own.meta),
             **self._proxy.meta,
@@ -154,10 +168,11 @@ class Fetcher:
                 self._answered.add(origin)
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
-        return Fetched(self._result(hops.url.partition("?")[0], response), max(hops.cache_ages, default=None))
+        result = self._result(hops.url.partition("?")[0], response)
+        return Fetched(result, max(hops.cache_ages, default=None), hops.first_sent)
 
     async def _hop(self, hops: Hops, new_download: Callable[..., Download]) -> tuple[Response, Request]:
-        download = new_download(hops.request(), hops.route)
+        download = new_download(hops.request(), hops.route, at_home=hops.at_home)
         try:
             response = await self._download(download)
         except Exception as error:
@@ -167,12 +182,14 @@ class Fetcher:
             if not download.began or isinstance(error, Stopping | DataLoss | UndecodableBody):
                 raise
             # A body that never ends hides its status, and matters only if it is the file.
-            download = new_download(hops.request(), hops.route, status_only=True)
+            download = new_download(hops.request(), hops.route, at_home=hops.at_home, status_only=True)
             with suppress(Exception):
                 if not access.is_success((response := await self._download(download)).status):
                     return response, download.request
             raise
         hops.answered = hops.answered or not is_proxys_own(response)
+        if download.sent:
+            hops.note_sent(download.request)
         if "cached" in response.flags:
             stored_at = cached_at(download.request) or access.timestamp_of(header_of(response.headers, b"Date"))
             hops.cache_ages.append(max(time.time() - stored_at, 0) if stored_at else math.inf)

@@ -11,7 +11,7 @@ from ..crawl.store import StoreThread
 
 T = TypeVar("T")
 
-LARGE = 250_000  # bytes
+LARGE = 200_000  # bytes
 
 _QUIET = 0.05  # seconds without work, after which the next file is parsed
 _LONGEST_COURTESY = 10.0  # seconds

@@ -19,20 +19,23 @@ from ..crawl.store import LEASE, Lease, StoreClient
 from ..crawl.trouble import LONGEST_RETRY_AFTER, RETRY_DEAD_AFTER, SHORTEST_TRY, Trouble
 from ..protocol.access import MAX_REDIRECTS, Answer, Meaning, Outage, is_outage, lifetime, meaning_of
 from ..protocol.agents import product_token
+from ..protocol.compression import is_gzip
 from ..protocol.copies import NO_COPY, Copy, copy_of
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.markup import is_markup
-from ..protocol.origins import Origin
+from ..protocol.origins import Origin, origin_of
 from ..settings import Config
 from ..stores.records import Key
 from .connections import Connections
 from .fetching import Fetched, Fetcher
 from .large_files import LARGE, LargeFiles
-from .routes import MAX_ROUTES, Route, Routes
+from .routes import MAX_ROUTES, Route, Routes, proxy_of
 from .site import Kind, Site, answered, filtered_out, in_trouble, not_in_replay, stale
+from .throttle import CheckThrottle
 
 _LEASE_POLL = 0.1
 _DATABLE = 1e9  # seconds. A greater age comes from a Date header that is nonsense, or from none
+_SMALL = 10_000  # bytes
 _CUT = "%s is read only up to ROBOTS_RFC_MAX_BYTES (%s bytes), so any rules after that are not obeyed"
 _NOT_SHOWN = (Kind.REFUSED, Kind.CLOSED, Kind.UNREACHABLE)  # another route may be shown the file
 
@@ -55,6 +58,7 @@ class Lookup:
     last_good: Site | None
     is_first: bool  # The cache had nothing for the origin.
     trouble: Trouble | None = None  # set if earlier tries have failed
+    first_fetch: Fetched | None = None
     scope: Scope = field(default_factory=Scope)
     found: dict[Copy, Found] = field(default_factory=dict)  # a Site keeps no body, and the archive needs it
 
@@ -84,6 +88,7 @@ class RulesLoader:
         self._on_contact = on_contact
         self.fetcher = Fetcher(context)
         self._connections = connections
+        self._parsing = CheckThrottle()  # so that slow files of many sites are not parsed back to back
         self.large_files = LargeFiles()
         # An entry lasts for as long as the cache has the site, or requests wait for it.
         self._troubles: WeakValueDictionary[Origin, Trouble] = WeakValueDictionary()
@@ -157,8 +162,24 @@ class RulesLoader:
                 result = other
         if isinstance(result, Site) and result.kind is Kind.REFUSED and (route := lookup.routes.without_login()):
             other = await self._try(lookup, route, timeout)
-            return other if isinstance(other, Site) and other.kind is Kind.READ else result
+            result = other if isinstance(other, Site) and other.kind is Kind.READ else result
+        if isinstance(result, Site) and result.kind in (Kind.REFUSED, Kind.HTML) and not self._replay:
+            return await self._try_without_data(lookup, result, timeout)
         return result
+
+    async def _try_without_data(self, lookup: Lookup, site: Site, timeout: float) -> Site | Outage:
+        """Only where that cannot show the site an address which the first try kept from it."""
+        if not lookup.first_fetch or lookup.first_fetch.cache_age is not None:
+            return site
+        sent = lookup.first_fetch.sent
+        is_made_up = sent is None and site.kind is Kind.HTML  # as by a middleware that renders pages
+        went_to_site = sent and origin_of(sent.url) == lookup.origin and self._context.scrapy.client.is_scrapys
+        if not (is_made_up or went_to_site):
+            return site
+        if not (route := lookup.routes.without_data(proxy_of(sent or lookup.request, prepared=False))):
+            return site
+        other = await self._try(lookup, route, timeout)
+        return other if is_made_up or (isinstance(other, Site) and other.kind is Kind.READ) else site
 
     async def _try(self, lookup: Lookup, route: Route, timeout: float) -> Site | Outage:
         if not self._store:
@@ -203,7 +224,8 @@ class RulesLoader:
     async def _fetch_and_adopt(
         self, lookup: Lookup, route: Route, fetch: Callable[..., Awaitable[Fetched]]
     ) -> Site | Outage:
-        result, age = await fetch(cached=not lookup.last_good)
+        result, age, _ = fetched = await fetch(cached=not lookup.last_good)
+        lookup.first_fetch = lookup.first_fetch or fetched
         if self._replay:
             if isinstance(result, Outage):
                 return self._not_in_replay(lookup)
@@ -213,7 +235,7 @@ class RulesLoader:
             found_in_cache = Found(result, "http_cache", age) if isinstance(result, Answer) else None
             if found_in_cache and (site := await self._if_fresh(lookup, route, found_in_cache)):
                 return site
-            result, _ = await fetch(cached=False)
+            result = (await fetch(cached=False)).result
         if isinstance(result, Outage):
             if result.filtered:
                 lookup.routes.go_direct()
@@ -247,14 +269,12 @@ class RulesLoader:
             message = "%s redirects more than %d times, in a loop or to no web address, so the site has no rules"
             topic = "redirected robots.txt to nowhere"
             self._context.log.of_site(WARNING, topic, message, lookup.origin.robots_url, MAX_REDIRECTS)
-        if (answer.truncated or len(answer.body) > self._config.max_bytes) and site.kind is Kind.READ:
-            limit = f"{min(self._config.max_bytes, len(answer.body)):,}"
+        if len(answer.body) > self._config.max_bytes and site.kind is Kind.READ:
+            limit = f"{self._config.max_bytes:,}"
             self._context.log.of_site(WARNING, "had too large a robots.txt", _CUT, lookup.origin.robots_url, limit)
         return site
 
     async def _read(self, lookup: Lookup, answer: Answer, age: float, copy: Copy) -> Site:
-        if len(answer.body) <= LARGE:
-            return answered(lookup.origin, answer, age, self._config, copy)
         agent = self._context.identity.agent(lookup.request)
 
         def read_and_parse() -> Site:
@@ -262,7 +282,11 @@ class RulesLoader:
             site.rules(agent)
             return site
 
-        return await self.large_files.parse(read_and_parse, lookup.scope.wait)
+        if len(answer.body) > LARGE or is_gzip(answer.body):  # Only release 0.2.0 and older stored a file packed.
+            return await self.large_files.parse(read_and_parse, lookup.scope.wait)
+        if len(answer.body) > _SMALL:
+            return await self._parsing.run(read_and_parse, lookup.scope.wait)
+        return read_and_parse()
 
     def _not_in_replay(self, lookup: Lookup) -> Site:
         message = "The HTTP cache has no usable %s. Cached pages are replayed, and no others are fetched."

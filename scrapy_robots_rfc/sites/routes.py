@@ -1,6 +1,5 @@
 """What the fetch of robots.txt borrows from a page request, so that it travels as the page does."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from enum import Enum, auto
@@ -13,29 +12,14 @@ from w3lib.http import basic_auth_header
 from ..crawl.context import CrawlContext
 from ..crawl.identity import USER_AGENT
 from ..crawl.internals import own_proxy
-from ..crawl.outcomes import ADDED_KEYS, original_url
-from ..crawl.plugins import PLUGIN_PREFIXES, browser_meta, has_own_network, is_for_splash, plugin_meta
+from ..crawl.outcomes import original_url
+from ..crawl.plugins import browser_meta, has_own_network, is_for_splash, is_plugins_key, plugin_meta
 from ..protocol.origins import Origin, origin_of
 from ..reporting.secrets import looks_secret
-from . import cookies
+from . import borrowing, cookies
 
 MAX_ROUTES = 16  # in one round of tries, and for one copy that is refused or unreachable
 
-_LOGIN_META = ("http_user", "http_pass", "http_auth_domain", "ftp_user", "ftp_password")
-# Scrapy's keys, scrapy-poet's and ours that are about the page. A project's middleware may route by any other.
-_PAGE_META = frozenset(
-    {"_callback", "_depth", "depth", "depth_reset", "is_start_request", "link_text", "referrer_policy", "rule"}
-    | {"_dont_cache", "cache_timestamp", "cached_response", "dont_cache", "dont_merge_cookies", "allow_offsite"}
-    | {"download_fail_on_dataloss", "download_latency", "download_maxsize", "download_slot", "download_timeout"}
-    | {"download_warnsize", "autothrottle_dont_adjust_delay", "ftp_local_filename", "verbatim_url"}
-    | {"dont_redirect", "redirect_reasons", "redirect_times", "redirect_ttl", "redirect_urls"}
-    | {"dont_retry", "give_up_log_level", "max_retry_times", "priority_adjust", "retry_times"}
-    | {"handle_httpstatus_all", "handle_httpstatus_list", "inject", "page_params", "savefixture"}
-    | {"dont_obey_robotstxt", "robots_rfc"}
-)
-_PROXY_META = frozenset({"proxy", "_auth_proxy", "_scheme_proxy", "_rotating_proxy"})  # ``proxy_of`` has these
-# Most meta is the spider's data, which differs for every page. Only under such names does each value make a route.
-_PICKS_ROUTE = re.compile(r"prox|gateway|route|country|region|geo|zone|bindaddress|impersonate|zyte|playwright", re.I)
 _AUTHORIZATION = b"Authorization"
 _OWN_ORIGIN_HEADERS = (_AUTHORIZATION, b"Host")
 
@@ -68,24 +52,47 @@ class Route(NamedTuple):
     direct: bool  # past the middlewares, which have prepared the page that lends it
     in_browser: bool
     partial: bool  # the page has meta that it lacks, so the middlewares may send the two different ways
-    data_keys: frozenset[str] = frozenset()  # borrowed ones whose value counts only as true or false
+    data_keys: frozenset[str] = frozenset()  # borrowed ones that may be only the spider's data
+    has_own_middlewares: bool = False  # which may read those
+    is_own_site: bool = True  # The page that lends the route is one of this origin's.
     splash_login: bytes | None = None  # Scrapy puts it on every request, but it is for Splash alone.
     cookies: tuple[bytes, ...] = ()  # the page's, for the origin itself
 
     @property
     def key(self) -> int:
         """The same for routes that differ only in the User-Agent, a cookie or data. It keeps no credential alive."""
-        meta = {key: _is_set(value) if key in self.data_keys else value for key, value in self.home.meta.items()}
+        meta = {key: value for key, value in self.home.meta.items() if key not in self.data_keys}
+        if self.has_own_middlewares:
+            meta |= {key: borrowing.as_mode(self.home.meta[key]) for key in sorted(self._spiders_keys)}
         return hash(repr((meta, self.home.headers, self.proxy, self.direct, bool(self.cookies))))
+
+    @property
+    def _spiders_keys(self) -> frozenset[str]:
+        return self.data_keys - borrowing.HISTORY_META
 
     def without_login(self) -> "Route":
         headers = {name: values for name, values in self.home.headers.items() if name != _AUTHORIZATION}
-        return self._replace(home=Parts(self.abroad.meta, headers))
+        own_keys = {key: value for key, value in self.home.meta.items() if _is_projects_key(key)}
+        return self._replace(home=Parts(own_keys | self.abroad.meta, headers))
 
-    def keep_login_safe(self, request: Request, url: str) -> None:
+    def without_data(self, proxy: Parts) -> "Route | None":
+        """By the proxy that the middlewares picked with the data. None if leaving that out would change nothing."""
+        if not (self.has_own_middlewares and self._spiders_keys):
+            return None
+        home, abroad = (
+            Parts(_without(parts.meta, self.data_keys), parts.headers) for parts in (self.home, self.abroad)
+        )
+        return self._replace(home=home, abroad=abroad, proxy=proxy, data_keys=frozenset(), partial=True)
+
+    def keep_login_safe(self, request: Request, url: str, *, at_home: bool) -> None:
         """``request`` is about to be sent for ``url``. No one who might not see the page's login may read it here."""
         if self.splash_login and request.headers.get(_AUTHORIZATION) == self.splash_login:
             del request.headers[_AUTHORIZATION]
+        is_elsewhere = not (at_home and self.is_own_site) and origin_of(request.url) == origin_of(url)
+        if is_elsewhere and self.has_own_middlewares and not self._spiders_keys.isdisjoint(self.abroad.meta):
+            # A middleware may have made a login of a borrowed key.
+            for name in [name for name in request.headers if _is_login_header(name.decode("latin-1"))]:
+                del request.headers[name]
         by_proxy = request.url.startswith("http:") and self.is_pooled(request)
         if self.partial and (by_proxy or origin_of(request.url) != origin_of(url)):
             meta, headers = self.home
@@ -106,11 +113,15 @@ def routes_of(
     if direct and stage is Stage.NEW:
         return
     at_home = origin_of(request.url) == origin
-    keys = _keys_to_borrow(request, at_home=at_home)
-    abroad = _borrow(context, request, keys, login=False)
-    home = _borrow(context, request, keys, login=True) if at_home else abroad
-    lacks = request.meta.keys() - {*home.meta, *_PAGE_META, *_PROXY_META}
-    listed = context.config.fetch_meta
+    is_own_site = at_home or origin_of(original_url(request) or "") == origin
+    keys = borrowing.keys_to_borrow(context, origin, request)
+    logins = borrowing.logins_among(context, keys)
+    abroad = _borrow(context, request, keys - logins, login=False)
+    if at_home:
+        home = _borrow(context, request, keys, login=True)
+    else:
+        home = _borrow(context, request, keys - borrowing.LOGIN_META, login=False) if is_own_site else abroad
+    lacks = request.meta.keys() - {*home.meta, *borrowing.PAGE_META, *borrowing.PROXY_META}
     is_for_site = is_for_splash(request.meta) and not (at_home and "_splash_processed" in request.meta)
     proxy = proxy_of(request, prepared=direct)
     route = Route(
@@ -118,11 +129,13 @@ def routes_of(
         abroad,
         proxy,
         _headers(request, [USER_AGENT]),
-        bare=not any((*home, *proxy)),
+        bare=not any((home.meta.keys() - borrowing.HISTORY_META, home.headers, *proxy)),
         direct=direct,
         in_browser=stage is Stage.IN_BROWSER,
         partial=any(not str(key).startswith("_") for key in lacks),
-        data_keys=frozenset(key for key in keys if not (key in listed or _is_route_or_login(key))),
+        data_keys=borrowing.data_among(context, keys & home.meta.keys()),
+        has_own_middlewares=context.scrapy.has_own_middlewares,
+        is_own_site=is_own_site,
         splash_login=_spiders_login(context) if is_for_site else None,
     )
     yield from _by_each_client(context, route, request)
@@ -149,25 +162,17 @@ def proxy_of(request: Request, *, prepared: bool) -> Parts:
     return Parts(meta, _headers(request, names))
 
 
-def _keys_to_borrow(request: Request, *, at_home: bool) -> set[str]:
-    keys = {key for key in request.meta if isinstance(key, str) and not key.startswith((*PLUGIN_PREFIXES, "_robots_"))}
-    if not at_home and original_url(request):
-        # The gateway's middleware has marked the page as dealt with, and would let our request pass untouched.
-        keys.difference_update(request.meta.get(ADDED_KEYS, ()))
-    return keys - _PAGE_META - _PROXY_META
+def _is_projects_key(key: str) -> bool:
+    return key not in borrowing.LOGIN_META and not is_plugins_key(key)
 
 
-def _is_login(key: str) -> bool:
-    return key in _LOGIN_META or (looks_secret(key) and not _PICKS_ROUTE.search(key))
+def _is_login_header(name: str) -> bool:
+    is_for_proxy = any(word in name.lower() for word in ("proxy", "crawlera", "zyte"))
+    return looks_secret(name) and not is_for_proxy
 
 
-def _is_route_or_login(key: str) -> bool:
-    return _is_login(key) or bool(_PICKS_ROUTE.search(key))
-
-
-def _is_set(value: object) -> bool:
-    """A spider's own objects may raise when they are asked for their truth."""
-    return value is not None and value is not False
+def _without(meta: dict[str, Any], keys: frozenset[str]) -> dict[str, Any]:
+    return {key: value for key, value in meta.items() if key not in keys}
 
 
 def _spiders_login(context: CrawlContext) -> bytes | None:
@@ -176,10 +181,7 @@ def _spiders_login(context: CrawlContext) -> bytes | None:
 
 
 def _borrow(context: CrawlContext, request: Request, keys: set[str], *, login: bool) -> Parts:
-    """A key that looks like a login is for the origin itself, unless the user has listed it."""
-    listed = context.config.fetch_meta.difference(_LOGIN_META)
-    keys = {key for key in keys if login or not _is_login(key)} | listed
-    meta = {key: request.meta[key] for key in sorted(keys) if key in request.meta}
+    meta = {key: request.meta[key] for key in sorted(keys)}
     headers = _headers(request, _OWN_ORIGIN_HEADERS) if login else {}
     if login and "@" in request.url and context.scrapy.client.sends_userinfo:
         url = urlsplit(request.url)
@@ -229,7 +231,13 @@ class Routes:
 
     def without_login(self) -> Route | None:
         """A login can be wrong for robots.txt, as one is that signs the page's URL."""
-        route = self._used[0].without_login() if self._used else None
+        return self._if_untried(self._used[0].without_login() if self._used else None)
+
+    def without_data(self, proxy: Parts) -> Route | None:
+        """The spider's data can make a middleware treat robots.txt as it would that one page."""
+        return self._if_untried(self._used[0].without_data(proxy) if self._used else None)
+
+    def _if_untried(self, route: Route | None) -> Route | None:
         if not route or route.key in self.tried:
             return None
         self.tried.add(route.key)

@@ -15,7 +15,6 @@ earlier, the requests that already wait in the host's download slot would go out
 import math
 from collections import Counter
 from dataclasses import dataclass, field, replace
-from heapq import nsmallest
 from logging import INFO
 from time import time as unix_time
 
@@ -31,10 +30,12 @@ from ..crawl.trouble import LONGEST_RETRY_AFTER, Trouble
 from ..protocol.access import Outage, retry_after_of, timestamp_of
 from ..protocol.origins import Origin
 from ..reporting.text import without_credentials
-from .clocks import LAPSE, TurnedBack
-from .deferrals import Deferral, Deferrals
+from .clocks import TurnedBack
+from .deferrals import Deferrals
 from .pacer import Pacer
+from .pause import Pause
 from .proxies import ProxyHistory, proxy_of
+from .requeue import LAST_PRIORITY
 from .tickets import Ticket
 
 FIRST_PAUSE = 1.0  # seconds
@@ -44,58 +45,10 @@ ROW_OF_REFUSALS = 50  # by any proxies, after which the whole host pauses
 # pick anew each time, and do not tie a request to one proxy.
 TURNS_BACK = 6
 TURNS_BACK_IN_ROTATION = 100
-LAST_PRIORITY = -1_000_000_000
 
 _TOO_MANY, _UNAVAILABLE = 429, 503
 _SHARED_CHECK = 0.25  # seconds between two questions to the store about one host
 _BRIEF = 0.25  # seconds. So short a pause of another crawl is sat out on the spot.
-
-
-class Pause(Deferral):
-    """A deferral that lets one request go when a try is due. It owns who that is."""
-
-    for_rules = False
-
-    def __init__(self, deferrals: Deferrals, trouble: Trouble, *, stops_site: bool) -> None:
-        super().__init__(deferrals, trouble)
-        self.stops_site = stops_site
-        self.was_asked_for = False  # by a 429 or a Retry-After, and not only by plain 503s
-        self.probe: Ticket | None = None
-        self._candidate: Ticket | None = None  # It is on its way through the middlewares.
-        self._candidate_until = -math.inf
-
-    @property
-    def seconds_left(self) -> float:
-        if self.probe:
-            return math.inf
-        return max(self.trouble.seconds_left, self._candidate_until - self._deferrals.time.now())
-
-    @property
-    def is_due(self) -> bool:
-        return not self.probe and not self.trouble.seconds_left
-
-    def lets_pass(self, ticket: Ticket, delay: float) -> bool:
-        """One request at a time passes the middlewares. They may await a download of their own, which passes too."""
-        if not self.is_due:
-            return False
-        if not self.seconds_left:
-            self._candidate = ticket
-            self._candidate_until = self._deferrals.time.now() + delay + LAPSE
-        return self._candidate is ticket or ticket.turn.from_component
-
-    def forget(self, ticket: Ticket) -> None:
-        """The request is no longer on its way to the host."""
-        if ticket is self._candidate or ticket is self.probe:
-            self._candidate, self._candidate_until = None, -math.inf
-            if ticket is self.probe:
-                self.probe = None
-            self.release()
-
-    def _those_to_release(self) -> list[Ticket]:
-        """Under another queue thousands may wait, of which only one can pass."""
-        if self.is_due and self.origins:
-            return nsmallest(1, self.waiters, key=lambda ticket: ticket.turn.rank)
-        return super()._those_to_release()
 
 
 @dataclass(slots=True)
@@ -129,10 +82,15 @@ class BackOff:
     def concerns(self, origin: Origin) -> bool:
         return origin.host in self._hosts
 
-    async def wait(self, ticket: Ticket, origin: Origin) -> Trouble | None:
-        """Wait until the request may go to the middlewares. If it is to fail instead, the result says why."""
+    async def wait(self, ticket: Ticket, origin: Origin, *, for_robots_txt: bool) -> Trouble | None:
+        """Wait until the request may go to the middlewares, or may have its site's robots.txt fetched.
+
+        If it is to fail instead, the result says why.
+        """
         while (host := self._hosts.get(origin.host)) and (pause := host.pause_for(ticket.request.url)):
-            if ticket.ignores_pause or pause.lets_pass(ticket, self._pacer.delay(origin.host)):
+            if ticket.ignores_pause or (for_robots_txt and not pause.trouble.seconds_left):
+                break
+            if pause.lets_pass(ticket, self._pacer.delay(origin.host)):
                 break
             if not await pause.wait(ticket, origin):
                 if pause.was_asked_for or not pause.is_decided:
@@ -164,12 +122,9 @@ class BackOff:
         if host := self._hosts.get(ticket.host):
             for pause in filter(None, (host.whole, *host.by_proxy.values())):
                 pause.forget(ticket)
-        if ticket.retries_before is None:
-            return
         request = ticket.request
-        request.meta["retry_times"] = ticket.retries_before
-        if isinstance(result, Request) and result.url == request.url:
-            result.meta["retry_times"] = ticket.retries_before
+        if ticket.retry_is_free and isinstance(result, Request) and result.url == request.url:
+            ticket.restore_meta(result)
             # One page that is always refused must not be every probe, or the host's other pages would get no chance.
             result.priority = min(result.priority, request.priority - 1)
             if ticket.was_probe:
@@ -182,7 +137,9 @@ class BackOff:
         is_try = host.whole is not None
         host.whole = host.whole or self._new_pause(name, stops_site=True)
         host.whole.was_asked_for = True
-        host.whole.trouble.fail(Outage("HTTP 429 or 503, to another crawl", seconds), answered=True, is_try=is_try)
+        host.whole.trouble.fail(
+            Outage("HTTP 429 or 503, to another run or worker", seconds), answered=True, is_try=is_try
+        )
         host.whole.release()
 
     async def _adopt_others_pause(self, name: str) -> None:
@@ -250,9 +207,12 @@ class BackOff:
             self._begin_whole_pause(name, failure, asked_for=asked_for)
         if host.whole or proxy in host.by_proxy:
             self._context.crawler.stats.inc_value("robots_rfc/rests")
-            # With one retry taken off, even a page that has had its last is retried. ``finish`` puts the count right.
-            ticket.retries_before = meta.get("retry_times", 0)
-            meta["retry_times"] = max(ticket.retries_before - 1, 0)
+            # With one retry taken off, even a page that has had its last is retried. The count is put back afterwards.
+            ticket.override_meta("retry_times", max(meta.setdefault("retry_times", 0) - 1, 0))
+            ticket.override_meta("dont_cache", True)  # Scrapy's HTTP cache would give the refusal to the retry.
+            ticket.retry_is_free = True
+            for pause in filter(None, (host.whole, host.by_proxy.get(proxy))):
+                pause.note_refused(ticket.request.url)
 
     def _note_answer(self, ticket: Ticket, name: str, proxy: str) -> None:
         host = self._hosts[name]
@@ -307,7 +267,7 @@ class BackOff:
     def _share(self, name: str, pause: Pause) -> None:
         """With the other spiders of this process and with other workers, unless it is only our proxies' affair."""
         if pause.was_asked_for and not self._hosts[name].by_proxy:
-            seconds = min(pause.trouble.seconds_left, LONGEST_RETRY_AFTER)
+            seconds = min(pause.trouble.least_pause, LONGEST_RETRY_AFTER)
             self._pacer.clock(name).pause(seconds)
             if self._store and seconds:
                 self._store.rest(name, seconds)

@@ -41,6 +41,7 @@ class Deferral:
         self._deferrals = deferrals
         self._gate = deferrals.gate
         self._timer: Timer | None = None
+        self.was_given_up = False
         self._sent_back = False
         self._given_up = (-math.inf, Fate.ALL_FAIL)  # after which failure
 
@@ -86,6 +87,7 @@ class Deferral:
 
     def give_up(self, fate: Fate) -> None:
         self._given_up = (self.trouble.failed_at, fate)
+        self.was_given_up = True
         self.release()
 
     def end(self) -> None:
@@ -174,8 +176,9 @@ class Deferrals:
         if origin is None:
             return None
         of_pages = (deferral for deferral in self._of_pages.get(origin.host, ()) if origin in deferral.origins)
-        stopping = (deferral for deferral in of_pages if deferral.stops_site or deferral.fate)
-        return next(stopping, None) or self._by_origin.get(origin)
+        pause = next((deferral for deferral in of_pages if deferral.stops_site or deferral.fate), None)
+        # A pause that is over gets no probe for as long as robots.txt cannot be read.
+        return pause if pause and pause.trouble.seconds_left else self._by_origin.get(origin) or pause
 
     def concerning(self, origin: Origin | None) -> Deferral | None:
         """As ``of``, or else one that only some of the origin's requests have waited for."""
@@ -183,7 +186,7 @@ class Deferrals:
         return self.of(origin) or next((deferral for deferral in of_pages if origin in deferral.origins), None)
 
     def is_pausing(self, host: str) -> bool:
-        return any(deferral.stops_site for deferral in self._of_pages.get(host, ()))
+        return any(deferral.origins for deferral in self._of_pages.get(host, ()))
 
     def holding(self, ticket: Ticket) -> Deferral | None:
         """The one that the request waits for, or is making a try for."""

@@ -144,7 +144,7 @@ class GivingUp:
         for request in filterfalse(is_robots_fetch, self._scrapy.in_downloader):
             ticket = self._tickets.get(request)  # One that the engine has only just taken has none yet.
             deferral = self._deferrals.holding(ticket) if ticket else None
-            if not (ticket and _is_overdue(deferral) and self._gate.would_keep(ticket)):
+            if not (ticket and ticket.from_scheduler and _is_overdue(deferral) and self._gate.in_effect):
                 return _Work.DOWNLOADS, set()
             overdue.add(deferral)
         for backlog in self._gate.backlogs():
@@ -172,6 +172,8 @@ class GivingUp:
         return work is _Work.DOWNLOADS
 
     def _has_had_last_try(self, deferral: Deferral) -> bool:
+        if deferral.was_given_up and self._scrapy.queue_is_durable:
+            return True  # A spider that finds its work when it is idle must not wait for a new try each time.
         return deferral.trouble.failed_at > self._busy_until or deferral.trouble.asks_too_much
 
     def _give_up(self, overdue: set[Deferral], work: _Work) -> None:

@@ -19,6 +19,13 @@ OWN_QUEUE = "_robots_rfc_queue"
 SLOT = "download_slot"
 SHARED_SLOT = "robots_rfc"
 MAX_QUEUES = 24
+LAST_PRIORITY = -1_000_000_000
+
+
+def put_last(request: Request) -> None:
+    """For its next stay in the scheduler. It has its own priority again when it comes back."""
+    request.meta[OWN_QUEUE] = [request.priority, request.meta.get(SLOT)]
+    request.priority = min(request.priority, 0) + LAST_PRIORITY
 
 
 class Requeuer:
@@ -97,7 +104,7 @@ class Requeuer:
         else:
             queue = (SHARED_SLOT, 0)
         if queue is not own:
-            request.meta[OWN_QUEUE] = [priority, slot]
+            request.meta.setdefault(OWN_QUEUE, [priority, slot])
             request.meta[SLOT], request.priority = queue
 
     def _lose(self, request: Request, why: str) -> None:

@@ -138,7 +138,7 @@ class Ticket:
     """Owns one request's state, its admission, and its claim on its host's turn. Leaving ``with`` closes it."""
 
     __slots__ = (
-        "_dont_retry",
+        "_overridden",
         "_tickets",
         "_waiter",
         "admission",
@@ -149,7 +149,7 @@ class Ticket:
         "own_proxy",
         "refused",
         "request",
-        "retries_before",
+        "retry_is_free",
         "sent",
         "state",
         "turn",
@@ -169,12 +169,11 @@ class Ticket:
         self.origin: Origin | None = None
         self.refused = self.sent = self.was_held = False
         self.own_meta_keys = tuple(request.meta)  # before the other middlewares add theirs
-        self._dont_retry = False
+        self._overridden: tuple[tuple[str, object], ...] = ()  # meta keys, with their own values
         self.withdrawal: Requeue | None = None  # to be raised once the middlewares have heard that it is not sent
         # The rest is for backoff.py.
         self.own_proxy = request.meta.get("proxy")
-        self.ignores_pause = self.was_probe = False
-        self.retries_before: int | None = None  # set if its retry is to be free
+        self.ignores_pause = self.was_probe = self.retry_is_free = False
 
     @property
     def host(self) -> str:
@@ -198,6 +197,7 @@ class Ticket:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.restore_meta(self.request)
         self.turn.release()
         self._move(CLOSED)
 
@@ -211,14 +211,17 @@ class Ticket:
         first, self.refused = not self.refused, True
         return first
 
-    def forbid_retries(self) -> None:
+    def override_meta(self, key: str, value: object) -> None:
         """For as long as the request is with the middlewares."""
-        if "dont_retry" not in self.request.meta:
-            self.request.meta["dont_retry"] = self._dont_retry = True
+        self._overridden = ((key, self.request.meta.get(key)), *self._overridden)
+        self.request.meta[key] = value
 
-    def permit_retries(self) -> None:
-        if self._dont_retry:
-            self.request.meta.pop("dont_retry", None)
+    def restore_meta(self, request: Request) -> None:
+        """Also for a copy that a middleware has made meanwhile."""
+        for key, value in self._overridden:
+            request.meta[key] = value
+            if value is None:
+                del request.meta[key]
 
     def admit(self, admission: Admission) -> Admission:
         # Thousands can be released at once, and would keep the other sites out of the downloader. The scheduler

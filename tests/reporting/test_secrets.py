@@ -9,7 +9,7 @@ from ..support.sites import PRIVATE, links
 
 NAMES = """key KEY api_key apiKey API-KEY apikey x-api-key accesskey access_token accessToken id_token client_secret
 password passwd pwd pass user[password] user%5Bpassword%5D signature X-Amz-Signature X-Amz-Credential sig session
-session_id PHPSESSID jsessionid sid auth authorization jwt AWSAccessKeyId %74oken"""
+session_id PHPSESSID jsessionid sid auth authorization jwt AWSAccessKeyId %74oken accesskeyid pswd"""
 
 
 @pytest.mark.parametrize("name", NAMES.split())
@@ -17,7 +17,9 @@ def test_a_secret_is_masked_in_any_spelling(name):
     assert masked(f"http://h/a?page=2&{name}=t0p/s3cret%3D&q=1") == f"http://h/a?page=2&{name}=***&q=1"
 
 
-@pytest.mark.parametrize("name", ["page", "keyword", "author", "side", "design", "monkey", "passenger", "q", "id"])
+@pytest.mark.parametrize(
+    "name", ["page", "keyword", "author", "side", "design", "monkey", "passenger", "code", "q", "id"]
+)
 def test_other_values_stay(name):
     assert masked(f"http://h/key/token?{name}=1") == f"http://h/key/token?{name}=1"
 
@@ -27,6 +29,10 @@ def test_other_values_stay(name):
     [
         "/a;jsessionid={}?page=2",
         "/a?page=2;token={}",
+        "/a?token={};page=2",
+        "/a;jsessionid={}/private/b",
+        "/a?hdnts=exp=1~hmac={}",
+        "/a?data=token%3D{}",
         "/a#access_token={}&state=1",
         "/go?next=/a?token={}&page=2",
         "/go?next=%2Fa%3Ftoken%3D{}%26page%3D2",
@@ -36,6 +42,10 @@ def test_other_values_stay(name):
 )
 def test_a_secret_is_masked_wherever_a_url_has_parameters(url):
     assert masked(url.format("t0p")) == url.format("***")
+
+
+def test_a_long_code_is_masked():
+    assert masked("/callback?code=SplxlOBeZQQYbYS6WxSbIA&state=1") == "/callback?code=***&state=1"
 
 
 @pytest.mark.parametrize("dry_run", [False, True])

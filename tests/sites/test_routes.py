@@ -4,16 +4,19 @@ import inspect
 from types import SimpleNamespace
 
 import pytest
+from scrapy import Field, Item
 from scrapy.downloadermiddlewares.httpauth import HttpAuthMiddleware
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import HtmlResponse
 from w3lib.http import basic_auth_header
 
 from scrapy_robots_rfc.sites.routes import Routes, Stage
 
 from ..support.crawling import AT_ONCE, OURS, USER_AGENT_MIDDLEWARE, Component, Crawl, crawls
 from ..support.ftp import FtpSite
-from ..support.middlewares import Gateway, ProxyByHost, SetsUserAgent, beside, gateway_route
+from ..support.middlewares import Gateway, GatewayInPlace, ProxyByHost, SetsUserAgent, beside, gateway_route
 from ..support.redis_server import free_port
-from ..support.sites import PRIVATE, ROBOTS, depending, hang, links, redirect, reply
+from ..support.sites import PRIVATE, ROBOTS, depending, hang, in_turn, links, redirect, reply
 
 LOGIN = basic_auth_header("me", "pw").decode()
 
@@ -132,7 +135,9 @@ class ProxyOnDemand(Component):
             request.meta["proxy"] = self.crawler.settings["PROXY"]
 
 
-@pytest.mark.parametrize("key", ["use_proxy", "_tor", "dont_go_direct", "download_via", "cookiejar", "session_id"])
+@pytest.mark.parametrize(
+    "key", ["use_proxy", "_tor", "dont_go_direct", "download_via", "cookiejar", "session_id", "playwright_proxy"]
+)
 @crawls
 async def test_the_site_sees_only_the_proxy_that_a_middleware_picks_by_any_meta_key(serve, key):
     site, elsewhere = serve(403), serve(403)
@@ -145,7 +150,12 @@ async def test_the_site_sees_only_the_proxy_that_a_middleware_picks_by_any_meta_
 @crawls
 async def test_the_spiders_data_in_meta_makes_no_new_routes(serve):
     site = serve(403)
-    await Crawl([{"url": url, "meta": {"item": {"n": n}, "n": n}} for n, url in enumerate(site.numbered(20))])
+    await Crawl(
+        [
+            {"url": url, "meta": {"approx_price": n, "sort_key": f"{n}", "n": n}}
+            for n, url in enumerate(site.numbered(20))
+        ]
+    )
     assert (site.fetches, len(site.pages)) == (1, 20)
 
 
@@ -237,7 +247,7 @@ class OptOut(Component):
 
 @pytest.mark.parametrize("kind", ["proxy", "gateway"])
 @pytest.mark.parametrize("how", WITH_LOGIN)
-@pytest.mark.parametrize("key", ["direct", "playwright_direct"])
+@pytest.mark.parametrize("key", ["direct", "zyte_api_direct"])
 @crawls
 async def test_a_login_is_not_shown_to_a_third_party_that_its_page_may_avoid(serve, how, kind, key):
     """The second key is taken for a plugin's, and is not borrowed."""
@@ -329,3 +339,131 @@ def test_a_lookup_whose_only_new_route_has_gone_takes_one_that_was_tried():
     routes = Routes(lambda request, stage, direct: iter([route]), tried=[route.key], direct=False)
     routes.offer(None, Stage.NEW)
     assert routes.next() is route
+
+
+class ByMode(Component):
+    def process_request(self, request):
+        if request.meta.get(self.crawler.settings["KEY"]) in ("tor", 1):
+            request.meta["proxy"] = self.crawler.settings["PROXY"]
+
+
+@pytest.mark.parametrize("modes", [("direct", "tor"), (0, 1)], ids=str)
+@crawls
+async def test_a_refusal_does_not_hold_for_a_request_in_another_mode(serve, modes):
+    site, proxy = serve(403), serve(PRIVATE)
+    requests = [
+        {"url": url, "meta": {"via": mode}} for url, mode in zip(site.urls("/a", "/private"), modes, strict=True)
+    ]
+    crawl = await Crawl(requests, KEY="via", PROXY=proxy.url, **beside(ByMode))
+    assert (proxy.paths, crawl.reasons) == (site.urls(ROBOTS), ["rule"])
+
+
+@crawls
+async def test_a_middleware_may_route_by_the_download_slot(serve):
+    site, proxy = serve(403), serve(PRIVATE)
+    requests = [{"url": f"{site.url}/private", "meta": {"download_slot": "tor"}}]
+    crawl = await Crawl(requests, KEY="download_slot", PROXY=proxy.url, **beside(ByMode))
+    assert (site.log, crawl.reasons) == ([], ["rule"])
+
+
+class LogsInByAccount:
+    def process_request(self, request):
+        if account := request.meta.get("account"):
+            request.headers.update({"Authorization": account, "X-Api-Key": account})
+
+
+@crawls
+async def test_a_login_that_a_middleware_makes_of_a_borrowed_key_stays_on_its_origin(serve):
+    other = serve(PRIVATE)
+    site = serve(redirect(other.url + ROBOTS))
+    await Crawl([{"url": f"{site.url}/private", "meta": {"account": "me"}}], **beside(LogsInByAccount))
+    assert (logins(site), logins(other) | logins(other, "X-Api-Key"), site.pages) == ({"me"}, {None}, [])
+
+
+class GatewayByKey(Gateway):
+    def process_request(self, request):
+        if request.meta.get("api_key") and (url := self.address(request)):
+            return request.replace(url=url)
+        return None
+
+
+@crawls
+async def test_a_gateway_that_a_key_picks_is_kept_through_a_redirect(serve):
+    site, other = serve(), serve()
+    gateway = serve(404, {"/fetch": in_turn(redirect(other.url + ROBOTS), PRIVATE)})
+    requests = [{"url": f"{site.url}/private", "meta": {"api_key": "k"}}]
+    crawl = await Crawl(requests, GATEWAY=gateway.url, **beside(GatewayByKey))
+    assert (site.log, other.log, crawl.reasons) == ([], [], ["rule"])
+
+
+@pytest.mark.parametrize("gateway_middleware", [Gateway, GatewayInPlace])
+@crawls
+async def test_a_gateways_middleware_may_come_before_ours(serve, gateway_middleware):
+    site, gateway = serve(PRIVATE), serve(404, {"/fetch": gateway_route})
+    crawl = await Crawl(site.urls("/private", "/a"), GATEWAY=gateway.url, **beside(gateway_middleware, 50))
+    assert (site.paths, crawl.reasons) == ([ROBOTS, "/a"], ["rule"])
+
+
+class PreparesOnce:
+    def process_request(self, request):
+        if not request.meta.get("prepared"):
+            request.meta["prepared"] = request.headers["X-Access"] = "yes"
+
+
+class Posts:
+    def process_request(self, request):
+        if request.meta.get("payload") and request.method == "GET":
+            return request.replace(method="POST", body=request.meta["payload"], dont_filter=True)
+        return None
+
+
+class AnswersFromMeta:
+    def process_request(self, request):
+        return HtmlResponse(request.url, body=request.meta["html"]) if "html" in request.meta else None
+
+
+@pytest.mark.parametrize(
+    ("middleware", "meta"), [(PreparesOnce, {}), (Posts, {"payload": b"a"}), (AnswersFromMeta, {"html": b"<html>"})]
+)
+@crawls
+async def test_when_borrowed_data_keeps_the_file_from_us_it_is_asked_for_without(serve, middleware, meta):
+    def robots_txt(handler):
+        is_right = handler.command == "GET" and (middleware is not PreparesOnce or "X-Access" in handler.headers)
+        (reply(PRIVATE) if is_right else reply(status=403))(handler)
+
+    site, priority = serve(robots_txt), 50 if middleware is PreparesOnce else 543
+    crawl = await Crawl([{"url": f"{site.url}/private", "meta": meta}], **beside(middleware, priority))
+    assert (site.pages, crawl.reasons) == ([], ["rule"])
+
+
+@crawls
+async def test_the_try_without_the_data_keeps_the_proxy_that_the_data_picked(serve):
+    site, proxy = serve(), serve(403)
+    await Crawl([{"url": f"{site.url}/a", "meta": {"tor": True}}], KEY="tor", PROXY=proxy.url, **beside(ProxyOnDemand))
+    assert (site.log, proxy.paths) == ([], site.urls(ROBOTS, ROBOTS, "/a"))
+
+
+class KeepsBooks(Component):
+    def process_request(self, request):
+        seen = vars(self).setdefault("seen", set())
+        if (number := request.meta.get("product_id")) in seen:
+            raise IgnoreRequest
+        seen.update([number] if number else [])
+        if "thing" in request.meta:
+            request.meta["thing"]["urls"].append(request.url)
+
+
+class ByNumber:
+    def fingerprint(self, request):
+        return str(request.meta.get("number") or request.url).encode()[-20:]
+
+
+@crawls
+async def test_robots_txt_is_not_taken_for_the_page_that_lends_its_meta(serve, tmp_path):
+    class Thing(Item):
+        urls = Field()
+
+    site, meta = serve(PRIVATE), {"product_id": 7, "thing": Thing(urls=[]), "number": 1}
+    cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path), "REQUEST_FINGERPRINTER_CLASS": ByNumber}
+    await Crawl([{"url": f"{site.url}/a", "meta": meta}], **cache, **beside(KeepsBooks))
+    assert (site.paths, meta["thing"]["urls"]) == ([ROBOTS, "/a"], site.urls("/a"))

@@ -5,7 +5,7 @@ from email.utils import formatdate
 from itertools import cycle, pairwise
 
 import pytest
-from scrapy import Request
+from scrapy import Request, signals
 
 from ..support.crawling import HOLDING, NO_WAIT, RUNTIMES, Component, Crawl, crawls, logged, until
 from ..support.middlewares import beside
@@ -307,3 +307,73 @@ async def test_a_pause_binds_the_other_spiders_of_the_process(serve):
     await first
     refusal, *later = (hit.time for hit in site.log if hit.path != ROBOTS)
     assert (len(later), min(later) - refusal >= 2) == (2, True)
+
+
+@pytest.mark.parametrize("refusal", [429, 503, reply(status=429, Retry_After=1)])
+@crawls
+async def test_a_slow_refusal_counts_as_the_last_try(serve, refusal):
+    sites = [serve(404, everywhere(slowly(0.4, refusal), 8)) for _ in range(3)]
+    other = serve(404, {"/": slowly(3, "")})
+    crawl = await Crawl([*(url for site in sites for url in site.numbered(8)), f"{other.url}/"], **NO_WAIT)
+    assert (len(crawl.errors), crawl.stats["finish_reason"]) == (24, "finished")
+    assert all(len(site.pages) <= (40 if refusal == 503 else 14) for site in sites)
+
+
+@crawls
+async def test_a_site_that_is_back_just_as_the_other_work_ends_gets_a_last_probe(serve):
+    def mend(handler):
+        site.routes |= everywhere("", 5)
+        reply()(handler)
+
+    site = serve(404, everywhere(429, 5))
+    other = serve(404, {"/": once(lambda: len(site.pages) == 3, slowly(1, mend))})
+    crawl = await Crawl([*site.numbered(5), f"{other.url}/"], **ONE_BY_ONE, **NO_WAIT)
+    assert (len(crawl.fetched), len(site.pages)) == (6, 8)
+
+
+@pytest.mark.parametrize("job", [False, True])
+@crawls
+async def test_a_pause_and_an_outage_of_robots_txt_on_one_host_end(serve, tmp_path, job):
+    busy = serve(404, everywhere(429, 5))
+    down = serve(once(lambda: busy.pages, 503), host=busy.host)
+    settings = {"JOBDIR": str(tmp_path) if job else None, "ROBOTS_RFC_HOLD_TIMEOUT": 1.5}
+    crawl = await Crawl(busy.numbered(5) + down.numbered(5), **settings)
+    assert (len(crawl.errors), crawl.stats.get("robots_rfc/kept", 0)) == ((0, 10) if job else (10, 0))
+
+
+@crawls
+async def test_a_job_ends_whose_pause_is_followed_by_an_outage_of_robots_txt(serve, tmp_path):
+    site = serve(in_turn(404, 503), everywhere(reply(status=429, Retry_After=2), 20))
+    scheduled = set()
+
+    def note(request):
+        scheduled.add(request.url)
+
+    def watch(crawler):
+        crawler.signals.connect(note, signals.request_scheduled)
+
+    first = Crawl(site.numbered(20), before=watch, JOBDIR=str(tmp_path))
+    await until(lambda: first.stats.get("robots_rfc/rests") and len(scheduled) == 20)
+    await first.stop()
+    crawl = await Crawl(JOBDIR=str(tmp_path), ROBOTS_RFC_HOLD_TIMEOUT=1)
+    assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/kept"]) == ("robots_deferred", 20)
+
+
+@pytest.mark.parametrize("queue", [{}, HOLDING])
+@crawls
+async def test_a_section_that_is_always_refused_costs_no_other(serve, queue):
+    site = serve(404, {"/search": 429})
+    requests = [{"url": f"{site.url}/search?q={n}", "priority": 5} for n in range(60)] + site.numbered(40)
+    crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=2, **queue)
+    assert (crawl.fetched, crawl.reasons) == (sorted(site.numbered(40)), ["unreachable"] * 60)
+    if not queue:  # Under another queue, the urgent requests go first again each time that a pause ends.
+        assert len(site.pages) < 40 + 60
+
+
+@crawls
+async def test_the_http_cache_does_not_keep_a_refusal(serve, tmp_path):
+    site = serve(404, everywhere(for_a_while(1, reply(status=429, Retry_After=1), ""), 20))
+    cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)}
+    assert (await Crawl(site.numbered(20), **cache)).fetched == sorted(site.numbered(20))
+    site.log.clear()
+    assert (len((await Crawl(site.numbered(20), **cache)).fetched), site.log) == (20, [])

@@ -1,0 +1,88 @@
+"""One pause of a host's pages, and the choice of the request that probes when it is over."""
+
+import math
+import re
+from functools import lru_cache
+from heapq import nsmallest
+from urllib.parse import urlsplit
+
+from ..crawl.trouble import Trouble
+from .clocks import LAPSE
+from .deferrals import Deferral, Deferrals
+from .requeue import put_last
+from .tickets import Requeue, Ticket
+
+MAX_PASSED_OVER = 10_000  # requests that are sent to the end of the queue, in search of another part of the site
+
+
+class Pause(Deferral):
+    """A deferral that lets one request go when a try is due. It owns who that is."""
+
+    for_rules = False
+
+    def __init__(self, deferrals: Deferrals, trouble: Trouble, *, stops_site: bool) -> None:
+        super().__init__(deferrals, trouble)
+        self.stops_site = stops_site
+        self.was_asked_for = False  # by a 429 or a Retry-After, and not only by plain 503s
+        self.probe: Ticket | None = None
+        self._candidate: Ticket | None = None  # It is on its way through the middlewares.
+        self._candidate_until = -math.inf
+        self._refused_sections: set[str] = set()
+        self._passed_over: set[str] = set()  # URLs
+
+    @property
+    def seconds_left(self) -> float:
+        if self.probe:
+            return math.inf
+        return max(self.trouble.seconds_left, self._candidate_until - self._deferrals.time.now())
+
+    @property
+    def is_due(self) -> bool:
+        return not self.probe and not self.trouble.seconds_left
+
+    def note_refused(self, url: str) -> None:
+        self._refused_sections.add(_section_of(url))
+
+    def lets_pass(self, ticket: Ticket, delay: float) -> bool:
+        """One request at a time passes the middlewares. They may await a download of their own, which passes too."""
+        if not self.is_due:
+            return False
+        if not self.seconds_left:
+            self._look_for_other_section(ticket)
+            self._candidate = ticket
+            self._candidate_until = self._deferrals.time.now() + delay + LAPSE
+        return self._candidate is ticket or ticket.turn.from_component
+
+    def forget(self, ticket: Ticket) -> None:
+        """The request is no longer on its way to the host."""
+        if ticket is self._candidate or ticket is self.probe:
+            self._candidate, self._candidate_until = None, -math.inf
+            if ticket is self.probe:
+                self.probe = None
+            self.release()
+
+    def _look_for_other_section(self, ticket: Ticket) -> None:
+        """A site may refuse only one section, such as its search. Before it is given up, another gets a chance."""
+        url, trouble = ticket.request.url, self.trouble
+        if trouble.age < trouble.patience / 2 or _section_of(url) not in self._refused_sections:
+            return
+        if self._gate.would_keep(ticket) and url not in self._passed_over and len(self._passed_over) < MAX_PASSED_OVER:
+            self._passed_over.add(url)
+            put_last(ticket.request)
+            raise Requeue
+
+    def _those_to_release(self) -> list[Ticket]:
+        """Under another queue thousands may wait, of which only one can pass."""
+        if self.is_due and self.origins:
+            return nsmallest(1, self.waiters, key=self._rank_as_probe)
+        return super()._those_to_release()
+
+    def _rank_as_probe(self, ticket: Ticket) -> tuple[bool, tuple[float, int]]:
+        return _section_of(ticket.request.url) in self._refused_sections, ticket.turn.rank
+
+
+@lru_cache(maxsize=MAX_PASSED_OVER)
+def _section_of(url: str) -> str:
+    """The page's folder, or its whole path if it is a script's. Numbers make no difference."""
+    parts = urlsplit(url)
+    return re.sub(r"\d+", "", parts.path if parts.query else parts.path.rstrip("/").rpartition("/")[0])
