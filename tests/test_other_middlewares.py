@@ -3,6 +3,7 @@
 import json
 import os
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 import scrapy
@@ -223,17 +224,29 @@ async def test_a_dry_run_records_a_rewritten_request_once(serve, gateway):
     assert (site.pages, crawl.stats["robots_rfc/dry_run/rule"]) == (["/private"], 1)
 
 
+class GatewayThatMarks(theirs.Gateway):
+    def address(self, request):
+        return None if request.meta.get("gateway_done") else super().address(request)
+
+
+@pytest.mark.parametrize(
+    ("sample", "middleware"),
+    [("rewritten-request-v1.json", theirs.Gateway), ("rewritten-request-v1-with-added-keys.json", GatewayThatMarks)],
+)
 @crawls
-async def test_a_stored_request_for_a_gateway_is_judged_as_the_one_that_it_stands_for(serve, gateway):
+async def test_a_stored_request_for_a_gateway_is_judged_as_the_one_that_it_stands_for(
+    serve, gateway, sample, middleware
+):
     site = serve(PRIVATE)
-    text = (Path(__file__).parent / "fixtures" / "rewritten-request-v1.json").read_text()
+    text = (Path(__file__).parent / "fixtures" / sample).read_text()
     fields = json.loads(text.replace("http://gateway.example", gateway.url).replace("http://shop.example", site.url))
 
     class Resumes(Follower):
         async def start(self):
             yield request_from_dict(fields, spider=self)
 
-    crawl = await Crawl(spider=Resumes, GATEWAY=gateway.url, **beside(theirs.Gateway))
+    crawl = await Crawl(spider=Resumes, GATEWAY=gateway.url, **beside(middleware))
+    assert any(quote(site.url + ROBOTS, safe="") in path for path in gateway.paths)
     assert (site.paths, crawl.stats["robots_rfc/blocked_urls"]) == ([ROBOTS], site.urls("/private"))
 
 

@@ -70,7 +70,7 @@ class GivingUp:
         self._error_for = error_for
         self._timer: Timer | None = None
         self._busy_until = -math.inf  # Only a try that fails after this can be a last try.
-        self._progress_at = -math.inf  # when other work was last seen, or a new request
+        self._progress_at = -math.inf  # when the spider's code last did not seem stalled
         self._start_waits = False  # It has been found waiting before.
         deferrals.on_time_up = self._watch
         context.crawler.signals.connect(self._on_idle, signals.spider_idle)
@@ -123,7 +123,7 @@ class GivingUp:
             self.close()
             return
         work, overdue = self._survey()
-        if work is _Work.DOWNLOADS:
+        if work in (_Work.DOWNLOADS, _Work.NOTHING):
             self._progress_at = self._time.now()
         if self._is_under_way(work, overdue):
             self._busy_until = self._time.now() + _TICK
@@ -142,9 +142,8 @@ class GivingUp:
             return _Work.DOWNLOADS, set()
         overdue = set()
         for request in filterfalse(is_robots_fetch, self._scrapy.in_downloader):
-            ticket = self._tickets.get(request)  # One that the engine has only just taken has none yet.
-            deferral = self._deferrals.holding(ticket) if ticket else None
-            if not (ticket and ticket.from_scheduler and _is_overdue(deferral) and self._gate.in_effect):
+            deferral = self._deferral_of(request)
+            if not _is_overdue(deferral):
                 return _Work.DOWNLOADS, set()
             overdue.add(deferral)
         for backlog in self._gate.backlogs():
@@ -157,6 +156,15 @@ class GivingUp:
         else:
             work = _Work.NOTHING if self._scrapy.spider_is_done else _Work.START
         return work, set(filter(None, overdue))
+
+    def _deferral_of(self, request: Request) -> Deferral | None:
+        """For a request in the downloader. None unless it can go back to our queues."""
+        if not self._gate.in_effect:
+            return None
+        if ticket := self._tickets.get(request):
+            return self._deferrals.holding(ticket) if ticket.from_scheduler else None
+        # It has only just come, or is just leaving. If it makes a last try, that must not look like other work.
+        return self._deferrals.of(self._gate.origin_of(request))
 
     def _is_under_way(self, work: _Work, overdue: set[Deferral]) -> bool:
         """The spider's own code may be at work, or be waiting for these very requests. Only time tells which."""

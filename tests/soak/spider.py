@@ -46,6 +46,7 @@ class Soak(scrapy.Spider):
         return scrapy.Request(url, errback=self.failed, priority=zlib.crc32(url.rpartition("/")[2].encode()) % 3)
 
     def failed(self, failure):
+        self.logger.info("%s failed: %r", failure.request.url, failure.value)
         is_other_queue = "OtherQueue" in self.settings["SCHEDULER_PRIORITY_QUEUE"]
         self.note_failure(failure.request, "other queue" if is_other_queue else "errback")
 

@@ -137,6 +137,17 @@ async def test_a_queue_of_version_1_is_read(serve, worker, redis_server, monkeyp
     assert proxy.paths == ["http://slow.test/urgent", "http://other.test/", "http://slow.test/later"]
 
 
+@crawls
+async def test_the_answered_sites_of_a_queue_of_version_1_are_read(serve, worker, redis_server, monkeypatch):
+    monkeypatch.setenv("http_proxy", (proxy := serve(hang_up)).url)
+    sample = json.loads((Path(__file__).parents[1] / "fixtures" / "queue-v1-answered.redis.json").read_text())
+    for key, members in sample.items():
+        redis_server.client.sadd(key, *members)
+    crawl = await Crawl(["http://known.test/", "http://unknown.test/"], **worker, **NO_WAIT)
+    assert (crawl.reasons, crawl.stats["robots_rfc/kept"]) == (["dead"], 1)
+    assert set(proxy.paths) == {"http://known.test/robots.txt", "http://unknown.test/robots.txt"}
+
+
 def test_busy_workers_take_no_healthy_redis_for_dead_and_keep_every_delay(serve, launch, redis_server, monkeypatch):
     monkeypatch.setenv("http_proxy", (proxy := serve(delayed(0.3))).url)
     lists = [[{"url": f"http://h{host}.test/{n}", "callback": "parse_busily"} for host in range(150)] for n in range(3)]

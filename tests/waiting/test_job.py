@@ -11,8 +11,18 @@ import scrapy
 from scrapy.core.scheduler import Scheduler
 from scrapy.exceptions import IgnoreRequest
 
-from ..support.crawling import HOLDING, HOLDING_IN_PROCESS, Component, Crawl, block_until, crawls, logged, until
-from ..support.sites import PRIVATE, ROBOTS, delayed, hang, once
+from ..support.crawling import (
+    HOLDING,
+    HOLDING_IN_PROCESS,
+    NO_WAIT,
+    Component,
+    Crawl,
+    block_until,
+    crawls,
+    logged,
+    until,
+)
+from ..support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, once
 from ..support.spider import Follower
 
 JOB_V1 = Path(__file__).parents[1] / "fixtures" / "job-v1"
@@ -113,6 +123,19 @@ async def test_a_job_of_version_1_resumes(serve, tmp_path, monkeypatch):
     assert "Disallow: /private" in (tmp_path / "report.html").read_text()
     await Crawl(JOBDIR=str(tmp_path / "job"))
     assert len(proxy.paths) == 2
+
+
+@crawls
+async def test_a_job_of_version_1_keeps_its_pauses_and_knows_who_has_answered(serve, tmp_path, monkeypatch):
+    proxy = serve(hang_up)
+    monkeypatch.setenv("http_proxy", proxy.url)
+    shutil.copytree(JOB_V1.with_name("job-v1-with-pauses"), tmp_path / "job")
+    urls = [f"http://{name}.test/" for name in ("busy", "down", "known", "unknown")]
+    crawl = Crawl(urls, JOBDIR=str(tmp_path / "job"), **NO_WAIT)
+    await until(lambda: crawl.spider and crawl.errors and len({hit.headers["Host"] for hit in proxy.log}) > 1)
+    await crawl.stop()
+    assert {hit.headers["Host"] for hit in proxy.log} == {"known.test", "unknown.test"}
+    assert [failure.request.url for failure in crawl.spider.failures] == ["http://unknown.test/"]
 
 
 @crawls
