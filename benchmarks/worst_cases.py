@@ -2,8 +2,9 @@
 
 import random
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from time import process_time
+from time import monotonic, process_time, sleep
 from typing import NamedTuple
 
 from scrapy_robots_rfc import Dialect, RobotsTxt, Rules
@@ -11,6 +12,7 @@ from scrapy_robots_rfc import Dialect, RobotsTxt, Rules
 from .files import LIMIT, filled
 
 URL_BYTES = (100, 2083, 8192)  # the second is Scrapy's URLLENGTH_LIMIT
+LARGEST = 4_000_000  # bytes
 
 
 class Case(NamedTuple):
@@ -77,6 +79,28 @@ def check(rules: Rules, url: str) -> None:
     rules.usage(url)
 
 
+def beside_a_thread(work: Callable[[], object]) -> tuple[float, float]:
+    """The milliseconds that the work takes on a thread, and the longest for which it keeps this thread from running."""
+    began = awake = monotonic()
+    longest = 0.0
+    with ThreadPoolExecutor(1) as thread:
+        future = thread.submit(work)
+        while not future.done():
+            sleep(0.001)
+            longest = max(longest, monotonic() - awake)
+            awake = monotonic()
+        future.result()
+    return 1000 * (awake - began), 1000 * longest
+
+
+def report_largest() -> None:
+    print("\nThe same at 4 MB, on a thread as in a crawl: milliseconds")
+    print(f"{'':40}{'parse':>15}{'longest stall':>15}")
+    for name, case in CASES.items():
+        whole, stall = beside_a_thread(partial(load, case.body(size=LARGEST), case.dialect))
+        print(f"{name:40}{whole:15.0f}{stall:15.0f}")
+
+
 def report() -> None:
     print("\nWorst cases: milliseconds of CPU. Parsing and checking both include usage lines.")
     print(f"{'':40}{'parse 125 KiB':>15}{'500 KiB':>10}" + "".join(f"{f'check {size} B':>15}" for size in URL_BYTES))
@@ -88,3 +112,4 @@ def report() -> None:
         urls = ["/" + "".join(rng.choices(case.letters, k=size - 1)) for size in URL_BYTES]
         checks = "".join(f"{milliseconds(partial(check, rules, url)):15.1f}" for url in urls)
         print(f"{name:40}{quarter:15.0f}{whole:10.0f}{checks}")
+    report_largest()

@@ -16,7 +16,7 @@ from scrapy.settings import Settings
 from scrapy_robots_rfc import Reason
 from scrapy_robots_rfc.protocol.access import STATUSES, Meaning
 from scrapy_robots_rfc.settings import Config, read_config
-from scrapy_robots_rfc.waiting.tickets import State
+from scrapy_robots_rfc.waiting.states import State
 
 from .protocol.test_lint import CODES
 from .support.crawling import QUIET, ROOT, scrapy, setting_options, write_project

@@ -1,4 +1,4 @@
-"""The states of a request in the downloader, and the only code that changes them.
+"""The ticket of a request in the downloader, which is the only code that changes its state.
 
 Theory of operation
 -------------------
@@ -6,17 +6,7 @@ A request that must wait stays where it is, as a suspended coroutine, so it keep
 twice. But Scrapy counts it against CONCURRENT_REQUESTS, and a few such requests would stop every other site. So we
 *hold* it: the downloader leaves it out of that count, and the engine takes another request from the scheduler.
 
-Each page request has a Ticket for one way through the downloader middlewares. docs/architecture.md draws its states.
-
-    JUDGING      It has no allowing verdict yet.
-    WAITING      It waits for rules or for its host's turn, and still counts, since many waits are short.
-    HELD         It waits, and does not count.
-    OVERFLOW     It would be held, but ROBOTS_RFC_MAX_HELD others are. Unless the gate sends them back, such requests
-                 fill the downloader, which leaves the rest of the backlog in the scheduler and so bounds our memory.
-    ADMITTED     A verdict allows it, and it is with the other middlewares, before or after its download.
-    QUEUED       It would be downloaded, but CONCURRENT_REQUESTS others are being downloaded.
-    DOWNLOADING  Scrapy's download slot has it.
-    CLOSED       It has left the downloader: with a response, with an error, or back to the scheduler.
+Each page request has a Ticket for one way through the downloader middlewares. ``states.py`` lists its states.
 
 A ticket keeps its state from one wait to the next, so that it is not held and released over and over. One that has
 been held and counts again is *released*. The engine has filled the downloader meanwhile, so only released requests
@@ -28,7 +18,7 @@ crawl closes. One from ``engine.download``, such as a media pipeline's, has nowh
 
 Invariants
 ----------
-1. A state changes only in ``Ticket._move``, and only as ``_NEXT`` allows.
+1. A state changes only in ``Ticket._move``, and only as ``NEXT`` allows.
 2. No ticket is ADMITTED, QUEUED or DOWNLOADING without an Admission, which is made only after an allowing verdict.
    The one exception is provisional, and covers no download.
 3. No more tickets are HELD than the limits allow, in all and for each host.
@@ -40,7 +30,6 @@ Invariants
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from enum import IntEnum, auto
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from scrapy import Request
@@ -52,37 +41,11 @@ from ..crawl.runtime import Stopping, Timer, TimeSource, Waiter
 from ..protocol.origins import Origin
 from .clocks import Turn, TurnedBack
 from .limits import Limits
+from .states import ADMITTED, CLOSED, DOWNLOADING, HELD, JUDGING, NEXT, OVERFLOW, QUEUED, WAITING, State
 
 T = TypeVar("T")
 
 SLOW_FETCH = 0.25  # seconds after which a download of robots.txt stops counting too
-
-
-class State(IntEnum):  # a plain Enum is hashed in Python, at every move
-    """Where a request is on its way. The top of this module says what each means."""
-
-    JUDGING = auto()
-    WAITING = auto()
-    HELD = auto()
-    OVERFLOW = auto()
-    ADMITTED = auto()
-    QUEUED = auto()
-    DOWNLOADING = auto()
-    CLOSED = auto()
-
-
-JUDGING, WAITING, HELD, OVERFLOW, ADMITTED, QUEUED, DOWNLOADING, CLOSED = State
-
-_NEXT = {
-    JUDGING: (WAITING, ADMITTED, CLOSED),
-    WAITING: (HELD, OVERFLOW, JUDGING, ADMITTED, CLOSED),
-    OVERFLOW: (HELD, JUDGING, ADMITTED, CLOSED),
-    HELD: (JUDGING, ADMITTED, CLOSED),
-    ADMITTED: (JUDGING, WAITING, QUEUED, DOWNLOADING, CLOSED),
-    QUEUED: (DOWNLOADING, ADMITTED),
-    DOWNLOADING: (ADMITTED,),
-    CLOSED: (),
-}
 
 
 class Requeue(BaseException):
@@ -307,7 +270,7 @@ class Ticket:
     def _move(self, state: State) -> None:
         if state is self.state:
             return
-        assert state in _NEXT[self.state], f"{self.state.name} cannot become {state.name}"
+        assert state in NEXT[self.state], f"{self.state.name} cannot become {state.name}"
         if state in (ADMITTED, QUEUED, DOWNLOADING):
             assert self.admission, f"{state.name} without an allowing verdict"
         self._tickets.count(self, -1)

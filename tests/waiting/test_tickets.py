@@ -21,7 +21,8 @@ from scrapy_robots_rfc.waiting import tickets as module
 from scrapy_robots_rfc.waiting.clocks import LAPSE, Clocks, HostClock, Turn
 from scrapy_robots_rfc.waiting.limits import Limits
 from scrapy_robots_rfc.waiting.pacer import Pacer
-from scrapy_robots_rfc.waiting.tickets import Admission, Requeue, State, Tickets, Watcher
+from scrapy_robots_rfc.waiting.states import NEXT, State
+from scrapy_robots_rfc.waiting.tickets import Admission, Requeue, Tickets, Watcher
 
 DELAYS = [0, 0, 0.25, 1, 4]  # these and the clock's steps add up without rounding
 ORIGINS = [origin_of(f"http://host{n % 4}.test:{8000 + n}") for n in range(5)]  # the first host has two
@@ -247,7 +248,7 @@ def test_the_simulation_makes_every_change_of_state_that_is_allowed(monkeypatch)
         simulation = Simulation(seed, steady=False)
         simulation.crawl(3000)
         simulation.finish(simulation.resume, simulation.end_an_event, simulation.pass_time)
-    assert {(old, new) for old, states in module._NEXT.items() for new in states} - seen == set()
+    assert {(old, new) for old, states in NEXT.items() for new in states} - seen == set()
 
 
 def test_a_ticket_cannot_be_downloaded_without_an_admission():
