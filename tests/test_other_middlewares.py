@@ -224,6 +224,20 @@ async def test_a_dry_run_records_a_rewritten_request_once(serve, gateway):
     assert (site.pages, crawl.stats["robots_rfc/dry_run/rule"]) == (["/private"], 1)
 
 
+@crawls
+async def test_a_request_that_an_earlier_middleware_sends_elsewhere_is_judged_only_there(serve):
+    first, second = serve("User-agent: *\nDisallow: /"), serve(PRIVATE)
+
+    class Moves:
+        def process_request(self, request):
+            if request.url.startswith(first.url):
+                return request.replace(url=request.url.replace(first.url, second.url))
+            return None
+
+    crawl = await Crawl(first.urls("/a", "/private"), **beside(Moves, 50))
+    assert (first.paths, second.paths, crawl.reasons) == ([], [ROBOTS, "/a"], ["rule"])
+
+
 class GatewayThatMarks(theirs.Gateway):
     def address(self, request):
         return None if request.meta.get("gateway_done") else super().address(request)

@@ -213,3 +213,11 @@ async def test_a_sitemap_spider_reads_the_sitemap_lines_of_a_site_that_is_back_l
     options = {"name": "maps", "start_urls": [site.url, other.url], "parse": lambda response: None}
     await Crawl(spider=RobotsSitemapSpider, ROBOTS_RFC_HOLD_TIMEOUT=0, **options)
     assert [path for path in site.pages if not path.endswith(".xml")] == ["/named"]
+
+
+@crawls
+async def test_a_question_waits_for_as_long_as_retry_after_says(serve):
+    site = serve(in_turn(reply(status=503, Retry_After=2), PRIVATE))
+    crawl = await Crawl(spider=Asker, ask=lambda robots: robots.check(f"{site.url}/a"))
+    assert (crawl.spider.answer.allowed, site.paths) == (True, [ROBOTS] * 2)
+    assert site.log[1].time - site.log[0].time >= 2

@@ -41,6 +41,7 @@ class _Work(Enum):
     """What the crawl is doing, beside waiting for sites whose time is up."""
 
     DOWNLOADS = auto()
+    UNCLEAR = auto()  # A lookup, or requests that the queue has not sorted by site. A last try causes both.
     CALLBACKS = auto()  # or pipelines
     START = auto()  # The spider's start() has not ended.
     NOTHING = auto()
@@ -123,8 +124,10 @@ class GivingUp:
             self.close()
             return
         work, overdue = self._survey()
-        if work in (_Work.DOWNLOADS, _Work.NOTHING):
+        if work not in (_Work.CALLBACKS, _Work.START):
             self._progress_at = self._time.now()
+        if work is _Work.UNCLEAR:
+            return
         if self._is_under_way(work, overdue):
             self._busy_until = self._time.now() + _TICK
             return
@@ -138,7 +141,7 @@ class GivingUp:
 
     def _survey(self) -> tuple[_Work, set[Deferral]]:
         """What else goes on, and the deferrals that have requests although their time is up."""
-        if self._scrapy.paused or self._is_looking_up():
+        if self._scrapy.paused:
             return _Work.DOWNLOADS, set()
         overdue = set()
         for request in filterfalse(is_robots_fetch, self._scrapy.in_downloader):
@@ -146,12 +149,16 @@ class GivingUp:
             if not _is_overdue(deferral):
                 return _Work.DOWNLOADS, set()
             overdue.add(deferral)
+        has_unsorted = False
         for backlog in self._gate.backlogs():
             deferral = self._deferrals.of(backlog.origin)
-            if not _is_overdue(deferral):
+            if backlog.origin and not _is_overdue(deferral):
                 return _Work.DOWNLOADS, set()
+            has_unsorted = has_unsorted or not backlog.origin
             overdue.add(deferral)
-        if not self._scrapy.scraper_is_idle:
+        if has_unsorted or self._is_looking_up():
+            work = _Work.UNCLEAR
+        elif not self._scrapy.scraper_is_idle:
             work = _Work.CALLBACKS
         else:
             work = _Work.NOTHING if self._scrapy.spider_is_done else _Work.START
@@ -159,12 +166,11 @@ class GivingUp:
 
     def _deferral_of(self, request: Request) -> Deferral | None:
         """For a request in the downloader. None unless it can go back to our queues."""
-        if not self._gate.in_effect:
+        ticket = self._tickets.get(request)
+        if not self._gate.in_effect or (ticket and not ticket.from_scheduler):
             return None
-        if ticket := self._tickets.get(request):
-            return self._deferrals.holding(ticket) if ticket.from_scheduler else None
-        # It has only just come, or is just leaving. If it makes a last try, that must not look like other work.
-        return self._deferrals.of(self._gate.origin_of(request))
+        # One without a ticket has only just come, or is just leaving.
+        return self._deferrals.holding(ticket) if ticket else self._deferrals.of(self._gate.origin_of(request))
 
     def _is_under_way(self, work: _Work, overdue: set[Deferral]) -> bool:
         """The spider's own code may be at work, or be waiting for these very requests. Only time tells which."""

@@ -110,6 +110,13 @@ async def test_deferred_requests_wait_in_a_persistent_queue(serve, worker):
 
 
 @crawls
+async def test_a_last_try_is_not_taken_for_other_work_however_many_requests_it_stirs_up(serve, worker):
+    site = serve(slowly(0.3, 503))
+    crawl = await Crawl(site.numbered(600), **worker, **NO_WAIT, CONCURRENT_REQUESTS=100)
+    assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/kept"], site.pages) == ("robots_deferred", 600, [])
+
+
+@crawls
 async def test_a_queue_that_does_not_persist_fails_its_deferred_requests_and_is_cleared(serve, worker, redis_server):
     settings = {**worker, "SCHEDULER_PERSIST": False, **NO_WAIT, **FOR_EVER, "ROBOTS_RFC_HOLD_TIMEOUT": 0}
     assert (await Crawl(serve(503).numbered(30), **settings)).reasons == ["unreachable"] * 30

@@ -377,3 +377,25 @@ async def test_the_http_cache_does_not_keep_a_refusal(serve, tmp_path):
     assert (await Crawl(site.numbered(20), **cache)).fetched == sorted(site.numbered(20))
     site.log.clear()
     assert (len((await Crawl(site.numbered(20), **cache)).fetched), site.log) == (20, [])
+
+
+@crawls
+async def test_a_page_in_the_http_cache_does_not_wait_for_a_pause(serve, tmp_path):
+    site = serve(404, {"/busy": reply(status=429, Retry_After=200)})
+    cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)}
+    await Crawl(site.urls("/a"), **cache)
+    crawl = Crawl(site.urls("/busy"), **cache, **HOLDING)
+    await until(lambda: crawl.stats.get("robots_rfc/rests"))
+    crawl.crawler.engine.crawl(crawl.spider.request(f"{site.url}/a"))
+    await until(lambda: crawl.fetched)
+    await crawl.stop()
+    assert (crawl.fetched, site.pages) == (site.urls("/a"), ["/a", "/busy"])
+
+
+@crawls
+async def test_a_brief_pause_of_another_worker_is_sat_out_on_the_spot(serve, redis_server):
+    site = serve(404)
+    redis_server.client.set(f"robots_rfc:rest:{site.host}", "rest", ex=100)
+    crawl = await Crawl([site.url], ROBOTS_RFC_STORE=redis_server.url, ROBOTS_RFC_MAX_CRAWL_DELAY=0.2)
+    assert (site.paths, crawl.dequeued) == ([ROBOTS, "/"], 1)
+    assert site.log[1].time - site.log[0].time >= 0.2

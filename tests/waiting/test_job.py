@@ -139,6 +139,14 @@ async def test_a_job_of_version_1_keeps_its_pauses_and_knows_who_has_answered(se
 
 
 @crawls
+async def test_a_crawl_that_does_not_back_off_keeps_no_pause_of_its_job(serve, tmp_path, monkeypatch):
+    monkeypatch.setenv("http_proxy", (proxy := serve()).url)
+    shutil.copytree(JOB_V1.with_name("job-v1-with-pauses"), tmp_path / "job")
+    await Crawl(["http://busy.test/"], JOBDIR=str(tmp_path / "job"), ROBOTS_RFC_RETRY_AFTER=False)
+    assert proxy.paths == ["http://busy.test/robots.txt", "http://busy.test/"]
+
+
+@crawls
 async def test_the_marks_of_a_queued_request_of_version_1_are_taken_off(serve):
     sample = json.loads((JOB_V1.parent / "queued-request-v1.json").read_text())
     (response,) = (await Crawl([{"url": serve().url, **sample}])).spider.responses

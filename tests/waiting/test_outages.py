@@ -11,7 +11,7 @@ from scrapy.exceptions import IgnoreRequest
 
 from scrapy_robots_rfc import RobotsUnreachable
 
-from ..support.crawling import BUILT_IN, NO_WAIT, RUNTIMES, Component, Crawl, crawls, logged, sleep, until
+from ..support.crawling import BUILT_IN, HOLDING, NO_WAIT, RUNTIMES, Component, Crawl, crawls, logged, sleep, until
 from ..support.middlewares import beside
 from ..support.redis_server import free_port
 from ..support.sites import PRIVATE, ROBOTS, for_a_while, hang, hang_up, in_turn, links, once, redirect, reply, slowly
@@ -224,6 +224,24 @@ def test_hosts_that_never_answer_make_way_for_healthy_ones(serve, launch, monkey
         assert time.monotonic() < deadline
         time.sleep(0.05)
     assert all(path.endswith(ROBOTS) for path in silent.paths)
+
+
+@pytest.mark.parametrize("queue", [{}, HOLDING])
+@crawls
+async def test_silent_hosts_make_way_only_once_they_keep_another_site_in_the_scheduler(serve, monkeypatch, queue):
+    monkeypatch.setattr("scrapy_robots_rfc.crawl.context.MAX_SLOW_FETCHES", 1)
+    monkeypatch.setattr("scrapy_robots_rfc.sites.connections.SILENT_FETCH", 0.25)
+    silent, healthy = [serve(hang) for _ in range(4)], serve()
+    crawl = Crawl([site.url for site in silent[:2]], CONCURRENT_REQUESTS=3, **queue)
+    await until(lambda: all(site.fetches for site in silent[:2]))
+    await sleep(1.5)
+    assert [site.fetches for site in silent] == [1, 1, 0, 0]
+    for site in (*silent[2:], healthy):
+        crawl.crawler.engine.crawl(crawl.spider.request(site.url))
+        await until(lambda site=site: site.fetches)
+    await until(lambda: healthy.pages)
+    await crawl.stop()
+    assert [site.pages for site in silent] == [[]] * 4
 
 
 @crawls

@@ -5,7 +5,7 @@ import re
 from scrapy_robots_rfc.reporting.log import MAX_SITES
 
 from ..support.crawling import AT_ONCE, HOLDING, Crawl, crawls, logged, sleep, until
-from ..support.sites import PRIVATE, delayed, hang, links, once, redirect
+from ..support.sites import PRIVATE, delayed, hang, links, once, redirect, reply
 from .test_pacing import Collector
 from .test_stopping import FOR_EVER, with_files
 
@@ -35,6 +35,15 @@ async def test_a_line_and_the_stats_name_the_backlog_and_the_slowest_host(serve,
         await crawl.stop()
         assert 99 * 3600 < stats.pop("slowest_seconds_left") <= 100 * 3600
         assert list(stats.values()) == [1320, 3, 100, 3600, slowest.host]
+
+
+@crawls
+async def test_the_line_says_that_a_host_refuses_its_pages(serve, caplog):
+    site = serve(404, {"/": reply(status=429, Retry_After=200)})
+    crawl = Crawl(site.urls("/"), **OFTEN)
+    await until(lambda: any(line.endswith("1 waiting until it stops refusing pages") for line in waiting(caplog)))
+    await crawl.stop()
+    assert site.pages == ["/"]
 
 
 @crawls
