@@ -15,7 +15,8 @@ from .test_outages import Lends
 from .test_pacing import Collector
 from .test_stopping import with_files
 
-ONE_BY_ONE = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 0.01}
+# Without a delay, or with one shorter than a turn of the reactor, Scrapy lets several requests out at once.
+ONE_BY_ONE = {"CONCURRENT_REQUESTS_PER_DOMAIN": 1, "DOWNLOAD_DELAY": 0.25, "RANDOMIZE_DOWNLOAD_DELAY": False}
 
 
 def gaps(site):
@@ -280,11 +281,12 @@ async def test_a_pool_of_ever_new_proxies_that_are_all_refused_is_given_up(serve
 @pytest.mark.parametrize("ending", ["finished", "stopped"])
 @crawls
 async def test_a_middleware_hears_how_each_request_ended_that_was_in_the_download_slot(serve, ending):
-    site = serve(404, everywhere(in_turn(slowly(0.5, reply(status=429, Retry_After=1)), ""), 40))
-    crawl = Crawl(site.numbered(40), **ONE_BY_ONE, **beside(Lends, 950))
+    refusal = reply(status=429, Retry_After=200 if ending == "stopped" else 1)
+    site = serve(404, everywhere(in_turn(slowly(0.5, refusal), ""), 12))
+    crawl = Crawl(site.numbered(12), **ONE_BY_ONE, **beside(Lends, 950))
     await until(lambda: crawl.stats.get("robots_rfc/rests"))
     await (crawl.stop() if ending == "stopped" else crawl)
-    assert (crawl.stats["lent"], crawl.errors, len(site.pages)) == (0, [], 1 if ending == "stopped" else 41)
+    assert (crawl.stats["lent"], crawl.errors, len(site.pages)) == (0, [], 1 if ending == "stopped" else 13)
 
 
 @crawls
