@@ -35,7 +35,7 @@ from .deferrals import Deferrals
 from .pacer import Pacer
 from .pause import Pause
 from .proxies import ProxyHistory, proxy_of
-from .requeue import LAST_PRIORITY
+from .requeue import LAST_PRIORITY, REFILTER
 from .tickets import Ticket
 
 FIRST_PAUSE = 1.0  # seconds
@@ -125,6 +125,8 @@ class BackOff:
         request = ticket.request
         if ticket.retry_is_free and isinstance(result, Request) and result.url == request.url:
             ticket.restore_meta(result)
+            if not request.dont_filter:  # Otherwise a redirect of the retry would pass the duplicate filter.
+                result.meta[REFILTER] = True
             # One page that is always refused must not be every probe, or the host's other pages would get no chance.
             result.priority = min(result.priority, request.priority - 1)
             if ticket.was_probe:

@@ -9,7 +9,19 @@ from scrapy import Request, signals
 
 from ..support.crawling import HOLDING, NO_WAIT, RUNTIMES, Component, Crawl, crawls, logged, until
 from ..support.middlewares import beside
-from ..support.sites import ROBOTS, delayed, for_a_while, hang_up, in_turn, links, once, reply, slowly, smallest_gap
+from ..support.sites import (
+    ROBOTS,
+    delayed,
+    for_a_while,
+    hang_up,
+    in_turn,
+    links,
+    once,
+    redirect,
+    reply,
+    slowly,
+    smallest_gap,
+)
 from .test_holding import chain_site
 from .test_outages import Lends
 from .test_pacing import Collector
@@ -401,3 +413,11 @@ async def test_a_brief_pause_of_another_worker_is_sat_out_on_the_spot(serve, red
     crawl = await Crawl([site.url], ROBOTS_RFC_STORE=redis_server.url, ROBOTS_RFC_MAX_CRAWL_DELAY=0.2)
     assert (site.paths, crawl.dequeued) == ([ROBOTS, "/"], 1)
     assert site.log[1].time - site.log[0].time >= 0.2
+
+
+@pytest.mark.parametrize(("dont_filter", "times"), [(False, 1), (True, 2)])
+@crawls
+async def test_a_refusal_does_not_take_a_redirect_past_the_duplicate_filter(serve, dont_filter, times):
+    site = serve(404, {"/old": in_turn(429, redirect("/a"))})
+    await Crawl([{"url": f"{site.url}/a"}, {"url": f"{site.url}/old", "dont_filter": dont_filter}])
+    assert (site.pages.count("/old"), site.pages.count("/a")) == (2, times)
