@@ -70,7 +70,7 @@ class RobotsMiddleware:
         self._store = StoreClient(config.store, context) if config.store else None
         self._archive = ArchiveClient(config.archive, context) if config.archive else None
         self._pacer = Pacer(config, context.log, self._store, time, Clocks.shared() if config.paces else Clocks(time))
-        connections = Connections(context, others_wait=lambda: self._gate.keeps_back_other_sites())
+        connections = Connections(context, has_other_work=lambda: self._gate.has_other_work())
         loader = RulesLoader(context, self._store, self._archive, connections, self._learn, self._pacer.contacted)
         self._sites = SiteCache(context, loader)
         self._enforcer = Enforcer(context, self._sites, self._learn)

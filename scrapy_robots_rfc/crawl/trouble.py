@@ -89,6 +89,10 @@ class Trouble:
         self.not_before = max(self.not_before, monotonic() + seconds)
         self._due = max(self._due, self.not_before)
 
+    def make_way(self) -> None:
+        """Skip the short early pauses. In a busy crawl, those tries would take their time from the healthy sites."""
+        self._due = max(self._due, self.failed_at + min(EARLY_PAUSE, self.patience - self.age))
+
     def hurry(self) -> None:
         """Have the next try as soon as the site permits."""
         self._due = monotonic() + self.least_pause

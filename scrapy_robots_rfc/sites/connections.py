@@ -5,6 +5,7 @@ up other sites. First fetches go before retries. Retries have only a share of th
 lacks room, a fetch that has been silent for long enough ends as if it had timed out.
 """
 
+import math
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from ..crawl.runtime import Scope, Waiter
 
 SILENT_FETCH = 30.0  # seconds after which a fetch gives way
 SILENT_RETRY = 2.0
+BUSY = 500  # queued requests, beside which sites in trouble are tried less often
 _FEWEST = 4  # permits. A middleware may need one site's robots.txt before it lets another's pass.
 _LOOK_AGAIN = 0.25  # seconds between looks at the scheduler
 
@@ -29,9 +31,9 @@ class Permit:
 
 
 class Connections:
-    """Owns the permits. ``others_wait`` says whether the scheduler has requests that a full downloader keeps back."""
+    """Owns the permits. ``has_other_work`` says whether the scheduler has requests that need not wait."""
 
-    def __init__(self, context: CrawlContext, others_wait: Callable[[], bool]) -> None:
+    def __init__(self, context: CrawlContext, has_other_work: Callable[[], bool]) -> None:
         concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 1000
         # Retries and spiders' questions do not come through the engine, so it cannot limit them.
         self._limit = context.uncounted_fetches + concurrency
@@ -41,13 +43,18 @@ class Connections:
         # Beyond this many, slow fetches take a good part of CONCURRENT_REQUESTS from the pages.
         self._crowd = context.uncounted_fetches or max(concurrency // 4, 1)
         self._most_retries = max(self._crowd, concurrency // 2)
-        self._others_wait = others_wait
-        self._last_look = (0.0, False)
+        self._scrapy = context.scrapy
+        self._has_other_work = has_other_work
+        self._last_look = (-math.inf, 0)
         self._in_use: set[Permit] = set()
         self._retries_in_use = 0
         self._leaving = 0
         self._first_fetches: deque[Permit] = deque()
         self._retries: deque[Permit] = deque()
+
+    @property
+    def crawl_is_busy(self) -> bool:
+        return self._queued_work() >= BUSY
 
     async def acquire(self, scope: Scope, *, is_retry: bool) -> Permit:
         permit = Permit(is_retry)
@@ -77,10 +84,13 @@ class Connections:
         waiting = len(self._first_fetches) + (0 if permit.is_retry else len(self._retries))
         if waiting > self._leaving and len(self._in_use) >= self._limit:
             return True
-        if len(self._in_use) - self._leaving <= self._crowd:
-            return False
+        is_crowded = len(self._in_use) - self._leaving > self._crowd
+        return is_crowded and self._scrapy.downloader_is_full and self._queued_work() > 0
+
+    def _queued_work(self) -> int:
+        """The length of the scheduler's queue, or 0 if all of it must wait."""
         if monotonic() > self._last_look[0] + _LOOK_AGAIN:
-            self._last_look = (monotonic(), self._others_wait())
+            self._last_look = (monotonic(), max(self._scrapy.queued_requests, 1) if self._has_other_work() else 0)
         return self._last_look[1]
 
     def _grant(self) -> None:

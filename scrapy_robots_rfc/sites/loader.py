@@ -140,6 +140,8 @@ class RulesLoader:
         trouble.fail(outage, answered=self._context.answered.include(origin, lookup.request))
         if 0 < outage.retry_after <= LONGEST_RETRY_AFTER:
             self._context.answered.not_before[origin.name] = unix_time() + outage.retry_after
+        if self._connections.crawl_is_busy:
+            trouble.make_way()
         if self._context.scrapy.paused:
             trouble.hurry()  # Its requests go back to the scheduler, and are owed a try when they come again.
         site = in_trouble(origin, trouble, config)

@@ -169,13 +169,10 @@ class Gate:
         """Whether the next run would find the request, if it went back to the scheduler."""
         return self._context.scrapy.queue_is_durable and request not in self._unsaved
 
-    def keeps_back_other_sites(self) -> bool:
-        """Whether the downloader is full, while the scheduler has requests for a site that need not wait."""
-        scrapy = self._context.scrapy
-        if not scrapy.downloader_is_full:
-            return False
+    def has_other_work(self) -> bool:
+        """Whether the scheduler has requests for a site that need not wait."""
         if not self.in_effect:
-            return scrapy.has_queued_requests
+            return self._context.scrapy.has_queued_requests
         origins = (backlog.origin for backlog in self.backlogs())
         return any(origin not in self._lines and origin not in self._shut for origin in origins)
 

@@ -244,6 +244,19 @@ async def test_silent_hosts_make_way_only_once_they_keep_another_site_in_the_sch
     assert [site.pages for site in silent] == [[]] * 4
 
 
+@pytest.mark.parametrize("queue", [{}, HOLDING])
+@crawls
+async def test_a_busy_crawl_skips_the_early_tries(serve, monkeypatch, queue):
+    monkeypatch.setattr("scrapy_robots_rfc.sites.connections.BUSY", 20)
+    monkeypatch.setattr("scrapy_robots_rfc.crawl.trouble.EARLY_PAUSE", 2)
+    healthy = serve(404, {f"/page/{n}": once(lambda: down.fetches > 1, "") for n in range(60)})
+    down = serve(in_turn(once(lambda: healthy.pages and crawl.stats["scheduler/enqueued"] > 60, 503), PRIVATE))
+    crawl = Crawl([{"url": down.url, "priority": 1}, *healthy.numbered(60)], CONCURRENT_REQUESTS=4, **queue)
+    await crawl
+    assert (down.paths, len(healthy.pages)) == ([ROBOTS, ROBOTS, "/"], 60)
+    assert down.log[1].time - down.log[0].time >= 2
+
+
 @crawls
 async def test_a_first_fetch_goes_before_the_retries_of_silent_hosts(serve, monkeypatch):
     monkeypatch.setattr("scrapy_robots_rfc.crawl.context.MAX_SLOW_FETCHES", 1)
