@@ -172,5 +172,6 @@ def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(serve
     assert run_scrapy("list", cwd=tmp_path).stdout == "mine\n"
     assert [run_scrapy(*command, cwd=tmp_path).returncode for command in (["version"], ["robots", "-h"])] == [0, 0]
     check, crawl = run_scrapy("robots", "check", site.url, cwd=tmp_path), launch([site.url])
-    assert (check.returncode, crawl.process.wait(60), site.log) == (2, 1, [])
+    status = 1 if scrapy.version_info >= (2, 15) else 0  # Scrapy 2.14 exits with 0 if a middleware cannot be imported.
+    assert (check.returncode, crawl.process.wait(60), site.log) == (2, status, [])
     assert all(f"on Scrapy {scrapy.__version__}" in log for log in (check.stderr, crawl.log))
