@@ -209,7 +209,9 @@ class RobotsMiddleware:
     async def _hand_over(self, handler: Send, request: Request) -> Response | Request:
         """Runs right around the download handler, when all of a request's waits are over."""
         if is_robots_fetch(request):
-            return await awaited_download(request).hand_over(handler, request)
+            download = awaited_download(request)
+            await self._back_off.before_robots_txt(download.url, download.wait)
+            return await download.hand_over(handler, request)
         ticket, config = self._tickets.get(request), self._context.config
         if not ticket or not ticket.admission or config.dry_run:
             return await handler(request)
@@ -347,6 +349,7 @@ class RobotsMiddleware:
 
         with self._tickets.fetching_robots_txt():
             try:
+                await self._back_off.before_robots_txt(download.url, download.wait)
                 if origin:
                     if self._context.config.own_rules.longest_delay:  # it holds for retries and redirects already
                         self._learn(unasked(origin), self._context.identity.agent(request))

@@ -24,11 +24,11 @@ from scrapy.http import Response
 from ..crawl.context import CrawlContext
 from ..crawl.internals import Send
 from ..crawl.outcomes import header_of
-from ..crawl.runtime import after
+from ..crawl.runtime import Wait, after
 from ..crawl.store import StoreClient
 from ..crawl.trouble import LONGEST_RETRY_AFTER, Trouble
 from ..protocol.access import Outage, retry_after_of, timestamp_of
-from ..protocol.origins import Origin
+from ..protocol.origins import Origin, origin_of
 from ..reporting.text import without_credentials
 from .clocks import TurnedBack
 from .deferrals import Deferrals
@@ -98,6 +98,12 @@ class BackOff:
                 # The site never asked us to stay away, and only a part of it may be broken.
                 ticket.ignores_pause = True
         return None
+
+    async def before_robots_txt(self, url: str, wait: Wait) -> None:
+        """A pause can begin while a fetch of robots.txt is under way. That has no queue to go back to."""
+        origin = origin_of(url) if self._context.config.backs_off else None
+        if origin and (seconds := self._within_limit(self._pacer.clock(origin.host).pause_left)):
+            await wait(after(seconds))
 
     async def download(self, ticket: Ticket, origin: Origin, send: Send, request: Request) -> Response | Request:
         """Send the request unless its host has begun a pause meanwhile, and learn from the answer."""

@@ -421,3 +421,15 @@ async def test_a_refusal_does_not_take_a_redirect_past_the_duplicate_filter(serv
     site = serve(404, {"/old": in_turn(429, redirect("/a"))})
     await Crawl([{"url": f"{site.url}/a"}, {"url": f"{site.url}/old", "dont_filter": dont_filter}])
     assert (site.pages.count("/old"), site.pages.count("/a")) == (2, times)
+
+
+@crawls
+async def test_a_fetch_of_robots_txt_that_is_under_way_keeps_to_a_pause(serve):
+    refusal = once(lambda: other.fetches, reply(status=429, Retry_After=2))
+    busy = serve(404, {"/busy": in_turn(refusal, "")})
+    moved = once(lambda: crawl.stats.get("robots_rfc/rests"), redirect("/rules"))
+    other = serve(moved, {"/rules": ""}, host=busy.host)
+    crawl = Crawl([*busy.urls("/busy"), *other.urls("/a")])
+    await crawl
+    assert (busy.pages, other.paths) == (["/busy"] * 2, [ROBOTS, "/rules", "/a"])
+    assert other.log[1].time - busy.log[1].time >= 2
