@@ -100,7 +100,11 @@ class BackOff:
         return None
 
     async def before_robots_txt(self, url: str, wait: Wait) -> None:
-        """A pause can begin while a fetch of robots.txt is under way. That has no queue to go back to."""
+        """Sit out a pause that has begun while a fetch of robots.txt is under way. That has no queue to go back to.
+
+        This is called before the middlewares, so that the fetch waits outside the host's download slot. It is called
+        again at the download handler, for a pause that has begun in between.
+        """
         origin = origin_of(url) if self._context.config.backs_off else None
         if origin and (seconds := self._within_limit(self._pacer.clock(origin.host).pause_left)):
             await wait(after(seconds))
