@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import datetime, timezone
 
 import pytest
 import scrapy
@@ -158,11 +159,12 @@ def test_a_crawl_needs_no_downloader_interface(serve, launch, change_scrapy):
     assert site.paths == [ROBOTS, "/a"]
 
 
+LOST_NAME = [("downloadermiddlewares.httpcache", r"\Z", "\nCache = HttpCacheMiddleware\ndel HttpCacheMiddleware")]
+
+
 def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(serve, launch, change_scrapy, tmp_path):
     site = serve(PRIVATE)
-    change_scrapy(
-        [("downloadermiddlewares.httpcache", r"\Z", "\nCache = HttpCacheMiddleware\ndel HttpCacheMiddleware")]
-    )
+    change_scrapy(LOST_NAME)
     write_project(tmp_path, {"ADDONS": {"scrapy_robots_rfc.Addon": 100}, "SPIDER_MODULES": ["mine"]})
     (tmp_path / "mine.py").write_text(
         "from scrapy_robots_rfc import Addon, RobotsDenied, RobotsSitemapSpider, RobotsTxt, RobotsUnreachable\n"
@@ -175,3 +177,22 @@ def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(serve
     status = 1 if scrapy.version_info >= (2, 15) else 0  # Scrapy 2.14 exits with 0 if a middleware cannot be imported.
     assert (check.returncode, crawl.process.wait(60), site.log) == (2, status, [])
     assert all(f"on Scrapy {scrapy.__version__}" in log for log in (check.stderr, crawl.log))
+
+
+def test_the_commands_that_fetch_nothing_work_without_that_name(serve, launch, change_scrapy, tmp_path):
+    site, archive = serve(PRIVATE), tmp_path / "archive.sqlite"
+    launch([site.url], ROBOTS_RFC_ARCHIVE=archive).result()
+    write_project(tmp_path, {"ROBOTS_RFC_ARCHIVE": str(archive), "USER_AGENT": BASE["USER_AGENT"]})
+    (tmp_path / "robots.txt").write_text(PRIVATE)
+    change_scrapy(LOST_NAME)
+    now = datetime.now(timezone.utc).isoformat()
+    for arguments, status, words in [
+        (["lint", "robots.txt"], 0, "robots.txt: clean"),
+        (["check", "--file", "robots.txt", "/private"], 1, "Disallow: /private"),
+        (["check", "--at", now, f"{site.url}/private"], 1, "Disallow: /private"),
+        (["changes", "--since", now], 0, "changed"),
+        (["lint", site.url], 2, f"on Scrapy {scrapy.__version__}"),
+    ]:
+        done = run_scrapy("robots", *arguments, cwd=tmp_path)
+        assert (done.returncode, words in done.stdout + done.stderr) == (status, True), done
+    assert site.paths == [ROBOTS, "/"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 from itertools import chain, count
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from scrapy import Request, Spider
 from scrapy.settings import Settings
@@ -22,7 +22,6 @@ from ..protocol.robots import group_of, has_records
 from ..protocol.verdict import Reason
 from ..reporting.text import loggable, without_credentials
 from ..settings import Config
-from ..sites.cache import SiteCache
 from ..sites.site import Kind, Site, from_file, judge, unasked, without_asking
 from ..spiders import cache_of
 from . import session, terminal
@@ -33,6 +32,9 @@ from .inputs import BadInput
 from .lists import Entry
 from .results import Result, Results
 from .urls import as_sent
+
+if TYPE_CHECKING:
+    from ..sites.cache import SiteCache
 
 _NO_ORIGIN = Origin("", "")  # of a bare path
 _LISTS = (".txt", ".csv", ".tsv")
@@ -107,7 +109,7 @@ class Check:
         if not scrapy.closing:
             self._results.end()
 
-    async def _ask(self, cache: SiteCache, items: list[_Item]) -> None:
+    async def _ask(self, cache: "SiteCache", items: list[_Item]) -> None:
         origin, request, client = items[0].origin, Request(items[0].url), cache.context.scrapy.client
         agents = self._agents or [cache.context.identity.agent(request)]
         site = self._unreachable.get(origin)

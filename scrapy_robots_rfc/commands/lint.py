@@ -10,7 +10,6 @@ from ..protocol.lint import Finding, lint
 from ..protocol.origins import Origin
 from ..reporting.text import counted, excerpt, without_credentials
 from ..settings import Config
-from ..sites.routes import Stage, routes_of
 from ..sites.site import answered
 from ..spiders import cache_of
 from . import session, terminal
@@ -46,6 +45,8 @@ def _lint_site(origin: Origin, settings: Settings, config: Config, limit: int, e
     results: list[Answer | Outage] = []
 
     async def fetch(spider: Spider) -> None:
+        from ..sites.routes import Stage, routes_of  # It needs Scrapy's private parts, which a local file does not.
+
         cache = cache_of(spider)
         route = next(routes_of(cache.context, origin, Request(origin.name), Stage.NEW, direct=False))
         fetched = await cache.fetcher.fetch(origin, route, Scope(), config.timeout, lambda *_: False, cached=False)

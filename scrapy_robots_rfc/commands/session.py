@@ -52,7 +52,10 @@ def run(settings: Settings, work: Callable[[Spider], Awaitable[None]]) -> None:
             return
             yield
 
-    _isolate(settings)
+    try:
+        _isolate(settings)
+    except ImportError as change:  # Our middleware cannot be loaded on this Scrapy, and the message says so.
+        raise BadInput(str(change)) from change
     process = _process(settings)
     crawl: Any = process.crawl(RobotsCommand)
     if isinstance(process, CrawlerProcess):

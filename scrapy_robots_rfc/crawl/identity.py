@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import cached_property
 from logging import INFO, WARNING
+from typing import TYPE_CHECKING
 
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
@@ -14,7 +15,9 @@ from scrapy.settings import BaseSettings
 from ..protocol.agents import main_token, names_only_a_browser, tokens_of
 from ..reporting.log import Log
 from ..reporting.text import excerpt
-from .internals import ScrapyInternals
+
+if TYPE_CHECKING:
+    from .internals import ScrapyInternals
 
 USER_AGENT = b"User-Agent"
 
@@ -25,7 +28,7 @@ _USUAL = (DefaultHeadersMiddleware, UserAgentMiddleware)
 class Identity:
     """Owns the crawler's default User-Agent, and says by which name robots.txt is read for a request."""
 
-    def __init__(self, crawler: Crawler, internals: ScrapyInternals, name: str | None, log: Log) -> None:
+    def __init__(self, crawler: Crawler, internals: "ScrapyInternals", name: str | None, log: Log) -> None:
         self._crawler = crawler
         self._internals = internals
         self._name = name

@@ -14,7 +14,7 @@ from logging import INFO, WARNING
 from queue import Empty, SimpleQueue
 from threading import Thread
 from time import monotonic
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from scrapy.utils.asyncio import CallLaterResult, call_later
 
@@ -22,8 +22,10 @@ from ..protocol.access import Answer
 from ..reporting.text import loggable
 from ..stores.location import Location
 from ..stores.records import TIMEOUT, Key, SharedStore, Stored, UnusableRecord
-from .context import CrawlContext
 from .runtime import Waiter, when_done
+
+if TYPE_CHECKING:
+    from .context import CrawlContext
 
 T = TypeVar("T")
 
@@ -87,7 +89,7 @@ class StoreThread:
 class StoreClient:
     """Owns the store, the calls under way, and whether it counts as down."""
 
-    def __init__(self, location: Location, context: CrawlContext) -> None:
+    def __init__(self, location: Location, context: "CrawlContext") -> None:
         self._store = location.store()
         self._where = str(location)
         self._stats = context.crawler.stats
