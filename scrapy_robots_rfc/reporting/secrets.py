@@ -26,6 +26,11 @@ _ESCAPED_NAME = re.compile(
     rf"(?:{_PERCENT}(?:3F|26|3B|23)|=)(?P<name>(?:[\w.-]|{_PERCENT}(?:5[BDF]|2[DE])){{1,100}})(?:{_PERCENT}3D|=)", re.I
 )
 _ESCAPED_END = re.compile(rf"[&#\s]|{_PERCENT}(?:26|23)|\Z")
+# The same for a string in JSON, as in the variables of a GraphQL query.
+_QUOTE = rf'(?:"|{_PERCENT}22)'
+_BLANKS = rf"(?:[ +]|{_PERCENT}(?:20|2B)){{0,10}}"
+_JSON_NAME = re.compile(rf"{_QUOTE}(?P<name>[\w.-]{{1,100}}){_QUOTE}{_BLANKS}(?::|{_PERCENT}3A){_BLANKS}{_QUOTE}", re.I)
+_JSON_END = re.compile(rf"(?<!\\)(?<!%5C)(?<!%255C){_QUOTE}|[&#]|\Z", re.I)
 
 
 @lru_cache(maxsize=1024)
@@ -42,7 +47,9 @@ def masked(text: str) -> str:
     """``text`` is a URL, or has URLs in it."""
     if "=" not in text:
         return text
-    return _mask(_ESCAPED_NAME, _ESCAPED_END, _mask(_NAME, _END, text))
+    for names, ends in ((_NAME, _END), (_ESCAPED_NAME, _ESCAPED_END), (_JSON_NAME, _JSON_END)):
+        text = _mask(names, ends, text)
+    return text
 
 
 def _mask(names: re.Pattern[str], ends: re.Pattern[str], text: str) -> str:

@@ -1,6 +1,10 @@
 """Query values that look like secrets reach no stat, log line or report."""
 
+import json
+from urllib.parse import quote, quote_plus
+
 import pytest
+from w3lib.url import safe_url_string
 
 from scrapy_robots_rfc.reporting.secrets import masked
 
@@ -42,6 +46,16 @@ def test_other_values_stay(name):
 )
 def test_a_secret_is_masked_wherever_a_url_has_parameters(url):
     assert masked(url.format("t0p")) == url.format("***")
+
+
+@pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
+@pytest.mark.parametrize("escape", [str, safe_url_string, quote, quote_plus, lambda text: quote(quote_plus(text))])
+def test_a_secret_is_masked_in_a_value_that_is_json(escape, separators):
+    def url(secret):
+        variables = {"page": "2", "user": {"apiKey": secret, "name": "key"}}
+        return f"/graphql?variables={escape(json.dumps(variables, separators=separators))}&q=1"
+
+    assert masked(url('t0p "s3cret", 5C')) == url("MASK").replace("MASK", "***")
 
 
 def test_a_long_code_is_masked():
