@@ -140,7 +140,7 @@ async def test_exempt_hosts_are_not_asked(serve):
 
 
 @crawls
-async def test_a_dry_run_blocks_and_delays_nothing(serve):
+async def test_a_dry_run_blocks_and_delays_nothing(serve, caplog):
     site, down = serve(delayed(3600)), serve(503)
     crawl = await Crawl(
         site.urls("/private", "/a", "/b") + down.urls("/c"),
@@ -151,6 +151,10 @@ async def test_a_dry_run_blocks_and_delays_nothing(serve):
     assert (sorted(site.pages), down.pages) == (["/a", "/b", "/private"], ["/c"])
     counts = {key: value for key, value in crawl.stats.items() if "dry_run" in key or "block" in key or "forbid" in key}
     assert counts == {"robots_rfc/dry_run/rule": 1, "robots_rfc/dry_run/unreachable": 1}
+    assert logged(caplog, "INFO")[-1] == (
+        "robots.txt dry run would have blocked 1 request (rule: 1). "
+        "Would have failed, since their sites were unreachable: 1 request"
+    )
 
 
 @pytest.mark.parametrize(("purposes", "pages"), [([], 2), (["search"], 2), (["search", "train-ai"], 1)])

@@ -127,14 +127,25 @@ class Recorder:
             self._log.say(WARNING, message, self._first_block)
 
     def _sum_up(self) -> None:
-        total = counted(sum(self._reasons.values()), "request")
-        detail = ", ".join(f"{name}: {count:,}" for name, count in self._reasons.most_common())
+        """The closing line. An outage is no refusal, so the requests that it has cost are counted apart."""
+        refusals = self._reasons.copy()
+        given_up = refusals.pop(UNREACHABLE, 0)
         verb = "dry run would have blocked" if self._dry_run else "blocked"
+        blocked = f"robots.txt {verb} {counted(refusals.total(), 'request')}"
+        if refusals:
+            detail = ", ".join(f"{name}: {count:,}" for name, count in refusals.most_common())
+            blocked += f" ({detail})"
+        sentences = [blocked]
+        if given_up:
+            verb = "Would have failed" if self._dry_run else "Failed"
+            sentences.append(f"{verb}, since their sites were unreachable: {counted(given_up, 'request')}")
         unread = [f"{counted(self._sites[kind], 'site')} {what}" for kind, what in _UNREAD.items() if self._sites[kind]]
-        aside = f". {' and '.join(unread)}, which allows everything" if unread else ""
-        aside += f". In all, {', '.join(sums)}" if (sums := self._log.sums()) else ""
-        aside += "".join(f". {sentence}" for sentence in self._left)
-        self._log.say(INFO, "robots.txt %s %s%s%s", verb, total, f" ({detail})" if detail else "", aside)
+        if unread:
+            sentences.append(f"{' and '.join(unread)}, which allows everything")
+        sums = self._log.sums()
+        if sums:
+            sentences.append(f"In all, {', '.join(sums)}")
+        self._log.say(INFO, "%s", ". ".join([*sentences, *self._left]))
 
     def _count(self, url: str, origin: str, reason: Reason) -> None:
         if reason not in (Reason.nofollow, Reason.unreachable):
