@@ -49,6 +49,11 @@ TURNS_BACK_IN_ROTATION = 100
 _TOO_MANY, _UNAVAILABLE = 429, 503
 _SHARED_CHECK = 0.25  # seconds between two questions to the store about one host
 _BRIEF = 0.25  # seconds. So short a pause of another crawl is sat out on the spot.
+_CLOSING_CHECK = 0.25  # seconds between two looks at whether the crawl is closing
+
+
+class HostPaused(Exception):
+    """A fetch of robots.txt was not sent, since a stop does not sit out a pause. It counts as a failed try."""
 
 
 @dataclass(slots=True)
@@ -106,8 +111,13 @@ class BackOff:
         again at the download handler, for a pause that has begun in between.
         """
         origin = origin_of(url) if self._context.config.backs_off else None
-        if origin and (seconds := self._within_limit(self._pacer.clock(origin.host).pause_left)):
-            await wait(after(seconds))
+        seconds = self._within_limit(self._pacer.clock(origin.host).pause_left) if origin else 0
+        end = self._time.now() + seconds
+        while seconds > 0:
+            if self._deferrals.is_too_long_for_stop(seconds):
+                raise HostPaused("the host has asked for a pause, and the crawl is closing")
+            await wait(after(min(seconds, _CLOSING_CHECK)))
+            seconds = end - self._time.now()
 
     async def download(self, ticket: Ticket, origin: Origin, send: Send, request: Request) -> Response | Request:
         """Send the request unless its host has begun a pause meanwhile, and learn from the answer."""

@@ -171,6 +171,10 @@ class Deferrals:
     def closing_for(self) -> float | None:
         return None if self._closing_since is None else self.time.now() - self._closing_since
 
+    def is_too_long_for_stop(self, seconds: float) -> bool:
+        """Whether the crawl is closing, and does not wait for that long."""
+        return self._closing_since is not None and seconds > STOP_GRACE
+
     def of(self, origin: Origin | None) -> Deferral | None:
         """The one that keeps all of the origin's requests waiting."""
         if origin is None:

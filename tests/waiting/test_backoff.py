@@ -433,3 +433,18 @@ async def test_a_fetch_of_robots_txt_that_is_under_way_keeps_to_a_pause(serve):
     await crawl
     assert (busy.pages, other.paths) == (["/busy"] * 2, [ROBOTS, "/rules", "/a"])
     assert other.log[1].time - busy.log[1].time >= 2
+
+
+@crawls
+async def test_a_stop_does_not_sit_out_a_pause_for_such_a_fetch(serve, tmp_path, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.waiting.deferrals.STOP_GRACE", 1.5)
+    refusal = once(lambda: cdn.fetches, reply(status=429, Retry_After=60))
+    busy = serve(404, {"/busy": refusal})
+    moved = once(lambda: crawl.stats.get("robots_rfc/rests"), redirect("/rules"))
+    cdn = serve(moved, {"/rules": ""}, host=busy.host)
+    site = serve(404, {"/": links(f"{cdn.url}/file")})
+    crawl = Crawl([*busy.urls("/busy"), {"url": site.url, "callback": "parse_files"}], **with_files(tmp_path))
+    await until(lambda: crawl.stats.get("downloader/response_status_count/302"))
+    await crawl.stop()
+    assert (busy.pages, cdn.paths, crawl.stats["item_scraped_count"]) == (["/busy"], [ROBOTS], 1)
+    assert crawl.stats["robots_rfc/blocked/unreachable"] == 1
