@@ -22,8 +22,9 @@ from .crawl.outcomes import is_mirror, is_redirect, is_robots_fetch, mark_rewrit
 from .crawl.plugins import leaving_redirects_to_scrapy
 from .crawl.runtime import Stopping, TimeSource
 from .crawl.store import StoreClient
+from .crawl.trouble import Trouble
 from .protocol.access import UNREACHABLE
-from .protocol.origins import Origin, origin_of
+from .protocol.origins import Origin, is_robots_url, origin_of
 from .sites.cache import SiteCache
 from .sites.connections import Connections
 from .sites.download import awaited_download
@@ -257,11 +258,12 @@ class RobotsMiddleware:
             site = await self._sites.get(origin, request, ticket.wait_for_rules, stage=stage, again=again)
             if not (site.trouble and site.is_down) or self._context.config.dry_run:
                 return site
-            agent = self._context.identity.agent(request)
-            if site.trouble.time_is_up and await self._sites.verdict(site, url, agent, ticket.wait):
-                return site  # An own rule allows it, or it is for robots.txt itself. It waited only to learn the delay.
+            if site.trouble.time_is_up and await self._enforcer.own_rule_decides(site, request, url, ticket.wait):
+                return site  # It waited only to learn the delay.
             if not await self._deferrals.wait_for_robots_txt(ticket, origin, site.trouble):
                 ticket.override_meta("dont_retry", True)  # It has had all its tries.
+                if is_robots_url(url) and site.trouble.asks_to_wait:  # It is always allowed, but it would come early.
+                    self._give_up(ticket, origin, request.replace(url=url), site.trouble, of_pages=False)
                 return site
 
     async def _sit_out_pause(
@@ -270,8 +272,11 @@ class RobotsMiddleware:
         if self._context.scrapy.in_http_cache(request):
             return
         if trouble := await self._back_off.wait(ticket, origin, for_robots_txt=for_robots_txt):
-            ticket.note_refusal()
-            raise self._enforcer.give_up(request.replace(url=url), origin, trouble, of_pages=True)
+            self._give_up(ticket, origin, request.replace(url=url), trouble, of_pages=True)
+
+    def _give_up(self, ticket: Ticket, origin: Origin, request: Request, trouble: Trouble, *, of_pages: bool) -> None:
+        ticket.note_refusal()
+        raise self._enforcer.give_up(request, origin, trouble, of_pages=of_pages)
 
     def _after_process_request(self, request: Request, result: Any) -> Any:
         """Middlewares that have had the request before us hear of it if it goes back to the scheduler."""

@@ -1,7 +1,7 @@
 """What a request is, and what the other downloader middlewares did with it, as far as its outcome shows."""
 
 from collections.abc import Container
-from urllib.parse import urlsplit
+from urllib.parse import urljoin, urlsplit
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
@@ -26,6 +26,16 @@ def header_of(headers: Headers, name: bytes) -> str:
 
 def is_redirect(request: Request, result: Request) -> bool:
     return bool(result.meta.get("redirect_urls")) and result.meta["redirect_urls"] != request.meta.get("redirect_urls")
+
+
+def redirects_within_host(request: Request, response: Response | Request) -> bool:
+    if not (isinstance(response, Response) and 300 <= response.status < 400 and b"Location" in response.headers):
+        return False
+    try:
+        target = urlsplit(urljoin(request.url, header_of(response.headers, b"Location")))
+    except ValueError:
+        return False
+    return target.hostname == urlsplit(request.url).hostname
 
 
 def reached_site(request: Request, outcome: Response | Request | Exception) -> bool:

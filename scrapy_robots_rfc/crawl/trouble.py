@@ -61,8 +61,13 @@ class Trouble:
         return max(self._due - monotonic(), 0)
 
     @property
+    def asks_to_wait(self) -> bool:
+        """Whether a Retry-After is still running."""
+        return monotonic() < self.not_before
+
+    @property
     def asks_too_much(self) -> bool:
-        return self.failure.retry_after > LONGEST_RETRY_AFTER and monotonic() < self.not_before
+        return self.failure.retry_after > LONGEST_RETRY_AFTER and self.asks_to_wait
 
     @property
     def least_pause(self) -> float:

@@ -66,6 +66,10 @@ class Enforcer:
             self.refuse(_at(url, request), verdict, site.origin, site.name(agent), site.note(agent), is_news, site)
         return proof_of(site.name(agent), verdict, site.copy)
 
+    async def own_rule_decides(self, site: Site, request: Request, url: str, wait: PatientWait) -> bool:
+        verdict = await self._sites.verdict(site, url, self._context.identity.agent(request), wait)
+        return verdict.reason is Reason.own_rule
+
     async def enforce_landing(
         self, request: Request, url: str, stage: Stage, wait: PatientWait = just_wait, is_news: IsNews = _always
     ) -> Proof | None:

@@ -1,8 +1,11 @@
 """A host whose pages answer "too many requests" is left alone for a while.
 
 A 429, or a 503 with Retry-After, begins a *pause*. When that is over, one request goes as a *probe*. If it is refused
-too, a longer pause follows, and otherwise all go on. A row of pages that answer a plain 503 begins a pause as well.
-The refused pages are retried by Scrapy as usual, but none of those retries is counted against them.
+too, or its connection fails, a longer pause follows. Otherwise all go on. The refused pages are retried by Scrapy as
+usual, but none of those retries is counted against them.
+
+A row of pages that answer a plain 503 begins a pause as well. A shorter row may be just some broken pages. It begins a
+*tentative* pause when one of them is about to spend its last retry, and that pause ends soon, whatever the host does.
 
 Behind several proxies, a refusal is first taken to concern only its own proxy. A request that is about to take that
 proxy is turned back, so that the project's middlewares can pick another. The whole host pauses only when nothing
@@ -22,24 +25,25 @@ from scrapy import Request
 from scrapy.http import Response
 
 from ..crawl.context import CrawlContext
-from ..crawl.internals import Send
-from ..crawl.outcomes import header_of
+from ..crawl.internals import Send, stale_copy
+from ..crawl.outcomes import header_of, redirects_within_host
 from ..crawl.runtime import Wait, after
 from ..crawl.store import StoreClient
 from ..crawl.trouble import LONGEST_RETRY_AFTER, Trouble
 from ..protocol.access import Outage, retry_after_of, timestamp_of
 from ..protocol.origins import Origin, origin_of
-from ..reporting.text import without_credentials
 from .clocks import TurnedBack
 from .deferrals import Deferrals
 from .pacer import Pacer
 from .pause import Pause
-from .proxies import ProxyHistory, proxy_of
-from .requeue import LAST_PRIORITY, REFILTER
+from .proxies import ProxyHistory, drop_picked_proxy, proxy_of, was_picked
+from .retries import RetrySettings, make_retry_free, prepare_free_retry
 from .tickets import Ticket
+from .unavailable import UnavailablePages
 
 FIRST_PAUSE = 1.0  # seconds
 ROW_OF_503S = 5  # Fewer than this may be just some broken pages.
+TENTATIVE_TIME = 15.0  # seconds for which the pages of a shorter row are waited for
 ROW_OF_REFUSALS = 50  # by any proxies, after which the whole host pauses
 # A request that gets a pausing proxy this often waits for that proxy. The second is for middlewares that are known to
 # pick anew each time, and do not tie a request to one proxy.
@@ -62,7 +66,7 @@ class _Host:
 
     whole: Pause | None = None
     by_proxy: dict[str, Pause] = field(default_factory=dict)
-    row_of_503s: int = 0
+    earlier: Trouble | None = None  # of a pause that a mere redirect has ended. The next pause carries it on.
     row_of_refusals: int = 0
     rotates: bool = False  # A request that was turned back has come again by another proxy.
     turns_back: Counter[str] = field(default_factory=Counter)  # by URL
@@ -82,6 +86,8 @@ class BackOff:
         self._pacer = pacer
         self._store = store if store and store.shared else None
         self._proxies = ProxyHistory(context.config.cache_size)
+        self._retries = RetrySettings(context.crawler.settings)
+        self._unavailable = UnavailablePages()
         self._hosts: dict[str, _Host] = {}
 
     def concerns(self, origin: Origin) -> bool:
@@ -128,30 +134,23 @@ class BackOff:
             self._probe_or_turn_back(ticket, name, proxy)
         try:
             response = await send(request)
-        except Exception:
-            self._end_pauses(ticket, name)  # Whatever is wrong now, Scrapy's retries are the remedy.
+        except Exception as error:
+            self._note_error(ticket, name, error)
             raise
         if isinstance(response, Response) and response.status in (_TOO_MANY, _UNAVAILABLE):
             self._note_refusal(ticket, name, proxy, response)
         elif name in self._hosts:
-            self._note_answer(ticket, name, proxy)
+            self._note_answer(ticket, name, proxy, is_page=not redirects_within_host(request, response))
         return response
 
     def finish(self, ticket: Ticket, result: Response | Request | None) -> None:
         """The request has left the downloader. If it was refused and is retried, that retry is free."""
-        if host := self._hosts.get(ticket.host):
-            for pause in filter(None, (host.whole, *host.by_proxy.values())):
-                pause.forget(ticket)
-        request = ticket.request
-        if ticket.retry_is_free and isinstance(result, Request) and result.url == request.url:
+        for pause in self._pauses_of(ticket.host):
+            pause.forget(ticket)
+        if isinstance(result, Request):
             ticket.restore_meta(result)
-            if not request.dont_filter:  # Otherwise a redirect of the retry would pass the duplicate filter.
-                result.meta[REFILTER] = True
-            # One page that is always refused must not be every probe, or the host's other pages would get no chance.
-            result.priority = min(result.priority, request.priority - 1)
-            if ticket.was_probe:
-                result.priority = min(result.priority, LAST_PRIORITY)
-            _drop_picked_proxy(ticket, result)
+            if ticket.retry_is_free and result.url == ticket.request.url:
+                prepare_free_retry(ticket, result)
 
     def resume(self, name: str, seconds: float) -> None:
         """Keep to a pause that another run, spider or worker was asked for."""
@@ -195,11 +194,11 @@ class BackOff:
         host, url = self._hosts[name], ticket.request.url
         host.turns_back[url] += 1
         if host.rotates:
-            tries_again = host.turns_back[url] < (TURNS_BACK_IN_ROTATION if _was_picked(ticket) else 2)
+            tries_again = host.turns_back[url] < (TURNS_BACK_IN_ROTATION if was_picked(ticket) else 2)
         else:
-            tries_again = _was_picked(ticket) and host.turns_back[url] < TURNS_BACK
+            tries_again = was_picked(ticket) and host.turns_back[url] < TURNS_BACK
         if tries_again:
-            _drop_picked_proxy(ticket, ticket.request)
+            drop_picked_proxy(ticket, ticket.request)
             return
         host.awaited_proxy[url] = proxy
         host.row_of_refusals += 1
@@ -208,43 +207,88 @@ class BackOff:
             self._begin_whole_pause(name, replace(trouble.failure, retry_after=trouble.seconds_left), asked_for=True)
 
     def _note_refusal(self, ticket: Ticket, name: str, proxy: str, response: Response) -> None:
-        meta = ticket.request.meta
         failure = Outage(f"HTTP {response.status}", self._within_limit(_retry_after(response)))
         asked_for = response.status == _TOO_MANY or failure.retry_after > 0
-        host = self._hosts.setdefault(name, _Host())
-        host.row_of_refusals += asked_for
-        host.row_of_503s += "retry_times" not in meta
+        if not stale_copy(ticket.request):  # With one, the cache's policy may answer from it.
+            ticket.override_meta("dont_cache", True)  # Scrapy's HTTP cache would give the refusal to the retry.
         if ticket.ignores_pause and not asked_for:
             return
+        host = self._hosts.setdefault(name, _Host())
+        if asked_for:
+            self._note_request_to_pause(ticket, name, proxy, failure)
+        else:
+            self._note_plain_503(ticket, name, proxy, failure)
+        pauses = list(filter(None, (host.whole, host.by_proxy.get(proxy))))
+        for pause in pauses:
+            pause.note_refused(ticket.request.url)
+        if pauses:
+            self._context.crawler.stats.inc_value("robots_rfc/rests")
+            make_retry_free(ticket)
+
+    def _note_request_to_pause(self, ticket: Ticket, name: str, proxy: str, failure: Outage) -> None:
+        host = self._hosts[name]
+        host.row_of_refusals += 1
         if proxy in host.by_proxy:
-            self._prolong(host.by_proxy[proxy], ticket, failure, asked_for=asked_for)
-        elif asked_for and not self._proxies.has_one_way(name):
+            self._prolong(host.by_proxy[proxy], ticket, failure, asked_for=True)
+        elif not self._proxies.has_one_way(name):
             host.by_proxy[proxy] = self._new_pause(name, stops_site=False)
             self._prolong(host.by_proxy[proxy], ticket, failure, asked_for=True)
             self._report(name, host.by_proxy[proxy])
         if host.whole:
-            self._prolong(host.whole, ticket, failure, asked_for=asked_for)
+            self._prolong(host.whole, ticket, failure, asked_for=True)
             self._share(name, host.whole)
-        elif self._has_no_other_way(name) if asked_for else host.row_of_503s >= ROW_OF_503S:
-            self._begin_whole_pause(name, failure, asked_for=asked_for)
-        if host.whole or proxy in host.by_proxy:
-            self._context.crawler.stats.inc_value("robots_rfc/rests")
-            # With one retry taken off, even a page that has had its last is retried. The count is put back afterwards.
-            ticket.override_meta("retry_times", max(meta.setdefault("retry_times", 0) - 1, 0))
-            ticket.override_meta("dont_cache", True)  # Scrapy's HTTP cache would give the refusal to the retry.
-            ticket.retry_is_free = True
-            for pause in filter(None, (host.whole, host.by_proxy.get(proxy))):
-                pause.note_refused(ticket.request.url)
+        elif self._has_no_other_way(name):
+            self._begin_whole_pause(name, failure, asked_for=True)
 
-    def _note_answer(self, ticket: Ticket, name: str, proxy: str) -> None:
+    def _note_plain_503(self, ticket: Ticket, name: str, proxy: str, failure: Outage) -> None:
         host = self._hosts[name]
-        host.row_of_503s = host.row_of_refusals = 0
+        row = self._unavailable.add(name, ticket.request.url)
+        is_last_retry = self._retries.is_last_retry(ticket.request)
+        if proxy in host.by_proxy:
+            self._prolong(host.by_proxy[proxy], ticket, failure, asked_for=False)
+        pause = host.whole
+        if not pause:
+            if row >= ROW_OF_503S or (row and is_last_retry):
+                pause = self._begin_whole_pause(name, failure, asked_for=False)
+                pause.has_short_row = row < ROW_OF_503S
+            return
+        if row >= ROW_OF_503S:
+            pause.has_short_row = False
+        has_waited_enough = pause.trouble.age >= min(TENTATIVE_TIME, pause.trouble.patience)
+        if pause.is_tentative and pause.probe is ticket and is_last_retry and has_waited_enough:
+            self._unavailable.end_row(name)
+            self._end_pauses(ticket, name)
+        else:
+            self._prolong(pause, ticket, failure, asked_for=False)
+            self._share(name, pause)
+
+    def _note_error(self, ticket: Ticket, name: str, error: Exception) -> None:
+        """A host that has had enough may begin to drop connections. Any other error is that of the page alone."""
+        probed = [pause for pause in self._pauses_of(name) if pause.probe is ticket]
+        if probed and isinstance(error, self._retries.network_errors):
+            for pause in probed:
+                self._prolong(pause, ticket, replace(pause.trouble.failure, retry_after=0), asked_for=False)
+        else:
+            self._end_pauses(ticket, name)
+
+    def _note_answer(self, ticket: Ticket, name: str, proxy: str, *, is_page: bool) -> None:
+        """A redirect within the host is no page. All may go on, but if the next is refused, it is the same outage."""
+        host = self._hosts[name]
+        host.row_of_refusals = 0
+        if is_page:
+            self._unavailable.end_row(name)
+            host.earlier = None
+        elif host.whole:
+            host.earlier = host.whole.trouble
         if host.turns_back.pop(ticket.request.url, None) and proxy not in host.by_proxy:
             host.rotates = True
         host.awaited_proxy.pop(ticket.request.url, None)
         # An answer that was already on its way ends no pause, unless it came by a proxy that has had no refusal.
         by_other_way = bool(host.by_proxy) and proxy not in host.by_proxy
-        self._end_pauses(ticket, name, also_whole=by_other_way or ticket.ignores_pause)
+        is_tentative = bool(host.whole and host.whole.is_tentative)
+        self._end_pauses(ticket, name, also_whole=by_other_way or ticket.ignores_pause or is_tentative)
+        if is_page and not (host.whole or host.by_proxy):
+            del self._hosts[name]
 
     def _end_pauses(self, ticket: Ticket, name: str, *, also_whole: bool = False) -> None:
         """End those whose probe this request was."""
@@ -252,28 +296,34 @@ class BackOff:
             return
         if host.whole and (also_whole or host.whole.probe is ticket):
             self._deferrals.remove(name, host.whole)
-            host.whole, host.row_of_503s = None, 0
+            host.whole = None
         for proxy in [proxy for proxy, pause in host.by_proxy.items() if pause.probe is ticket]:
             self._deferrals.remove(name, host.by_proxy.pop(proxy))
-        if not (host.whole or host.by_proxy or host.row_of_503s):
-            del self._hosts[name]
+
+    def _pauses_of(self, name: str) -> list[Pause]:
+        host = self._hosts.get(name)
+        return list(filter(None, (host.whole, *host.by_proxy.values()))) if host else []
 
     def _has_no_other_way(self, name: str) -> bool:
         return self._proxies.has_one_way(name) or self._hosts[name].row_of_refusals >= ROW_OF_REFUSALS
 
-    def _new_pause(self, name: str, *, stops_site: bool) -> Pause:
+    def _new_pause(self, name: str, *, stops_site: bool, earlier: Trouble | None = None) -> Pause:
         first_pause = max(FIRST_PAUSE, 2 * self._pacer.delay(name))
-        trouble = Trouble(self._context.config, self._context.stopwatch, self._within_limit(first_pause))
+        trouble = earlier or Trouble(self._context.config, self._context.stopwatch, self._within_limit(first_pause))
         pause = Pause(self._deferrals, trouble, stops_site=stops_site)
         self._deferrals.add(name, pause)
         return pause
 
-    def _begin_whole_pause(self, name: str, failure: Outage, *, asked_for: bool) -> None:
-        pause = self._hosts[name].whole = self._new_pause(name, stops_site=True)
+    def _begin_whole_pause(self, name: str, failure: Outage, *, asked_for: bool) -> Pause:
+        host = self._hosts[name]
+        earlier, host.earlier = host.earlier, None
+        pause = host.whole = self._new_pause(name, stops_site=True, earlier=earlier)
         pause.was_asked_for = asked_for
-        pause.trouble.fail(failure, answered=True, is_try=False)
+        pause.trouble.begin_try()
+        pause.trouble.fail(failure, answered=True, is_try=earlier is not None)
         self._share(name, pause)
         self._report(name, pause)
+        return pause
 
     def _prolong(self, pause: Pause, ticket: Ticket, failure: Outage, *, asked_for: bool) -> None:
         """Refusals that were on their way together count as one."""
@@ -303,18 +353,6 @@ class BackOff:
     def _within_limit(self, seconds: float) -> float:
         limit = self._context.config.max_crawl_delay
         return seconds if limit is None else min(seconds, limit)
-
-
-def _drop_picked_proxy(ticket: Ticket, request: Request) -> None:
-    """Some middlewares pick a proxy only for a request that has none."""
-    if _was_picked(ticket) and proxy_of(request) == proxy_of(ticket.request):
-        request.meta.pop("proxy", None)
-
-
-def _was_picked(ticket: Ticket) -> bool:
-    """Whether a middleware gave the request its proxy. Scrapy's own only moves the login to a header."""
-    proxy = ticket.request.meta.get("proxy")
-    return without_credentials(str(proxy)) != without_credentials(str(ticket.own_proxy))
 
 
 def _retry_after(response: Response) -> float:

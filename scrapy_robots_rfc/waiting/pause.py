@@ -4,7 +4,7 @@ import math
 import re
 from functools import lru_cache
 from heapq import nsmallest
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from ..crawl.trouble import Trouble
 from .clocks import LAPSE
@@ -24,6 +24,7 @@ class Pause(Deferral):
         super().__init__(deferrals, trouble)
         self.stops_site = stops_site
         self.was_asked_for = False  # by a 429 or a Retry-After, and not only by plain 503s
+        self.has_short_row = False  # Only a few pages have answered those.
         self.probe: Ticket | None = None
         self._candidate: Ticket | None = None  # It is on its way through the middlewares.
         self._candidate_until = -math.inf
@@ -35,6 +36,10 @@ class Pause(Deferral):
         if self.probe:
             return math.inf
         return max(self.trouble.seconds_left, self._candidate_until - self._deferrals.time.now())
+
+    @property
+    def is_tentative(self) -> bool:
+        return self.has_short_row and not self.was_asked_for
 
     @property
     def is_due(self) -> bool:
@@ -83,6 +88,11 @@ class Pause(Deferral):
 
 @lru_cache(maxsize=MAX_PASSED_OVER)
 def _section_of(url: str) -> str:
-    """The page's folder, or its whole path if it is a script's. Numbers make no difference."""
+    """The page's folder, or a script's path and the names of its parameters. Numbers make no difference."""
     parts = urlsplit(url)
-    return re.sub(r"\d+", "", parts.path if parts.query else parts.path.rstrip("/").rpartition("/")[0])
+    if parts.query:
+        names = sorted({name for name, _ in parse_qsl(parts.query)})
+        section = f"{parts.path}?{'&'.join(names)}"
+    else:
+        section = parts.path.rstrip("/").rpartition("/")[0]
+    return re.sub(r"\d+", "", section)

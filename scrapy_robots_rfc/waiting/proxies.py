@@ -5,6 +5,9 @@ from hashlib import sha256
 
 from scrapy import Request
 
+from ..reporting.text import without_credentials
+from .tickets import Ticket
+
 DIRECT = ""
 ENOUGH = 8  # requests by one proxy, after which we take it for the only one
 
@@ -17,6 +20,18 @@ def proxy_of(request: Request) -> str:
         return DIRECT
     login = request.headers.get(b"Proxy-Authorization")
     return f"{proxy} {sha256(login).hexdigest()}" if login else str(proxy)
+
+
+def was_picked(ticket: Ticket) -> bool:
+    """Whether a middleware gave the request its proxy. Scrapy's own only moves the login to a header."""
+    proxy = ticket.request.meta.get("proxy")
+    return without_credentials(str(proxy)) != without_credentials(str(ticket.own_proxy))
+
+
+def drop_picked_proxy(ticket: Ticket, request: Request) -> None:
+    """Some middlewares pick a proxy only for a request that has none."""
+    if was_picked(ticket) and proxy_of(request) == proxy_of(ticket.request):
+        request.meta.pop("proxy", None)
 
 
 class ProxyHistory:

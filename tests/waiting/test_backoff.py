@@ -6,6 +6,7 @@ from itertools import cycle, pairwise
 
 import pytest
 from scrapy import Request, signals
+from scrapy.exceptions import IgnoreRequest
 
 from ..support.crawling import HOLDING, NO_WAIT, RUNTIMES, Component, Crawl, crawls, logged, until
 from ..support.middlewares import beside
@@ -204,7 +205,8 @@ async def test_a_broken_part_of_a_site_that_answers_503_costs_no_other_page(serv
 
 
 @crawls
-async def test_a_probe_that_fails_otherwise_ends_the_pause(serve):
+async def test_a_probe_whose_connection_fails_spends_its_retries(serve, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.waiting.backoff.FIRST_PAUSE", 0)
     site = serve(404, {"/": in_turn(429, hang_up)})
     crawl = await Crawl(site.urls("/"))
     assert (crawl.reasons, crawl.spider.failures[0].request.meta["retry_times"]) == (["dead"], 2)
@@ -448,3 +450,52 @@ async def test_a_stop_does_not_sit_out_a_pause_for_such_a_fetch(serve, tmp_path,
     await crawl.stop()
     assert (busy.pages, cdn.paths, crawl.stats["item_scraped_count"]) == (["/busy"], [ROBOTS], 1)
     assert crawl.stats["robots_rfc/blocked/unreachable"] == 1
+
+
+@crawls
+async def test_a_host_that_drops_connections_after_a_429_loses_no_page(serve):
+    site = serve(404, everywhere(in_turn(429, for_a_while(1.5, hang_up, "")), 20))
+    crawl = await Crawl(site.numbered(20), CONCURRENT_REQUESTS=1)
+    assert (crawl.fetched, len(site.pages) <= 20 + 4) == (sorted(site.numbered(20)), True)
+
+
+@crawls
+async def test_a_probe_that_is_too_large_shows_that_the_host_is_back(serve):
+    site = serve(404, everywhere(in_turn(429, "x" * 1000), 10))
+    crawl = await Crawl(site.numbered(10), CONCURRENT_REQUESTS=1, DOWNLOAD_MAXSIZE=100, **NO_WAIT)
+    assert (len(site.pages), len(crawl.errors), "unreachable" in crawl.reasons) == (11, 10, False)
+
+
+class DropsTheSecond(Component):
+    seen = 0
+
+    def process_request(self, request):
+        self.seen += "/page/" in request.url
+        if self.seen == 2:
+            raise IgnoreRequest
+
+
+@crawls
+async def test_a_probe_that_a_middleware_drops_makes_way_for_the_next(serve):
+    site = serve(404, everywhere(in_turn(429, ""), 3))
+    crawl = await Crawl(site.numbered(3), CONCURRENT_REQUESTS=1, **beside(DropsTheSecond))
+    assert (len(site.pages), len(crawl.fetched), len(crawl.errors)) == (3, 2, 1)
+
+
+@pytest.mark.parametrize("refusal", [429, 503])
+@crawls
+async def test_redirects_that_lead_only_to_refusals_do_not_start_the_outage_anew(serve, tmp_path, refusal):
+    routes = {f"/page/{n}": redirect(f"/page/{n}/", 301) for n in range(30)}
+    site = serve(delayed(0.02), routes | {f"{path}/": refusal for path in routes})
+    crawl = await Crawl(site.numbered(30), ROBOTS_RFC_HOLD_TIMEOUT=2, JOBDIR=str(tmp_path))
+    assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/kept"], crawl.errors) == ("robots_deferred", 30, [])
+    assert len(site.pages) < 30
+
+
+@crawls
+async def test_links_of_one_script_that_are_always_refused_cost_none_of_its_other_pages(serve):
+    site = serve(404, {"/shop": 429} | {f"/shop?page={n}": "" for n in range(5)})
+    pages = [f"{site.url}/shop?page={n}" for n in range(5)]
+    requests = [{"url": f"{site.url}/shop?add-to-cart={n}", "priority": 5} for n in range(60)] + pages
+    crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=2)
+    assert (crawl.fetched, crawl.reasons) == (pages, ["unreachable"] * 60)

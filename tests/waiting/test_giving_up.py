@@ -5,6 +5,7 @@ import asyncio
 import pytest
 from scrapy import Request, signals
 from scrapy.exceptions import DontCloseSpider
+from scrapy.spiders import SitemapSpider
 from scrapy.utils.defer import deferred_from_coro
 
 from ..support.crawling import (
@@ -20,7 +21,7 @@ from ..support.crawling import (
     until,
     write_project,
 )
-from ..support.sites import PRIVATE, ROBOTS, hang, hang_up, in_turn, links, once
+from ..support.sites import PRIVATE, ROBOTS, hang, hang_up, in_turn, links, once, reply
 from ..support.spider import Follower
 from .test_pacing import Collector
 from .test_queue import WITHOUT_US, Lazy, queued_job
@@ -279,3 +280,30 @@ async def test_nothing_is_given_up_while_the_engine_is_paused(serve):
     site.routes[ROBOTS] = ""
     crawl.crawler.engine.unpause()
     assert ((await crawl).errors, len(site.pages)) == ([], 5)
+
+
+class FromRobotsTxt(SitemapSpider):
+    name = "from-robots-txt"
+
+    def parse(self, response):
+        pass
+
+
+@crawls
+async def test_a_spiders_own_request_for_robots_txt_is_kept_like_any_other(serve, tmp_path):
+    site = serve(503)
+    site.routes["/map.xml"] = reply(f"<urlset><url><loc>{site.url}/a</loc></url></urlset>", Content_Type="text/xml")
+    settings = {"spider": FromRobotsTxt, "JOBDIR": str(tmp_path), **NO_WAIT}
+    for urls in (site.urls(ROBOTS), [], [], []):
+        crawl = await Crawl(sitemap_urls=urls, **settings)
+        assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/kept"]) == ("robots_deferred", 1)
+    site.routes[ROBOTS] = f"Sitemap: {site.url}/map.xml"
+    await Crawl(sitemap_urls=[], **settings)
+    assert site.pages == ["/map.xml", "/a"]
+
+
+@crawls
+async def test_such_a_request_keeps_to_retry_after(serve):
+    site = serve(reply(status=503, Retry_After=3600))
+    crawl = await Crawl(site.urls(ROBOTS))
+    assert (site.paths, crawl.reasons) == ([ROBOTS], ["unreachable"])
