@@ -95,10 +95,14 @@ def execute(run, folder, log, server, patience):
     return Outcome(hung, errors, reason[1] if reason else "")
 
 
+# A site that has not answered yet fails its files with the network's own error, which our enforcer then raises.
+_FAILED_WITH_SITE = r'RobotsUnreachable|[Rr]efused|enforcer\.py", line \d+, in refuse\n.*\n\S*DownloadFailedError'
+
+
 def _is_error(record):
     """A site that is given up gets an error, and Scrapy logs each of its files. The audit judges those."""
     if "ERROR: Gave up on " in record:
         return False
-    if "[scrapy.pipelines." in record and re.search("RobotsUnreachable|[Rr]efused", record):
+    if "[scrapy.pipelines." in record and re.search(_FAILED_WITH_SITE, record):
         return False
     return any(sign in record for sign in ("] ERROR: ", "] CRITICAL: ", "Traceback ("))
