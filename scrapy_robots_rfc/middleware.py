@@ -212,7 +212,9 @@ class RobotsMiddleware:
         if is_robots_fetch(request):
             download = awaited_download(request)
             await self._back_off.before_robots_txt(download.url, download.wait)
-            return await download.hand_over(handler, request)
+            response = await download.hand_over(handler, request)
+            self._sites.fetcher.note_response(download.url, response)
+            return response
         ticket, config = self._tickets.get(request), self._context.config
         if not ticket or not ticket.admission or config.dry_run:
             return await handler(request)

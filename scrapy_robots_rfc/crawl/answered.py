@@ -1,12 +1,14 @@
 """Which sites have answered in this job. That tells a site in an outage from a dead one."""
 
 from contextlib import suppress
+from time import time as unix_time
 from typing import Protocol
 
 from scrapy import Request
 
 from ..protocol.origins import Origin, origin_of
 from .outcomes import header_of
+from .trouble import LONGEST_RETRY_AFTER
 
 
 class SharedNames(Protocol):
@@ -33,6 +35,10 @@ class AnsweredSites:
             self.names.add(origin.name)
             if self.shared is not None:
                 self.shared.add(origin.name)
+
+    def note_retry_after(self, origin: Origin, seconds: float) -> None:
+        if 0 < seconds <= LONGEST_RETRY_AFTER:
+            self.not_before[origin.name] = unix_time() + seconds
 
     def include(self, origin: Origin, request: Request) -> bool:
         """``request`` is one for that origin. If one of the site's own pages led to it, the site has answered."""

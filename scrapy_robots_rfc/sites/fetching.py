@@ -171,6 +171,12 @@ class Fetcher:
         result = self._result(hops.url.partition("?")[0], response)
         return Fetched(result, max(hops.cache_ages, default=None), hops.first_sent)
 
+    def note_response(self, url: str, response: Response | Request) -> None:
+        """Called right at the download handler. A stop may call off the fetch before its result is looked at."""
+        origin = origin_of(url)
+        if origin and isinstance(response, Response) and is_outage(response):
+            self._answered.note_retry_after(origin, _retry_after(response))
+
     async def _hop(self, hops: Hops, new_download: Callable[..., Download]) -> tuple[Response, Request]:
         download = new_download(hops.request(), hops.route, at_home=hops.at_home)
         try:
@@ -211,12 +217,15 @@ class Fetcher:
         """``url`` is the one that we asked for. The response's own may be a gateway's, and a query may hold a key."""
         headers = response.headers
         if is_outage(response):
-            retry_after = access.retry_after_of(header_of(headers, b"Retry-After"), time.time())
-            return Outage(f"HTTP {response.status}", retry_after)
+            return Outage(f"HTTP {response.status}", _retry_after(response))
         body = response.body if access.is_success(response.status) else b""
         max_age = access.max_age_of(header_of(headers, b"Cache-Control"))
         charset = charset_of(body, declared_charset(header_of(headers, b"Content-Type")))
         return Answer(url, response.status, body, len(body) >= self._limit, max_age, charset)
+
+
+def _retry_after(response: Response) -> float:
+    return access.retry_after_of(header_of(response.headers, b"Retry-After"), time.time())
 
 
 def _headers_received(headers: Headers, request: Request) -> None:

@@ -138,8 +138,7 @@ class RulesLoader:
             return filtered_out(origin, outage, RETRY_DEAD_AFTER, config)
         trouble = self._troubles.setdefault(origin, Trouble(config, self._context.stopwatch))
         trouble.fail(outage, answered=self._context.answered.include(origin, lookup.request))
-        if 0 < outage.retry_after <= LONGEST_RETRY_AFTER:
-            self._context.answered.not_before[origin.name] = unix_time() + outage.retry_after
+        self._context.answered.note_retry_after(origin, outage.retry_after)
         if self._connections.crawl_is_busy:
             trouble.make_way()
         if self._context.scrapy.paused:

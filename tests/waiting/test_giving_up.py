@@ -13,6 +13,7 @@ from ..support.crawling import (
     NO_WAIT,
     QUIET,
     RUNTIMES,
+    Component,
     Crawl,
     crawls,
     logged,
@@ -21,6 +22,7 @@ from ..support.crawling import (
     until,
     write_project,
 )
+from ..support.middlewares import beside
 from ..support.sites import PRIVATE, ROBOTS, hang, hang_up, in_turn, links, once, reply
 from ..support.spider import Follower
 from .test_pacing import Collector
@@ -307,3 +309,20 @@ async def test_such_a_request_keeps_to_retry_after(serve):
     site = serve(reply(status=503, Retry_After=3600))
     crawl = await Crawl(site.urls(ROBOTS))
     assert (site.paths, crawl.reasons) == ([ROBOTS], ["unreachable"])
+
+
+class Dawdles(Component):
+    async def process_response(self, request, response):
+        self.crawler.stats.inc_value("dawdled")
+        await asyncio.sleep(1.5)
+        return response
+
+
+@crawls
+async def test_a_retry_after_that_arrives_just_before_a_stop_binds_the_next_run(serve, tmp_path):
+    site = serve(in_turn(reply(status=503, Retry_After=3), 404))
+    first = Crawl(site.urls("/a"), JOBDIR=str(tmp_path), **beside(Dawdles))
+    await until(lambda: first.stats.get("dawdled"))
+    await first.stop()
+    await Crawl(JOBDIR=str(tmp_path))
+    assert (site.paths, site.log[1].time - site.log[0].time >= 3) == ([ROBOTS, ROBOTS, "/a"], True)
