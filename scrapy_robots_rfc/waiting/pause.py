@@ -52,7 +52,7 @@ class Pause(Deferral):
         """One request at a time passes the middlewares. They may await a download of their own, which passes too."""
         if not self.is_due:
             return False
-        if not self.seconds_left:
+        if not self.seconds_left and not self._better_probe_waits(ticket):
             self._look_for_other_section(ticket)
             self._candidate = ticket
             self._candidate_until = self._deferrals.time.now() + delay + LAPSE
@@ -69,12 +69,19 @@ class Pause(Deferral):
     def _look_for_other_section(self, ticket: Ticket) -> None:
         """A site may refuse only one section, such as its search. Before it is given up, another gets a chance."""
         url, trouble = ticket.request.url, self.trouble
-        if trouble.age < trouble.patience / 2 or _section_of(url) not in self._refused_sections:
+        if trouble.age < trouble.patience / 2 or not self._is_refused(ticket):
             return
         if self._gate.would_keep(ticket) and url not in self._passed_over and len(self._passed_over) < MAX_PASSED_OVER:
             self._passed_over.add(url)
             put_last(ticket.request)
             raise Requeue
+
+    def _better_probe_waits(self, ticket: Ticket) -> bool:
+        """A request that comes from the scheduler can be quicker than the held one that was released to probe."""
+        return self._is_refused(ticket) and not all(map(self._is_refused, self.waiters))
+
+    def _is_refused(self, ticket: Ticket) -> bool:
+        return _section_of(ticket.request.url) in self._refused_sections
 
     def _those_to_release(self) -> list[Ticket]:
         """Under another queue thousands may wait, of which only one can pass."""
@@ -83,7 +90,7 @@ class Pause(Deferral):
         return super()._those_to_release()
 
     def _rank_as_probe(self, ticket: Ticket) -> tuple[bool, tuple[float, int]]:
-        return _section_of(ticket.request.url) in self._refused_sections, ticket.turn.rank
+        return self._is_refused(ticket), ticket.turn.rank
 
 
 @lru_cache(maxsize=MAX_PASSED_OVER)

@@ -497,5 +497,13 @@ async def test_links_of_one_script_that_are_always_refused_cost_none_of_its_othe
     site = serve(404, {"/shop": 429} | {f"/shop?page={n}": "" for n in range(5)})
     pages = [f"{site.url}/shop?page={n}" for n in range(5)]
     requests = [{"url": f"{site.url}/shop?add-to-cart={n}", "priority": 5} for n in range(60)] + pages
-    crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=2)
+    crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=4.5)
     assert (crawl.fetched, crawl.reasons) == (pages, ["unreachable"] * 60)
+
+
+@crawls
+async def test_a_plain_503_prolongs_the_pause_of_its_proxy(serve):
+    site, proxy = serve(), serve(404, {"/a": in_turn(429, 503, "")})
+    crawl = await Crawl([{"url": f"{site.url}/a", "meta": {"proxy": proxy.url}}], RETRY_TIMES=1)
+    assert (crawl.fetched, site.log) == (site.urls("/a"), [])
+    assert [gap >= least for gap, least in zip(gaps(proxy), (1, 2), strict=True)] == [True, True]
