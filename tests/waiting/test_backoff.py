@@ -494,10 +494,11 @@ async def test_redirects_that_lead_only_to_refusals_do_not_start_the_outage_anew
 
 @crawls
 async def test_links_of_one_script_that_are_always_refused_cost_none_of_its_other_pages(serve):
-    site = serve(404, {"/shop": 429} | {f"/shop?page={n}": "" for n in range(5)})
-    pages = [f"{site.url}/shop?page={n}" for n in range(5)]
+    site = serve(404, {"/shop": 429} | {f"/shop?page={n}": "" for n in range(40)})
+    # With so short a hold, a busy machine may have one probe to find them, so they outnumber CONCURRENT_REQUESTS.
+    pages = sorted(f"{site.url}/shop?page={n}" for n in range(40))
     requests = [{"url": f"{site.url}/shop?add-to-cart={n}", "priority": 5} for n in range(60)] + pages
-    crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=4.5)
+    crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=2)
     assert (crawl.fetched, crawl.reasons) == (pages, ["unreachable"] * 60)
 
 
