@@ -9,7 +9,18 @@ from itertools import count
 from w3lib.url import safe_url_string
 
 LIMIT = 512_000
-SECTIONS = ["shop", "help", "forum", "images", "user", "search", "tag", "api", "print", "archive"]
+SECTIONS = [
+    "shop",
+    "help",
+    "forum",
+    "images",
+    "user",
+    "search",
+    "tag",
+    "api",
+    "print",
+    "archive",
+]
 
 _RULE = re.compile(rb"^(?:dis)?allow: *(/[!-~]*)", re.IGNORECASE | re.MULTILINE)
 
@@ -23,18 +34,28 @@ def prefix_rule(rng: random.Random) -> str:
 
 
 def wildcard_rule(rng: random.Random) -> str:
-    return rng.choice(["/*?{}=", "/*/{}", "/*.{}$", f"/{rng.choice(SECTIONS)}/*{{}}"]).format(word(rng))
+    return rng.choice(
+        ["/*?{}=", "/*/{}", "/*.{}$", f"/{rng.choice(SECTIONS)}/*{{}}"]
+    ).format(word(rng))
 
 
 def ordinary_file(rng: random.Random, rules: int) -> bytes:
-    lines = ["# robots.txt", f"User-agent: {word(rng)}", "Disallow: /", "", "User-agent: *"]
+    lines = [
+        "# robots.txt",
+        f"User-agent: {word(rng)}",
+        "Disallow: /",
+        "",
+        "User-agent: *",
+    ]
     for _ in range(rules):
         rule = wildcard_rule(rng) if rng.random() < 0.15 else prefix_rule(rng)
         lines.append(f"{'Allow' if rng.random() < 0.1 else 'Disallow'}: {rule}")
     return "\n".join([*lines, "Sitemap: https://example.com/sitemap.xml"]).encode()
 
 
-def filled(line: Callable[[int], str], head: str = "User-agent: *\n", size: int = LIMIT) -> bytes:
+def filled(
+    line: Callable[[int], str], head: str = "User-agent: *\n", size: int = LIMIT
+) -> bytes:
     """As many lines as fit in ``size`` bytes."""
     body = bytearray(head.encode())
     for number in count():

@@ -23,21 +23,37 @@ Work = list[tuple[bytes, list[str]]]
 
 class Parser(NamedTuple):
     name: str
-    load: Callable[[bytes], Callable[[str], Any]]  # gives a function that checks one URL
+    load: Callable[
+        [bytes], Callable[[str], Any]
+    ]  # gives a function that checks one URL
     base: str = "https://example.com"
 
 
 def parsers() -> list[Parser]:
     found = [
         Parser("ours", lambda body: RobotsTxt.parse(body).for_agent(AGENT).check),
-        Parser("Protego", lambda body: partial(Protego.parse(_text(body)).can_fetch, user_agent=AGENT)),
+        Parser(
+            "Protego",
+            lambda body: partial(
+                Protego.parse(_text(body)).can_fetch, user_agent=AGENT
+            ),
+        ),
     ]
     try:
         import fastrobots
     except ImportError:
-        print("fastrobots is not installed (it has a wheel for Python 3.12), so there is no native peer.")
+        print(
+            "fastrobots is not installed (it has a wheel for Python 3.12), so there is no native peer."
+        )
         return found
-    return [*found, Parser("fastrobots", lambda body: fastrobots.Robots.parse(_text(body)).agent(AGENT).allowed, "")]
+    return [
+        *found,
+        Parser(
+            "fastrobots",
+            lambda body: fastrobots.Robots.parse(_text(body)).agent(AGENT).allowed,
+            "",
+        ),
+    ]
 
 
 def _text(body: bytes) -> str:
@@ -74,11 +90,19 @@ def kept_bytes(parser: Parser, work: Work) -> float:
 def report(real: Path | None) -> None:
     rng = random.Random(1)
     if real:
-        bodies = [path.read_bytes() for path in sorted(real.rglob("*")) if path.is_file()]
+        bodies = [
+            path.read_bytes() for path in sorted(real.rglob("*")) if path.is_file()
+        ]
         bodies = [body for body in bodies if len(body) <= files.LIMIT]
     else:
-        bodies = [files.ordinary_file(rng, min(int(rng.lognormvariate(2.5, 1.4)), 5000)) for _ in range(2000)]
-    with_rules = sorted((body for body in bodies if files.rules_in(body)), key=lambda body: len(files.rules_in(body)))
+        bodies = [
+            files.ordinary_file(rng, min(int(rng.lognormvariate(2.5, 1.4)), 5000))
+            for _ in range(2000)
+        ]
+    with_rules = sorted(
+        (body for body in bodies if files.rules_in(body)),
+        key=lambda body: len(files.rules_in(body)),
+    )
     if not with_rules:
         raise SystemExit(f"No file in {real} has a rule.")
 
@@ -90,21 +114,44 @@ def report(real: Path | None) -> None:
         "parse and first check": work(bodies, 1),
         "check, typical files": work(with_rules[::5], 100),
         "check, the 25 largest files": work(with_rules[-25:], 100),
-        "check, 500 KiB of prefix rules": work([files.filled(lambda _: f"Disallow: {files.prefix_rule(rng)}")], 300),
-        "check, 500 KiB of wildcard rules": work([files.filled(lambda _: f"Disallow: {files.wildcard_rule(rng)}")], 30),
-        "check, many stars, 8 KB URLs": [(stars, [f"/y{'x' * 8000}{n}" for n in range(50)])],
+        "check, 500 KiB of prefix rules": work(
+            [files.filled(lambda _: f"Disallow: {files.prefix_rule(rng)}")], 300
+        ),
+        "check, 500 KiB of wildcard rules": work(
+            [files.filled(lambda _: f"Disallow: {files.wildcard_rule(rng)}")], 30
+        ),
+        "check, many stars, 8 KB URLs": [
+            (stars, [f"/y{'x' * 8000}{n}" for n in range(50)])
+        ],
     }
-    print(f"\nMatching, {len(bodies):,} {'real' if real else 'generated'} files: microseconds of CPU for one URL")
+    print(
+        f"\nMatching, {len(bodies):,} {'real' if real else 'generated'} files: microseconds of CPU for one URL"
+    )
     peers = parsers()
-    print(f"{'':36}" + "".join(f"{parser.name:>12}" for parser in peers) + "   Protego/ours")
+    print(
+        f"{'':36}"
+        + "".join(f"{parser.name:>12}" for parser in peers)
+        + "   Protego/ours"
+    )
     for name, load in rows.items():
         cold = name.startswith("parse")
-        able = peers[:2] if "stars" in name else peers  # fastrobots would not finish that one
-        rounds = [[microseconds(parser, load, with_parsing=cold) for parser in able] for _ in range(REPEATS)]
-        print_row(name, [min(column) for column in zip(*rounds, strict=True)], len(peers))
+        able = (
+            peers[:2] if "stars" in name else peers
+        )  # fastrobots would not finish that one
+        rounds = [
+            [microseconds(parser, load, with_parsing=cold) for parser in able]
+            for _ in range(REPEATS)
+        ]
+        print_row(
+            name, [min(column) for column in zip(*rounds, strict=True)], len(peers)
+        )
     kept = work(bodies, 5)
     # tracemalloc cannot see native memory.
-    print_row("bytes kept per site", [kept_bytes(parser, kept) for parser in peers[:2]], len(peers))
+    print_row(
+        "bytes kept per site",
+        [kept_bytes(parser, kept) for parser in peers[:2]],
+        len(peers),
+    )
 
 
 def print_row(name: str, figures: list[float], columns: int) -> None:

@@ -18,7 +18,9 @@ DELAYED = "http://127.3."
 
 class Backlog(Spider):
     name = "backlog"
-    queued: list[tuple[str, int, int]] = []  # a pattern of sites, how many of them, and the pages of each
+    queued: list[
+        tuple[str, int, int]
+    ] = []  # a pattern of sites, how many of them, and the pages of each
     meta_bytes = 0
     enough = 0  # pages of undelayed sites, after which it stops
     enough_sites = 0
@@ -32,7 +34,9 @@ class Backlog(Spider):
             for page in range(pages):
                 for site in range(1, sites + 1):
                     meta = {"note": "x" * self.meta_bytes} if self.meta_bytes else {}
-                    self.crawler.engine.crawl(Request(f"{pattern.format(site)}/p/{page}", meta=meta))
+                    self.crawler.engine.crawl(
+                        Request(f"{pattern.format(site)}/p/{page}", meta=meta)
+                    )
         gc.collect()
         self.began, self.began_cpu = time.monotonic(), time.process_time()
         if self.pops:
@@ -54,12 +58,18 @@ class Backlog(Spider):
         self.result["pages"] += 1
         self.sites.add(response.url.split("/")[2])
         if self.result["pages"] == self.enough or len(self.sites) == self.enough_sites:
-            self.result |= {"seconds": time.monotonic() - self.began, "cpu": time.process_time() - self.began_cpu}
+            self.result |= {
+                "seconds": time.monotonic() - self.began,
+                "cpu": time.process_time() - self.began_cpu,
+            }
             raise CloseSpider
 
     def measure(self) -> None:
         stats = self.crawler.stats
-        self.result |= {"peak_mb": peak_mb(), "fetches": stats.get_value("robotstxt/request_count", 0)}
+        self.result |= {
+            "peak_mb": peak_mb(),
+            "fetches": stats.get_value("robotstxt/request_count", 0),
+        }
         self.result |= {"kept_kb": 0 if self.pops else kept_kb(self.crawler)}
         print(json.dumps(self.result), flush=True)
 

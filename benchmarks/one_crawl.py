@@ -19,7 +19,15 @@ from scrapy.utils.defer import deferred_from_coro
 
 from scrapy_robots_rfc import RobotsMiddleware
 
-NOT_OURS = (Crawler, Downloader, DownloaderAwarePriorityQueue, Spider, type, ModuleType, FunctionType)
+NOT_OURS = (
+    Crawler,
+    Downloader,
+    DownloaderAwarePriorityQueue,
+    Spider,
+    type,
+    ModuleType,
+    FunctionType,
+)
 
 
 class Bench(Spider):
@@ -37,12 +45,16 @@ class Bench(Spider):
             for number in range(self.pages):
                 yield Request(f"{site}/p/{number}", dont_filter=True)
         if self.chain:
-            yield Request(f"{self.chain[0]}/", priority=-1, cb_kwargs={"left": self.chain[1] - 1})
+            yield Request(
+                f"{self.chain[0]}/", priority=-1, cb_kwargs={"left": self.chain[1] - 1}
+            )
         if self.idle_seconds:
             self.settle(-1)
 
     def parse(self, response: Response, left: int = 0) -> Iterator[Request]:
-        if not response.url.startswith("http://127.2."):  # the hanging sites do not count
+        if not response.url.startswith(
+            "http://127.2."
+        ):  # the hanging sites do not count
             self.result["pages"] += 1
             self.result["seconds"] = time.monotonic() - self.began
         if left:
@@ -67,7 +79,11 @@ class Bench(Spider):
 
 
 def peak_mb() -> float:
-    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+    return (
+        int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+        * 1024
+        / 1e6
+    )
 
 
 def kept_kb(crawler: Crawler) -> float:
@@ -91,7 +107,11 @@ def reachable_bytes(root: object) -> int:
 
 def main(spider: type[Spider]) -> None:
     settings, arguments = json.load(sys.stdin)
-    quiet = {"LOG_LEVEL": "ERROR", "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
+    quiet = {
+        "LOG_LEVEL": "ERROR",
+        "TELNETCONSOLE_ENABLED": False,
+        "REMOTE_CONTROL_ENABLED": False,
+    }
     process = AsyncCrawlerProcess(quiet | settings)
     process.crawl(spider, **arguments)
     process.start()

@@ -18,9 +18,18 @@ MB = 1e6
 crawl = partial(crawls.crawl, module="one_backlog")
 
 
-def show(name: str, ours: float, built_in: float | None = None, target: float | None = None) -> None:
-    verdict = "" if target is None else f"{target:8g}  {'met' if ours <= target else 'MISSED'}"
-    print(f"{name:72}{ours:9.2f}{'' if built_in is None else f'{built_in:.2f}':>10}{verdict}", flush=True)
+def show(
+    name: str, ours: float, built_in: float | None = None, target: float | None = None
+) -> None:
+    verdict = (
+        ""
+        if target is None
+        else f"{target:8g}  {'met' if ours <= target else 'MISSED'}"
+    )
+    print(
+        f"{name:72}{ours:9.2f}{'' if built_in is None else f'{built_in:.2f}':>10}{verdict}",
+        flush=True,
+    )
 
 
 def beside_a_backlog(port: int) -> None:
@@ -29,7 +38,9 @@ def beside_a_backlog(port: int) -> None:
     backlog = (f"http://{delayed(250)}:{port}", 1, 200_000)
     with TemporaryDirectory() as folder:
         filling = crawl(
-            OURS | {"JOBDIR": f"{folder}/full"}, queued=[backlog, (f"http://127.1.0.200:{port}", 1, 1)], enough=1
+            OURS | {"JOBDIR": f"{folder}/full"},
+            queued=[backlog, (f"http://127.1.0.200:{port}", 1, 1)],
+            enough=1,
         )
 
         def run(side: dict, *, full: bool) -> dict[str, float]:
@@ -38,21 +49,51 @@ def beside_a_backlog(port: int) -> None:
                     shutil.copytree(f"{folder}/full", jobdir, dirs_exist_ok=True)
                 return crawl(side | {"JOBDIR": jobdir}, **healthy)
 
-        rounds = [[run(side, full=full) for side in (OURS, BUILT_IN) for full in (False, True)] for _ in range(5)]
+        rounds = [
+            [
+                run(side, full=full)
+                for side in (OURS, BUILT_IN)
+                for full in (False, True)
+            ]
+            for _ in range(5)
+        ]
     alone, beside, theirs_alone, theirs_beside = (
         min(run["seconds"] for run in runs) for runs in zip(*rounds, strict=True)
     )
     show("180 healthy sites of 5 pages, seconds", alone, theirs_alone)
-    show("  beside 200,000 URLs of a delayed site, over that", beside / alone, theirs_beside / theirs_alone, 1.2)
+    show(
+        "  beside 200,000 URLs of a delayed site, over that",
+        beside / alone,
+        theirs_beside / theirs_alone,
+        1.2,
+    )
     peak, theirs = (max(runs[n]["peak_mb"] for runs in rounds) for n in (1, 3))
-    show("  peak MB, filling the job included", max(peak, filling["peak_mb"]), theirs, 130)
+    show(
+        "  peak MB, filling the job included",
+        max(peak, filling["peak_mb"]),
+        theirs,
+        130,
+    )
 
 
 def with_large_meta(port: int) -> None:
     with TemporaryDirectory() as jobdir:
-        slow, healthy = (f"http://{delayed(250)}:{port}", 1, 3000), (f"http://127.1.0.1:{port}", 1, 300)
-        result = crawl(OURS | {"JOBDIR": jobdir}, queued=[slow, healthy], meta_bytes=50_000, enough=300)
-    show("3,000 delayed requests of 50 KB in JOBDIR, and a stop: peak MB", result["peak_mb"], None, 150)
+        slow, healthy = (
+            (f"http://{delayed(250)}:{port}", 1, 3000),
+            (f"http://127.1.0.1:{port}", 1, 300),
+        )
+        result = crawl(
+            OURS | {"JOBDIR": jobdir},
+            queued=[slow, healthy],
+            meta_bytes=50_000,
+            enough=300,
+        )
+    show(
+        "3,000 delayed requests of 50 KB in JOBDIR, and a stop: peak MB",
+        result["peak_mb"],
+        None,
+        150,
+    )
 
 
 def many_hosts(proxy: str) -> None:
@@ -61,13 +102,21 @@ def many_hosts(proxy: str) -> None:
 
     ours, built_in, low, high = median_pair(cpu, 3)
     show("CPU for a page with 10,000 hosts queued, ms", ours, built_in)
-    show(f"  over the built-in's ({low:.2f} to {high:.2f})", ours / built_in, None, 0.75)
+    show(
+        f"  over the built-in's ({low:.2f} to {high:.2f})", ours / built_in, None, 0.75
+    )
 
     def pop(side: dict, hosts: int, pops: int, runs: int) -> float:
-        return min(crawl(side, queued=[(SITES, hosts, 2)], pops=pops)["pop_us"] for _ in range(runs))
+        return min(
+            crawl(side, queued=[(SITES, hosts, 2)], pops=pops)["pop_us"]
+            for _ in range(runs)
+        )
 
     few, many = pop(OURS, 10_000, 4000, 3), pop(OURS, 100_000, 4000, 3)
-    theirs_few, theirs_many = pop(BUILT_IN, 10_000, 50, 1), pop(BUILT_IN, 100_000, 50, 1)
+    theirs_few, theirs_many = (
+        pop(BUILT_IN, 10_000, 50, 1),
+        pop(BUILT_IN, 100_000, 50, 1),
+    )
     show("A pop with 10,000 hosts queued, microseconds", few, theirs_few)
     show("  with 100,000, over that", many / few, theirs_many / theirs_few, 1)
 
@@ -77,14 +126,21 @@ def a_small_cache(proxy: str) -> None:
     for origins, target in ((550, 1.5), (5000, 2)):
         result = crawl(small, proxy, queued=[(SITES, origins, 5)])
         if result["pages"] != 5 * origins:
-            raise SystemExit(f"a crawl fetched {result['pages']} of its {5 * origins} pages")
+            raise SystemExit(
+                f"a crawl fetched {result['pages']} of its {5 * origins} pages"
+            )
         show(
             f"Fetches of robots.txt an origin: {origins:,} of 5 pages, cache of 500",
             result["fetches"] / origins,
             None,
             target,
         )
-    result = crawl(OURS | {"ROBOTS_RFC_CACHE_SIZE": 50}, proxy, queued=[(SITES, 150, 500)], enough_sites=150)
+    result = crawl(
+        OURS | {"ROBOTS_RFC_CACHE_SIZE": 50},
+        proxy,
+        queued=[(SITES, 150, 500)],
+        enough_sites=150,
+    )
     show("Pages until each of 150 long sites has had one, cache of 50", result["pages"])
 
 

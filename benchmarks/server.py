@@ -26,7 +26,11 @@ def delayed(tenths: int) -> str:
 
 def trouble_of(host: str) -> str | None:
     _, kind, _, number = host.split(".")
-    return {3: "dead", 8: "hangs", 13: "503"}.get(int(number) % 15) if kind == "4" else None
+    return (
+        {3: "dead", 8: "hangs", 13: "503"}.get(int(number) % 15)
+        if kind == "4"
+        else None
+    )
 
 
 async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -37,7 +41,9 @@ async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> 
             body = b"<html>page"
             if b"/robots.txt" in (head := await reader.readuntil(b"\r\n\r\n")):
                 body = (LARGE_RULES if b"//large" in head else RULES) + (
-                    f"\nCrawl-delay: {int(number) / 10}".encode() if kind == "3" else b""
+                    f"\nCrawl-delay: {int(number) / 10}".encode()
+                    if kind == "3"
+                    else b""
                 )
                 if kind == "2":
                     await asyncio.sleep(HANG_SECONDS)
@@ -54,7 +60,9 @@ async def main() -> None:
     first = await asyncio.start_server(answer, "127.0.0.1", 0)
     port = first.sockets[0].getsockname()[1]
     listening = [host for host in BROAD if trouble_of(host) != "dead"]
-    others = await asyncio.start_server(answer, [*HEALTHY, *HANGING, *listening, delayed(1), delayed(250)], port)
+    others = await asyncio.start_server(
+        answer, [*HEALTHY, *HANGING, *listening, delayed(1), delayed(250)], port
+    )
     print(port, flush=True)
     async with first, others:
         await asyncio.sleep(3600)

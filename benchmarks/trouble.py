@@ -47,26 +47,46 @@ class Broad(Spider):
     def end(self) -> None:
         """A graceful stop would wait for the hosts that hang."""
         seconds = time.monotonic() - self.began
-        print(json.dumps({"pages": self.pages, "expected": self.expected, "seconds": seconds}), flush=True)
+        print(
+            json.dumps(
+                {"pages": self.pages, "expected": self.expected, "seconds": seconds}
+            ),
+            flush=True,
+        )
         os._exit(0)
 
 
 def run(settings: dict[str, Any], port: int, code: Path = ROOT) -> dict[str, float]:
-    return crawl(settings | {"LOG_ENABLED": False}, module="trouble", code=code, port=port)
+    return crawl(
+        settings | {"LOG_ENABLED": False}, module="trouble", code=code, port=port
+    )
 
 
 def report(repeats: int = 5) -> None:
     with serving() as port, TemporaryDirectory() as release:
-        archive = subprocess.check_output(["git", "archive", LAST_RELEASE, "scrapy_robots_rfc"], cwd=ROOT)
+        archive = subprocess.check_output(
+            ["git", "archive", LAST_RELEASE, "scrapy_robots_rfc"], cwd=ROOT
+        )
         subprocess.run(["tar", "-x"], cwd=release, input=archive, check=True)
-        pairs = [(run(OURS, port), run(OURS, port, Path(release))) for _ in range(repeats)]
-        results = dict(zip(("ours", "the last release"), zip(*pairs, strict=True), strict=True))
+        pairs = [
+            (run(OURS, port), run(OURS, port, Path(release))) for _ in range(repeats)
+        ]
+        results = dict(
+            zip(("ours", "the last release"), zip(*pairs, strict=True), strict=True)
+        )
         results["the built-in"] = (run(BUILT_IN, port),)
-    print(f"\n{len(BROAD):,} hosts of {PAGES} pages, a fifth in trouble: seconds until the healthy ones are done")
+    print(
+        f"\n{len(BROAD):,} hosts of {PAGES} pages, a fifth in trouble: seconds until the healthy ones are done"
+    )
     for name, runs in results.items():
-        times, pages = [each["seconds"] for each in runs], min(each["pages"] for each in runs)
+        times, pages = (
+            [each["seconds"] for each in runs],
+            min(each["pages"] for each in runs),
+        )
         spread = f"({min(times):.1f} to {max(times):.1f})"
-        print(f"{name:20}{median(times):7.1f} {spread}, {pages:,} of {runs[0]['expected']:,} pages")
+        print(
+            f"{name:20}{median(times):7.1f} {spread}, {pages:,} of {runs[0]['expected']:,} pages"
+        )
 
 
 if __name__ == "__main__":

@@ -40,21 +40,43 @@ CASES = {
     "many User-agent lines over many rules": Case(agents_over_rules),
     "lines that need repair": Case(partial(filled, lambda n: f"\xa0allow é{n:x}")),
     "empty lines": Case(partial(filled, lambda n: "\n" * 99)),
-    "one rule of stars": Case(lambda size: b"User-agent: *\nAllow:/" + b"*a" * (size // 2 - 20)),
-    "many stars, failing late": Case(partial(filled, lambda n: f"Allow:/{'*a' * 200}*{n:x}z*a")),
-    "short pieces that no index can file": Case(partial(filled, lambda n: f"Allow:*{'*'.join(binary(n))}*z*a"), "ab"),
-    "pieces that nearly match everywhere": Case(partial(filled, lambda n: f"Allow:*{binary(n, 15)}*z*a"), "ab"),
-    "long pieces that nearly match": Case(partial(filled, lambda n: f"Allow:*{'a' * 600}{n}{'a' * 600}")),
-    "few, very long pieces": Case(
-        partial(filled, lambda n: f"Allow:*{'a' * 999}{n % 60}{'a' * 9}" if n < 60 else "#" * 99)
+    "one rule of stars": Case(
+        lambda size: b"User-agent: *\nAllow:/" + b"*a" * (size // 2 - 20)
     ),
-    "pieces of every length": Case(partial(filled, lambda n: f"Allow:*{'a' * (n + 1)}*z*a")),
+    "many stars, failing late": Case(
+        partial(filled, lambda n: f"Allow:/{'*a' * 200}*{n:x}z*a")
+    ),
+    "short pieces that no index can file": Case(
+        partial(filled, lambda n: f"Allow:*{'*'.join(binary(n))}*z*a"), "ab"
+    ),
+    "pieces that nearly match everywhere": Case(
+        partial(filled, lambda n: f"Allow:*{binary(n, 15)}*z*a"), "ab"
+    ),
+    "long pieces that nearly match": Case(
+        partial(filled, lambda n: f"Allow:*{'a' * 600}{n}{'a' * 600}")
+    ),
+    "few, very long pieces": Case(
+        partial(
+            filled,
+            lambda n: f"Allow:*{'a' * 999}{n % 60}{'a' * 9}" if n < 60 else "#" * 99,
+        )
+    ),
+    "pieces of every length": Case(
+        partial(filled, lambda n: f"Allow:*{'a' * (n + 1)}*z*a")
+    ),
     "nested prefixes with wildcards": Case(partial(filled, nested_crowds)),
     "distinct short wildcard rules": Case(partial(filled, lambda n: f"Allow:*{n:x}")),
-    "Content-Usage lines": Case(partial(filled, lambda n: f"Content-Usage:/*{n:x} a=n")),
-    "one Content-Usage list": Case(lambda size: b"User-agent: *\nContent-Usage: a=(%b)" % (b"n " * (size // 2 - 20))),
+    "Content-Usage lines": Case(
+        partial(filled, lambda n: f"Content-Usage:/*{n:x} a=n")
+    ),
+    "one Content-Usage list": Case(
+        lambda size: (
+            b"User-agent: *\nContent-Usage: a=(%b)" % (b"n " * (size // 2 - 20))
+        )
+    ),
     "User-agent globs": Case(
-        partial(filled, lambda n: f"User-agent:*[!{n:x}]*?*?*?*z"), dialect=Dialect(agent_globs=True)
+        partial(filled, lambda n: f"User-agent:*[!{n:x}]*?*?*?*z"),
+        dialect=Dialect(agent_globs=True),
     ),
 }
 
@@ -97,19 +119,32 @@ def report_largest() -> None:
     print("\nThe same at 4 MB, on a thread as in a crawl: milliseconds")
     print(f"{'':40}{'parse':>15}{'longest stall':>15}")
     for name, case in CASES.items():
-        whole, stall = beside_a_thread(partial(load, case.body(size=LARGEST), case.dialect))
+        whole, stall = beside_a_thread(
+            partial(load, case.body(size=LARGEST), case.dialect)
+        )
         print(f"{name:40}{whole:15.0f}{stall:15.0f}")
 
 
 def report() -> None:
-    print("\nWorst cases: milliseconds of CPU. Parsing and checking both include usage lines.")
-    print(f"{'':40}{'parse 125 KiB':>15}{'500 KiB':>10}" + "".join(f"{f'check {size} B':>15}" for size in URL_BYTES))
+    print(
+        "\nWorst cases: milliseconds of CPU. Parsing and checking both include usage lines."
+    )
+    print(
+        f"{'':40}{'parse 125 KiB':>15}{'500 KiB':>10}"
+        + "".join(f"{f'check {size} B':>15}" for size in URL_BYTES)
+    )
     rng = random.Random(1)
     for name, case in CASES.items():
         bodies = [case.body(size=size) for size in (LIMIT // 4, LIMIT)]
-        quarter, whole = (milliseconds(partial(load, body, case.dialect)) for body in bodies)
+        quarter, whole = (
+            milliseconds(partial(load, body, case.dialect)) for body in bodies
+        )
         rules = load(bodies[1], case.dialect)
-        urls = ["/" + "".join(rng.choices(case.letters, k=size - 1)) for size in URL_BYTES]
-        checks = "".join(f"{milliseconds(partial(check, rules, url)):15.1f}" for url in urls)
+        urls = [
+            "/" + "".join(rng.choices(case.letters, k=size - 1)) for size in URL_BYTES
+        ]
+        checks = "".join(
+            f"{milliseconds(partial(check, rules, url)):15.1f}" for url in urls
+        )
         print(f"{name:40}{quarter:15.0f}{whole:10.0f}{checks}")
     report_largest()

@@ -17,7 +17,9 @@ def main() -> None:
     lines, page = folder / "robots-report.jsonl", folder / "robots-report.html"
     os.environ.update(SCRAPY_SETTINGS_MODULE="shop.settings", no_proxy="*")
     settings = get_project_settings()
-    settings.setdict({"ROBOTS_RFC_REPORT": [lines, page], "LOG_LEVEL": "WARNING"}, "cmdline")
+    settings.setdict(
+        {"ROBOTS_RFC_REPORT": [lines, page], "LOG_LEVEL": "WARNING"}, "cmdline"
+    )
     process = AsyncCrawlerProcess(settings)
     crawler = process.create_crawler("plain")
     crawler.signals.connect(show, signals.response_received)
@@ -33,14 +35,20 @@ def main() -> None:
         print(f"  {block['url']:45} {own}{line}{block['line_text']}")
     print("\nStats:")
     for key, value in sorted(crawler.stats.get_stats().items()):
-        if key.startswith(("robotstxt/forbidden", "robots_rfc/blocked/", "robots_rfc/blocked_origins")):
+        if key.startswith(
+            ("robotstxt/forbidden", "robots_rfc/blocked/", "robots_rfc/blocked_origins")
+        ):
             print(f"  {key}: {value}")
     print(f"\nThe report is in {page}")
 
 
 def show(response: Response) -> None:
     proof = response.meta.get("robots_rfc")  # robots.txt itself has none
-    own = f"own rule: {proof['line_text']}" if proof and proof["reason"] == "own_rule" else ""
+    own = (
+        f"own rule: {proof['line_text']}"
+        if proof and proof["reason"] == "own_rule"
+        else ""
+    )
     print(f"  {response.url:45} {own}".rstrip(), flush=True)
 
 

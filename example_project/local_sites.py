@@ -25,31 +25,54 @@ PRODUCTS = ["/products/kettle", "/products/teapot", "/products/cup"]
 
 
 def page(*links: str, extra: str = "") -> str:
-    return "<!DOCTYPE html><html>" + "".join(f'<a href="{link}">{link}</a>' for link in links) + extra
+    return (
+        "<!DOCTYPE html><html>"
+        + "".join(f'<a href="{link}">{link}</a>' for link in links)
+        + extra
+    )
 
 
 def shop_pages(shop: str, blog: str) -> dict[str, str]:
     entries = "".join(f"<url><loc>{shop}{path}</loc></url>" for path in PRODUCTS)
-    home = [*PRODUCTS, "/?sort=price", "/?sort=name", "/account/orders", "/account/help", "/forum", f"{blog}/"]
+    home = [
+        *PRODUCTS,
+        "/?sort=price",
+        "/?sort=name",
+        "/account/orders",
+        "/account/help",
+        "/forum",
+        f"{blog}/",
+    ]
     return {
         "/robots.txt": SHOP_ROBOTS,
         "/sitemap.xml": f'<?xml version="1.0"?><urlset>{entries}</urlset>',
         "/": page(*home, extra='<a rel="nofollow" href="/advert">advert</a>'),
         "/account/help": page(extra='<meta name="robots" content="noindex">'),
-        **{path: page("/", f"/cart?add={path.rpartition('/')[2]}") for path in PRODUCTS},
+        **{
+            path: page("/", f"/cart?add={path.rpartition('/')[2]}") for path in PRODUCTS
+        },
     }
 
 
 def blog_pages() -> dict[str, str]:
     posts = ["/posts/1", "/posts/2", "/posts/3", "/api/posts"]
-    return {"/robots.txt": BLOG_ROBOTS, "/": page(*posts, "/drafts/4"), **dict.fromkeys(posts, page("/"))}
+    return {
+        "/robots.txt": BLOG_ROBOTS,
+        "/": page(*posts, "/drafts/4"),
+        **dict.fromkeys(posts, page("/")),
+    }
 
 
 def start(port: int, pages: dict[str, str]) -> ThreadingHTTPServer:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             self.send_response(200 if self.path in pages else 404)
-            self.send_header("Content-Type", {"txt": "text/plain", "xml": "text/xml"}.get(self.path[-3:], "text/html"))
+            self.send_header(
+                "Content-Type",
+                {"txt": "text/plain", "xml": "text/xml"}.get(
+                    self.path[-3:], "text/html"
+                ),
+            )
             self.end_headers()
             self.wfile.write(pages.get(self.path, "").encode())
 

@@ -14,7 +14,9 @@ class Addon:
         downloader = "DOWNLOADER_MIDDLEWARES"
         built_in = wiring.entries_for(settings, downloader, wiring.BUILT_IN)
         for key, priority in built_in.items():
-            if priority is not None and load_object(key) is not load_object(wiring.BUILT_IN):
+            if priority is not None and load_object(key) is not load_object(
+                wiring.BUILT_IN
+            ):
                 logger.warning(
                     "%s is turned off, since it is a subclass of Scrapy's robots.txt middleware. To keep what it adds, "
                     "base it on %s instead.",
@@ -32,7 +34,9 @@ class Addon:
                 _put(settings, setting, component, priority)
 
 
-def _put(settings: BaseSettings, setting: str, key: object, priority: int | None) -> None:
+def _put(
+    settings: BaseSettings, setting: str, key: object, priority: int | None
+) -> None:
     entries = {**settings.getdict(setting), key: priority}
     rank = settings.getpriority(setting) or 0
     settings.set(setting, BaseSettings(entries, priority=rank), priority=rank)

@@ -38,7 +38,9 @@ class RobotsMetaMiddleware(BaseSpiderMiddleware):
         self._context.open()
         self._pages: WeakKeyDictionary[Response, _Page] = WeakKeyDictionary()
 
-    def get_processed_request(self, request: Request, response: Response | None) -> Request | None:
+    def get_processed_request(
+        self, request: Request, response: Response | None
+    ) -> Request | None:
         context = self._context
         if response is None or request.url == response.url:  # a retry follows no link
             return request
@@ -46,7 +48,9 @@ class RobotsMetaMiddleware(BaseSpiderMiddleware):
             origin, page_origin = context.governing(request), origin_of(response.url)
         except ValueError:  # the downloader reports a malformed URL
             return request
-        if origin is None or any(context.config.exempts(each.host) for each in (origin, page_origin) if each):
+        if origin is None or any(
+            context.config.exempts(each.host) for each in (origin, page_origin) if each
+        ):
             return request
         agent = context.identity.agent(response.request or request)
         if response not in self._pages:
@@ -63,12 +67,23 @@ class _Page:
     """Owns what one page says of its links."""
 
     def __init__(self, response: Response, agent: str) -> None:
-        self._for_all = next((source for name, source in directives_of(response, agent) if name == "nofollow"), None)
+        self._for_all = next(
+            (
+                source
+                for name, source in directives_of(response, agent)
+                if name == "nofollow"
+            ),
+            None,
+        )
         self._links = set() if self._for_all else _only_nofollow(response)
 
     def forbids(self, url: str) -> str | None:
         """The markup or header that says not to follow ``url``."""
-        return self._for_all or ('rel="nofollow"' if self._links and canonicalize_url(url) in self._links else None)
+        return self._for_all or (
+            'rel="nofollow"'
+            if self._links and canonicalize_url(url) in self._links
+            else None
+        )
 
 
 def _only_nofollow(response: Response) -> set[str]:
@@ -76,7 +91,9 @@ def _only_nofollow(response: Response) -> set[str]:
     hrefs: tuple[set[str], set[str]] = (set(), set())
     for link in elements_of(response, "a", "area", "link"):
         if (href := link.get("href")) is not None:
-            hrefs["nofollow" in _REL_SEPARATOR.split(link.get("rel", "").lower())].add(href)
+            hrefs["nofollow" in _REL_SEPARATOR.split(link.get("rel", "").lower())].add(
+                href
+            )
     plain, marked = hrefs
     return _urls(response, marked) - _urls(response, plain) if marked else set()
 

@@ -66,7 +66,9 @@ class Config:
 
     @property
     def paces(self) -> bool:
-        return (self.crawl_delay or self.own_rules.longest_delay > 0) and not self.dry_run
+        return (
+            self.crawl_delay or self.own_rules.longest_delay > 0
+        ) and not self.dry_run
 
     @property
     def keeps_requests(self) -> bool:
@@ -88,7 +90,9 @@ class Config:
 
     def exempts(self, host: str) -> bool:
         """Whether the host's robots.txt and its pages have no say. Own rules still have."""
-        return bool(self.exempt_hosts) and not self.exempt_hosts.isdisjoint(with_parents(host))
+        return bool(self.exempt_hosts) and not self.exempt_hosts.isdisjoint(
+            with_parents(host)
+        )
 
 
 class _BadPart(ValueError):
@@ -101,21 +105,35 @@ class _Reader(NamedTuple):
 
 
 def read_config(settings: BaseSettings) -> Config:
-    names = [name for name in settings if isinstance(name, str) and name.upper().startswith(PREFIX)]
-    values = {name.removeprefix(PREFIX).lower(): _read(name, settings[name]) for name in names}
+    names = [
+        name
+        for name in settings
+        if isinstance(name, str) and name.upper().startswith(PREFIX)
+    ]
+    values = {
+        name.removeprefix(PREFIX).lower(): _read(name, settings[name]) for name in names
+    }
     # Scrapy's own default is False, but listing the middleware is the wish to have it.
     if (settings.getpriority("ROBOTSTXT_OBEY") or 0) > SETTINGS_PRIORITIES["default"]:
         values["obey"] = _read("ROBOTSTXT_OBEY", settings["ROBOTSTXT_OBEY"])
-    values.setdefault("max_bytes", profile_of(values.get("dialect", Config.dialect)).max_bytes)
+    values.setdefault(
+        "max_bytes", profile_of(values.get("dialect", Config.dialect)).max_bytes
+    )
     if page_timeout := settings.getfloat("DOWNLOAD_TIMEOUT"):
         values.setdefault("timeout", page_timeout)
-    return Config(user_agent=_read("ROBOTSTXT_USER_AGENT", settings["ROBOTSTXT_USER_AGENT"]), **values)
+    return Config(
+        user_agent=_read("ROBOTSTXT_USER_AGENT", settings["ROBOTSTXT_USER_AGENT"]),
+        **values,
+    )
 
 
 def _read(name: str, value: object) -> Any:
     if name not in _READERS:
         ours = [known for known in _READERS if known.startswith(PREFIX)]
-        hint = "".join(f" Did you mean {close}?" for close in get_close_matches(name.upper(), ours, 1, 0.85))
+        hint = "".join(
+            f" Did you mean {close}?"
+            for close in get_close_matches(name.upper(), ours, 1, 0.85)
+        )
         raise ValueError(
             f"{name} is {_shown(value)}, but there is no such setting.{hint} Accepted names: {', '.join(ours)}."
         )
@@ -124,13 +142,17 @@ def _read(name: str, value: object) -> Any:
     except _BadPart as error:
         raise ValueError(f"{name}{error}") from None
     except (ValueError, TypeError, OverflowError, RuntimeError):
-        raise ValueError(f"{name} is {_shown(value)}, but it accepts {_READERS[name].accepts}.") from None
+        raise ValueError(
+            f"{name} is {_shown(value)}, but it accepts {_READERS[name].accepts}."
+        ) from None
 
 
 def _shown(value: object) -> str:
     if isinstance(value, str) and ("@" in value or "password" in value):
         return repr(redact(value))
-    return masked(without_credentials(repr(dict(value) if isinstance(value, Mapping) else value)))
+    return masked(
+        without_credentials(repr(dict(value) if isinstance(value, Mapping) else value))
+    )
 
 
 def _require(condition: object) -> None:
@@ -158,7 +180,10 @@ def _seconds(accepts: str, fits: Callable[[float], bool]) -> _Reader:
 
 
 def _optional(reader: _Reader) -> _Reader:
-    return _Reader(reader.accepts, lambda value: None if value in (None, "") else reader.read(value))
+    return _Reader(
+        reader.accepts,
+        lambda value: None if value in (None, "") else reader.read(value),
+    )
 
 
 def _whole(least: int) -> _Reader:
@@ -170,7 +195,9 @@ def _whole(least: int) -> _Reader:
 
 
 def _one_of(*choices: str) -> _Reader:
-    return _Reader(" or ".join(map(repr, choices)), lambda value: choices[choices.index(value)])
+    return _Reader(
+        " or ".join(map(repr, choices)), lambda value: choices[choices.index(value)]
+    )
 
 
 def _items(value: object) -> list[Any]:
@@ -180,11 +207,15 @@ def _items(value: object) -> list[Any]:
             return list(json.loads(value))
         return [part.strip() for part in value.split(",") if part.strip()]
     _require(not isinstance(value, Mapping | bytes))
-    return [] if value is None else list(value) if isinstance(value, Iterable) else [value]
+    return (
+        [] if value is None else list(value) if isinstance(value, Iterable) else [value]
+    )
 
 
 def _set_of(accepts: str, read_item: Callable[[Any], object]) -> _Reader:
-    return _Reader(f"a list of {accepts}", lambda value: frozenset(map(read_item, _items(value))))
+    return _Reader(
+        f"a list of {accepts}", lambda value: frozenset(map(read_item, _items(value)))
+    )
 
 
 def _status(value: object) -> int:
@@ -235,7 +266,9 @@ def _text(value: object) -> str | None:
 
 
 def _agent(value: object) -> str | None:
-    if isinstance(value, list | tuple) or (isinstance(value, str) and value.lstrip().startswith('["')):
+    if isinstance(value, list | tuple) or (
+        isinstance(value, str) and value.lstrip().startswith('["')
+    ):
         return join_names(_text(name) or "" for name in _items(value)) or None
     return _text(value)
 
@@ -248,20 +281,27 @@ def _meta_key(value: object) -> str:
 def _own_rules(value: Any) -> OwnRules:
     if isinstance(value, str) and value.lstrip().startswith("{"):
         try:
-            value = json.loads(value, object_pairs_hook=tuple)  # a dict would drop all but one of a host's entries
+            value = json.loads(
+                value, object_pairs_hook=tuple
+            )  # a dict would drop all but one of a host's entries
         except ValueError as error:
             raise _BadPart(f" is not valid JSON: {error}.") from None
     else:
         _require(not value or isinstance(value, Mapping))
         value = value.items() if value else ()
-    return OwnRules.of((_own_host(host), _own_entry(f"[{_shown(host)}]", lines)) for host, lines in value)
+    return OwnRules.of(
+        (_own_host(host), _own_entry(f"[{_shown(host)}]", lines))
+        for host, lines in value
+    )
 
 
 def _own_host(host: object) -> str:
     try:
         return EVERY_HOST if host == EVERY_HOST else _host(host)
     except ValueError:
-        raise _BadPart(f" has the key {_shown(host)}, but it accepts {EVERY_HOST!r} and {_HOSTS}.") from None
+        raise _BadPart(
+            f" has the key {_shown(host)}, but it accepts {EVERY_HOST!r} and {_HOSTS}."
+        ) from None
 
 
 def _own_entry(where: str, lines: object) -> Entry:
@@ -273,17 +313,25 @@ def _own_entry(where: str, lines: object) -> Entry:
         except OSError as error:
             raise _BadPart(f"{where}, cannot be read: {error.strerror}.") from None
         if not body:
-            raise _BadPart(f"{where}, is empty. If it is meant to be, put a comment in it.")
-    elif isinstance(lines, str) or (isinstance(lines, list | tuple) and all(isinstance(line, str) for line in lines)):
+            raise _BadPart(
+                f"{where}, is empty. If it is meant to be, put a comment in it."
+            )
+    elif isinstance(lines, str) or (
+        isinstance(lines, list | tuple) and all(isinstance(line, str) for line in lines)
+    ):
         body = utf8(lines if isinstance(lines, str) else "\n".join(lines))
     else:
-        raise _BadPart(f"{where} is {_shown(lines)}, but it accepts lines of robots.txt, or a pathlib.Path to them.")
+        raise _BadPart(
+            f"{where} is {_shown(lines)}, but it accepts lines of robots.txt, or a pathlib.Path to them."
+        )
     if len(body) > MAX_OWN_BYTES:
         raise _BadPart(f"{where} is longer than the limit of {MAX_OWN_BYTES:,} bytes.")
     if problem := first_problem(source := own_source(body)):
         number, message = problem
         line = loggable(text_of(source.text.split("\n")[number - 1]).strip())
-        raise _BadPart(f'{where}, line {number}, would not do what it says: "{line}". {loggable(message)}')
+        raise _BadPart(
+            f'{where}, line {number}, would not do what it says: "{line}". {loggable(message)}'
+        )
     return Entry(source)
 
 
@@ -298,25 +346,41 @@ _FLAG = _Reader("True or False", _flag)
 _DIALECTS = f"{', '.join(map(repr, NAMED))}, a Dialect, or a dict of its options"
 _READERS = {
     "ROBOTSTXT_OBEY": _FLAG,
-    "ROBOTSTXT_USER_AGENT": _Reader("a name, a User-Agent header, or a list of them", _agent),
-    "ROBOTS_RFC_DIALECT": _Reader(f"{_DIALECTS} ({', '.join(field.name for field in fields(Dialect))})", _dialect),
-    "ROBOTS_RFC_CACHE_TTL": _seconds(f"above 0 and at most {MAX_LIFETIME}", lambda ttl: 0 < ttl <= MAX_LIFETIME),
+    "ROBOTSTXT_USER_AGENT": _Reader(
+        "a name, a User-Agent header, or a list of them", _agent
+    ),
+    "ROBOTS_RFC_DIALECT": _Reader(
+        f"{_DIALECTS} ({', '.join(field.name for field in fields(Dialect))})", _dialect
+    ),
+    "ROBOTS_RFC_CACHE_TTL": _seconds(
+        f"above 0 and at most {MAX_LIFETIME}", lambda ttl: 0 < ttl <= MAX_LIFETIME
+    ),
     "ROBOTS_RFC_CACHE_SIZE": _whole(1),
     "ROBOTS_RFC_MAX_BYTES": _whole(LEAST_BYTES),
     "ROBOTS_RFC_TIMEOUT": _seconds("above 0", lambda seconds: seconds > 0),
-    "ROBOTS_RFC_DENY_STATUSES": _set_of("status codes from 400 to 499, other than 429", _status),
-    "ROBOTS_RFC_HOLD_TIMEOUT": _optional(_seconds("of at least 0", lambda seconds: seconds >= 0)),
+    "ROBOTS_RFC_DENY_STATUSES": _set_of(
+        "status codes from 400 to 499, other than 429", _status
+    ),
+    "ROBOTS_RFC_HOLD_TIMEOUT": _optional(
+        _seconds("of at least 0", lambda seconds: seconds >= 0)
+    ),
     "ROBOTS_RFC_UNREACHABLE": _one_of("wait", "defer", "deny", "allow"),
     "ROBOTS_RFC_RETRY_AFTER": _FLAG,
     "ROBOTS_RFC_MAX_HELD": _whole(0),
     "ROBOTS_RFC_CRAWL_DELAY": _FLAG,
-    "ROBOTS_RFC_MAX_CRAWL_DELAY": _optional(_seconds("of at least 0", lambda seconds: seconds >= 0)),
+    "ROBOTS_RFC_MAX_CRAWL_DELAY": _optional(
+        _seconds("of at least 0", lambda seconds: seconds >= 0)
+    ),
     "ROBOTS_RFC_LONG_DELAY": _one_of("clamp", "skip"),
     "ROBOTS_RFC_DRY_RUN": _FLAG,
     "ROBOTS_RFC_EXEMPT_HOSTS": _set_of(_HOSTS, _host),
-    "ROBOTS_RFC_PURPOSES": _set_of("purposes, such as 'ai-train', 'ai-input' or 'search'", _purpose),
+    "ROBOTS_RFC_PURPOSES": _set_of(
+        "purposes, such as 'ai-train', 'ai-input' or 'search'", _purpose
+    ),
     "ROBOTS_RFC_NOFOLLOW": _FLAG,
-    "ROBOTS_RFC_REPORT": _Reader(f"a path or a list of paths that end in {', '.join(FORMATS)}", _reports),
+    "ROBOTS_RFC_REPORT": _Reader(
+        f"a path or a list of paths that end in {', '.join(FORMATS)}", _reports
+    ),
     "ROBOTS_RFC_STATS_LIMIT": _whole(0),
     "ROBOTS_RFC_STORE": _Reader(
         "sqlite:///relative/path, sqlite:////absolute/path, redis://host:port/db or rediss://host:port/db",
@@ -324,6 +388,8 @@ _READERS = {
     ),
     "ROBOTS_RFC_FETCH_META": _set_of("meta keys", _meta_key),
     "ROBOTS_RFC_BROWSER": _one_of("pages", "all", "off"),
-    "ROBOTS_RFC_OWN_RULES": _Reader("a dict from host names or '*' to lines of robots.txt, or a Path", _own_rules),
+    "ROBOTS_RFC_OWN_RULES": _Reader(
+        "a dict from host names or '*' to lines of robots.txt, or a Path", _own_rules
+    ),
     "ROBOTS_RFC_ARCHIVE": _Reader("the path of an SQLite file, not a URL", _archive),
 }

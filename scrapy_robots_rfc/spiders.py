@@ -42,13 +42,19 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         from .crawl.runtime import as_completed
 
         cache_of(self)
-        sites = [self.start_urls] if isinstance(self.start_urls, str) else [*self.start_urls]  # -a start_urls=...
+        sites = (
+            [self.start_urls]
+            if isinstance(self.start_urls, str)
+            else [*self.start_urls]
+        )  # -a start_urls=...
         for url in self.sitemap_urls:
             if is_robots_url(url):
                 sites.append(url)
             else:
                 yield sitemap_request(self, url)
-        async for requests in as_completed(sites, self._requests_for_site, SITES_AT_ONCE):
+        async for requests in as_completed(
+            sites, self._requests_for_site, SITES_AT_ONCE
+        ):
             for request in requests:
                 yield request
 
@@ -58,7 +64,9 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         except ValueError:
             origin = None
         if origin is None:
-            self.logger.error("Skipping the site %s: it is not an http or https URL", loggable(site))
+            self.logger.error(
+                "Skipping the site %s: it is not an http or https URL", loggable(site)
+            )
             return []
         if sitemaps := await self.robots.sitemaps(origin.name):
             return self._requests_for(sitemap.url for sitemap in sitemaps)
@@ -74,7 +82,9 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         site = site or outcome.request.cb_kwargs["site"]
         sitemaps = await self.robots.sitemaps(site)
         requests = self._requests_for(sitemap.url for sitemap in sitemaps)
-        is_wanted = not sitemaps or f"{site}/sitemap.xml" in (each.url for each in requests)
+        is_wanted = not sitemaps or f"{site}/sitemap.xml" in (
+            each.url for each in requests
+        )
         if isinstance(outcome, Response) and is_wanted:
             return [*requests, *self._parse_sitemap(outcome)]
         return requests
@@ -87,7 +97,9 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
             try:
                 requests.append(sitemap_request(self, url))
             except ValueError:
-                self.logger.warning("Skipping the sitemap %s: it is not a valid URL", loggable(url))
+                self.logger.warning(
+                    "Skipping the sitemap %s: it is not a valid URL", loggable(url)
+                )
         return requests
 
 
@@ -95,7 +107,9 @@ def cache_of(spider: Spider) -> "SiteCache":
     from .middleware import RobotsMiddleware
 
     crawler: Crawler | None = getattr(spider, "crawler", None)
-    middleware = crawler.get_downloader_middleware(RobotsMiddleware) if crawler else None
+    middleware = (
+        crawler.get_downloader_middleware(RobotsMiddleware) if crawler else None
+    )
     if middleware is None:
         raise RuntimeError(
             f'self.robots needs RobotsMiddleware. Add "{wiring.MIDDLEWARE}": {wiring.PRIORITY} to '

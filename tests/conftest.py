@@ -21,7 +21,11 @@ def serve(tmp_path):
     def start(robots=404, routes=None, *, host=None, tls=False):
         certificate = write_certificate(tmp_path / "site.pem") if tls else None
         try:
-            site = Site(host or f"127.0.0.{len(sites) + 1}", {ROBOTS: robots, **(routes or {})}, certificate)
+            site = Site(
+                host or f"127.0.0.{len(sites) + 1}",
+                {ROBOTS: robots, **(routes or {})},
+                certificate,
+            )
         except OSError:
             pytest.skip("needs more loopback addresses than 127.0.0.1")
         sites.append(site)
@@ -53,7 +57,10 @@ def names():
 def a_day_later(monkeypatch):
     """Wraps a route, so that every copy of robots.txt is a day older once that route has been asked for."""
     days = []
-    monkeypatch.setattr("scrapy_robots_rfc.sites.site.monotonic", lambda: time.monotonic() + 86_400 * len(days))
+    monkeypatch.setattr(
+        "scrapy_robots_rfc.sites.site.monotonic",
+        lambda: time.monotonic() + 86_400 * len(days),
+    )
 
     def wrap(route):
         def answer(handler):
@@ -71,7 +78,9 @@ def launch(tmp_path):
     crawls, numbers = [], count()
 
     def start(requests, **settings):
-        crawls.append(CrawlProcess(tmp_path / f"crawl-{next(numbers)}", requests, **settings))
+        crawls.append(
+            CrawlProcess(tmp_path / f"crawl-{next(numbers)}", requests, **settings)
+        )
         return crawls[-1]
 
     yield start
@@ -102,7 +111,9 @@ def refusals(tmp_path_factory):
 
 
 def pytest_addoption(parser):
-    parser.addoption("--no-skips", action="store_true", help="count a skipped test as a failure")
+    parser.addoption(
+        "--no-skips", action="store_true", help="count a skipped test as a failure"
+    )
 
 
 @pytest.hookimpl(wrapper=True)

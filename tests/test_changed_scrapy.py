@@ -13,14 +13,29 @@ from scrapy.utils.defer import deferred_from_coro
 
 from scrapy_robots_rfc import RobotsSitemapSpider
 
-from .support.crawling import BASE, RUNTIMES, Crawl, crawls, logged, until, write_project
+from .support.crawling import (
+    BASE,
+    RUNTIMES,
+    Crawl,
+    crawls,
+    logged,
+    until,
+    write_project,
+)
 from .support.crawling import scrapy as run_scrapy
 from .support.sites import PRIVATE, ROBOTS, hang, links, once
 from .test_middleware import LogsInEarly
 
 # The words of the error, the module, and what is replaced in it. The manager keeps a method of the old name.
-RENAMED_METHOD = ("core.downloader.middleware", r"\Z", "\nM = DownloaderMiddlewareManager\nM.run = M.download_async")
-BYPASS = [RENAMED_METHOD, ("core.downloader", r"middleware\.download_async", "middleware.run")]
+RENAMED_METHOD = (
+    "core.downloader.middleware",
+    r"\Z",
+    "\nM = DownloaderMiddlewareManager\nM.run = M.download_async",
+)
+BYPASS = [
+    RENAMED_METHOD,
+    ("core.downloader", r"middleware\.download_async", "middleware.run"),
+]
 CHANGES = {
     "does not download through": BYPASS,
     "raised TypeError": [
@@ -30,13 +45,19 @@ CHANGES = {
     "no _slot.closing": [("core.engine", r"\bclosing\b", "ending")],
     "no _slot.nextcall.schedule": [("core.engine", r"\bnextcall\b", "next_call")],
     "no _slot.scheduler": [("core.engine", r"(slot|self)\.scheduler\b", r"\1.queue")],
-    "no downloader.total_concurrency": [("core.downloader", "total_concurrency", "limit")],
+    "no downloader.total_concurrency": [
+        ("core.downloader", "total_concurrency", "limit")
+    ],
     "no downloader.middleware.download_async": [
         ("core.downloader.middleware", "download_async", "run"),
         ("core.downloader", "download_async", "run"),
     ],
-    "HttpCacheMiddleware has no ignore_missing": [("downloadermiddlewares.httpcache", r"\.ignore_missing", ".offline")],
-    "_auth_proxy": [("downloadermiddlewares.httpproxy", "_auth_proxy", "_proxy_of_credentials")],
+    "HttpCacheMiddleware has no ignore_missing": [
+        ("downloadermiddlewares.httpcache", r"\.ignore_missing", ".offline")
+    ],
+    "_auth_proxy": [
+        ("downloadermiddlewares.httpproxy", "_auth_proxy", "_proxy_of_credentials")
+    ],
 }
 SITECUSTOMIZE = """
 import re, loopback_guard
@@ -61,7 +82,9 @@ def change_scrapy(tmp_path, monkeypatch):
     """For the processes that are started from now on."""
 
     def change(changes):
-        (tmp_path / "sitecustomize.py").write_text(SITECUSTOMIZE.format(changes=changes))
+        (tmp_path / "sitecustomize.py").write_text(
+            SITECUSTOMIZE.format(changes=changes)
+        )
 
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
@@ -73,14 +96,18 @@ def assert_one_error(log, words):
     message = rf"cannot obey robots\.txt on Scrapy {re.escape(scrapy.__version__)}, so the crawl stops: .*{words}"
     records = re.split(r"^\d{4}-\d\d-\d\d ", log, flags=re.MULTILINE)
     # Beside the log record of any failed start, Twisted prints a copy under this heading.
-    records = [record for record in records if "Unhandled error in Deferred" not in record]
+    records = [
+        record for record in records if "Unhandled error in Deferred" not in record
+    ]
     assert sum(bool(re.search(message, record)) for record in records) == 1, log
     assert sum("Traceback" in record for record in records) == 1, log
     assert "(finished)" not in log
 
 
 @pytest.mark.parametrize("words", CHANGES)
-def test_the_crawl_stops_before_any_request_with_one_error_that_names_the_version(serve, launch, change_scrapy, words):
+def test_the_crawl_stops_before_any_request_with_one_error_that_names_the_version(
+    serve, launch, change_scrapy, words
+):
     site = serve(PRIVATE)
     change_scrapy(CHANGES[words])
     crawl = launch(site.urls("/private", "/a"), HTTPCACHE_ENABLED=True)
@@ -90,10 +117,14 @@ def test_the_crawl_stops_before_any_request_with_one_error_that_names_the_versio
 
 
 @pytest.mark.parametrize("reactor", RUNTIMES)
-def test_a_job_neither_loops_nor_loses_a_request(serve, launch, change_scrapy, tmp_path, reactor):
+def test_a_job_neither_loops_nor_loses_a_request(
+    serve, launch, change_scrapy, tmp_path, reactor
+):
     stuck, settings = serve(hang), {"JOBDIR": tmp_path / "job", **RUNTIMES[reactor]}
     waiting = [{"url": url, "dont_filter": True} for url in stuck.numbered(5)]
-    launch([*waiting, {"url": serve().url, "callback": "parse_and_close"}], **settings).result()
+    launch(
+        [*waiting, {"url": serve().url, "callback": "parse_and_close"}], **settings
+    ).result()
     stuck.routes[ROBOTS] = ""
     change_scrapy(BYPASS)
     broken = launch([], **settings)
@@ -127,7 +158,9 @@ class PastTheWrapper(Downloader):
     def fetch(self, request):
         self.active.add(request)
         manager = self.middleware
-        done = deferred_from_coro(type(manager).download_async(manager, self._enqueue_request, request))
+        done = deferred_from_coro(
+            type(manager).download_async(manager, self._enqueue_request, request)
+        )
         return done.addBoth(lambda result: self.active.remove(request) or result)
 
 
@@ -135,17 +168,25 @@ class PastTheWrapper(Downloader):
 async def test_a_download_from_before_the_spider_opened_does_not_loop_either(serve):
     site = serve(PRIVATE)
     with pytest.raises(IgnoreRequest, match=f"on Scrapy {scrapy.__version__}"):
-        await Crawl(early=site.urls("/private", "/a"), ITEM_PIPELINES={LogsInEarly: 1}, DOWNLOADER=PastTheWrapper)
+        await Crawl(
+            early=site.urls("/private", "/a"),
+            ITEM_PIPELINES={LogsInEarly: 1},
+            DOWNLOADER=PastTheWrapper,
+        )
     assert site.pages == []
 
 
 @crawls
-async def test_a_wrapper_that_is_removed_in_mid_crawl_stops_it_with_one_error(serve, caplog):
+async def test_a_wrapper_that_is_removed_in_mid_crawl_stops_it_with_one_error(
+    serve, caplog
+):
     removed = []
     site = serve(PRIVATE, {"/": once(lambda: removed, links("/private", "/a", "/b"))})
     crawl = Crawl([site.url])
     await until(lambda: site.pages)
-    removed.append(vars(crawl.crawler.engine.downloader.middleware).pop("download_async"))
+    removed.append(
+        vars(crawl.crawler.engine.downloader.middleware).pop("download_async")
+    )
     await crawl
     (error,) = logged(caplog, "ERROR")
     assert f"on Scrapy {scrapy.__version__}" in error
@@ -159,30 +200,55 @@ def test_a_crawl_needs_no_downloader_interface(serve, launch, change_scrapy):
     assert site.paths == [ROBOTS, "/a"]
 
 
-LOST_NAME = [("downloadermiddlewares.httpcache", r"\Z", "\nCache = HttpCacheMiddleware\ndel HttpCacheMiddleware")]
+LOST_NAME = [
+    (
+        "downloadermiddlewares.httpcache",
+        r"\Z",
+        "\nCache = HttpCacheMiddleware\ndel HttpCacheMiddleware",
+    )
+]
 
 
-def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(serve, launch, change_scrapy, tmp_path):
+def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(
+    serve, launch, change_scrapy, tmp_path
+):
     site = serve(PRIVATE)
     change_scrapy(LOST_NAME)
-    write_project(tmp_path, {"ADDONS": {"scrapy_robots_rfc.Addon": 100}, "SPIDER_MODULES": ["mine"]})
+    write_project(
+        tmp_path,
+        {"ADDONS": {"scrapy_robots_rfc.Addon": 100}, "SPIDER_MODULES": ["mine"]},
+    )
     (tmp_path / "mine.py").write_text(
         "from scrapy_robots_rfc import Addon, RobotsDenied, RobotsSitemapSpider, RobotsTxt, RobotsUnreachable\n"
         "assert not RobotsTxt.parse('User-agent: *\\nDisallow: /').for_agent('Bot').check('/')\n"
         "class Mine(RobotsSitemapSpider): name = 'mine'\n"
     )
     assert run_scrapy("list", cwd=tmp_path).stdout == "mine\n"
-    assert [run_scrapy(*command, cwd=tmp_path).returncode for command in (["version"], ["robots", "-h"])] == [0, 0]
-    check, crawl = run_scrapy("robots", "check", site.url, cwd=tmp_path), launch([site.url])
-    status = 1 if scrapy.version_info >= (2, 15) else 0  # Scrapy 2.14 exits with 0 if a middleware cannot be imported.
+    assert [
+        run_scrapy(*command, cwd=tmp_path).returncode
+        for command in (["version"], ["robots", "-h"])
+    ] == [0, 0]
+    check, crawl = (
+        run_scrapy("robots", "check", site.url, cwd=tmp_path),
+        launch([site.url]),
+    )
+    status = (
+        1 if scrapy.version_info >= (2, 15) else 0
+    )  # Scrapy 2.14 exits with 0 if a middleware cannot be imported.
     assert (check.returncode, crawl.process.wait(60), site.log) == (2, status, [])
-    assert all(f"on Scrapy {scrapy.__version__}" in log for log in (check.stderr, crawl.log))
+    assert all(
+        f"on Scrapy {scrapy.__version__}" in log for log in (check.stderr, crawl.log)
+    )
 
 
-def test_the_commands_that_fetch_nothing_work_without_that_name(serve, launch, change_scrapy, tmp_path):
+def test_the_commands_that_fetch_nothing_work_without_that_name(
+    serve, launch, change_scrapy, tmp_path
+):
     site, archive = serve(PRIVATE), tmp_path / "archive.sqlite"
     launch([site.url], ROBOTS_RFC_ARCHIVE=archive).result()
-    write_project(tmp_path, {"ROBOTS_RFC_ARCHIVE": str(archive), "USER_AGENT": BASE["USER_AGENT"]})
+    write_project(
+        tmp_path, {"ROBOTS_RFC_ARCHIVE": str(archive), "USER_AGENT": BASE["USER_AGENT"]}
+    )
     (tmp_path / "robots.txt").write_text(PRIVATE)
     change_scrapy(LOST_NAME)
     now = datetime.now(timezone.utc).isoformat()
@@ -194,5 +260,8 @@ def test_the_commands_that_fetch_nothing_work_without_that_name(serve, launch, c
         (["lint", site.url], 2, f"on Scrapy {scrapy.__version__}"),
     ]:
         done = run_scrapy("robots", *arguments, cwd=tmp_path)
-        assert (done.returncode, words in done.stdout + done.stderr) == (status, True), done
+        assert (done.returncode, words in done.stdout + done.stderr) == (
+            status,
+            True,
+        ), done
     assert site.paths == [ROBOTS, "/"]

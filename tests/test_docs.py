@@ -22,7 +22,11 @@ from .protocol.test_lint import CODES
 from .support.crawling import QUIET, ROOT, scrapy, setting_options, write_project
 from .support.sites import ROBOTS, links
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 PLAIN_SPIDER = """
 import scrapy
 class Plain(scrapy.Spider):
@@ -32,13 +36,21 @@ class Plain(scrapy.Spider):
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        rf"^```{language}\n(.*?)^```",
+        (ROOT / page).read_text("utf-8"),
+        re.MULTILINE | re.DOTALL,
+    )
 
 
 @pytest.fixture
 def shop(serve):
-    site = serve("User-agent: *\nDisallow: /cart\n", {"/": links("/cart", "/products/1")})
-    site.routes["/sitemap.xml"] = f"<urlset><url><loc>{site.url}/products/1</loc></url></urlset>"
+    site = serve(
+        "User-agent: *\nDisallow: /cart\n", {"/": links("/cart", "/products/1")}
+    )
+    site.routes["/sitemap.xml"] = (
+        f"<urlset><url><loc>{site.url}/products/1</loc></url></urlset>"
+    )
     site.here = lambda text: text.replace("https://example.com", site.url)
     return site
 
@@ -48,8 +60,19 @@ def run(shop, tmp_path):
     def run_spider(settings, spider):
         write_project(tmp_path, settings)
         (tmp_path / "spider.py").write_text(shop.here(spider))
-        done = scrapy("runspider", "spider.py", "-o", "-:jsonl", *setting_options(QUIET), cwd=tmp_path)
-        assert (done.returncode, "ERROR" in done.stderr, "/cart" in shop.paths) == (0, False, False), done.stderr
+        done = scrapy(
+            "runspider",
+            "spider.py",
+            "-o",
+            "-:jsonl",
+            *setting_options(QUIET),
+            cwd=tmp_path,
+        )
+        assert (done.returncode, "ERROR" in done.stderr, "/cart" in shop.paths) == (
+            0,
+            False,
+            False,
+        ), done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()], done.stderr
 
     return run_spider
@@ -71,13 +94,21 @@ def test_a_spider_with_middlewares_of_its_own_still_obeys_robots_txt(run, wiring
 
 @pytest.mark.parametrize("wiring", [0, 1], ids=["add-on", "middleware"])
 def test_the_readmes_reports_are_written(run, tmp_path, wiring):
-    run(blocks("README.md", "python")[wiring] + blocks("README.md", "python")[2], PLAIN_SPIDER)
-    assert all("Disallow: /cart" in (tmp_path / name).read_text("utf-8") for name in ("blocked.html", "blocked.csv"))
+    run(
+        blocks("README.md", "python")[wiring] + blocks("README.md", "python")[2],
+        PLAIN_SPIDER,
+    )
+    assert all(
+        "Disallow: /cart" in (tmp_path / name).read_text("utf-8")
+        for name in ("blocked.html", "blocked.csv")
+    )
 
 
 def test_the_readmes_spider_skips_what_is_forbidden(shop, run):
     settings, _, _, spider = blocks("README.md", "python")
-    assert run(settings, spider)[0] == [{"skipped": f"{shop.url}/cart", "because": "Disallow: /cart"}]
+    assert run(settings, spider)[0] == [
+        {"skipped": f"{shop.url}/cart", "because": "Disallow: /cart"}
+    ]
     assert shop.pages == ["/", "/products/1"]
 
 
@@ -87,7 +118,10 @@ def test_the_readmes_command_prints_what_it_shows(shop, tmp_path):
 
 
 def test_the_spiders_in_the_docs_run(shop, run):
-    settings, (sitemap, watcher) = blocks("README.md", "python")[0], blocks("docs/spiders.md", "python")
+    settings, (sitemap, watcher) = (
+        blocks("README.md", "python")[0],
+        blocks("docs/spiders.md", "python"),
+    )
     assert run(settings, sitemap)[0] == [{"url": f"{shop.url}/products/1"}]
     assert "Blocked by line 2" in run(settings, watcher)[1]
 
@@ -97,34 +131,54 @@ def test_the_proof_pages_own_rules_do_what_it_says(serve, run, shop, tmp_path):
     licensed.routes["/robots.txt"] = "User-agent: *\nDisallow: /"
 
     def here(text):
-        text = licensed.here(text).replace("https://example.org", asked.url).replace("delay: 10", "delay: 0.1")
-        return text.replace('"example.com"', f'"{licensed.host}"').replace('"example.org"', f'"{asked.host}"')
+        text = (
+            licensed.here(text)
+            .replace("https://example.org", asked.url)
+            .replace("delay: 10", "delay: 0.1")
+        )
+        return text.replace('"example.com"', f'"{licensed.host}"').replace(
+            '"example.org"', f'"{asked.host}"'
+        )
 
-    settings = blocks("README.md", "python")[0] + here(blocks("docs/proof.md", "python")[0])
+    settings = blocks("README.md", "python")[0] + here(
+        blocks("docs/proof.md", "python")[0]
+    )
     urls = licensed.urls("/api/1", "/cart") + asked.urls("/forum", "/a")
-    run(settings, f"{PLAIN_SPIDER}    start_urls = {urls}\n    def parse(self, response): pass")
+    run(
+        settings,
+        f"{PLAIN_SPIDER}    start_urls = {urls}\n    def parse(self, response): pass",
+    )
     assert (licensed.pages, asked.pages) == (["/api/1"], ["/a"])
     command, output = here(blocks("docs/proof.md", "console")[0]).split("\n", 1)
     assert scrapy(*shlex.split(command)[2:], cwd=tmp_path).stdout == output
 
 
-def test_the_proof_pages_spider_keeps_proof_and_leaves_out_what_opts_out(shop, run, tmp_path):
+def test_the_proof_pages_spider_keeps_proof_and_leaves_out_what_opts_out(
+    shop, run, tmp_path
+):
     _, spider, archive, purposes = blocks("docs/proof.md", "python")
     shop.routes[ROBOTS] = "User-agent: *\nDisallow: /cart\nCrawl-delay: 1\n"
     shop.routes["/products/1"] = '<meta name="robots" content="noai">'
-    (item,), log = run(f"{blocks('README.md', 'python')[0]}{archive}{purposes}USER_AGENT = 'MyBot'", spider)
+    (item,), log = run(
+        f"{blocks('README.md', 'python')[0]}{archive}{purposes}USER_AGENT = 'MyBot'",
+        spider,
+    )
     shown = json.loads(shop.here(blocks("docs/proof.md", "json")[0]))
     shown["robots"]["fetched_at"] = item["robots"]["fetched_at"]
     assert item == shown
     assert shop.here(blocks("docs/proof.md", "text")[0]).strip() in log
     with closing(sqlite3.connect(tmp_path / "robots-archive.db")) as connection:
-        assert connection.execute(blocks("docs/proof.md", "sql")[0]).fetchall() == [(shop.routes[ROBOTS],)]
+        assert connection.execute(blocks("docs/proof.md", "sql")[0]).fetchall() == [
+            (shop.routes[ROBOTS],)
+        ]
 
 
 @pytest.mark.parametrize("example", [1, 2])
 def test_the_proof_pages_commands_print_what_it_shows(tmp_path, example):
     write_project(tmp_path, blocks("docs/proof.md", "python")[2])
-    shutil.copy(ROOT / "tests/fixtures/archive-v1.sqlite", tmp_path / "robots-archive.db")
+    shutil.copy(
+        ROOT / "tests/fixtures/archive-v1.sqlite", tmp_path / "robots-archive.db"
+    )
     command, output = blocks("docs/proof.md", "console")[example].split("\n", 1)
     assert scrapy(*shlex.split(command)[2:], cwd=tmp_path).stdout == output
 
@@ -132,12 +186,20 @@ def test_the_proof_pages_commands_print_what_it_shows(tmp_path, example):
 def test_the_moving_pages_subclass_and_test_work_together(tmp_path):
     subclass, test = blocks("docs/moving.md", "python")
     write_project(
-        tmp_path, {**QUIET, "ADDONS": {"scrapy_robots_rfc.Addon": 100}, "DOWNLOADER_MIDDLEWARES": {"mine.Robots": 100}}
+        tmp_path,
+        {
+            **QUIET,
+            "ADDONS": {"scrapy_robots_rfc.Addon": 100},
+            "DOWNLOADER_MIDDLEWARES": {"mine.Robots": 100},
+        },
     )
     (tmp_path / "mine.py").write_text(subclass)
     (tmp_path / "test_mine.py").write_text(test)
     done = subprocess.run(
-        [sys.executable, "-m", "pytest", "test_mine.py"], cwd=tmp_path, capture_output=True, text=True
+        [sys.executable, "-m", "pytest", "test_mine.py"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
     )
     assert "1 passed" in done.stdout, done.stdout
 
@@ -150,44 +212,85 @@ def test_the_state_diagram_has_every_state():
 @pytest.mark.parametrize("page", ["README.md", "docs/matching.md"])
 def test_the_interactive_examples_give_their_results(page):
     (session,) = blocks(page, "pycon")
-    failed, attempted = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(session, {}, page, page, 0))
+    failed, attempted = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(session, {}, page, page, 0)
+    )
     assert (failed, attempted > 0) == (0, True)
 
 
 def test_the_settings_page_has_every_setting_with_its_default():
-    rows = dict(re.findall(r"^\| `(ROBOTS_RFC_\w+)` \| `?(.*?)`? ?\|", (ROOT / "docs/settings.md").read_text(), re.M))
-    assert {name.removeprefix("ROBOTS_RFC_").lower() for name in rows} == set(vars(Config())) - {"obey", "user_agent"}
+    rows = dict(
+        re.findall(
+            r"^\| `(ROBOTS_RFC_\w+)` \| `?(.*?)`? ?\|",
+            (ROOT / "docs/settings.md").read_text(),
+            re.M,
+        )
+    )
+    assert {name.removeprefix("ROBOTS_RFC_").lower() for name in rows} == set(
+        vars(Config())
+    ) - {"obey", "user_agent"}
     rows["ROBOTS_RFC_TIMEOUT"] = str(Settings()[rows["ROBOTS_RFC_TIMEOUT"]])
-    assert read_config(Settings({name: text.strip('"') for name, text in rows.items()})) == Config()
+    assert (
+        read_config(Settings({name: text.strip('"') for name, text in rows.items()}))
+        == Config()
+    )
 
 
 def test_the_stats_page_has_every_reason():
-    text = (ROOT / "docs/stats.md").read_text("utf-8").partition("## Reasons")[2].partition("\n## ")[0]
+    text = (
+        (ROOT / "docs/stats.md")
+        .read_text("utf-8")
+        .partition("## Reasons")[2]
+        .partition("\n## ")[0]
+    )
     assert re.findall(r"^\| `(\w+)` \|", text, re.MULTILINE) == list(Reason)
 
 
 def test_the_command_page_has_every_code_that_lint_is_tested_for():
     text = (ROOT / "docs/command.md").read_text("utf-8").partition("## lint")[2]
-    assert set(re.findall(r"^\| `([\w-]+)` \|", text, re.MULTILINE)) == {*CODES, "not-utf-8", "no-file"}
+    assert set(re.findall(r"^\| `([\w-]+)` \|", text, re.MULTILINE)) == {
+        *CODES,
+        "not-utf-8",
+        "no-file",
+    }
 
 
 def test_the_fetching_page_has_every_status_with_its_meaning():
-    rows = re.findall(r"^\| ([0-9, ]+) \| (\w+) \|", (ROOT / "docs/fetching.md").read_text("utf-8"), re.MULTILINE)
-    assert {int(code): Meaning[word.upper()] for codes, word in rows for code in codes.split(",")} == STATUSES
+    rows = re.findall(
+        r"^\| ([0-9, ]+) \| (\w+) \|",
+        (ROOT / "docs/fetching.md").read_text("utf-8"),
+        re.MULTILINE,
+    )
+    assert {
+        int(code): Meaning[word.upper()]
+        for codes, word in rows
+        for code in codes.split(",")
+    } == STATUSES
 
 
 def test_the_conformance_table_names_tests_that_exist():
-    named = set(re.findall(r"`(test_\w+)`", (ROOT / "docs/matching.md").read_text("utf-8")))
-    code = "".join(path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    named = set(
+        re.findall(r"`(test_\w+)`", (ROOT / "docs/matching.md").read_text("utf-8"))
+    )
+    code = "".join(
+        path.read_text("utf-8") for path in (ROOT / "tests").rglob("test_*.py")
+    )
     assert len(named) > 25
     assert named <= set(re.findall(r"def (test_\w+)", code))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+    for path, anchor in re.findall(
+        r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
+    ):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
+            headings = re.findall(
+                r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE
+            )
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).replace(" ", "-")
+                for heading in headings
+            ]

@@ -14,10 +14,17 @@ OUTSIDE = {
 
 
 @pytest.mark.parametrize("event", OUTSIDE)
-def test_a_step_beyond_loopback_is_refused_and_noted_here_and_in_a_child(refusals, event):
+def test_a_step_beyond_loopback_is_refused_and_noted_here_and_in_a_child(
+    refusals, event
+):
     with pytest.raises(PermissionError):
         sys.audit(event, *OUTSIDE[event])
     code = f"import sys; sys.audit({event!r}, *{OUTSIDE[event]})"
-    assert "only loopback" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert (
+        "only loopback"
+        in subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True
+        ).stderr
+    )
     assert refusals.read_text().count(event) == 2
     refusals.write_text("")

@@ -19,7 +19,9 @@ DONT_OBEY = {"dont_obey_robotstxt": True}
 
 @pytest.mark.parametrize("latency", [0, 0.3])
 @crawls
-async def test_none_of_twenty_disallowed_requests_on_a_cold_origin_reaches_the_server(serve, latency):
+async def test_none_of_twenty_disallowed_requests_on_a_cold_origin_reaches_the_server(
+    serve, latency
+):
     site = serve(slowly(latency, PRIVATE))
     crawl = await Crawl(site.numbered(20, "/private") + site.numbered(40))
     assert site.fetches == 1
@@ -34,7 +36,10 @@ async def test_a_refusal_names_its_line(serve):
     def blocked(request, verdict, spider):
         seen.append((request.url, verdict, spider.name))
 
-    crawl = await Crawl(site.urls("/private"), before=lambda c: c.signals.connect(blocked, signals.request_blocked))
+    crawl = await Crawl(
+        site.urls("/private"),
+        before=lambda c: c.signals.connect(blocked, signals.request_blocked),
+    )
     (error,) = crawl.errors
     assert isinstance(error, RobotsDenied)
     assert isinstance(error, IgnoreRequest)
@@ -48,7 +53,9 @@ async def test_a_refusal_names_its_line(serve):
 @crawls
 async def test_redirect_targets_are_checked(serve):
     other = serve("User-agent: *\nDisallow: /")
-    site = serve(PRIVATE, {"/here": redirect("/private"), "/there": redirect(f"{other.url}/a")})
+    site = serve(
+        PRIVATE, {"/here": redirect("/private"), "/there": redirect(f"{other.url}/a")}
+    )
     crawl = await Crawl(site.urls("/here", "/there"))
     assert (sorted(site.pages), other.pages) == (["/here", "/there"], [])
     assert crawl.reasons == ["rule", "rule"]
@@ -63,9 +70,17 @@ async def test_other_schemes_pass(tmp_path):
 
 
 @crawls
-async def test_dont_obey_is_honoured_but_does_not_follow_a_redirect_to_another_host(serve):
+async def test_dont_obey_is_honoured_but_does_not_follow_a_redirect_to_another_host(
+    serve,
+):
     other = serve(PRIVATE)
-    site = serve(PRIVATE, {"/private/a": redirect("/private/b"), "/private/b": redirect(f"{other.url}/private/c")})
+    site = serve(
+        PRIVATE,
+        {
+            "/private/a": redirect("/private/b"),
+            "/private/b": redirect(f"{other.url}/private/c"),
+        },
+    )
     crawl = await Crawl([{"url": f"{site.url}/private/a", "meta": DONT_OBEY}])
     assert (site.paths, other.paths) == (["/private/a", "/private/b"], [ROBOTS])
     assert crawl.reasons == ["rule"]
@@ -74,7 +89,9 @@ async def test_dont_obey_is_honoured_but_does_not_follow_a_redirect_to_another_h
 @crawls
 async def test_a_redirect_within_a_host_keeps_a_false_dont_obey(serve):
     site = serve(PRIVATE, {"/a": redirect("/b")})
-    crawl = await Crawl([{"url": f"{site.url}/a", "meta": {"dont_obey_robotstxt": False}}])
+    crawl = await Crawl(
+        [{"url": f"{site.url}/a", "meta": {"dont_obey_robotstxt": False}}]
+    )
     assert crawl.spider.responses[0].meta["dont_obey_robotstxt"] is False
 
 
@@ -83,16 +100,26 @@ async def test_a_redirect_within_a_host_keeps_a_false_dont_obey(serve):
     [
         ({"USER_AGENT": "Named/2"}, {}, "Named/2"),
         ({"DEFAULT_REQUEST_HEADERS": {"user-agent": "Named/3"}}, {}, "Named/3"),
-        ({}, {"User-Agent": "Mozilla/5.0 (compatible; Named/4)"}, "Mozilla/5.0 (compatible; Named/4)"),
+        (
+            {},
+            {"User-Agent": "Mozilla/5.0 (compatible; Named/4)"},
+            "Mozilla/5.0 (compatible; Named/4)",
+        ),
         ({"ROBOTSTXT_USER_AGENT": "Named"}, {}, "TestBot/1.0"),
-        ({"USER_AGENT": "Named/5 (+info)", "ROBOTS_RFC_DIALECT": "google"}, {}, "Named/5 (+info)"),
+        (
+            {"USER_AGENT": "Named/5 (+info)", "ROBOTS_RFC_DIALECT": "google"},
+            {},
+            "Named/5 (+info)",
+        ),
     ],
 )
 @crawls
 async def test_our_name_is_the_one_that_would_be_sent(serve, options, headers, sent):
     site = serve(BY_NAME)
     await Crawl([{"url": site.url, "headers": headers}], **options)
-    assert [(hit.path, hit.headers["User-Agent"]) for hit in site.log] == [(ROBOTS, sent)]
+    assert [(hit.path, hit.headers["User-Agent"]) for hit in site.log] == [
+        (ROBOTS, sent)
+    ]
 
 
 class Renames:
@@ -109,12 +136,17 @@ async def test_a_user_agent_that_a_later_middleware_sets_is_judged_too(serve):
 
 @crawls
 async def test_a_browsers_user_agent_gets_one_warning(serve, caplog):
-    await Crawl(serve().numbered(3), USER_AGENT="Mozilla/5.0 (X11) Gecko/1 Firefox/130.0")
+    await Crawl(
+        serve().numbered(3), USER_AGENT="Mozilla/5.0 (X11) Gecko/1 Firefox/130.0"
+    )
     (warning,) = logged(caplog, "WARNING")
     assert "ROBOTSTXT_USER_AGENT" in warning
 
 
-@pytest.mark.parametrize("dialect", ["google", Dialect(index_html=True), {"index_html": True}, '{"index_html": true}'])
+@pytest.mark.parametrize(
+    "dialect",
+    ["google", Dialect(index_html=True), {"index_html": True}, '{"index_html": true}'],
+)
 @crawls
 async def test_the_dialect_setting_applies_and_robots_txt_always_passes(serve, dialect):
     site = serve("User-agent: *\nDisallow: /\nAllow: /d/index.html")
@@ -122,7 +154,9 @@ async def test_the_dialect_setting_applies_and_robots_txt_always_passes(serve, d
     assert crawl.fetched == site.urls("/d/", ROBOTS)
 
 
-@pytest.mark.parametrize(("owner", "method"), [(RobotsTxt, "__init__"), (Rules, "check")])
+@pytest.mark.parametrize(
+    ("owner", "method"), [(RobotsTxt, "__init__"), (Rules, "check")]
+)
 @crawls
 async def test_a_fault_of_ours_is_never_permission(serve, monkeypatch, owner, method):
     monkeypatch.setattr(owner, method, lambda *args: 1 / 0)
@@ -135,7 +169,10 @@ async def test_a_fault_of_ours_is_never_permission(serve, monkeypatch, owner, me
 @crawls
 async def test_exempt_hosts_are_not_asked(serve):
     exempt, other = serve(PRIVATE), serve(PRIVATE)
-    await Crawl(exempt.urls("/private") + other.urls("/private"), ROBOTS_RFC_EXEMPT_HOSTS=[exempt.host])
+    await Crawl(
+        exempt.urls("/private") + other.urls("/private"),
+        ROBOTS_RFC_EXEMPT_HOSTS=[exempt.host],
+    )
     assert (exempt.paths, other.paths) == (["/private"], [ROBOTS])
 
 
@@ -149,7 +186,11 @@ async def test_a_dry_run_blocks_and_delays_nothing(serve, caplog):
         ROBOTS_RFC_HOLD_TIMEOUT=3600,
     )
     assert (sorted(site.pages), down.pages) == (["/a", "/b", "/private"], ["/c"])
-    counts = {key: value for key, value in crawl.stats.items() if "dry_run" in key or "block" in key or "forbid" in key}
+    counts = {
+        key: value
+        for key, value in crawl.stats.items()
+        if "dry_run" in key or "block" in key or "forbid" in key
+    }
     assert counts == {"robots_rfc/dry_run/rule": 1, "robots_rfc/dry_run/unreachable": 1}
     assert logged(caplog, "INFO")[-1] == (
         "robots.txt dry run would have blocked 1 request (rule: 1). "
@@ -157,20 +198,30 @@ async def test_a_dry_run_blocks_and_delays_nothing(serve, caplog):
     )
 
 
-@pytest.mark.parametrize(("purposes", "pages"), [([], 2), (["search"], 2), (["search", "train-ai"], 1)])
+@pytest.mark.parametrize(
+    ("purposes", "pages"), [([], 2), (["search"], 2), (["search", "train-ai"], 1)]
+)
 @crawls
-async def test_what_a_site_withholds_from_our_purpose_is_blocked(serve, purposes, pages):
-    site = serve("User-agent: *\nContent-Signal: search=yes, ai-train=no\nContent-Usage: /open train-ai=y\nAllow: /")
+async def test_what_a_site_withholds_from_our_purpose_is_blocked(
+    serve, purposes, pages
+):
+    site = serve(
+        "User-agent: *\nContent-Signal: search=yes, ai-train=no\nContent-Usage: /open train-ai=y\nAllow: /"
+    )
     crawl = await Crawl(site.urls("/a", "/open"), ROBOTS_RFC_PURPOSES=purposes)
     assert len(site.pages) == pages
     assert "/open" in site.pages
-    assert [(error.verdict.reason, error.verdict.line_number) for error in crawl.errors] == [("usage", 2)] * (2 - pages)
+    assert [
+        (error.verdict.reason, error.verdict.line_number) for error in crawl.errors
+    ] == [("usage", 2)] * (2 - pages)
 
 
 class LogsInEarly(Component):
     async def open_spider(self):
         # Scrapy 2.14's offsite filter is not ready this early.
-        requests = [scrapy.Request(url, dont_filter=True) for url in self.crawler.spider.early]
+        requests = [
+            scrapy.Request(url, dont_filter=True) for url in self.crawler.spider.early
+        ]
         downloads = map(self.crawler.engine.download_async, requests)
         for result in await asyncio.gather(*downloads, return_exceptions=True):
             self.crawler.stats.inc_value(f"early/{type(result).__name__}")
@@ -179,7 +230,11 @@ class LogsInEarly(Component):
 @crawls
 async def test_downloads_before_the_spider_opens_are_checked_and_paced(serve):
     site = serve(delayed(0.1))
-    crawl = await Crawl(site.urls("/a"), early=site.urls("/private", "/login"), ITEM_PIPELINES={LogsInEarly: 1})
+    crawl = await Crawl(
+        site.urls("/a"),
+        early=site.urls("/private", "/login"),
+        ITEM_PIPELINES={LogsInEarly: 1},
+    )
     assert site.paths == [ROBOTS, "/login", "/a"]
     assert crawl.stats["early/RobotsDenied"] == crawl.stats["early/HtmlResponse"] == 1
     assert smallest_gap(site) >= 0.1

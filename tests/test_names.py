@@ -27,9 +27,14 @@ HEADERS = {
 async def test_the_name_is_found_and_logged_once(serve, caplog, header):
     site = serve(MINE)
     crawl = await Crawl(site.urls("/private", "/a", "/b"), USER_AGENT=header)
-    assert (sorted(site.pages), crawl.spider.responses[0].meta["robots_rfc"]["agent"]) == (["/a", "/b"], "MyBot")
+    assert (
+        sorted(site.pages),
+        crawl.spider.responses[0].meta["robots_rfc"]["agent"],
+    ) == (["/a", "/b"], "MyBot")
     names = HEADERS[header].replace(",", ", or else as ")
-    assert [line for line in logged(caplog, "INFO") if "MyBot" in line] == [f"The crawler reads robots.txt as {names}"]
+    assert [line for line in logged(caplog, "INFO") if "MyBot" in line] == [
+        f"The crawler reads robots.txt as {names}"
+    ]
     assert (logged(caplog, "WARNING"), tokens_of(header)) == ([], HEADERS[header])
 
 
@@ -42,17 +47,33 @@ def test_the_matcher_and_a_pages_tags_find_it_too(header):
 
 @pytest.mark.parametrize("header", HEADERS)
 def test_a_group_may_give_the_crawlers_whole_header(header):
-    assert not RobotsTxt.parse(f"User-agent: {header}\nDisallow: /").for_agent(header).check("/")
+    assert (
+        not RobotsTxt.parse(f"User-agent: {header}\nDisallow: /")
+        .for_agent(header)
+        .check("/")
+    )
 
 
 def test_a_group_for_a_browser_is_not_a_named_crawlers():
     robots = RobotsTxt.parse("User-agent: MSIE\nAllow: /\nUser-agent: *\nDisallow: /")
-    assert not robots.for_agent("Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.1) MyBot/1.0").check("/")
-    assert robots.for_agent("Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.1)").check("/")
+    assert not robots.for_agent(
+        "Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.1) MyBot/1.0"
+    ).check("/")
+    assert robots.for_agent(
+        "Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.1)"
+    ).check("/")
 
 
 @crawls
-async def test_a_header_that_names_only_a_headless_browser_gets_a_warning(serve, caplog):
-    await Crawl([serve().url], USER_AGENT="Mozilla/5.0 (X11; Linux x86_64) HeadlessChrome/130 Safari/537.36")
+async def test_a_header_that_names_only_a_headless_browser_gets_a_warning(
+    serve, caplog
+):
+    await Crawl(
+        [serve().url],
+        USER_AGENT="Mozilla/5.0 (X11; Linux x86_64) HeadlessChrome/130 Safari/537.36",
+    )
     (warning,) = logged(caplog, "WARNING")
-    assert ("HeadlessChrome" in warning, "ROBOTSTXT_USER_AGENT" in warning) == (True, True)
+    assert ("HeadlessChrome" in warning, "ROBOTSTXT_USER_AGENT" in warning) == (
+        True,
+        True,
+    )

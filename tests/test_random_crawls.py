@@ -12,8 +12,13 @@ FOLDERS = ["/a", "/b", "/c", "/d"]
 
 
 def random_site(serve, rng):
-    closed, delay = rng.sample(FOLDERS, rng.randint(0, 3)), rng.choice([0, 0, 0.02, 0.05])
-    body = f"User-agent: *\nCrawl-delay: {delay}\n" + "".join(f"Disallow: {folder}/\n" for folder in closed)
+    closed, delay = (
+        rng.sample(FOLDERS, rng.randint(0, 3)),
+        rng.choice([0, 0, 0.02, 0.05]),
+    )
+    body = f"User-agent: *\nCrawl-delay: {delay}\n" + "".join(
+        f"Disallow: {folder}/\n" for folder in closed
+    )
     kind = rng.choice(["plain", "plain", "slow", "shaky", "moved", "missing", "dead"])
     robots = {
         "plain": body,
@@ -31,21 +36,35 @@ def random_site(serve, rng):
 
 @pytest.mark.parametrize("seed", range(8))
 @crawls
-async def test_nothing_forbidden_is_fetched_and_each_request_ends_exactly_once(serve, seed):
+async def test_nothing_forbidden_is_fetched_and_each_request_ends_exactly_once(
+    serve, seed
+):
     rng = random.Random(seed)
     sites = [random_site(serve, rng) for _ in range(5)]
     requests, expected, ends = [], {site: Counter() for site in sites}, {}
     for number in range(80):
-        hops = [(rng.choice(sites), f"{rng.choice(FOLDERS)}/{number}-{n}") for n in range(rng.choice([1, 1, 2, 3]))]
+        hops = [
+            (rng.choice(sites), f"{rng.choice(FOLDERS)}/{number}-{n}")
+            for n in range(rng.choice([1, 1, 2, 3]))
+        ]
         ends[number] = "callback"
         for (site, path), following in zip(hops, [*hops[1:], None], strict=True):
             if path[:2] in site.closed:
                 ends[number] = "errback"
                 break
-            route, retried = redirect(following[0].url + following[1]) if following else "page", rng.random() < 0.05
+            route, retried = (
+                redirect(following[0].url + following[1]) if following else "page",
+                rng.random() < 0.05,
+            )
             site.routes[path] = in_turn(502, route) if retried else route
             expected[site][path] = 1 + retried
-        requests.append({"url": hops[0][0].url + hops[0][1], "meta": {"n": number}, "priority": rng.randint(-2, 2)})
+        requests.append(
+            {
+                "url": hops[0][0].url + hops[0][1],
+                "meta": {"n": number},
+                "priority": rng.randint(-2, 2),
+            }
+        )
 
     crawl = await Crawl(
         requests,
@@ -57,9 +76,16 @@ async def test_nothing_forbidden_is_fetched_and_each_request_ends_exactly_once(s
     )
 
     outcomes = [(response.meta["n"], "callback") for response in crawl.spider.responses]
-    outcomes += [(failure.request.meta["n"], "errback") for failure in crawl.spider.failures]
+    outcomes += [
+        (failure.request.meta["n"], "errback") for failure in crawl.spider.failures
+    ]
     assert sorted(outcomes) == sorted(ends.items())
     for site in sites:
-        assert Counter(path for path in site.paths if path not in (ROBOTS, "/rules")) == expected[site]
-        site.log = site.log[site.paths.count("/rules") > 0 :]  # the first redirect comes before the delay is known
+        assert (
+            Counter(path for path in site.paths if path not in (ROBOTS, "/rules"))
+            == expected[site]
+        )
+        site.log = site.log[
+            site.paths.count("/rules") > 0 :
+        ]  # the first redirect comes before the delay is known
         assert len(site.log) < 2 or smallest_gap(site) >= site.delay

@@ -13,17 +13,26 @@ TRAINING = {"ROBOTS_RFC_PURPOSES": ["ai-train"]}
 NOAI = '<meta name="robots" content="noai">'
 RESERVED = {
     "Content-Usage: train-ai=n": reply("page", Content_Usage="train-ai=n"),
-    "Content-Usage: search=y, ai-train=n": reply("page", Content_Usage="search=y, ai-train=n"),
-    "Content-Usage: search=y; Train-AI=N,": reply("page", Content_Usage="search=y; Train-AI=N,"),
-    "Content-Usage: train-ai=n,train-ai=y": reply("page", Content_Usage="train-ai=n", content_usage="train-ai=y"),
-    "tdm-reservation: 1": reply(b"%PDF", TDM_Reservation=1, Content_Type="application/pdf"),
+    "Content-Usage: search=y, ai-train=n": reply(
+        "page", Content_Usage="search=y, ai-train=n"
+    ),
+    "Content-Usage: search=y; Train-AI=N,": reply(
+        "page", Content_Usage="search=y; Train-AI=N,"
+    ),
+    "Content-Usage: train-ai=n,train-ai=y": reply(
+        "page", Content_Usage="train-ai=n", content_usage="train-ai=y"
+    ),
+    "tdm-reservation: 1": reply(
+        b"%PDF", TDM_Reservation=1, Content_Type="application/pdf"
+    ),
     "X-Robots-Tag: noindex, NoAI": reply("page", X_Robots_Tag="noindex, NoAI"),
     "X-Robots-Tag: testbot: noai": reply("page", X_Robots_Tag="testbot: noai"),
     NOAI: reply(gzip.compress(f"<html>{NOAI}".encode()), Content_Encoding="gzip"),
     '<meta name="TestBot" content="noai, noimageai">': "<META NAME=TestBot CONTENT='noai, noimageai'>",
     '<meta name="TDM-Reservation" content=" 1">': '<meta content=" 1" name="TDM-Reservation">',
     '<meta name="Robots" content="noai">': reply(
-        '<meta name="Robots" content="noai">'.encode("utf-16"), Content_Usage="train-ai=y"
+        '<meta name="Robots" content="noai">'.encode("utf-16"),
+        Content_Usage="train-ai=y",
     ),
 }
 FREE = [
@@ -47,42 +56,72 @@ def pages(serve, routes):
 
 
 @crawls
-async def test_a_reserved_page_fails_with_its_header_or_tag_and_the_others_arrive(serve, tmp_path):
+async def test_a_reserved_page_fails_with_its_header_or_tag_and_the_others_arrive(
+    serve, tmp_path
+):
     reserved, free = pages(serve, RESERVED.values()), pages(serve, FREE)
-    crawl = await Crawl(reserved + free, ROBOTS_RFC_REPORT=tmp_path / "r.jsonl", **TRAINING)
+    crawl = await Crawl(
+        reserved + free, ROBOTS_RFC_REPORT=tmp_path / "r.jsonl", **TRAINING
+    )
     assert (crawl.fetched, crawl.reasons) == (sorted(free), ["usage"] * len(reserved))
     rows = map(json.loads, (tmp_path / "r.jsonl").read_text().splitlines())
-    assert {row["url"]: row["line_text"] for row in rows} == dict(zip(reserved, RESERVED, strict=True))
-    assert crawl.stats["robots_rfc/blocked/usage"] == crawl.stats["robotstxt/forbidden"] == len(reserved)
+    assert {row["url"]: row["line_text"] for row in rows} == dict(
+        zip(reserved, RESERVED, strict=True)
+    )
+    assert (
+        crawl.stats["robots_rfc/blocked/usage"]
+        == crawl.stats["robotstxt/forbidden"]
+        == len(reserved)
+    )
 
 
-@pytest.mark.parametrize(("purposes", "withheld"), [([], 0), (["ai-input"], 0), (["search"], 1)])
+@pytest.mark.parametrize(
+    ("purposes", "withheld"), [([], 0), (["ai-input"], 0), (["search"], 1)]
+)
 @crawls
 async def test_only_a_declared_purpose_counts(serve, purposes, withheld):
     urls = pages(serve, [*RESERVED.values(), FREE[0]])
-    assert (await Crawl(urls, ROBOTS_RFC_PURPOSES=purposes)).fetched == sorted(urls[: len(urls) - withheld])
+    assert (await Crawl(urls, ROBOTS_RFC_PURPOSES=purposes)).fetched == sorted(
+        urls[: len(urls) - withheld]
+    )
 
 
 @crawls
 async def test_without_purposes_no_page_is_parsed(serve):
-    crawl = await Crawl([{"url": pages(serve, [NOAI])[0], "callback": "parse_and_close"}])
+    crawl = await Crawl(
+        [{"url": pages(serve, [NOAI])[0], "callback": "parse_and_close"}]
+    )
     assert crawl.spider.responses[0]._cached_selector is None
 
 
 @crawls
-async def test_the_page_at_the_end_of_a_redirect_decides_and_its_links_are_not_followed(serve):
-    routes = {"/1": redirect("/reserved"), "/2": reply(status=302, Location="/a", TDM_Reservation=1)}
+async def test_the_page_at_the_end_of_a_redirect_decides_and_its_links_are_not_followed(
+    serve,
+):
+    routes = {
+        "/1": redirect("/reserved"),
+        "/2": reply(status=302, Location="/a", TDM_Reservation=1),
+    }
     site = serve(404, {**routes, "/reserved": links("/child") + NOAI})
     crawl = await Crawl(site.urls(*routes), **TRAINING)
-    assert (crawl.fetched, crawl.stats["robots_rfc/blocked_urls"]) == (site.urls("/a"), site.urls("/reserved"))
+    assert (crawl.fetched, crawl.stats["robots_rfc/blocked_urls"]) == (
+        site.urls("/a"),
+        site.urls("/reserved"),
+    )
     assert "/child" not in site.paths
 
 
 @crawls
 async def test_a_cached_page_is_withheld_too(serve, tmp_path):
-    site, cache = serve(404, {"/": NOAI}), {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)}
+    site, cache = (
+        serve(404, {"/": NOAI}),
+        {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)},
+    )
     await Crawl(site.urls("/"), **cache)
-    assert ((await Crawl(site.urls("/"), **cache, **TRAINING)).reasons, site.pages) == (["usage"], ["/"])
+    assert ((await Crawl(site.urls("/"), **cache, **TRAINING)).reasons, site.pages) == (
+        ["usage"],
+        ["/"],
+    )
 
 
 @crawls
@@ -95,16 +134,31 @@ async def test_a_header_on_every_response_does_not_keep_robots_txt_from_us(serve
 @crawls
 async def test_an_exemption_lifts_it_and_an_own_rule_does_not(serve):
     exempt, site = serve(404, {"/": NOAI}), serve(404, {"/": NOAI, "/free": NOAI})
-    requests = [f"{exempt.url}/", f"{site.url}/", {"url": f"{site.url}/free", "meta": {"dont_obey_robotstxt": True}}]
-    own = {"ROBOTS_RFC_OWN_RULES": {"*": "Allow: /"}, "ROBOTS_RFC_EXEMPT_HOSTS": [exempt.host]}
-    assert (await Crawl(requests, **own, **TRAINING)).fetched == [f"{exempt.url}/", f"{site.url}/free"]
+    requests = [
+        f"{exempt.url}/",
+        f"{site.url}/",
+        {"url": f"{site.url}/free", "meta": {"dont_obey_robotstxt": True}},
+    ]
+    own = {
+        "ROBOTS_RFC_OWN_RULES": {"*": "Allow: /"},
+        "ROBOTS_RFC_EXEMPT_HOSTS": [exempt.host],
+    }
+    assert (await Crawl(requests, **own, **TRAINING)).fetched == [
+        f"{exempt.url}/",
+        f"{site.url}/free",
+    ]
 
 
 @crawls
 async def test_through_a_gateway_the_sites_url_is_reported(serve, caplog):
     site, gateway = serve(404, {"/": NOAI}), serve(404, {"/fetch": gateway_route})
-    crawl = await Crawl(site.urls("/"), GATEWAY=gateway.url, **beside(Gateway), **TRAINING)
-    assert (crawl.reasons, crawl.stats["robots_rfc/blocked_urls"]) == (["usage"], site.urls("/"))
+    crawl = await Crawl(
+        site.urls("/"), GATEWAY=gateway.url, **beside(Gateway), **TRAINING
+    )
+    assert (crawl.reasons, crawl.stats["robots_rfc/blocked_urls"]) == (
+        ["usage"],
+        site.urls("/"),
+    )
     assert not any(KEY in line for line in logged(caplog, "DEBUG"))
 
 
@@ -121,24 +175,45 @@ async def test_a_tag_stays_text_in_the_log_and_the_report(serve, tmp_path, caplo
     await Crawl(urls, ROBOTS_RFC_REPORT=tmp_path / "r.html", **TRAINING)
     (line,) = [line for line in logged(caplog, "DEBUG") if "noai" in line]
     page = (tmp_path / "r.html").read_text("utf-8")
-    assert (line.isprintable(), "<script" in page, "&lt;script&gt;" in page) == (True, False, True)
+    assert (line.isprintable(), "<script" in page, "&lt;script&gt;" in page) == (
+        True,
+        False,
+        True,
+    )
 
 
 @pytest.mark.parametrize(
     ("purpose", "meant"),
     [
-        *((slip, "ai-train") for slip in ("ai_train", "aitrain", "ai-training", "train_ai")),
+        *(
+            (slip, "ai-train")
+            for slip in ("ai_train", "aitrain", "ai-training", "train_ai")
+        ),
         ("ai_input", "ai-input"),
         ("serach", "search"),
-        *((fine, None) for fine in ("AI-Train", "train-ai", "ai-input", "archive", "ai-output")),
+        *(
+            (fine, None)
+            for fine in ("AI-Train", "train-ai", "ai-input", "archive", "ai-output")
+        ),
     ],
 )
 @crawls
 async def test_a_near_miss_of_a_known_purpose_gets_a_warning(caplog, purpose, meant):
     await Crawl(ROBOTS_RFC_PURPOSES=[purpose])
-    assert [line.rpartition("Did you mean ")[2] for line in logged(caplog, "WARNING")] == [f"'{meant}'?"] * bool(meant)
+    assert [
+        line.rpartition("Did you mean ")[2] for line in logged(caplog, "WARNING")
+    ] == [f"'{meant}'?"] * bool(meant)
 
 
 def test_the_command_warns_of_a_near_miss_too(tmp_path):
-    done = scrapy("robots", "check", "--file", "-", "/a", "-s", "ROBOTS_RFC_PURPOSES=ai_train", cwd=tmp_path)
+    done = scrapy(
+        "robots",
+        "check",
+        "--file",
+        "-",
+        "/a",
+        "-s",
+        "ROBOTS_RFC_PURPOSES=ai_train",
+        cwd=tmp_path,
+    )
     assert (done.returncode, "Did you mean 'ai-train'?" in done.stderr) == (0, True)

@@ -9,7 +9,9 @@ from scrapy_robots_rfc.settings import read_config
 
 
 def config(**values):
-    return read_config(Settings({f"ROBOTS_RFC_{name}": value for name, value in values.items()}))
+    return read_config(
+        Settings({f"ROBOTS_RFC_{name}": value for name, value in values.items()})
+    )
 
 
 BAD = {
@@ -26,7 +28,13 @@ BAD = {
     "MAX_CRAWL_DELAY": ["-1"],
     "LONG_DELAY": ["wait"],
     "DRY_RUN": ["dry"],
-    "EXEMPT_HOSTS": [["https://example.com"], ["example.com:80"], ["*.example.com"], [""], [1]],
+    "EXEMPT_HOSTS": [
+        ["https://example.com"],
+        ["example.com:80"],
+        ["*.example.com"],
+        [""],
+        [1],
+    ],
     "PURPOSES": [["ai train"], [True]],
     "NOFOLLOW": [2],
     "REPORT": ["report.txt", ["a.csv", "b"], 7],
@@ -35,19 +43,36 @@ BAD = {
     "BROWSER": ["frames", True],
     "OWN_RULES": ["Disallow: /", ["Disallow: /"], True],
     "ARCHIVE": ["sqlite:///a.db", ":memory:", ["a.db"], True],
-    "STORE": ["s.db", "sqlite://s.db", "sqlite:///", "redis://", "redis://h:port", "redis://h/x", "mysql://h", 1],
+    "STORE": [
+        "s.db",
+        "sqlite://s.db",
+        "sqlite:///",
+        "redis://",
+        "redis://h:port",
+        "redis://h/x",
+        "mysql://h",
+        1,
+    ],
 }
 
 
-@pytest.mark.parametrize(("name", "value"), [(name, value) for name, values in BAD.items() for value in values])
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [(name, value) for name, values in BAD.items() for value in values],
+)
 def test_a_bad_value_is_reported_with_its_setting_and_what_is_accepted(name, value):
-    with pytest.raises(ValueError, match=f"^ROBOTS_RFC_{name} is .*, but it accepts .+") as error:
+    with pytest.raises(
+        ValueError, match=f"^ROBOTS_RFC_{name} is .*, but it accepts .+"
+    ) as error:
         config(**{name: value})
     assert repr(value) in str(error.value)
 
 
 def test_an_unknown_name_is_reported_with_the_nearest_one():
-    with pytest.raises(ValueError, match=r"ROBOTS_RFC_DRYRUN is True.*Did you mean ROBOTS_RFC_DRY_RUN\?"):
+    with pytest.raises(
+        ValueError,
+        match=r"ROBOTS_RFC_DRYRUN is True.*Did you mean ROBOTS_RFC_DRY_RUN\?",
+    ):
         config(DRYRUN=True)
 
 
@@ -57,7 +82,13 @@ def test_a_bad_obey_value_is_not_taken_for_false():
 
 
 @pytest.mark.parametrize(
-    "url", ["redis://u:hunter2@h:port", "redis://:hun/ter2@h", "reddis://h?password=hunter2", "u:hunter2@h"]
+    "url",
+    [
+        "redis://u:hunter2@h:port",
+        "redis://:hun/ter2@h",
+        "reddis://h?password=hunter2",
+        "u:hunter2@h",
+    ],
 )
 @pytest.mark.parametrize("name", ["STORE", "STOER"])
 def test_no_error_shows_a_password(name, url):
@@ -67,41 +98,74 @@ def test_no_error_shows_a_password(name, url):
 
 
 def test_values_from_the_command_line_are_read_from_text():
-    read = config(HOLD_TIMEOUT="0", DRY_RUN="0", DENY_STATUSES="401, 403", PURPOSES='["Search"]', REPORT="a.csv,b.HTML")
-    assert (read.hold_timeout, read.dry_run, read.deny_statuses, read.purposes) == (0, False, {401, 403}, {"search"})
+    read = config(
+        HOLD_TIMEOUT="0",
+        DRY_RUN="0",
+        DENY_STATUSES="401, 403",
+        PURPOSES='["Search"]',
+        REPORT="a.csv,b.HTML",
+    )
+    assert (read.hold_timeout, read.dry_run, read.deny_statuses, read.purposes) == (
+        0,
+        False,
+        {401, 403},
+        {"search"},
+    )
     assert read.report == (Path("a.csv"), Path("b.HTML"))
     assert config(REPORT="May, June.csv").report == (Path("May, June.csv"),)
 
 
 def test_an_exempt_host_covers_its_subdomains_and_nothing_else():
     exempts = config(EXEMPT_HOSTS=["Example.com", "bücher.example", "[::1]"]).exempts
-    assert all(map(exempts, ["example.com", "a.b.example.com", "xn--bcher-kva.example", "::1"]))
+    assert all(
+        map(exempts, ["example.com", "a.b.example.com", "xn--bcher-kva.example", "::1"])
+    )
     assert not any(map(exempts, ["notexample.com", "example.com.evil.test", "com"]))
 
 
 def test_an_exempt_host_is_the_one_that_scrapy_connects_to():
     exempts = config(EXEMPT_HOSTS=["straße.example"]).exempts
-    host = urlsplit(Request("http://straße.example/").url).hostname  # which of the two depends on w3lib's version
-    assert [each for each in ("xn--strae-oqa.example", "strasse.example") if exempts(each)] == [host]
+    host = urlsplit(
+        Request("http://straße.example/").url
+    ).hostname  # which of the two depends on w3lib's version
+    assert [
+        each for each in ("xn--strae-oqa.example", "strasse.example") if exempts(each)
+    ] == [host]
 
 
 @pytest.mark.parametrize("names", [["MyBot", ""], ["MyBot", "(none)"], '["MyBot"'])
 def test_a_list_of_names_with_one_that_names_nothing_is_reported(names):
-    with pytest.raises(ValueError, match=r"^ROBOTSTXT_USER_AGENT is .*, but it accepts a name"):
+    with pytest.raises(
+        ValueError, match=r"^ROBOTSTXT_USER_AGENT is .*, but it accepts a name"
+    ):
         read_config(Settings({"ROBOTSTXT_USER_AGENT": names}))
 
 
-@pytest.mark.parametrize("uri", ["s3://key:hunter2@bucket/%(name)s.csv", "gs://bucket/r.html", Path("ftp://h/r.csv")])
+@pytest.mark.parametrize(
+    "uri",
+    [
+        "s3://key:hunter2@bucket/%(name)s.csv",
+        "gs://bucket/r.html",
+        Path("ftp://h/r.csv"),
+    ],
+)
 def test_a_report_for_a_feed_storage_is_refused(uri):
-    with pytest.raises(ValueError, match="reports are written only to local files") as error:
+    with pytest.raises(
+        ValueError, match="reports are written only to local files"
+    ) as error:
         config(REPORT=uri)
     assert "hunter2" not in str(error.value)
 
 
 def test_a_report_may_be_in_the_home_folder_or_a_file_uri():
     assert config(REPORT="~/r/%(name)s.csv").report == (Path.home() / "r/%(name)s.csv",)
-    assert config(REPORT="file:///tmp/a%20b/%(name)s.csv").report == (Path("/tmp/a b/%(name)s.csv"),)
+    assert config(REPORT="file:///tmp/a%20b/%(name)s.csv").report == (
+        Path("/tmp/a b/%(name)s.csv"),
+    )
 
 
 def test_the_google_dialect_keeps_its_size_limit():
-    assert (config(DIALECT="google").max_bytes, config().max_bytes) == (512_000, 4_000_000)
+    assert (config(DIALECT="google").max_bytes, config().max_bytes) == (
+        512_000,
+        4_000_000,
+    )

@@ -22,11 +22,17 @@ async def test_they_share_each_hosts_clock_and_not_the_cache(serve):
     for crawl in [Crawl(site.numbered(4, f"/{n}")) for n in range(3)]:
         await crawl
     # Their first fetches of robots.txt may come before any of them knows the delay.
-    assert (site.fetches, len(site.pages), smallest_gap(site, skip=2) >= 0.1) == (3, 12, True)
+    assert (site.fetches, len(site.pages), smallest_gap(site, skip=2) >= 0.1) == (
+        3,
+        12,
+        True,
+    )
 
 
 @crawls
-async def test_one_that_starts_later_keeps_the_delay_with_its_fetch_of_robots_txt_too(serve):
+async def test_one_that_starts_later_keeps_the_delay_with_its_fetch_of_robots_txt_too(
+    serve,
+):
     site = serve(delayed(0.2))
     first = Crawl(site.numbered(6))
     await until(lambda: site.pages)
@@ -36,7 +42,9 @@ async def test_one_that_starts_later_keeps_the_delay_with_its_fetch_of_robots_tx
 
 
 @crawls
-async def test_a_delay_binds_neither_a_spider_that_obeys_none_nor_one_that_runs_afterwards(serve):
+async def test_a_delay_binds_neither_a_spider_that_obeys_none_nor_one_that_runs_afterwards(
+    serve,
+):
     site = serve(delayed(3600))
     slow = Crawl(site.numbered(2), **FOR_EVER)
     await until(lambda: slow.stats.get("robots_rfc/sites/read"))
@@ -53,7 +61,9 @@ async def test_a_delay_outlasts_its_spider_for_those_that_have_yet_to_read_it(se
     first = Crawl(site.numbered(9))
     await until(lambda: site.pages)
     others = [Crawl(site.urls(f"/{n}")) for n in range(2)]
-    await until(lambda: all(crawl.stats.get("robotstxt/request_count") for crawl in others))
+    await until(
+        lambda: all(crawl.stats.get("robotstxt/request_count") for crawl in others)
+    )
     await first.stop()
     for crawl in others:
         await crawl
@@ -62,29 +72,53 @@ async def test_a_delay_outlasts_its_spider_for_those_that_have_yet_to_read_it(se
 
 @pytest.mark.parametrize("together", [True, False])
 @crawls
-async def test_spiders_that_share_a_report_path_lose_no_block(serve, tmp_path, together):
-    site, paths = serve(PRIVATE), [tmp_path / f"blocked.{kind}" for kind in ("jsonl", "csv", "html")]
+async def test_spiders_that_share_a_report_path_lose_no_block(
+    serve, tmp_path, together
+):
+    site, paths = (
+        serve(PRIVATE),
+        [tmp_path / f"blocked.{kind}" for kind in ("jsonl", "csv", "html")],
+    )
     for path in paths:
         path.write_text("of an earlier crawl\n")
     crawls = []
     for name in ("one", "two", "one"):
-        crawls.append(Crawl(site.numbered(2, f"/private/{len(crawls)}"), named(name), ROBOTS_RFC_REPORT=paths))
+        crawls.append(
+            Crawl(
+                site.numbered(2, f"/private/{len(crawls)}"),
+                named(name),
+                ROBOTS_RFC_REPORT=paths,
+            )
+        )
         if not together:
             await crawls[-1]
     for crawl in crawls if together else ():
         await crawl
     urls = sorted(url for n in range(3) for url in site.numbered(2, f"/private/{n}"))
-    assert sorted(json.loads(line)["url"] for line in paths[0].read_text().splitlines()) == urls
-    assert sorted(row["url"] for row in csv.DictReader(paths[1].read_text().splitlines())) == urls
-    assert ("6 requests" in (page := paths[2].read_text()), "one, two" in page) == (True, True)
+    assert (
+        sorted(json.loads(line)["url"] for line in paths[0].read_text().splitlines())
+        == urls
+    )
+    assert (
+        sorted(row["url"] for row in csv.DictReader(paths[1].read_text().splitlines()))
+        == urls
+    )
+    assert ("6 requests" in (page := paths[2].read_text()), "one, two" in page) == (
+        True,
+        True,
+    )
 
 
 @crawls
 async def test_a_report_path_takes_the_placeholders_of_a_feed(serve, tmp_path):
     path = f"{tmp_path}/%(name)s/100%-%(shop)s-%(time)s.jsonl"
-    await Crawl(serve(PRIVATE).urls("/private"), named("one"), shop="a", ROBOTS_RFC_REPORT=path)
+    await Crawl(
+        serve(PRIVATE).urls("/private"), named("one"), shop="a", ROBOTS_RFC_REPORT=path
+    )
     (report,) = (tmp_path / "one").iterdir()
-    assert re.fullmatch(r"100%-a-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\+00-00\.jsonl", report.name)
+    assert re.fullmatch(
+        r"100%-a-\d{4}-\d\d-\d\dT\d\d-\d\d-\d\d\+00-00\.jsonl", report.name
+    )
     assert json.loads(report.read_text())["reason"] == "rule"
 
 

@@ -26,7 +26,10 @@ def test_the_public_names_are_these_and_no_others():
 
 def test_importing_installs_no_reactor():
     code = "import sys, scrapy_robots_rfc.commands.robots; print('twisted.internet.reactor' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+    assert (
+        subprocess.check_output([sys.executable, "-c", code], text=True).strip()
+        == "False"
+    )
 
 
 @pytest.mark.parametrize("value", [False, "0", "False"])
@@ -39,7 +42,9 @@ async def test_only_an_explicit_false_turns_it_off(serve, caplog, value):
 
 
 @crawls
-async def test_the_built_in_being_on_too_gets_a_warning_with_the_line_to_add(serve, caplog):
+async def test_the_built_in_being_on_too_gets_a_warning_with_the_line_to_add(
+    serve, caplog
+):
     site = serve(PRIVATE)
     await Crawl(site.numbered(20, "/private") + site.urls("/a"), ROBOTSTXT_OBEY=True)
     assert site.pages == ["/a"]
@@ -54,38 +59,70 @@ async def test_a_customised_parser_gets_a_warning(serve, caplog):
     assert "ROBOTSTXT_PARSER" in warning
 
 
-@pytest.mark.parametrize("own", [{}, OURS, {RobotsMiddleware: 200}, {BUILT_IN: 100}, {RobotsTxtMiddleware: 100}])
+@pytest.mark.parametrize(
+    "own",
+    [{}, OURS, {RobotsMiddleware: 200}, {BUILT_IN: 100}, {RobotsTxtMiddleware: 100}],
+)
 @crawls
 async def test_the_addon_does_the_wiring(serve, caplog, own):
     site = serve(PRIVATE)
-    crawl = await Crawl(site.urls("/private", "/a"), ADDONS=ADDON, DOWNLOADER_MIDDLEWARES=own, ROBOTSTXT_OBEY=True)
+    crawl = await Crawl(
+        site.urls("/private", "/a"),
+        ADDONS=ADDON,
+        DOWNLOADER_MIDDLEWARES=own,
+        ROBOTSTXT_OBEY=True,
+    )
     assert site.paths == [ROBOTS, "/a"]
     assert crawl.reasons == ["rule"]
     assert logged(caplog, "WARNING") == []
 
 
-if scrapy.version_info >= (2, 18):  # before that there is no such signal, and nothing to test
+if scrapy.version_info >= (
+    2,
+    18,
+):  # before that there is no such signal, and nothing to test
 
     @crawls
     async def test_robots_parsed_is_sent_with_a_parser_of_scrapys_shape(serve):
         site, seen = serve(delayed(0.01)), []
 
         def parsed(robotparser, request):
-            another = type(robotparser).from_crawler(crawl.crawler, b"User-agent: *\nDisallow: /a")
-            verdicts = [each.allowed(url, b"Bot/1") for each in (robotparser, another) for url in urls]
+            another = type(robotparser).from_crawler(
+                crawl.crawler, b"User-agent: *\nDisallow: /a"
+            )
+            verdicts = [
+                each.allowed(url, b"Bot/1")
+                for each in (robotparser, another)
+                for url in urls
+            ]
             seen.append((request.url, verdicts, robotparser.crawl_delay("Bot")))
 
         urls = site.urls("/private", "/a")
-        crawl = Crawl(urls[1:], before=lambda crawler: crawler.signals.connect(parsed, scrapy.signals.robots_parsed))
+        crawl = Crawl(
+            urls[1:],
+            before=lambda crawler: crawler.signals.connect(
+                parsed, scrapy.signals.robots_parsed
+            ),
+        )
         await crawl
-        assert (site.pages, seen) == (["/a"], [(urls[1], [False, True, True, False], 0.01)])
+        assert (site.pages, seen) == (
+            ["/a"],
+            [(urls[1], [False, True, True, False], 0.01)],
+        )
 
 
 @pytest.mark.parametrize("reactor", RUNTIMES)
 def test_it_works_on_every_reactor_and_on_none(serve, launch, reactor, tmp_path):
     slow, shaky = serve(slowly(0.3, delayed(0.1))), serve(in_turn(503, PRIVATE))
-    urls = slow.numbered(4) + slow.numbered(20, "/private") + shaky.numbered(40) + shaky.urls("/private")
-    crawl = launch(urls, ROBOTS_RFC_STORE=f"sqlite:///{tmp_path}/s.db", **RUNTIMES[reactor])
+    urls = (
+        slow.numbered(4)
+        + slow.numbered(20, "/private")
+        + shaky.numbered(40)
+        + shaky.urls("/private")
+    )
+    crawl = launch(
+        urls, ROBOTS_RFC_STORE=f"sqlite:///{tmp_path}/s.db", **RUNTIMES[reactor]
+    )
     result = crawl.result()
     assert result["reactor"] == reactor
     assert not any(path.startswith("/private") for path in slow.paths + shaky.paths)
@@ -97,10 +134,15 @@ def test_it_works_on_every_reactor_and_on_none(serve, launch, reactor, tmp_path)
 
 
 @pytest.mark.parametrize(("settings", "resolves"), CLIENTS.values(), ids=CLIENTS)
-def test_dot_segments_are_judged_as_the_site_would_receive_them(serve, launch, settings, resolves):
+def test_dot_segments_are_judged_as_the_site_would_receive_them(
+    serve, launch, settings, resolves
+):
     site = serve(PRIVATE)
     # Without this meta key, which older Scrapy ignores, newer w3lib resolves them as the request is made.
-    requests = [{"url": url, "meta": {"verbatim_url": True}} for url in site.urls("/a/../private", "/a/../open")]
+    requests = [
+        {"url": url, "meta": {"verbatim_url": True}}
+        for url in site.urls("/a/../private", "/a/../open")
+    ]
     launch(requests, **settings).result()
     if resolves or ".." not in scrapy.Request(**requests[0]).url:
         assert [path.removeprefix("/a/..") for path in site.paths] == [ROBOTS, "/open"]
@@ -112,5 +154,8 @@ def test_a_bad_setting_stops_the_crawl_before_any_request(serve, launch):
     site = serve(PRIVATE)
     crawl = launch(site.urls("/private"), ROBOTS_RFC_TIMEOUT="soon")
     assert crawl.process.wait(60) != 0
-    assert "ROBOTS_RFC_TIMEOUT is 'soon', but it accepts a number of seconds above 0" in crawl.log
+    assert (
+        "ROBOTS_RFC_TIMEOUT is 'soon', but it accepts a number of seconds above 0"
+        in crawl.log
+    )
     assert site.log == []

@@ -50,9 +50,13 @@ class Interceptor:
         """The last route of a page is asked first, so this is for after the user has added theirs."""
 
         async def handle(route: Any, asked: Any) -> None:
-            matters = visit.only_first or self._everything or asked.is_navigation_request()
+            matters = (
+                visit.only_first or self._everything or asked.is_navigation_request()
+            )
             is_main = visit.is_main(asked)
-            allowed = not matters or await self._allows([visit], asked.url, asked.resource_type, is_main=is_main)
+            allowed = not matters or await self._allows(
+                [visit], asked.url, asked.resource_type, is_main=is_main
+            )
             with suppress(Exception):  # the page has closed meanwhile
                 await (route.fallback() if allowed else route.abort("blockedbyclient"))
 
@@ -62,14 +66,18 @@ class Interceptor:
         session = await page.context.new_cdp_session(page)
         session.on("Page.frameNavigated", self._note_document)
         _, _, target = await asyncio.gather(
-            page.add_init_script(_NO_SPECULATION), session.send("Page.enable"), session.send("Target.getTargetInfo")
+            page.add_init_script(_NO_SPECULATION),
+            session.send("Page.enable"),
+            session.send("Target.getTargetInfo"),
         )
         self._pages[target["targetInfo"]["targetId"]] = page
         if self._shared or not (browser := page.context.browser):
             await self._intercept(session, page)
             return
         if browser not in self._sessions:
-            self._sessions[browser] = asyncio.ensure_future(self._intercept_all(browser))
+            self._sessions[browser] = asyncio.ensure_future(
+                self._intercept_all(browser)
+            )
             browser.once("disconnected", self._sessions.pop)
         await self._sessions[browser]
 
@@ -78,37 +86,67 @@ class Interceptor:
 
     async def _intercept(self, session: Any, page: Any) -> None:
         session.on("Fetch.requestPaused", partial(self._paused, session, page))
-        patterns = [{"urlPattern": "*"}] if self._everything else [{"resourceType": kind} for kind in _MAY_BE_PAGES]
+        patterns = (
+            [{"urlPattern": "*"}]
+            if self._everything
+            else [{"resourceType": kind} for kind in _MAY_BE_PAGES]
+        )
         await session.send("Fetch.enable", {"patterns": patterns})
 
     async def _paused(self, session: Any, page: Any, event: dict[str, Any]) -> None:
-        url, headers, frame = event["request"]["url"], event["request"]["headers"], event["frameId"]
-        is_page = event["resourceType"] == "Document" or "upgrade-insecure-requests" in map(str.lower, headers)
+        url, headers, frame = (
+            event["request"]["url"],
+            event["request"]["headers"],
+            event["frameId"],
+        )
+        is_page = event[
+            "resourceType"
+        ] == "Document" or "upgrade-insecure-requests" in map(str.lower, headers)
         allowed = True
         if is_page or self._everything:
             owner = self._visits.get(self._pages.get(frame, page))
             visits = [owner] if owner else await self._whose(session, url, frame)
             kind = "document" if is_page else event["resourceType"].lower()
-            allowed = await self._allows(visits, url, kind, is_main=is_page and frame in self._pages)
-        verb, reason = ("continueRequest", {}) if allowed else ("failRequest", {"errorReason": "BlockedByClient"})
+            allowed = await self._allows(
+                visits, url, kind, is_main=is_page and frame in self._pages
+            )
+        verb, reason = (
+            ("continueRequest", {})
+            if allowed
+            else ("failRequest", {"errorReason": "BlockedByClient"})
+        )
         with suppress(Exception):  # the page has closed meanwhile
-            await session.send(f"Fetch.{verb}", {"requestId": event["requestId"], **reason})
+            await session.send(
+                f"Fetch.{verb}", {"requestId": event["requestId"], **reason}
+            )
 
     async def _whose(self, session: Any, url: str, frame: str) -> list[Visit]:
         """For a request from an inner frame, a popup or a worker. The last may be any page's."""
-        if asking := [visit for visit in self._visits.values() if visit.is_asking_for(url) and not visit.only_first]:
+        if asking := [
+            visit
+            for visit in self._visits.values()
+            if visit.is_asking_for(url) and not visit.only_first
+        ]:
             return asking
         with suppress(Exception):  # it is no popup of ours
             target = await session.send("Target.getTargetInfo", {"targetId": frame})
             return [self._visits[self._pages[target["targetInfo"]["openerId"]]]]
-        return [visit for visit in reversed(self._visits.values()) if not visit.only_first] or self._latest
+        return [
+            visit for visit in reversed(self._visits.values()) if not visit.only_first
+        ] or self._latest
 
-    async def _allows(self, visits: list[Visit], url: str, kind: str, *, is_main: bool) -> bool:
+    async def _allows(
+        self, visits: list[Visit], url: str, kind: str, *, is_main: bool
+    ) -> bool:
         if is_main:
             visits[0].note_navigation(url, stopped=True)
         if visits and visits[0].only_first:
             return visits[0].began_at(url)
-        if any(url in visit.allowed for visit in visits if len(visits) == 1 or visit.is_asking_for(url)):
+        if any(
+            url in visit.allowed
+            for visit in visits
+            if len(visits) == 1 or visit.is_asking_for(url)
+        ):
             return True
         try:
             await self._judge(visits, url, is_main, kind)
@@ -127,4 +165,6 @@ class Interceptor:
 
     def _forget(self, page: Any) -> None:
         del self._visits[page]
-        self._pages = {frame: other for frame, other in self._pages.items() if other is not page}
+        self._pages = {
+            frame: other for frame, other in self._pages.items() if other is not page
+        }

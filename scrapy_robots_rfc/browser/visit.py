@@ -18,11 +18,15 @@ class Visit:
         self.only_first = only_first  # nothing else is let through, not even a redirect
         self.page: Any = None
         self.first_response: Any = None
-        self.last_headers: dict[str, str] = {}  # of the document that the page has come to show
+        self.last_headers: dict[
+            str, str
+        ] = {}  # of the document that the page has come to show
         self._navigations: list[str] = []  # of the page itself
         self.allowed = set() if only_first else {urldefrag(request.url).url}
         self.refused: dict[str, Exception] = {}
-        self._stopped: set[str] = set()  # for a verdict, which may still be to come, or by anything else
+        self._stopped: set[str] = (
+            set()
+        )  # for a verdict, which may still be to come, or by anything else
         self.loop: asyncio.AbstractEventLoop | None = None
         self._open: dict[Any, None] = {}  # Playwright's requests that have not ended
         self._listeners: dict[str, Callable[[Any], None]] = {
@@ -35,12 +39,19 @@ class Visit:
     @property
     def refusal(self) -> Exception | None:
         """Why a navigation of the page itself was stopped."""
-        return next((self.refused[url] for url in self._navigations if url in self.refused), None)
+        return next(
+            (self.refused[url] for url in self._navigations if url in self.refused),
+            None,
+        )
 
     @property
     def unjudged(self) -> list[str]:
         """Where the page went without our being asked."""
-        return [url for url in dict.fromkeys(self._navigations) if url not in self.allowed and url not in self._stopped]
+        return [
+            url
+            for url in dict.fromkeys(self._navigations)
+            if url not in self.allowed and url not in self._stopped
+        ]
 
     def begin(self, page: Any) -> None:
         self.page, self.loop = page, asyncio.get_running_loop()
@@ -53,7 +64,9 @@ class Visit:
 
     async def close(self, *, context_too: bool = False) -> None:
         if self.loop:
-            await run_on(self.loop, (self.page.context if context_too else self.page).close())
+            await run_on(
+                self.loop, (self.page.context if context_too else self.page).close()
+            )
 
     def note_navigation(self, url: str, *, stopped: bool) -> None:
         self._navigations.append(url)
@@ -74,7 +87,9 @@ class Visit:
         return url not in self.refused and any(asked.url == url for asked in self._open)
 
     def is_main(self, asked: Any) -> bool:
-        return bool(asked.is_navigation_request()) and asked.frame is self.page.main_frame
+        return (
+            bool(asked.is_navigation_request()) and asked.frame is self.page.main_frame
+        )
 
     def _note_request(self, asked: Any) -> None:
         self._open[asked] = None

@@ -20,7 +20,9 @@ from .results import TROUBLE, Results, Style
 from .tables import in_column
 
 
-def run_action(action: str, arguments: list[str], opts: argparse.Namespace, settings: Settings) -> int:
+def run_action(
+    action: str, arguments: list[str], opts: argparse.Namespace, settings: Settings
+) -> int:
     """The result is the exit code."""
     try:
         return _dispatch(action, arguments, opts, settings)
@@ -32,18 +34,32 @@ def run_action(action: str, arguments: list[str], opts: argparse.Namespace, sett
         terminal.flush()
 
 
-def _dispatch(action: str, arguments: list[str], opts: argparse.Namespace, settings: Settings) -> int:
+def _dispatch(
+    action: str, arguments: list[str], opts: argparse.Namespace, settings: Settings
+) -> int:
     # These beat the project's settings, and -s beats them. A person wants to hear of an outage at once.
     settings.setdict(
-        {"ROBOTS_RFC_HOLD_TIMEOUT": 0, "LOG_ENABLED": False, "LOG_FILE": None, "LOG_STDOUT": False}, "spider"
+        {
+            "ROBOTS_RFC_HOLD_TIMEOUT": 0,
+            "LOG_ENABLED": False,
+            "LOG_FILE": None,
+            "LOG_STDOUT": False,
+        },
+        "spider",
     )
     if opts.dialect is not None:
         settings.set("ROBOTS_RFC_DIALECT", opts.dialect, "cmdline")
-    agents = [agent for name in dict.fromkeys(opts.agent or ()) if (agent := _config(settings, name).user_agent)]
+    agents = [
+        agent
+        for name in dict.fromkeys(opts.agent or ())
+        if (agent := _config(settings, name).user_agent)
+    ]
     config = _config(settings)
     opts.encoding = None if opts.encoding is None else codec_named(opts.encoding)
     if action == "lint":
-        return run_lint(arguments[0], settings, config, opts.encoding, as_json=opts.json)
+        return run_lint(
+            arguments[0], settings, config, opts.encoding, as_json=opts.json
+        )
     if action == "check":
         return _check(arguments, opts, settings, config, agents)
     since = read_date("--since", opts.since)
@@ -60,14 +76,30 @@ def _config(settings: Settings, agent: str | None = None) -> Config:
         raise BadInput(str(error)) from None
 
 
-def _check(urls: list[str], opts: argparse.Namespace, settings: Settings, config: Config, agents: list[str]) -> int:
+def _check(
+    urls: list[str],
+    opts: argparse.Namespace,
+    settings: Settings,
+    config: Config,
+    agents: list[str],
+) -> int:
     for miss in near_misses(config.purposes):
         terminal.complain(NEAR_MISS % miss)
-    style = Style(opts.json, opts.csv, opts.only, with_copies=opts.at is not None, with_agents=len(agents) > 1)
+    style = Style(
+        opts.json,
+        opts.csv,
+        opts.only,
+        with_copies=opts.at is not None,
+        with_agents=len(agents) > 1,
+    )
     results = Results(style, None if "-" in urls else len(urls))
     check = Check(_entries(urls, opts), config, agents, results)
     if opts.file is not None:
-        return check.against_file(opts.file, *read_robots_txt(opts.file, config.max_bytes, opts.encoding), settings)
+        return check.against_file(
+            opts.file,
+            *read_robots_txt(opts.file, config.max_bytes, opts.encoding),
+            settings,
+        )
     if opts.at is None:
         return check.against_sites(settings)
     when = read_date("--at", opts.at)
@@ -84,4 +116,7 @@ def _entries(arguments: list[str], opts: argparse.Namespace) -> Iterator[Entry]:
         elif opts.column is None:
             yield from listed(input_lines(opts.encoding, before_waiting))
         else:
-            yield from in_column(input_lines(opts.encoding, before_waiting), from_argument(opts.column).text)
+            yield from in_column(
+                input_lines(opts.encoding, before_waiting),
+                from_argument(opts.column).text,
+            )

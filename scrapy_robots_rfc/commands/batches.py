@@ -14,7 +14,9 @@ MAX_BATCH = 50_000
 _PAUSE = 0.05  # seconds
 
 
-async def in_batches(items: Iterator[T], is_called_off: Callable[[], bool]) -> AsyncIterator[list[T]]:
+async def in_batches(
+    items: Iterator[T], is_called_off: Callable[[], bool]
+) -> AsyncIterator[list[T]]:
     ready: Queue[T] = Queue(MAX_BATCH)
     errors: list[Exception] = []
 

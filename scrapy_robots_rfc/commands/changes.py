@@ -26,14 +26,28 @@ def run_changes(history: History, since: Period, *, as_json: bool) -> int:
     moment = stamp(since.first)
     changed = known = unknown = 0
     for origin in history.origins():
-        pairs = [(site.agent, *pair) for site in history.of(origin) if (pair := _then_and_now(site, moment))]
+        pairs = [
+            (site.agent, *pair)
+            for site in history.of(origin)
+            if (pair := _then_and_now(site, moment))
+        ]
         changes = [found for pair in pairs if (found := _compare(history, *pair))]
-        changed, known, unknown = changed + bool(changes), known + bool(pairs), unknown + (not pairs)
+        changed, known, unknown = (
+            changed + bool(changes),
+            known + bool(pairs),
+            unknown + (not pairs),
+        )
         for found in changes:
             _show(found, as_json=as_json)
     if not as_json:
-        others = f"; {counted(unknown, 'more site')} not fetched again since, so not known" if unknown else ""
-        terminal.show(f"{changed:,} of {counted(known, 'site')} changed since {moment}{others}")
+        others = (
+            f"; {counted(unknown, 'more site')} not fetched again since, so not known"
+            if unknown
+            else ""
+        )
+        terminal.show(
+            f"{changed:,} of {counted(known, 'site')} changed since {moment}{others}"
+        )
     return 1 if changed else 0
 
 
@@ -42,12 +56,18 @@ def _then_and_now(site: SiteHistory, moment: str) -> tuple[Sighting, Sighting] |
     return (copies[0], copies[-1]) if len(copies) > 1 else None
 
 
-def _compare(history: History, agent: str, before: Sighting, after: Sighting) -> _Changed | None:
+def _compare(
+    history: History, agent: str, before: Sighting, after: Sighting
+) -> _Changed | None:
     if before.has_same_answer(after):
         return None
     old, new = history.site(before), history.site(after)
     change = change_between(_terms(old, agent), _terms(new, agent))
-    return _Changed(product_token(new.name(agent)), before, after, new, change) if change else None
+    return (
+        _Changed(product_token(new.name(agent)), before, after, new, change)
+        if change
+        else None
+    )
 
 
 def _terms(site: Site, agent: str) -> Terms:
@@ -64,9 +84,21 @@ def _show(found: _Changed, *, as_json: bool) -> None:
 
 def _as_json(found: _Changed) -> dict[str, object]:
     change = found.change
-    copies = {"before": found.before.copy._asdict(), "after": found.after.copy._asdict()}
-    lines = {"added": [line._asdict() for line in change.added], "removed": [line._asdict() for line in change.removed]}
-    return {"origin": found.after.origin, "agent": found.agent, **change._asdict(), **lines, **copies}
+    copies = {
+        "before": found.before.copy._asdict(),
+        "after": found.after.copy._asdict(),
+    }
+    lines = {
+        "added": [line._asdict() for line in change.added],
+        "removed": [line._asdict() for line in change.removed],
+    }
+    return {
+        "origin": found.after.origin,
+        "agent": found.agent,
+        **change._asdict(),
+        **lines,
+        **copies,
+    }
 
 
 def _as_text(found: _Changed) -> Iterator[str]:
@@ -75,13 +107,19 @@ def _as_text(found: _Changed) -> Iterator[str]:
     if found.site.kind is not Kind.READ:
         yield f"  robots.txt {found.site.fetch}"
     if change.closed or change.opened:
-        yield "  closed: it now allows nothing" if change.closed else "  opened: it allowed nothing before"
+        yield (
+            "  closed: it now allows nothing"
+            if change.closed
+            else "  opened: it allowed nothing before"
+        )
     if change.delay_before != change.delay_after:
         yield f"  delay: {_seconds(change.delay_after)}, was {_seconds(change.delay_before)}"
     if change.withheld:
         yield f"  withheld: {excerpt(', '.join(change.withheld))}"
     for sign, lines in (("-", change.removed), ("+", change.added)):
-        yield from (f"  {sign} line {number}: {excerpt(text)}" for number, text in lines)
+        yield from (
+            f"  {sign} line {number}: {excerpt(text)}" for number, text in lines
+        )
 
 
 def _seconds(delay: float | None) -> str:

@@ -51,47 +51,83 @@ class _Item(NamedTuple):
 class Check:
     """Judges the URLs of one run, as they come, by a file, by the archive or by their sites."""
 
-    def __init__(self, entries: Iterator[Entry], config: Config, agents: list[str], results: Results) -> None:
+    def __init__(
+        self,
+        entries: Iterator[Entry],
+        config: Config,
+        agents: list[str],
+        results: Results,
+    ) -> None:
         self._entries = entries
         self._config = config
         self._agents = agents  # if empty, the project's
         self._results = results
         self._positions = count()
-        self._unreachable: dict[Origin, Site] = {}  # so that each is tried once, however long the list
+        self._unreachable: dict[
+            Origin, Site
+        ] = {}  # so that each is tried once, however long the list
 
-    def against_file(self, name: str, body: bytes, charset: str | None, settings: Settings) -> int:
+    def against_file(
+        self, name: str, body: bytes, charset: str | None, settings: Settings
+    ) -> int:
         file = from_file(body, self._config, charset)
         is_foreign = not (is_gzip(body) and has_records(file.robots))
-        if what := (is_foreign and foreign_format(body)) or ("an HTML page" if file.kind is Kind.HTML else None):
-            raise BadInput(f"{name} is {what}, not a robots.txt. A crawler that is served it takes all to be allowed")
+        if what := (is_foreign and foreign_format(body)) or (
+            "an HTML page" if file.kind is Kind.HTML else None
+        ):
+            raise BadInput(
+                f"{name} is {what}, not a robots.txt. A crawler that is served it takes all to be allowed"
+            )
         if not has_records(file.robots):
-            terminal.complain(f"{name} has no line that a crawler reads, so it allows everything")
+            terminal.complain(
+                f"{name} has no line that a crawler reads, so it allows everything"
+            )
         if len(body) > self._config.max_bytes:
-            terminal.complain(f"{name} is read only up to ROBOTS_RFC_MAX_BYTES, {self._config.max_bytes:,} bytes")
-        agents, client = self._agents or [self._config.user_agent or default_header(settings)], client_of(settings)
+            terminal.complain(
+                f"{name} is read only up to ROBOTS_RFC_MAX_BYTES, {self._config.max_bytes:,} bytes"
+            )
+        agents, client = (
+            self._agents or [self._config.user_agent or default_header(settings)],
+            client_of(settings),
+        )
         for item in self._items(self._entries, bare_paths=True):
             site = replace(file, origin=item.origin) if self._config.own_rules else file
             self._judge(item, site, agents, client)
         return self._results.finish()
 
-    def against_archive(self, history: History, when: Period, settings: Settings) -> int:
+    def against_archive(
+        self, history: History, when: Period, settings: Settings
+    ) -> int:
         @lru_cache(_ARCHIVED_SITES)
         def copies_of(origin: Origin) -> list[tuple[Site, str, Archived]]:
-            copies = [(site.agent, copy) for site in history.of(origin.name, when) if (copy := site.copy_for(when))]
+            copies = [
+                (site.agent, copy)
+                for site in history.of(origin.name, when)
+                if (copy := site.copy_for(when))
+            ]
             if not copies:
                 first = history.first_moment(origin.name)
                 which = f" from that time; its first is from {first}" if first else ""
-                self._results.note_trouble(f"the archive has no copy of {origin.robots_url}{which}")
-            return [(history.site(copy.sighting), agent, copy) for agent, copy in copies]
+                self._results.note_trouble(
+                    f"the archive has no copy of {origin.robots_url}{which}"
+                )
+            return [
+                (history.site(copy.sighting), agent, copy) for agent, copy in copies
+            ]
 
         client = client_of(settings)
         for item in self._items(self._entries):
-            results = [self._past_result(item, *each, client) for each in copies_of(item.origin)]
+            results = [
+                self._past_result(item, *each, client)
+                for each in copies_of(item.origin)
+            ]
             self._results.add(item.position, results)
         return self._results.finish()
 
     def against_sites(self, settings: Settings) -> int:
-        if first := next(self._entries, None):  # what is wrong with the input shows before a crawl is started
+        if first := next(
+            self._entries, None
+        ):  # what is wrong with the input shows before a crawl is started
             self._entries = chain([first], self._entries)
             self._results.begin()
             session.run(settings, self._ask_sites)
@@ -104,56 +140,103 @@ class Check:
             by_origin: defaultdict[Origin, list[_Item]] = defaultdict(list)
             for item in self._items(entries):
                 by_origin[item.origin].append(item)
-            async for _ in as_completed(by_origin.values(), lambda items: self._ask(cache, items), scrapy.concurrency):
+            async for _ in as_completed(
+                by_origin.values(),
+                lambda items: self._ask(cache, items),
+                scrapy.concurrency,
+            ):
                 pass
         if not scrapy.closing:
             self._results.end()
 
     async def _ask(self, cache: "SiteCache", items: list[_Item]) -> None:
-        origin, request, client = items[0].origin, Request(items[0].url), cache.context.scrapy.client
+        origin, request, client = (
+            items[0].origin,
+            Request(items[0].url),
+            cache.context.scrapy.client,
+        )
         agents = self._agents or [cache.context.identity.agent(request)]
         site = self._unreachable.get(origin)
-        if not site and not all(self._without_asking(item, agent, client) for item in items for agent in agents):
+        if not site and not all(
+            self._without_asking(item, agent, client)
+            for item in items
+            for agent in agents
+        ):
             site = await cache.get_patiently(origin, request)
-            if site.kind is Kind.UNREACHABLE and len(self._unreachable) < self._config.cache_size:
+            if (
+                site.kind is Kind.UNREACHABLE
+                and len(self._unreachable) < self._config.cache_size
+            ):
                 self._unreachable[origin] = replace(site, error=None)
         for item in items:
             self._judge(item, site or unasked(origin), agents, client)
         terminal.flush()
 
-    def _items(self, entries: Iterable[Entry], *, bare_paths: bool = False) -> Iterator[_Item]:
+    def _items(
+        self, entries: Iterable[Entry], *, bare_paths: bool = False
+    ) -> Iterator[_Item]:
         for text, number, problem in entries:
             try:
                 if problem:
                     raise ValueError(problem)
-                url, origin = (text, _NO_ORIGIN) if bare_paths and text.startswith("/") else as_sent(text)
+                url, origin = (
+                    (text, _NO_ORIGIN)
+                    if bare_paths and text.startswith("/")
+                    else as_sent(text)
+                )
             except ValueError as error:
                 where = f"line {number}: " if number else ""
-                hint = ". To read a list, write: check - < FILE" if not number and text.endswith(_LISTS) else ""
-                self._results.note_trouble(f"{where}cannot check {loggable(text)}: {error}{hint}")
+                hint = (
+                    ". To read a list, write: check - < FILE"
+                    if not number and text.endswith(_LISTS)
+                    else ""
+                )
+                self._results.note_trouble(
+                    f"{where}cannot check {loggable(text)}: {error}{hint}"
+                )
             else:
-                yield _Item(next(self._positions), without_credentials(text), url, origin)
+                yield _Item(
+                    next(self._positions), without_credentials(text), url, origin
+                )
 
     def _without_asking(self, item: _Item, agent: str, client: Client) -> Site | None:
         return without_asking(item.origin, item.url, agent, self._config, client)
 
-    def _judge(self, item: _Item, site: Site, agents: list[str], client: Client) -> None:
+    def _judge(
+        self, item: _Item, site: Site, agents: list[str], client: Client
+    ) -> None:
         results = [
-            _result(item, self._without_asking(item, agent, client) or site, agent, self._config, client)
+            _result(
+                item,
+                self._without_asking(item, agent, client) or site,
+                agent,
+                self._config,
+                client,
+            )
             for agent in agents
         ]
         self._results.add(item.position, results)
 
-    def _past_result(self, item: _Item, site: Site, agent: str, copy: Archived, client: Client) -> Result:
+    def _past_result(
+        self, item: _Item, site: Site, agent: str, copy: Archived, client: Client
+    ) -> Result:
         result = _result(item, site, agent, self._config, client)
         note = f"as {product_token(result.agent)}; {copy.note}"
         if result.verdict.reason is Reason.own_rule:
-            alone = judge(site, item.url, agent, replace(self._config, own_rules=NO_OWN_RULES), client)
+            alone = judge(
+                site,
+                item.url,
+                agent,
+                replace(self._config, own_rules=NO_OWN_RULES),
+                client,
+            )
             note += f"; the own rule is today's, and the copy alone {'allows' if alone else 'blocks'} it"
         return result._replace(archived=copy._replace(note=note))
 
 
-def _result(item: _Item, site: Site, agent: str, config: Config, client: Client) -> Result:
+def _result(
+    item: _Item, site: Site, agent: str, config: Config, client: Client
+) -> Result:
     verdict = judge(site, item.url, agent, config, client)
     group = None if verdict.reason is Reason.own_rule else group_of(site.rules(agent))
     return Result(item.given, item.origin, verdict, site.name(agent), group, site.fetch)

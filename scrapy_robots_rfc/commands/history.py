@@ -39,13 +39,19 @@ class SiteHistory(NamedTuple):
         return next(reversed(self._ours(self._until(moment))), None)
 
     def after(self, moment: str) -> list[Sighting]:
-        return [sighting for sighting in self._ours(self.sightings) if sighting.moment > moment]
+        return [
+            sighting
+            for sighting in self._ours(self.sightings)
+            if sighting.moment > moment
+        ]
 
     def copy_for(self, when: Period) -> Archived | None:
         first, last = stamp(when.first), stamp(when.last)
         if not (sighting := self.at(last)):
             return None
-        notes = [f"{'copy fetched' if sighting.copy.fetched_at else 'undated copy, seen'} {sighting.moment}"]
+        notes = [
+            f"{'copy fetched' if sighting.copy.fetched_at else 'undated copy, seen'} {sighting.moment}"
+        ]
         if not sighting.is_for(self.agent):
             notes.append(f"seen as {sighting.agent}")
         age = (when.last - datetime.fromisoformat(sighting.moment)).total_seconds()
@@ -53,9 +59,14 @@ class SiteHistory(NamedTuple):
             notes.append(f"over a day old by then, at {duration(age)}")
         if not (newest := self._until(last)[-1]).has_same_answer(sighting):
             notes.append(f"{newest.agent} had been shown another since")
-        that_day = [self.at(first), *(later for later in self.after(first) if later.moment <= last)]
+        that_day = [
+            self.at(first),
+            *(later for later in self.after(first) if later.moment <= last),
+        ]
         if any(other and not other.has_same_answer(sighting) for other in that_day):
-            notes.append("the file changed on that day, so give a time for an earlier copy")
+            notes.append(
+                "the file changed on that day, so give a time for an earlier copy"
+            )
         return Archived(sighting, stale, "; ".join(notes))
 
     def _until(self, moment: str) -> list[Sighting]:
@@ -63,17 +74,30 @@ class SiteHistory(NamedTuple):
 
     def _ours(self, sightings: list[Sighting]) -> list[Sighting]:
         """A site may show each crawler another file, so others' copies count only if we have none."""
-        return [sighting for sighting in sightings if sighting.is_for(self.agent)] or sightings
+        return [
+            sighting for sighting in sightings if sighting.is_for(self.agent)
+        ] or sightings
 
 
 class History:
     """Owns the open archive, and knows which names to read it by."""
 
-    def __init__(self, reader: ArchiveReader, settings: Settings, config: Config, agents: list[str]) -> None:
+    def __init__(
+        self,
+        reader: ArchiveReader,
+        settings: Settings,
+        config: Config,
+        agents: list[str],
+    ) -> None:
         self._reader, self._config = reader, config
-        priorities = (settings.getpriority(name) for name in ("ROBOTSTXT_USER_AGENT", "USER_AGENT"))
+        priorities = (
+            settings.getpriority(name)
+            for name in ("ROBOTSTXT_USER_AGENT", "USER_AGENT")
+        )
         was_given = SETTINGS_PRIORITIES["cmdline"] in priorities
-        self._agents = agents or ([config.user_agent or default_header(settings)] if was_given else [])
+        self._agents = agents or (
+            [config.user_agent or default_header(settings)] if was_given else []
+        )
         self.origins = reader.origins
 
     def of(self, origin: str, until: Period | None = None) -> list[SiteHistory]:
@@ -82,11 +106,17 @@ class History:
         if self._agents:
             return [SiteHistory(agent, sightings) for agent in self._agents]
         last = stamp(until.last) if until else None
-        names = {each.agent.lower(): each.agent for each in sightings if not last or each.moment <= last}
+        names = {
+            each.agent.lower(): each.agent
+            for each in sightings
+            if not last or each.moment <= last
+        }
         return [SiteHistory(name, sightings) for name in names.values()]
 
     def first_moment(self, origin: str) -> str | None:
-        return next((sighting.moment for sighting in self._reader.history(origin)), None)
+        return next(
+            (sighting.moment for sighting in self._reader.history(origin)), None
+        )
 
     def site(self, sighting: Sighting) -> Site:
         if not (origin := origin_of(sighting.origin)):
@@ -95,11 +125,17 @@ class History:
 
 
 @contextmanager
-def open_history(settings: Settings, config: Config, agents: list[str]) -> Iterator[History]:
+def open_history(
+    settings: Settings, config: Config, agents: list[str]
+) -> Iterator[History]:
     if not config.archive:
-        raise BadInput("there is no archive to ask: set ROBOTS_RFC_ARCHIVE, in the project or with -s")
+        raise BadInput(
+            "there is no archive to ask: set ROBOTS_RFC_ARCHIVE, in the project or with -s"
+        )
     try:
         with closing(ArchiveReader(config.archive)) as reader:
             yield History(reader, settings, config, agents)
     except (sqlite3.Error, OSError, ValueError) as error:
-        raise BadInput(f"cannot read the archive {config.archive}: {getattr(error, 'strerror', '') or error}") from None
+        raise BadInput(
+            f"cannot read the archive {config.archive}: {getattr(error, 'strerror', '') or error}"
+        ) from None

@@ -17,15 +17,27 @@ from .inputs import BadInput, charset_for, read_robots_txt
 from .urls import web_origin
 
 
-def run_lint(source: str, settings: Settings, config: Config, encoding: str | None, *, as_json: bool) -> int:
+def run_lint(
+    source: str,
+    settings: Settings,
+    config: Config,
+    encoding: str | None,
+    *,
+    as_json: bool,
+) -> int:
     # A site's owner needs to know where other crawlers stop reading, unless the project has a limit of its own.
     limit = config.max_bytes if "ROBOTS_RFC_MAX_BYTES" in settings else LEAST_BYTES
     if "://" in source:
         try:
             origin = web_origin(source)
         except ValueError as error:
-            raise BadInput(f"cannot fetch {without_credentials(source)}: {error}") from None
-        name, findings = origin.robots_url, _lint_site(origin, settings, config, limit, encoding)
+            raise BadInput(
+                f"cannot fetch {without_credentials(source)}: {error}"
+            ) from None
+        name, findings = (
+            origin.robots_url,
+            _lint_site(origin, settings, config, limit, encoding),
+        )
     else:
         body, charset = read_robots_txt(source, limit, encoding)
         name, findings = source, lint(body, limit, charset)
@@ -33,23 +45,38 @@ def run_lint(source: str, settings: Settings, config: Config, encoding: str | No
         if as_json:
             terminal.show_json(finding._asdict())
         else:
-            terminal.show(f"{name}:{finding.line_number}: {finding.code}: {finding.message}")
+            terminal.show(
+                f"{name}:{finding.line_number}: {finding.code}: {finding.message}"
+            )
             if finding.line_text:
                 terminal.show(f"    {excerpt(finding.line_text)}")
     if not as_json:
-        terminal.show(f"{name}: {counted(len(findings), 'finding') if findings else 'clean'}")
+        terminal.show(
+            f"{name}: {counted(len(findings), 'finding') if findings else 'clean'}"
+        )
     return 1 if findings else 0
 
 
-def _lint_site(origin: Origin, settings: Settings, config: Config, limit: int, encoding: str | None) -> list[Finding]:
+def _lint_site(
+    origin: Origin, settings: Settings, config: Config, limit: int, encoding: str | None
+) -> list[Finding]:
     results: list[Answer | Outage] = []
 
     async def fetch(spider: Spider) -> None:
-        from ..sites.routes import Stage, routes_of  # It needs Scrapy's private parts, which a local file does not.
+        from ..sites.routes import (
+            Stage,
+            routes_of,
+        )  # It needs Scrapy's private parts, which a local file does not.
 
         cache = cache_of(spider)
-        route = next(routes_of(cache.context, origin, Request(origin.name), Stage.NEW, direct=False))
-        fetched = await cache.fetcher.fetch(origin, route, Scope(), config.timeout, lambda *_: False, cached=False)
+        route = next(
+            routes_of(
+                cache.context, origin, Request(origin.name), Stage.NEW, direct=False
+            )
+        )
+        fetched = await cache.fetcher.fetch(
+            origin, route, Scope(), config.timeout, lambda *_: False, cached=False
+        )
         results.append(fetched.result)
 
     session.run(settings, fetch)
@@ -57,7 +84,11 @@ def _lint_site(origin: Origin, settings: Settings, config: Config, limit: int, e
     if isinstance(result, Outage):
         raise BadInput(f"{origin.robots_url} is unreachable ({result.cause})")
     if not is_success(result.status):
-        fetch_went = answered(origin, result, 0, Config()).fetch  # as for any crawler, whatever our settings
-        return [Finding(0, "no-file", f"robots.txt {fetch_went}, so all is allowed.", "")]
+        fetch_went = answered(
+            origin, result, 0, Config()
+        ).fetch  # as for any crawler, whatever our settings
+        return [
+            Finding(0, "no-file", f"robots.txt {fetch_went}, so all is allowed.", "")
+        ]
     charset = charset_for(origin.robots_url, result.body, encoding, result.charset)
     return lint(result.body, limit, charset)

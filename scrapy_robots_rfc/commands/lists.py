@@ -10,7 +10,9 @@ from . import terminal
 from .inputs import BadInput
 
 # With or without its scheme, so that one which lacks it gets a message and is not taken for a title.
-starts_like_url = re.compile(r"\W?\w+:/|/|www\.|[\w.-]+\.[a-z]{2,20}(?:/|$)", re.IGNORECASE).match
+starts_like_url = re.compile(
+    r"\W?\w+:/|/|www\.|[\w.-]+\.[a-z]{2,20}(?:/|$)", re.IGNORECASE
+).match
 
 _COMMENT = re.compile(r"\s#")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
@@ -41,7 +43,9 @@ class Entry(NamedTuple):
 
 
 def from_argument(argument: str) -> Entry:
-    return Entry(clean(text_of(octets_of(argument))))  # an ASCII locale leaves its bytes undecoded
+    return Entry(
+        clean(text_of(octets_of(argument)))
+    )  # an ASCII locale leaves its bytes undecoded
 
 
 def clean(text: str) -> str:
@@ -59,8 +63,12 @@ def listed(lines: Iterable[str]) -> Iterator[Entry]:
     for entry in _entries(lines):
         if len(first) < _ALIKE and not entry.problem:
             first.append(entry.text)
-            if len(first) == _ALIKE and (mark := next(filter(partial(_is_in_all, first), ",;|"), None)):
-                terminal.complain(f"the first URLs all have a {mark!r}. If this is a table, {_NAME_A_COLUMN}")
+            if len(first) == _ALIKE and (
+                mark := next(filter(partial(_is_in_all, first), ",;|"), None)
+            ):
+                terminal.complain(
+                    f"the first URLs all have a {mark!r}. If this is a table, {_NAME_A_COLUMN}"
+                )
         yield entry
 
 
@@ -78,13 +86,23 @@ def _entries(lines: Iterable[str]) -> Iterator[Entry]:
             text = whole
         elif is_row(text):
             if not has_begun:
-                raise BadInput(f"line {number} looks like a table: {_NAME_A_COLUMN}. If it is a URL, put it in quotes")
-            yield Entry(text, number, f"it looks like a row of a table. Put it in quotes, or {_NAME_A_COLUMN}")
+                raise BadInput(
+                    f"line {number} looks like a table: {_NAME_A_COLUMN}. If it is a URL, put it in quotes"
+                )
+            yield Entry(
+                text,
+                number,
+                f"it looks like a row of a table. Put it in quotes, or {_NAME_A_COLUMN}",
+            )
             continue
         if has_begun or starts_like_url(text):
             has_begun = True
         elif text:
-            yield Entry(text, number, f"it does not start with http://. If it is a header, {_NAME_A_COLUMN}")
+            yield Entry(
+                text,
+                number,
+                f"it does not start with http://. If it is a header, {_NAME_A_COLUMN}",
+            )
             continue
         if text:
             yield Entry(text, number)
@@ -94,4 +112,8 @@ def is_row(line: str) -> bool:
     text = line[:_MAX_LOOK]
     if not _SEPARATOR.search(text):
         return False
-    return bool(_MORE_CELLS.search(text) if starts_like_url(text) else re.search(r"[,;|\t]| \w+://", text))
+    return bool(
+        _MORE_CELLS.search(text)
+        if starts_like_url(text)
+        else re.search(r"[,;|\t]| \w+://", text)
+    )

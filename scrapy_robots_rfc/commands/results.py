@@ -18,7 +18,16 @@ from .inputs import BadInput
 
 ALLOWED, BLOCKED, TROUBLE = range(3)  # exit codes; the highest counts
 
-_FIELDS = ("url", "allowed", "reason", "line_number", "line_text", "agent", "group", "explanation")
+_FIELDS = (
+    "url",
+    "allowed",
+    "reason",
+    "line_number",
+    "line_text",
+    "agent",
+    "group",
+    "explanation",
+)
 _FIELDS_OF_A_COPY = (*Copy._fields, "stale")
 
 
@@ -96,19 +105,27 @@ class Results:
             for result in results:
                 if style.only in (None, _word(result.verdict.allowed)):
                     self._show_one(result)
-        elif results and style.only == _word(all(result.verdict.allowed for result in results)):
+        elif results and style.only == _word(
+            all(result.verdict.allowed for result in results)
+        ):
             url = results[0].url
-            terminal.show(url if terminal.shows_unchanged(url) else safe_url_string(url))
+            terminal.show(
+                url if terminal.shows_unchanged(url) else safe_url_string(url)
+            )
 
     def _count(self, result: Result) -> None:
         if result.verdict.reason is not Reason.unreachable:
             self._code = max(self._code, ALLOWED if result.verdict.allowed else BLOCKED)
             return
         self._code = TROUBLE
-        if self._style.only and result.origin not in self._mentioned:  # nothing else would say so
+        if (
+            self._style.only and result.origin not in self._mentioned
+        ):  # nothing else would say so
             self._mentioned.add(result.origin)
             counts_as = _word(result.verdict.allowed)
-            self.note_trouble(f"{result.origin.robots_url} {result.fetch}, so its site's URLs count as {counts_as}")
+            self.note_trouble(
+                f"{result.origin.robots_url} {result.fetch}, so its site's URLs count as {counts_as}"
+            )
 
     def _show_one(self, result: Result) -> None:
         verdict, archived = result.verdict, result.archived
@@ -117,7 +134,12 @@ class Results:
             name = f"{product_token(result.agent)}  " if self._style.with_agents else ""
             terminal.show(f"{_word(verdict.allowed)}  {result.url}  {name}{why}")
             return
-        values: list[object] = [result.url, verdict.allowed, verdict.reason.value, verdict.line_number]
+        values: list[object] = [
+            result.url,
+            verdict.allowed,
+            verdict.reason.value,
+            verdict.line_number,
+        ]
         values += [verdict.line_text, product_token(result.agent), result.group, why]
         values += [*archived.sighting.copy, archived.stale] if archived else []
         if self._style.as_json:
@@ -137,7 +159,11 @@ def _why(result: Result) -> str:
         return "the host is in ROBOTS_RFC_EXEMPT_HOSTS"
     if verdict.reason is Reason.no_rule and result.fetch.startswith(WRONG_FORMAT):
         return explain(verdict, result.fetch)
-    why = "no rule forbids it" if verdict.reason is Reason.no_rule else explain(verdict, result.fetch)
+    why = (
+        "no rule forbids it"
+        if verdict.reason is Reason.no_rule
+        else explain(verdict, result.fetch)
+    )
     if result.group is not None:
         return f"[User-agent: {result.group}] {why}"
     return f"[no group applies] {why}" if verdict.reason is Reason.no_rule else why

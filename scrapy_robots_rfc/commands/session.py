@@ -61,7 +61,9 @@ def run(settings: Settings, work: Callable[[Spider], Awaitable[None]]) -> None:
     if isinstance(process, CrawlerProcess):
         crawl.addErrback(lambda failure: errors.append(failure.value))
     else:
-        crawl.add_done_callback(lambda task: errors.append(None if task.cancelled() else task.exception()))
+        crawl.add_done_callback(
+            lambda task: errors.append(None if task.cancelled() else task.exception())
+        )
     if not errors:
         process.start()
     if error := next(filter(None, errors), None):
@@ -76,7 +78,9 @@ def _isolate(settings: Settings) -> None:
     for name in _EMPTIED:
         settings.set(name, {}, rank)
     middlewares = settings.getdict("DOWNLOADER_MIDDLEWARES")
-    for key, priority in wiring.entries_for(settings, "DOWNLOADER_MIDDLEWARES", wiring.MIDDLEWARE).items():
+    for key, priority in wiring.entries_for(
+        settings, "DOWNLOADER_MIDDLEWARES", wiring.MIDDLEWARE
+    ).items():
         if priority is None:
             del middlewares[key]
     settings.set("DOWNLOADER_MIDDLEWARES", middlewares, rank)

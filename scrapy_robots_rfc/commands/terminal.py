@@ -49,14 +49,20 @@ def _is_on_screen() -> bool:
 
 def _encodable(stream: TextIO, text: str) -> str:
     encoding = stream.encoding or "utf-8"
-    return text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)
+    return (
+        text
+        if text.isascii()
+        else text.encode(encoding, "backslashreplace").decode(encoding)
+    )
 
 
 def _write(stream: TextIO, lines: str) -> None:
     try:
         stream.write(_encodable(stream, lines) + "\n")
         stream.flush()
-    except BrokenPipeError:  # as under "| head"; the exit code still has to be worked out
+    except (
+        BrokenPipeError
+    ):  # as under "| head"; the exit code still has to be worked out
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
@@ -72,7 +78,9 @@ class Progress:
     def draw(self, done: int) -> None:
         is_long = self._enabled and (self._total or done) >= _PROGRESS_FROM
         if is_long and (not self._width or monotonic() > self._drawn_at + _REDRAW):
-            text = f"Checked {done:,}{f' of {self._total:,}' if self._total else ''} URLs"
+            text = (
+                f"Checked {done:,}{f' of {self._total:,}' if self._total else ''} URLs"
+            )
             self._drawn_at, self._width = monotonic(), len(text)
             print(f"\r{text}", end="", file=sys.stderr, flush=True)
 

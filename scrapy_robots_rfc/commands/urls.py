@@ -27,6 +27,8 @@ def as_sent(given: str) -> tuple[str, Origin]:
     """Raises ValueError with the cause."""
     origin = web_origin(given)
     if _is_plain(given):
-        return given if given.isascii() else octets_of(given).translate(_ESCAPES), origin
+        return given if given.isascii() else octets_of(given).translate(
+            _ESCAPES
+        ), origin
     url = Request(given).url
     return url, web_origin(url)

@@ -42,9 +42,15 @@ class AnsweredSites:
 
     def include(self, origin: Origin, request: Request) -> bool:
         """``request`` is one for that origin. If one of the site's own pages led to it, the site has answered."""
-        if self.has_gaps or origin.name in self.names or (self.shared is not None and origin.name in self.shared):
+        if (
+            self.has_gaps
+            or origin.name in self.names
+            or (self.shared is not None and origin.name in self.shared)
+        ):
             return True
         with suppress(ValueError):
             is_link = bool(request.meta.get("depth"))
-            return is_link and origin_of(header_of(request.headers, b"Referer")) == origin
+            return (
+                is_link and origin_of(header_of(request.headers, b"Referer")) == origin
+            )
         return False

@@ -40,7 +40,9 @@ class ArchiveClient:
         try:
             self._writer.check()
         except ValueError as error:
-            raise ValueError(f"ROBOTS_RFC_ARCHIVE is {str(path)!r}, which cannot be used: {error}.") from None
+            raise ValueError(
+                f"ROBOTS_RFC_ARCHIVE is {str(path)!r}, which cannot be used: {error}."
+            ) from None
         self._thread: StoreThread | None = None
         self._backlog: list[tuple[Entry, Waiter[None]]] = []  # the oldest first
         self._bytes = self._lost = 0
@@ -48,16 +50,32 @@ class ArchiveClient:
         self._retry: CallLaterResult | None = None
         self._in_trouble = self._closed = False
 
-    def add(self, origin: Origin, agent: str, source: str, copy: Copy, answer: Answer) -> Waiter[None] | None:
+    def add(
+        self, origin: Origin, agent: str, source: str, copy: Copy, answer: Answer
+    ) -> Waiter[None] | None:
         """What to wait for before relying on the answer, if anything."""
-        spider, now = getattr(self._context.crawler.spider, "name", ""), stamp(datetime.now(timezone.utc))
-        seen = Sighting(origin.name, tokens_of(agent), str(spider), source, now, answer.truncated, answer.charset, copy)
+        spider, now = (
+            getattr(self._context.crawler.spider, "name", ""),
+            stamp(datetime.now(timezone.utc)),
+        )
+        seen = Sighting(
+            origin.name,
+            tokens_of(agent),
+            str(spider),
+            source,
+            now,
+            answer.truncated,
+            answer.charset,
+            copy,
+        )
         entry = seen, answer.body
         if self._bytes > MAX_BACKLOG:
             self._lose(1)
             return None
         self._bytes += _size(entry)
-        self._backlog.append((entry, written := Waiter[None]() if self._in_trouble else after(PATIENCE)))
+        self._backlog.append(
+            (entry, written := Waiter[None]() if self._in_trouble else after(PATIENCE))
+        )
         if not self._retry:
             self._write()
         return None if self._in_trouble else written
@@ -65,7 +83,11 @@ class ArchiveClient:
     async def close(self) -> None:
         """Wait for the write under way, and for one more."""
         deadline, tries = monotonic() + 3 * LOCK_WAIT, 0
-        while self._backlog and monotonic() < deadline and (self._writing or not (tries and self._in_trouble)):
+        while (
+            self._backlog
+            and monotonic() < deadline
+            and (self._writing or not (tries and self._in_trouble))
+        ):
             tries += not self._writing
             self._write()
             await after(0.01)
@@ -75,7 +97,9 @@ class ArchiveClient:
         self._lose(len(self._backlog))
         if self._lost:
             message = "The archive %s lacks %s of robots.txt that this crawl relied on"
-            self._context.log.say(ERROR, message, self._where, counted(self._lost, "answer"))
+            self._context.log.say(
+                ERROR, message, self._where, counted(self._lost, "answer")
+            )
         if self._thread:
             self._thread.submit(self._writer.close, Future[None]())
             self._thread.stop()
@@ -89,7 +113,9 @@ class ArchiveClient:
         self._writing, future = len(self._backlog), Future[None]()
         when_done(future, lambda: self._settle(future.exception()))
         self._thread = self._thread or StoreThread(None)
-        self._thread.submit(partial(self._writer.add, [entry for entry, _ in self._backlog]), future)
+        self._thread.submit(
+            partial(self._writer.add, [entry for entry, _ in self._backlog]), future
+        )
 
     def _write_again(self) -> None:
         self._retry = None
@@ -103,7 +129,9 @@ class ArchiveClient:
         if error:
             self._stats.inc_value("robots_rfc/archive/errors")
             message = "Cannot write to the archive %s: %s. The crawl goes on, and tries again."
-            self._context.log.once(ERROR, message, self._where, loggable(str(error)).rstrip("."))
+            self._context.log.once(
+                ERROR, message, self._where, loggable(str(error)).rstrip(".")
+            )
             self._retry = call_later(RETRY_AFTER, self._write_again)
             settled = self._backlog.copy()
         else:
@@ -111,7 +139,9 @@ class ArchiveClient:
             self._bytes -= sum(_size(entry) for entry, _ in settled)
             self._stats.inc_value("robots_rfc/archive/saved", count)
             if was_in_trouble:
-                self._context.log.say(INFO, "The archive %s is being written again", self._where)
+                self._context.log.say(
+                    INFO, "The archive %s is being written again", self._where
+                )
             self._write()
         for _, written in settled:
             written.resolve(None)

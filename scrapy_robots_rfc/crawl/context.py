@@ -25,7 +25,9 @@ from .internals import ScrapyInternals, has_scheduler_queue, is_trial
 from .runtime import Stopwatch
 
 DONT_OBEY = "dont_obey_robotstxt"
-MAX_SLOW_FETCHES = 100  # how many fetches of robots.txt may be under way beyond CONCURRENT_REQUESTS
+MAX_SLOW_FETCHES = (
+    100  # how many fetches of robots.txt may be under way beyond CONCURRENT_REQUESTS
+)
 
 _by_crawler: "WeakValueDictionary[int, CrawlContext]" = WeakValueDictionary()
 
@@ -36,7 +38,9 @@ class CrawlContext:
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         config = read_config(crawler.settings)
-        if config.keeps_requests and is_trial():  # someone waits for the answer, and there is no next run
+        if (
+            config.keeps_requests and is_trial()
+        ):  # someone waits for the answer, and there is no next run
             config = replace(config, unreachable="deny")
         self.config = config
         self.log = Log(crawler, config.cache_size)
@@ -44,10 +48,16 @@ class CrawlContext:
         self.stopwatch = Stopwatch()
         self.answered = AnsweredSites()
         # How many slow fetches of robots.txt are left out of CONCURRENT_REQUESTS.
-        self.uncounted_fetches = MAX_SLOW_FETCHES if self.scrapy.client.has_spare_connections else 0
+        self.uncounted_fetches = (
+            MAX_SLOW_FETCHES if self.scrapy.client.has_spare_connections else 0
+        )
         self.identity = Identity(crawler, self.scrapy, config.user_agent, self.log)
         self.recorder = Recorder(
-            crawler, self.log, stats_limit=config.stats_limit, sites=config.cache_size, dry_run=config.dry_run
+            crawler,
+            self.log,
+            stats_limit=config.stats_limit,
+            sites=config.cache_size,
+            dry_run=config.dry_run,
         )
         # "scrapy shell" builds the middlewares before it has a spider, and is no part of a job.
         jobdir = crawler.settings["JOBDIR"] if crawler.spider else None
@@ -65,9 +75,15 @@ class CrawlContext:
         if not self._open:
             self._open = True
             # Trying a URL must not replace the reports of the project's last crawl.
-            asked = self.crawler.settings.getpriority("ROBOTS_RFC_REPORT") == SETTINGS_PRIORITIES["cmdline"]
+            asked = (
+                self.crawler.settings.getpriority("ROBOTS_RFC_REPORT")
+                == SETTINGS_PRIORITIES["cmdline"]
+            )
             reports = self.config.report if asked or not is_trial() else ()
-            resumed = self.jobdir and ((self.jobdir / jobfile.NAME).exists() or has_scheduler_queue(self.jobdir))
+            resumed = self.jobdir and (
+                (self.jobdir / jobfile.NAME).exists()
+                or has_scheduler_queue(self.jobdir)
+            )
             self.recorder.open(reports, resumed=bool(resumed))
             self.crawler.signals.connect(self.recorder.close, spider_closed)
 
@@ -77,7 +93,13 @@ class CrawlContext:
 
     def governing_url(self, url: str) -> Origin | None:
         origin, config = origin_of(url), self.config
-        return None if origin and config.exempts(origin.host) and not config.own_rules.cover(origin.host) else origin
+        return (
+            None
+            if origin
+            and config.exempts(origin.host)
+            and not config.own_rules.cover(origin.host)
+            else origin
+        )
 
     def governing_redirect(self, request: Request, url: str) -> Origin | None:
         """For a URL that ``request`` has led to. Its exemption holds only on its own host."""
@@ -89,7 +111,12 @@ class CrawlContext:
         return None if origin and own and origin.host == own.host else origin
 
     def block(
-        self, request: Request, verdict: Verdict, origin: Origin, agent: str, source: SiteNote | Response
+        self,
+        request: Request,
+        verdict: Verdict,
+        origin: Origin,
+        agent: str,
+        source: SiteNote | Response,
     ) -> None:
         """Record a refusal, or in a dry run what would be one.
 
@@ -98,4 +125,6 @@ class CrawlContext:
         self.recorder.block(request, verdict, origin.name, main_token(agent), source)
         if not self.config.dry_run:
             spider = self.crawler.spider
-            self.crawler.signals.send_catch_log(request_blocked, request=request, verdict=verdict, spider=spider)
+            self.crawler.signals.send_catch_log(
+                request_blocked, request=request, verdict=verdict, spider=spider
+            )

@@ -29,7 +29,9 @@ Around = Callable[[Chain, Send, Request], Awaitable[Response | Request]]
 
 _CLOSING_CHECK = 0.2  # seconds
 _PROBE = "_robots_rfc_probe"
-_BYPASSED = "Downloader.fetch does not download through the middleware manager's download_async"
+_BYPASSED = (
+    "Downloader.fetch does not download through the middleware manager's download_async"
+)
 _OF_THE_ENGINE = (
     "_slot.closing",
     "_slot.nextcall.schedule",
@@ -50,7 +52,11 @@ _OF_THE_ENGINE = (
     "scraper.slot",
     "spider_is_idle",
 )
-_OF_THE_HTTP_CACHE = ("ignore_missing", "policy.should_cache_request", "storage.retrieve_response")
+_OF_THE_HTTP_CACHE = (
+    "ignore_missing",
+    "policy.should_cache_request",
+    "storage.retrieve_response",
+)
 
 
 class UnsupportedScrapy(IgnoreRequest):
@@ -86,15 +92,21 @@ class DownloaderHooks:
         self._around, self._uncounted, self._also_full = around, uncounted, also_full
         self._around_handler = around_handler
         self._on_start, self._while_closing = on_start, while_closing
-        self._early: set[Request] | None = None  # downloads that began before the wrappers were in place
+        self._early: set[Request] | None = (
+            None  # downloads that began before the wrappers were in place
+        )
         self._timer: CallLaterResult | None = None
         self._error: UnsupportedScrapy | None = None
         self._reported = False
-        self._in_shell = crawler.spider is None  # "scrapy shell" builds the middlewares before it has a spider
+        self._in_shell = (
+            crawler.spider is None
+        )  # "scrapy shell" builds the middlewares before it has a spider
         crawler.signals.connect(self._start, signals.spider_opened)
         crawler.signals.connect(self._stop_watching, signals.spider_closed)
 
-    def guard(self, middleware: Any, around: Callable[[Request, Any], Any]) -> Callable[..., Any]:
+    def guard(
+        self, middleware: Any, around: Callable[[Request, Any], Any]
+    ) -> Callable[..., Any]:
         """Wrap a middleware's ``process_request``, whatever a subclass has made of it. ``around`` gets each result.
 
         A download that began before the spider opened, such as a pipeline's, is returned. Scrapy then begins it again.
@@ -114,7 +126,9 @@ class DownloaderHooks:
                 return again(request)
             return around(request, process_request(request, *args, **kwargs))
 
-        return MethodType(guarded, middleware)  # Some plugins look at whose method it is.
+        return MethodType(
+            guarded, middleware
+        )  # Some plugins look at whose method it is.
 
     def refuse_if_downloading(self, request: Request) -> None:
         """For a request that ``around`` has not seen."""
@@ -126,7 +140,9 @@ class DownloaderHooks:
         with suppress(RuntimeError):  # newer Scrapy raises where older has None
             if self._crawler.engine:
                 return self._crawler.engine
-        raise RuntimeError("RobotsMiddleware fetches robots.txt through Scrapy's engine, so it needs a running crawl")
+        raise RuntimeError(
+            "RobotsMiddleware fetches robots.txt through Scrapy's engine, so it needs a running crawl"
+        )
 
     async def _start(self) -> None:
         with suppress(UnsupportedScrapy):
@@ -140,27 +156,35 @@ class DownloaderHooks:
         if self._error:
             self._fail()
         if self._early is None:
-            if change := _first_change(self._engine, self._crawler.spider, self._internals):
+            if change := _first_change(
+                self._engine, self._crawler.spider, self._internals
+            ):
                 self._fail(change)
             downloader = self._engine.downloader
             self._early = set(downloader.active)
             self._wrap_downloads(downloader.middleware)
             self._wrap_limit(downloader)
             handlers = downloader.handlers
-            handlers.download_request_async = partial(self._around_handler, handlers.download_request_async)
+            handlers.download_request_async = partial(
+                self._around_handler, handlers.download_request_async
+            )
             self._watch_for_closing()
         return self._early
 
     def _wrap_downloads(self, manager: Any) -> None:
         chain = manager.download_async
 
-        async def download_async(download_func: Send, request: Request) -> Response | Request:
+        async def download_async(
+            download_func: Send, request: Request
+        ) -> Response | Request:
             if self._error:
                 self._fail()
             if _PROBE not in request.meta:
                 return await self._around(chain, download_func, request)
             # A manager without middlewares shows whether the function that we hand it is what downloads.
-            result: Response = await type(manager)(crawler=self._crawler).download_async(_answer_probe, request)
+            result: Response = await type(manager)(
+                crawler=self._crawler
+            ).download_async(_answer_probe, request)
             return result
 
         manager.download_async = download_async
@@ -182,16 +206,25 @@ class DownloaderHooks:
     async def _try_wrapper(self) -> str:
         """Only a download shows that the downloader calls what we wrap. This one reaches no middleware."""
         downloader = self._engine.downloader
-        probe = Request("data:,", meta={_PROBE: True, "allow_offsite": True, "dont_cache": True})
+        probe = Request(
+            "data:,", meta={_PROBE: True, "allow_offsite": True, "dont_cache": True}
+        )
         try:
             spider = inspect.signature(downloader.fetch).parameters.get("spider")
-            arguments = [self._crawler.spider] if spider and spider.default is spider.empty else []
+            arguments = (
+                [self._crawler.spider]
+                if spider and spider.default is spider.empty
+                else []
+            )
             response = await ensure_awaitable(downloader.fetch(probe, *arguments))
             change = "" if _PROBE in response.flags else _BYPASSED
         except Exception as error:
             change = f"a trial of Downloader.fetch raised {loggable(repr(error))}"
         # A project's own classes may just not expect such a request. If they go past the wrapper, ``guard`` sees it.
-        is_scrapys = all(type(part).__module__.startswith("scrapy.") for part in (downloader, downloader.middleware))
+        is_scrapys = all(
+            type(part).__module__.startswith("scrapy.")
+            for part in (downloader, downloader.middleware)
+        )
         return change if is_scrapys else ""
 
     def _watch_for_closing(self) -> None:
@@ -229,7 +262,9 @@ async def _answer_probe(request: Request) -> Response:
     return Response(request.url, flags=[_PROBE])
 
 
-def _first_change(engine: object, spider: Spider | None, internals: ScrapyInternals) -> str:
+def _first_change(
+    engine: object, spider: Spider | None, internals: ScrapyInternals
+) -> str:
     """The first thing that we use and Scrapy no longer has, in words; empty if there is none."""
     if name := _first_missing(engine, _OF_THE_ENGINE):
         return f"its engine has no {name}"
@@ -237,7 +272,9 @@ def _first_change(engine: object, spider: Spider | None, internals: ScrapyIntern
         name := _first_missing(internals.http_cache, _OF_THE_HTTP_CACHE)
     ):
         return f"HttpCacheMiddleware has no {name}"
-    if isinstance(spider, SitemapSpider) and _first_missing(spider, ("_parse_sitemap",)):
+    if isinstance(spider, SitemapSpider) and _first_missing(
+        spider, ("_parse_sitemap",)
+    ):
         return "SitemapSpider has no _parse_sitemap"
     request = Request("data:,")
     with suppress(Exception):  # then the keys are not set either

@@ -25,11 +25,17 @@ from twisted.python.failure import Failure
 from ..reporting.text import loggable
 from .clients import client_of
 
-Send = Callable[[Request], Awaitable[Response | Request]]  # puts a request on the network
-Chain = Callable[[Send, Request], Awaitable[Response | Request]]  # runs all downloader middlewares around that
+Send = Callable[
+    [Request], Awaitable[Response | Request]
+]  # puts a request on the network
+Chain = Callable[
+    [Send, Request], Awaitable[Response | Request]
+]  # runs all downloader middlewares around that
 
 # What a download that takes too long fails with. Scrapy 2.14 has no class of its own for that.
-DownloadTimeout: type[Exception] = getattr(scrapy.exceptions, "DownloadTimeoutError", TwistedTimeoutError)
+DownloadTimeout: type[Exception] = getattr(
+    scrapy.exceptions, "DownloadTimeoutError", TwistedTimeoutError
+)
 
 _TRIAL_COMMANDS = frozenset(
     [
@@ -46,9 +52,15 @@ class ScrapyInternals:
         self._crawler = crawler
         self.client = client_of(crawler.settings)
         scheduler = load_object(crawler.settings["SCHEDULER"])
-        self.shares_queue = any(base.__module__.startswith("scrapy_redis.") for base in scheduler.__mro__)
+        self.shares_queue = any(
+            base.__module__.startswith("scrapy_redis.") for base in scheduler.__mro__
+        )
         settings = crawler.settings
-        self.queue_is_durable = settings.getbool("SCHEDULER_PERSIST") if self.shares_queue else bool(settings["JOBDIR"])
+        self.queue_is_durable = (
+            settings.getbool("SCHEDULER_PERSIST")
+            if self.shares_queue
+            else bool(settings["JOBDIR"])
+        )
 
     @property
     def _engine(self) -> Any:
@@ -116,13 +128,22 @@ class ScrapyInternals:
                 return "the scheduler dropped it"
         except Exception as error:  # such as a full disk, or a lost connection to Redis
             return loggable(f"{type(error).__name__}: {error}")
-        return "the scheduler cannot serialise it" if to_jobdir and in_memory() != before else ""
+        return (
+            "the scheduler cannot serialise it"
+            if to_jobdir and in_memory() != before
+            else ""
+        )
 
-    async def call_errbacks(self, failures: Iterable[tuple[Request, Exception]]) -> None:
+    async def call_errbacks(
+        self, failures: Iterable[tuple[Request, Exception]]
+    ) -> None:
         """For requests that the engine will not take from the scheduler any more."""
         scraper = self._engine.scraper
         as_failure: Callable[[Exception], object] = Failure
-        for handled in [scraper.enqueue_scrape(as_failure(error), request) for request, error in failures]:
+        for handled in [
+            scraper.enqueue_scrape(as_failure(error), request)
+            for request, error in failures
+        ]:
             await ensure_awaitable(handled)
 
     def close_scheduler(self) -> None:
@@ -146,21 +167,34 @@ class ScrapyInternals:
             return False
         # A policy remembers what it reads of a request, and this one has not been given its default headers yet.
         probe = request.copy()
-        with suppress(Exception):  # a damaged entry is for the cache's own middleware to report
+        with suppress(
+            Exception
+        ):  # a damaged entry is for the cache's own middleware to report
             if cache.policy.should_cache_request(probe):
-                return bool(cache.ignore_missing or cache.storage.retrieve_response(self._crawler.spider, probe))
+                return bool(
+                    cache.ignore_missing
+                    or cache.storage.retrieve_response(self._crawler.spider, probe)
+                )
         return False
 
     def cookie_jar(self, request: Request) -> CookieJar | None:
         """The one that Scrapy would use for ``request``, if it exists yet."""
-        jars: dict[object, CookieJar] = getattr(self._crawler.get_downloader_middleware(CookiesMiddleware), "jars", {})
-        return None if request.meta.get("dont_merge_cookies") else jars.get(request.meta.get("cookiejar"))
+        jars: dict[object, CookieJar] = getattr(
+            self._crawler.get_downloader_middleware(CookiesMiddleware), "jars", {}
+        )
+        return (
+            None
+            if request.meta.get("dont_merge_cookies")
+            else jars.get(request.meta.get("cookiejar"))
+        )
 
     @cached_property
     def has_own_middlewares(self) -> bool:
         """Whether there are any beside Scrapy's and ours."""
         modules = (type(middleware).__module__ for middleware in self.middlewares)
-        return not all(module.startswith(("scrapy.", "scrapy_robots_rfc.")) for module in modules)
+        return not all(
+            module.startswith(("scrapy.", "scrapy_robots_rfc.")) for module in modules
+        )
 
     @cached_property
     def http_cache(self) -> Any:
@@ -187,13 +221,20 @@ def open_parts(queue: Any) -> int:
 def replace_default_queue(crawler: Crawler, queue: type) -> None:
     """The settings are frozen by the time a middleware is built, but the scheduler has not read them yet."""
     settings, name = crawler.settings, "SCHEDULER_PRIORITY_QUEUE"
-    if load_object(settings["SCHEDULER"]) is Scheduler and load_object(settings[name]) is DownloaderAwarePriorityQueue:
+    if (
+        load_object(settings["SCHEDULER"]) is Scheduler
+        and load_object(settings[name]) is DownloaderAwarePriorityQueue
+    ):
         frozen, settings.frozen = settings.frozen, False
-        settings.set(name, f"scrapy_robots_rfc.{queue.__name__}", settings.getpriority(name) or 0)
+        settings.set(
+            name, f"scrapy_robots_rfc.{queue.__name__}", settings.getpriority(name) or 0
+        )
         settings.frozen = frozen
 
 
-def own_proxy(request: Request, *, prepared: bool = False) -> tuple[dict[str, Any], list[bytes]]:
+def own_proxy(
+    request: Request, *, prepared: bool = False
+) -> tuple[dict[str, Any], list[bytes]]:
     """The meta and the names of the headers that make up a request's proxy.
 
     One from the environment is left for HttpProxyMiddleware to pick again, unless the request is ``prepared`` by it.
@@ -203,7 +244,9 @@ def own_proxy(request: Request, *, prepared: bool = False) -> tuple[dict[str, An
         return {}, []
     # The credentials move to the header at the first download. Only with _auth_proxy, which says whose they are,
     # does HttpProxyMiddleware take them off again when another proxy is chosen.
-    return {key: meta[key] for key in ("proxy", "_auth_proxy") if key in meta}, [b"Proxy-Authorization"]
+    return {key: meta[key] for key in ("proxy", "_auth_proxy") if key in meta}, [
+        b"Proxy-Authorization"
+    ]
 
 
 def is_proxy_bound(request: Request) -> bool:
@@ -218,8 +261,19 @@ def stale_copy(request: Request) -> Response | None:
 
 def response_in(error: BaseException) -> Response | None:
     """The response that a middleware's ``process_response`` was given when it raised. Only the traceback has it."""
-    frames = (frame for frame, _ in walk_tb(error.__traceback__) if frame.f_code.co_name == "process_response")
-    return next((found for frame in frames if isinstance(found := frame.f_locals.get("response"), Response)), None)
+    frames = (
+        frame
+        for frame, _ in walk_tb(error.__traceback__)
+        if frame.f_code.co_name == "process_response"
+    )
+    return next(
+        (
+            found
+            for frame in frames
+            if isinstance(found := frame.f_locals.get("response"), Response)
+        ),
+        None,
+    )
 
 
 def cached_at(request: Request) -> float | None:

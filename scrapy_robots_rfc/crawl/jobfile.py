@@ -15,7 +15,9 @@ def read(jobdir: Path) -> dict[str, Any] | None:
     try:
         document = json.loads((jobdir / NAME).read_bytes())
         version = document["version"] if document["format"] == FORMAT else None
-        intact = version == VERSION and document["sha256"] == _checksum(document["state"])
+        intact = version == VERSION and document["sha256"] == _checksum(
+            document["state"]
+        )
     except FileNotFoundError:
         return None
     except OSError as error:
@@ -23,7 +25,10 @@ def read(jobdir: Path) -> dict[str, Any] | None:
     except (ValueError, KeyError, TypeError, RecursionError):
         raise unusable(jobdir, "is damaged") from None
     if isinstance(version, int) and version > VERSION:
-        raise unusable(jobdir, f"has format version {version}, which needs a newer scrapy-robots-rfc")
+        raise unusable(
+            jobdir,
+            f"has format version {version}, which needs a newer scrapy-robots-rfc",
+        )
     if not intact:
         raise unusable(jobdir, "is damaged")
     return dict(document["state"])
@@ -33,7 +38,15 @@ def write(jobdir: Path, state: dict[str, Any]) -> None:
     draft = jobdir / f"{NAME}.tmp"
     jobdir.mkdir(parents=True, exist_ok=True)
     with draft.open("w", encoding="ascii") as file:
-        json.dump({"format": FORMAT, "version": VERSION, "sha256": _checksum(state), "state": state}, file)
+        json.dump(
+            {
+                "format": FORMAT,
+                "version": VERSION,
+                "sha256": _checksum(state),
+                "state": state,
+            },
+            file,
+        )
         file.flush()
         os.fsync(file.fileno())
     draft.replace(jobdir / NAME)

@@ -26,7 +26,9 @@ def directives_of(response: Response, agent: str) -> Iterator[tuple[str, str]]:
                 yield directive, _as_tag(name, content)
 
 
-def reservation_in(response: Response, agent: str, purposes: Collection[str]) -> str | None:
+def reservation_in(
+    response: Response, agent: str, purposes: Collection[str]
+) -> str | None:
     """The header or tag that withholds the response from one of the purposes. No other can take that back."""
     usage = header_of(response.headers, b"Content-Usage").strip()
     if usage and not refused_in_header(usage).isdisjoint(purposes):
@@ -36,29 +38,47 @@ def reservation_in(response: Response, agent: str, purposes: Collection[str]) ->
     header = header_of(response.headers, _TDM.encode())
     if "1" in map(str.strip, header.split(",")):
         return f"{_TDM}: {header}"
-    if source := next((source for directive, source in directives_of(response, agent) if directive == "noai"), None):
+    if source := next(
+        (
+            source
+            for directive, source in directives_of(response, agent)
+            if directive == "noai"
+        ),
+        None,
+    ):
         return source
-    reserving = (tag for tag in _meta_tags(response) if tag[0].lower() == _TDM and tag[1].strip() == "1")
+    reserving = (
+        tag
+        for tag in _meta_tags(response)
+        if tag[0].lower() == _TDM and tag[1].strip() == "1"
+    )
     return next((_as_tag(*tag) for tag in reserving), None)
 
 
 def add_wishes(response: Response, headers: Mapping[str, str]) -> None:
     """Give ``response`` those of the ``headers``, named in lower case, that ask something of crawlers."""
     for name in ("content-usage", "x-robots-tag", _TDM):
-        if (value := headers.get(name)) and value.encode() not in response.headers.getlist(name):
+        if (
+            value := headers.get(name)
+        ) and value.encode() not in response.headers.getlist(name):
             response.headers.appendlist(name, value.split("\n"))
 
 
 def elements_of(response: Response, *names: str) -> Iterator[Any]:
     is_xhtml = b"xhtml" in (response.headers.get(b"Content-Type") or b"").lower()
-    if isinstance(response, HtmlResponse) or (is_xhtml and isinstance(response, TextResponse)):
+    if isinstance(response, HtmlResponse) or (
+        is_xhtml and isinstance(response, TextResponse)
+    ):
         root = response.selector.root
         if hasattr(root, "iter"):  # not if the body turned out to be JSON
             yield from root.iter(*(f"{{*}}{name}" for name in names))
 
 
 def _meta_tags(response: Response) -> Iterator[tuple[str, str]]:
-    return ((tag.get("name", "").strip(), tag.get("content", "")) for tag in elements_of(response, "meta"))
+    return (
+        (tag.get("name", "").strip(), tag.get("content", ""))
+        for tag in elements_of(response, "meta")
+    )
 
 
 def _as_tag(name: str, content: str) -> str:

@@ -2,7 +2,14 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Generator,
+    Iterable,
+)
 from concurrent.futures import Future
 from contextlib import suppress
 from time import monotonic
@@ -21,7 +28,9 @@ _tasks: set[asyncio.Task[None]] = set()  # the event loop keeps only weak refere
 class Stopping(IgnoreRequest):
     """The crawl is closing, so a wait was cut short."""
 
-    def __init__(self, message: str = "The crawl closed while this request waited for robots.txt") -> None:
+    def __init__(
+        self, message: str = "The crawl closed while this request waited for robots.txt"
+    ) -> None:
         super().__init__(message)
 
 
@@ -100,7 +109,11 @@ class Waiter(Generic[T]):
 
     def __await__(self) -> Generator[Any, None, T]:
         if not self.done:
-            self._signal = asyncio.get_event_loop().create_future() if is_asyncio_available() else Deferred()
+            self._signal = (
+                asyncio.get_event_loop().create_future()
+                if is_asyncio_available()
+                else Deferred()
+            )
             try:
                 yield from self._signal.__await__()
             finally:
@@ -157,7 +170,9 @@ def after(seconds: float) -> Waiter[None]:
     return waiter
 
 
-def spawn(coroutine: Coroutine[Any, Any, None]) -> "asyncio.Task[None] | Deferred[None]":
+def spawn(
+    coroutine: Coroutine[Any, Any, None],
+) -> "asyncio.Task[None] | Deferred[None]":
     if not is_asyncio_available():
         return Deferred.fromCoroutine(coroutine)
     task = asyncio.get_event_loop().create_task(coroutine)
@@ -184,7 +199,9 @@ async def cancelling(scope: Scope, work: Callable[[], Awaitable[T]]) -> T:
         raise
 
 
-def in_background(work: Awaitable[T], finished: Callable[[Waiter[T]], None] | None = None) -> Waiter[T]:
+def in_background(
+    work: Awaitable[T], finished: Callable[[Waiter[T]], None] | None = None
+) -> Waiter[T]:
     waiter: Waiter[T] = Waiter()
 
     async def run() -> None:
@@ -199,7 +216,9 @@ def in_background(work: Awaitable[T], finished: Callable[[Waiter[T]], None] | No
     return waiter
 
 
-async def as_completed(items: Iterable[T], work: Callable[[T], Awaitable[U]], limit: int) -> AsyncIterator[U]:
+async def as_completed(
+    items: Iterable[T], work: Callable[[T], Awaitable[U]], limit: int
+) -> AsyncIterator[U]:
     """Work on up to ``limit`` items at a time, so that a slow one holds up no other."""
     results: deque[Waiter[U]] = deque()
     news: Waiter[None] = Waiter()
@@ -242,6 +261,8 @@ def when_done(future: Future[Any], callback: Callable[[], object]) -> None:
     future.add_done_callback(hand_over)
 
 
-async def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
+async def run_on(
+    loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]
+) -> T:
     """For work that belongs to another event loop. On Windows, Playwright has its own, on a thread."""
     return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))

@@ -48,7 +48,9 @@ class StoreThread:
 
     def __init__(self, shared: SharedStore | None) -> None:
         self._shared = shared
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = (
+            SimpleQueue()
+        )
         self.leases: set[Lease] = set()  # only the thread touches it
         self.steps = 0  # calls that have ended
         # A daemon, so that a store that hangs cannot keep the process alive.
@@ -64,7 +66,9 @@ class StoreThread:
         renewed = monotonic()
         while True:
             with suppress(Empty):
-                if not (job := self._jobs.get(timeout=_RENEWAL if self.leases else None)):
+                if not (
+                    job := self._jobs.get(timeout=_RENEWAL if self.leases else None)
+                ):
                     return
                 self._run(*job)
             if monotonic() >= renewed + _RENEWAL:
@@ -82,8 +86,12 @@ class StoreThread:
     def _renew(self) -> None:
         self.leases = {lease for lease in self.leases if not lease.released}
         if self._shared and self.leases:
-            with suppress(Exception):  # the next call meets the same trouble, and reports it
-                self._shared.renew((lease.name, lease.owner, lease.seconds) for lease in self.leases)
+            with suppress(
+                Exception
+            ):  # the next call meets the same trouble, and reports it
+                self._shared.renew(
+                    (lease.name, lease.owner, lease.seconds) for lease in self.leases
+                )
 
 
 class StoreClient:
@@ -113,7 +121,9 @@ class StoreClient:
         self.call(lambda: self._store.save(key, answer), None, stat="saved")
 
     def rest(self, host: str, seconds: float) -> None:
-        self.call(lambda: self.shared.rest(host, seconds) if self.shared else None, None)
+        self.call(
+            lambda: self.shared.rest(host, seconds) if self.shared else None, None
+        )
 
     def rest_left(self, host: str) -> Waiter[float]:
         return self.call(lambda: self.shared.rest_left(host) if self.shared else 0, 0)
@@ -142,7 +152,9 @@ class StoreClient:
             waiter.resolve(fallback)
             return waiter
         if self._retry_at:
-            self._retry_at = monotonic() + TIMEOUT + RETRY_AFTER  # this call alone tries it
+            self._retry_at = (
+                monotonic() + TIMEOUT + RETRY_AFTER
+            )  # this call alone tries it
         self._calls.append(call := _Call(Future(), waiter, fallback, stat))
         when_done(call.future, self._settle_finished)
         self._thread = thread = self._thread or StoreThread(self.shared)
@@ -156,7 +168,9 @@ class StoreClient:
         if thread.steps != steps:
             steps, ticks = thread.steps, 0
         if ticks < _TICKS:
-            self._watchdog = call_later(TIMEOUT / _TICKS, self._watch, thread, steps, ticks + 1)
+            self._watchdog = call_later(
+                TIMEOUT / _TICKS, self._watch, thread, steps, ticks + 1
+            )
         else:
             self._watchdog = None
             self._fail_all(TimeoutError(f"no answer in {TIMEOUT:g} seconds"))
@@ -166,7 +180,9 @@ class StoreClient:
             call = self._calls.popleft()
             error = call.future.exception()
             self._settle(call, error)
-            if error and not isinstance(error, UnusableRecord):  # each of the others could take as long to fail
+            if error and not isinstance(
+                error, UnusableRecord
+            ):  # each of the others could take as long to fail
                 self._fail_all(error)
         if self._watchdog and not self._calls:
             self._watchdog.cancel()
@@ -187,7 +203,9 @@ class StoreClient:
         if error:
             self._stats.inc_value("robots_rfc/store/errors")
             message = "Trouble with the store %s: %s. Going on from memory and the network while it lasts."
-            self._log.once(WARNING, message, self._where, loggable(str(error)).rstrip("."))
+            self._log.once(
+                WARNING, message, self._where, loggable(str(error)).rstrip(".")
+            )
         elif call.stat:
             self._stats.inc_value(f"robots_rfc/store/{call.stat}")
         call.waiter.resolve(call.fallback if error else call.future.result())
@@ -196,7 +214,9 @@ class StoreClient:
 class Lease:
     """Owns the right to do one thing while no other worker does. Without the store, every claim succeeds."""
 
-    def __init__(self, client: StoreClient, store: SharedStore, name: str, seconds: float) -> None:
+    def __init__(
+        self, client: StoreClient, store: SharedStore, name: str, seconds: float
+    ) -> None:
         self._client = client
         self._store = store
         self.name = name
@@ -211,7 +231,9 @@ class Lease:
     def release(self, rest: float = 0) -> None:
         """Let go, if it is ours. No one can claim it for ``rest`` seconds."""
         self.released = True
-        self._client.call(lambda: self._store.release(self.name, self.owner, rest), None)
+        self._client.call(
+            lambda: self._store.release(self.name, self.owner, rest), None
+        )
 
     def _claim(self) -> float | None:
         if (result := self._store.claim(self.name, self.owner, self.seconds)) == 0:

@@ -17,7 +17,9 @@ OUTAGE_TIME = 120.0
 LONGEST_RETRY_AFTER = 300.0  # A site that asks for more is not waited for.
 
 FIRST_PAUSE = 0.5
-EARLY_PAUSE = 8.0  # Pauses double up to this, and grow further only with the age of the trouble.
+EARLY_PAUSE = (
+    8.0  # Pauses double up to this, and grow further only with the age of the trouble.
+)
 LONGEST_PAUSE = 300.0
 RETRY_DEAD_AFTER = 60.0
 SHORTEST_TRY = 2.0
@@ -26,7 +28,9 @@ SHORTEST_TRY = 2.0
 class Trouble:
     """Owns the history of one site's failed tries, from the first until the site answers."""
 
-    def __init__(self, config: Config, stopwatch: Stopwatch, first_pause: float = 0) -> None:
+    def __init__(
+        self, config: Config, stopwatch: Stopwatch, first_pause: float = 0
+    ) -> None:
         self._config = config
         self._stopwatch = stopwatch
         self._first_pause = max(first_pause, FIRST_PAUSE)
@@ -72,7 +76,9 @@ class Trouble:
     @property
     def least_pause(self) -> float:
         """The seconds for which even a last try would have to wait."""
-        earliest = max(min(self._due, self.failed_at + self._first_pause), self.not_before)
+        earliest = max(
+            min(self._due, self.failed_at + self._first_pause), self.not_before
+        )
         return max(earliest - monotonic(), 0)
 
     def begin_try(self) -> None:
@@ -84,9 +90,13 @@ class Trouble:
         """Note a failure. One that is no try of ours, such as a page's first 429, does not use up the time."""
         self.failure = failure
         self.failed_at = monotonic()
-        self.is_outage = (answered or self._config.unreachable == "defer") and not failure.final
+        self.is_outage = (
+            answered or self._config.unreachable == "defer"
+        ) and not failure.final
         out_of_time = is_try and self.age >= self.patience
-        self.time_is_up = out_of_time or failure.final or failure.retry_after > LONGEST_RETRY_AFTER
+        self.time_is_up = (
+            out_of_time or failure.final or failure.retry_after > LONGEST_RETRY_AFTER
+        )
         self._due = self.failed_at + self._next_pause()
         self.postpone(failure.retry_after)
 
@@ -96,7 +106,9 @@ class Trouble:
 
     def make_way(self) -> None:
         """Skip the short early pauses. In a busy crawl, those tries would take their time from the healthy sites."""
-        self._due = max(self._due, self.failed_at + min(EARLY_PAUSE, self.patience - self.age))
+        self._due = max(
+            self._due, self.failed_at + min(EARLY_PAUSE, self.patience - self.age)
+        )
 
     def hurry(self) -> None:
         """Have the next try as soon as the site permits."""
@@ -104,7 +116,9 @@ class Trouble:
 
     def cuts_short(self, seconds: float) -> bool:
         """Whether a try that has taken this long is to end, since the site's requests wait only for its result."""
-        shortest = max(SHORTEST_TRY, self.patience / 2) if self.is_outage else SHORTEST_TRY
+        shortest = (
+            max(SHORTEST_TRY, self.patience / 2) if self.is_outage else SHORTEST_TRY
+        )
         is_decisive = self.is_last_try or not self.time_is_up
         return is_decisive and seconds >= shortest and self.age >= self.patience
 

@@ -25,25 +25,42 @@ _DRY_RUN = (
 _HOOKS_OF_THE_BUILT_IN = ("process_request_2", "robot_parser")
 
 
-def entries_for(settings: BaseSettings, setting: str, component: str) -> dict[Any, int | None]:
+def entries_for(
+    settings: BaseSettings, setting: str, component: str
+) -> dict[Any, int | None]:
     """The entries of a setting that name ``component`` or a subclass, by any path."""
     wanted = load_object(component)
-    return {key: priority for key, priority in settings.getdict(setting).items() if _is_a(key, wanted)}
+    return {
+        key: priority
+        for key, priority in settings.getdict(setting).items()
+        if _is_a(key, wanted)
+    }
 
 
 def name_of(entry: object) -> str:
-    return f"{entry.__module__}.{entry.__qualname__}" if isinstance(entry, type) else str(entry)
+    return (
+        f"{entry.__module__}.{entry.__qualname__}"
+        if isinstance(entry, type)
+        else str(entry)
+    )
 
 
 def report_off(context: "CrawlContext") -> None:
-    context.log.say(INFO, "ROBOTSTXT_OBEY is False, so RobotsMiddleware is off and robots.txt is not obeyed")
+    context.log.say(
+        INFO,
+        "ROBOTSTXT_OBEY is False, so RobotsMiddleware is off and robots.txt is not obeyed",
+    )
     if context.config.own_rules:
-        context.log.say(WARNING, "ROBOTS_RFC_OWN_RULES is not obeyed, since ROBOTSTXT_OBEY is False")
+        context.log.say(
+            WARNING, "ROBOTS_RFC_OWN_RULES is not obeyed, since ROBOTSTXT_OBEY is False"
+        )
 
 
 def check_settings(context: "CrawlContext") -> None:
     settings = context.crawler.settings
-    if context.config.nofollow and not _is_enabled(settings, "SPIDER_MIDDLEWARES", META_MIDDLEWARE):
+    if context.config.nofollow and not _is_enabled(
+        settings, "SPIDER_MIDDLEWARES", META_MIDDLEWARE
+    ):
         raise ValueError(
             "ROBOTS_RFC_NOFOLLOW is True, but RobotsMetaMiddleware, which obeys it, is not enabled. Add "
             f'"{META_MIDDLEWARE}": {META_PRIORITY} to SPIDER_MIDDLEWARES, or use scrapy_robots_rfc.Addon.'
@@ -53,7 +70,10 @@ def check_settings(context: "CrawlContext") -> None:
     for written, meant in near_misses(context.config.purposes):
         context.log.say(WARNING, NEAR_MISS, written, meant)
     parser = settings["ROBOTSTXT_PARSER"]
-    if parser not in (default_settings.ROBOTSTXT_PARSER, load_object(default_settings.ROBOTSTXT_PARSER)):
+    if parser not in (
+        default_settings.ROBOTSTXT_PARSER,
+        load_object(default_settings.ROBOTSTXT_PARSER),
+    ):
         message = "ROBOTSTXT_PARSER is %r, but RobotsMiddleware has its own parser. See ROBOTS_RFC_DIALECT."
         context.log.say(WARNING, message, parser)
 
@@ -75,12 +95,20 @@ def check_middlewares(context: "CrawlContext", ours: object) -> None:
 
 
 def _is_enabled(settings: BaseSettings, setting: str, component: str) -> bool:
-    return any(priority is not None for priority in entries_for(settings, setting, component).values())
+    return any(
+        priority is not None
+        for priority in entries_for(settings, setting, component).values()
+    )
 
 
 def _is_a(key: str | type, wanted: type) -> bool:
     try:
         component = load_object(key)
-    except (ImportError, NameError, ValueError, TypeError):  # Scrapy reports it, if it is enabled
+    except (
+        ImportError,
+        NameError,
+        ValueError,
+        TypeError,
+    ):  # Scrapy reports it, if it is enabled
         return False
     return isinstance(component, type) and issubclass(component, wanted)

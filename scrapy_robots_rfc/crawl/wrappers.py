@@ -30,7 +30,9 @@ def also_idle_when(crawler: Crawler, condition: Callable[[], bool]) -> None:
     engine.spider_is_idle = lambda: original() or condition()
 
 
-def before_scraper_closes(crawler: Crawler, function: Callable[[], Awaitable[None]]) -> None:
+def before_scraper_closes(
+    crawler: Crawler, function: Callable[[], Awaitable[None]]
+) -> None:
     """This is the last moment at which an errback can be called. All downloads have ended by then."""
     engine: Any = crawler.engine
     original = engine.scraper.close_spider_async
@@ -44,14 +46,24 @@ def before_scraper_closes(crawler: Crawler, function: Callable[[], Awaitable[Non
     engine.scraper.close_spider_async = close_spider_async
 
 
-def ignore_others_stops(crawler: Crawler, is_ours: Callable[[Request], bool], own_handlers: Container[object]) -> None:
+def ignore_others_stops(
+    crawler: Crawler,
+    is_ours: Callable[[Request], bool],
+    own_handlers: Container[object],
+) -> None:
     """A project's signal handlers still hear of our downloads, but their ``StopDownload`` is meant for its pages."""
     original = crawler.signals.send_catch_log
 
     def send_catch_log(signal: Any, **arguments: Any) -> list[tuple[Any, Any]]:
         results = original(signal, **arguments)
-        if signal in (signals.headers_received, signals.bytes_received) and is_ours(arguments["request"]):
-            return [(handler, result) for handler, result in results if handler in own_handlers or not _stops(result)]
+        if signal in (signals.headers_received, signals.bytes_received) and is_ours(
+            arguments["request"]
+        ):
+            return [
+                (handler, result)
+                for handler, result in results
+                if handler in own_handlers or not _stops(result)
+            ]
         return results
 
     crawler.signals.send_catch_log = send_catch_log  # type: ignore[method-assign]

@@ -26,7 +26,9 @@ class Meaning(Enum):
     FILE = auto()  # 2.3.1.1: the body is the file
     REDIRECT = auto()  # 2.3.1.2
     ABSENT = auto()  # 2.3.1.3: unavailable, so all is allowed
-    REFUSED = auto()  # unavailable too, but there may be a file that another client is shown
+    REFUSED = (
+        auto()
+    )  # unavailable too, but there may be a file that another client is shown
     OUTAGE = auto()  # 2.3.1.4, and whatever else is not the site's word on its file
 
 
@@ -36,8 +38,14 @@ STATUSES = {
     for meaning, statuses in (
         (Meaning.OUTAGE, (100, 101)),
         (Meaning.FILE, (200, 201, 203, 204, 205)),  # the last two are an empty one
-        (Meaning.OUTAGE, (202,)),  # "later", which is how some firewalls send a challenge
-        (Meaning.OUTAGE, (206, 304, 412, 416)),  # answers to a range or a condition, and we send neither
+        (
+            Meaning.OUTAGE,
+            (202,),
+        ),  # "later", which is how some firewalls send a challenge
+        (
+            Meaning.OUTAGE,
+            (206, 304, 412, 416),
+        ),  # answers to a range or a condition, and we send neither
         (Meaning.REDIRECT, (300, 301, 302, 303, 307, 308)),
         (Meaning.OUTAGE, (305, 306, 407, 421)),  # the request has not reached the site
         (Meaning.OUTAGE, (408, 425, 429)),  # "ask again"
@@ -69,7 +77,9 @@ class Outage:
     retry_after: float = 0
     filtered: bool = False  # another component dropped the request unsent
     error: Exception | None = None  # unless the site answered
-    final: bool = False  # An API has refused the request itself, so another try is of no use.
+    final: bool = (
+        False  # An API has refused the request itself, so another try is of no use.
+    )
 
 
 def meaning_of(status: int) -> Meaning:
@@ -88,7 +98,9 @@ def blanket_verdict(status: int, deny_statuses: Collection[int]) -> Verdict | No
     """The verdict that an answer gives to every URL, or None if its body decides."""
     if is_success(status):
         return None
-    return CLOSED if status in deny_statuses else UNAVAILABLE  # 2.3.1.3: may access any resource
+    return (
+        CLOSED if status in deny_statuses else UNAVAILABLE
+    )  # 2.3.1.3: may access any resource
 
 
 def lifetime(answer: Answer, ttl: float) -> float:
@@ -103,7 +115,11 @@ def max_age_of(cache_control: str) -> float | None:
 def retry_after_of(header: str, now: float) -> float:
     """Seconds to wait, from a Retry-After header of either form."""
     header = header.strip()
-    seconds = float(header) if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header) else (timestamp_of(header) or 0) - now
+    seconds = (
+        float(header)
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", header)
+        else (timestamp_of(header) or 0) - now
+    )
     return min(max(seconds, 0), MAX_LIFETIME)
 
 

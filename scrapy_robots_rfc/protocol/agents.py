@@ -90,7 +90,9 @@ def join_names(agents: Iterable[str]) -> str:
     products = [_product(name) for agent in agents for name in names_in(agent)]
     if None in products:
         raise ValueError("one of them has no name")
-    return ",".join(product["product"].partition(",")[0] for product in products if product)
+    return ",".join(
+        product["product"].partition(",")[0] for product in products if product
+    )
 
 
 def _product(agent: str) -> re.Match[str] | None:
@@ -117,7 +119,9 @@ def _added_product(header: str) -> re.Match[str] | None:
 def is_star(value: str, profile: Profile) -> bool:
     if value[:1] != "*":
         return False
-    return value[1:2] in " \t\v\f" or (profile.repair_encoding and text_of(value, profile.charset)[1:2] in BLANK)
+    return value[1:2] in " \t\v\f" or (
+        profile.repair_encoding and text_of(value, profile.charset)[1:2] in BLANK
+    )
 
 
 @lru_cache(maxsize=256)
@@ -132,13 +136,18 @@ def identify(agent: str, globs: bool, plain_tokens: bool) -> str:
 def name_test(identity: str, profile: Profile) -> Callable[[str], bool]:
     """A test of whether a User-agent value names the crawler that ``identify`` described."""
     if profile.plain_tokens:
-        return lambda value: _PLAIN_TOKEN.findall(value[: len(identity) + 1])[0].lower() == identity
+        return lambda value: (
+            _PLAIN_TOKEN.findall(value[: len(identity) + 1])[0].lower() == identity
+        )
     if not identity:
         return lambda value: False
     if profile.agent_globs:
         fits = glob_test(identity)
         return lambda value: fits(text_of(value, profile.charset))
-    return lambda value: (identity in value.lower() or not value.isascii()) and _names(value, identity, profile)
+    return lambda value: (
+        (identity in value.lower() or not value.isascii())
+        and _names(value, identity, profile)
+    )
 
 
 def _names(value: str, identity: str, profile: Profile) -> bool:

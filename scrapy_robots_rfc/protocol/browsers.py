@@ -44,7 +44,9 @@ def _ranked(header: str) -> Iterator[tuple[int, str]]:
         if piece in "();":
             depth = max(depth + (piece == "(") - (piece == ")"), 0)
             is_next_field = piece == ";" and fields_since_android is not None
-            fields_since_android = (fields_since_android or 0) + 1 if is_next_field else None
+            fields_since_android = (
+                (fields_since_android or 0) + 1 if is_next_field else None
+            )
             continue
         word = piece.lstrip("+\"'[")
         is_declared, previous = previous.lower() == "compatible", word
@@ -58,7 +60,9 @@ def _ranked(header: str) -> Iterator[tuple[int, str]]:
             yield _SOUNDS_LIKE_ONE, word
         elif not depth:
             yield _APPENDED, word
-        elif "/" in word or not (fields_since_android == 1 or _LANGUAGE.fullmatch(word)):  # Android's model is next.
+        elif "/" in word or not (
+            fields_since_android == 1 or _LANGUAGE.fullmatch(word)
+        ):  # Android's model is next.
             yield _IN_PARENTHESES, word
 
 

@@ -21,7 +21,9 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_CODINGS = 4
 _MAX_MEMBERS = 1000
-_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19\x1b-\x1f]")  # without white space and the DOS end-of-file mark
+_CONTROL = re.compile(
+    rb"[\0-\x08\x0e-\x19\x1b-\x1f]"
+)  # without white space and the DOS end-of-file mark
 
 
 class UndecodableBody(ValueError):
@@ -37,7 +39,11 @@ class _Stream(Protocol):
 
 
 def codings_of(content_encoding: str) -> list[str]:
-    return [coding for part in content_encoding.lower().split(",") if (coding := part.strip()) not in _PLAIN]
+    return [
+        coding
+        for part in content_encoding.lower().split(",")
+        if (coding := part.strip()) not in _PLAIN
+    ]
 
 
 def bytes_needed(limit: int, codings: list[str]) -> int:
@@ -98,22 +104,30 @@ def _is_text(body: bytes) -> bool:
     """A few compressed bytes can lack control characters by chance, but will not also be ASCII or name an agent."""
     if wide_encoding(body):
         return True
-    return not _CONTROL.search(body) and (body.isascii() or b"user-agent" in body.lower())
+    return not _CONTROL.search(body) and (
+        body.isascii() or b"user-agent" in body.lower()
+    )
 
 
-def _members(new_stream: Callable[[], _Stream], magic: bytes | None, data: bytes, limit: int) -> tuple[bytes, bool]:
+def _members(
+    new_stream: Callable[[], _Stream], magic: bytes | None, data: bytes, limit: int
+) -> tuple[bytes, bool]:
     output = bytearray()
     for _ in range(_MAX_MEMBERS):
         stream = new_stream()
         output += stream.decompress(data, limit - len(output))
         data = stream.unused_data
-        if len(output) >= limit or not (stream.eof and magic and data.startswith(magic)):
+        if len(output) >= limit or not (
+            stream.eof and magic and data.startswith(magic)
+        ):
             return bytes(output), stream.eof
     return bytes(output), False
 
 
 def _gzip(data: bytes, limit: int) -> tuple[bytes, bool]:
-    return _members(lambda: zlib.decompressobj(16 + zlib.MAX_WBITS), _GZIP_MAGIC, data, limit)
+    return _members(
+        lambda: zlib.decompressobj(16 + zlib.MAX_WBITS), _GZIP_MAGIC, data, limit
+    )
 
 
 def _deflate(data: bytes, limit: int) -> tuple[bytes, bool]:
@@ -136,4 +150,10 @@ def _brotli(data: bytes, limit: int) -> tuple[bytes, bool]:
     return output, stream.is_finished()
 
 
-_DECODERS = {"gzip": _gzip, "x-gzip": _gzip, "deflate": _deflate, "br": _brotli, "zstd": _zstd}
+_DECODERS = {
+    "gzip": _gzip,
+    "x-gzip": _gzip,
+    "deflate": _deflate,
+    "br": _brotli,
+    "zstd": _zstd,
+}

@@ -11,7 +11,9 @@ class Copy(NamedTuple):
     robots_url: str | None = None  # after redirects
     status: int | None = None
     sha256: str | None = None  # None if the answer is no file
-    fetched_at: str | None = None  # None too if Scrapy's HTTP cache has it, and cannot say since when
+    fetched_at: str | None = (
+        None  # None too if Scrapy's HTTP cache has it, and cannot say since when
+    )
 
 
 NO_COPY = Copy()
@@ -20,7 +22,12 @@ NO_COPY = Copy()
 def copy_of(answer: Answer, fetched_at: datetime | None) -> Copy:
     digest = sha256(answer.body).hexdigest() if is_success(answer.status) else None
     # A URL that release 0.1.0 stored may have a query, and that a key.
-    return Copy(answer.url.partition("?")[0], answer.status, digest, stamp(fetched_at) if fetched_at else None)
+    return Copy(
+        answer.url.partition("?")[0],
+        answer.status,
+        digest,
+        stamp(fetched_at) if fetched_at else None,
+    )
 
 
 def stamp(moment: datetime) -> str:

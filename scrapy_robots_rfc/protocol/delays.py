@@ -23,7 +23,11 @@ def seconds_of(kind: str, value: str) -> float | None:
     seconds = math.nan
     if kind is CRAWL_DELAY and (delay := _DELAY.fullmatch(value.lower())):
         seconds = _number(delay[1]) * _UNITS[delay[2]]
-    elif kind is REQUEST_RATE and (rate := _RATE.fullmatch(value.lower())) and (pages := _number(rate[1])):
+    elif (
+        kind is REQUEST_RATE
+        and (rate := _RATE.fullmatch(value.lower()))
+        and (pages := _number(rate[1]))
+    ):
         seconds = _number(rate[2]) * _UNITS[rate[3]] / pages
     return seconds if math.isfinite(seconds) else None
 

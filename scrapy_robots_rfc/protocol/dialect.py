@@ -18,12 +18,16 @@ class Dialect:
     match_query: bool = True
 
     def __post_init__(self) -> None:
-        for name, value in ((field.name, getattr(self, field.name)) for field in fields(Dialect)):
+        for name, value in (
+            (field.name, getattr(self, field.name)) for field in fields(Dialect)
+        ):
             if name != "max_line_bytes":
                 if not isinstance(value, bool):
                     raise ValueError(f"{name} must be True or False, not {value!r}")
             elif value is not None and (type(value) is not int or value < 1):
-                raise ValueError(f"{name} must be None or a whole number above 0, not {value!r}")
+                raise ValueError(
+                    f"{name} must be None or a whole number above 0, not {value!r}"
+                )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +36,18 @@ class Profile(Dialect):
 
     max_bytes: int = 4_000_000  # unless the user gives a limit
     keys_by_prefix: bool = False  # "Disallowed:" is a Disallow line, and the first colon always ends the key
-    plain_tokens: bool = False  # a token is letters, "_" and "-", and our own name is taken as given
-    repair_encoding: bool = True  # gzip, other encodings than UTF-8, and invisible characters
-    any_index_suffix: bool = False  # index_html also takes "/index.htm" with anything after it
-    loose_urls: bool = False  # ";" ends a host, and whatever has no leading slash starts with a host
+    plain_tokens: bool = (
+        False  # a token is letters, "_" and "-", and our own name is taken as given
+    )
+    repair_encoding: bool = (
+        True  # gzip, other encodings than UTF-8, and invisible characters
+    )
+    any_index_suffix: bool = (
+        False  # index_html also takes "/index.htm" with anything after it
+    )
+    loose_urls: bool = (
+        False  # ";" ends a host, and whatever has no leading slash starts with a host
+    )
     robots_txt_allowed: bool = True
     charset: str | None = None  # as ``encoding.charset_of`` gives it
 
@@ -64,7 +76,9 @@ def profile_of(dialect: str | Dialect, charset: str | None = None) -> Profile:
         return NAMED[dialect]
     if isinstance(dialect, Dialect):
         return _widen(dialect)
-    raise ValueError(f"dialect must be {', '.join(map(repr, NAMED))} or a Dialect, not {dialect!r}")
+    raise ValueError(
+        f"dialect must be {', '.join(map(repr, NAMED))} or a Dialect, not {dialect!r}"
+    )
 
 
 @lru_cache(maxsize=64)

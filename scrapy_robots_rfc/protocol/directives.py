@@ -11,7 +11,18 @@ _REST_OF_DATE = re.compile(r"\s*[0-9]{1,4}(?:[ -]|\Z)")
 _DATED = ("unavailable_after", "unavailable-after")
 # Only so that one of these is not taken for the start of a crawler's name. Unknown directives are read too.
 _WITHOUT_VALUE = frozenset(
-    {"all", "follow", "index", "noai", "noarchive", "nocache", "nofollow", "noimageai", "noimageindex", "noindex"}
+    {
+        "all",
+        "follow",
+        "index",
+        "noai",
+        "noarchive",
+        "nocache",
+        "nofollow",
+        "noimageai",
+        "noimageindex",
+        "noindex",
+    }
     | {"none", "noodp", "nosnippet", "notranslate"}
 )
 
@@ -19,7 +30,9 @@ _WITHOUT_VALUE = frozenset(
 def is_addressed(name: str, tokens: Collection[str]) -> bool:
     """Whether a meta tag's name or a header's prefix means us. A name is read as in a User-agent line."""
     name = name.strip().lower()
-    return name in ("robots", "*") or bool(_NAME.fullmatch(name) and product_token(name) in tokens)
+    return name in ("robots", "*") or bool(
+        _NAME.fullmatch(name) and product_token(name) in tokens
+    )
 
 
 def read_directives(text: str, tokens: Collection[str]) -> Iterator[str]:
@@ -33,7 +46,9 @@ def read_directives(text: str, tokens: Collection[str]) -> Iterator[str]:
             if prefix:
                 for_us = is_addressed(prefix, tokens)
             elif for_us:
-                yield from ("noindex", "nofollow") if directive == "none" else (directive,)
+                yield from (
+                    ("noindex", "nofollow") if directive == "none" else (directive,)
+                )
 
 
 def _parts(text: str) -> Iterator[str]:
@@ -57,7 +72,10 @@ def _prefixes_and_directives(part: str) -> Iterator[tuple[str, str]]:
             yield from (("", word) for word in words[:-1])
             yield "", f"{words[-1]}:{':'.join(pieces[index + 1 :]).strip()}"
             return
-        start = next((n for n, word in enumerate(words) if word not in _WITHOUT_VALUE), max(len(words) - 1, 0))
+        start = next(
+            (n for n, word in enumerate(words) if word not in _WITHOUT_VALUE),
+            max(len(words) - 1, 0),
+        )
         yield from (("", word) for word in words[:start])
         if words:
             yield " ".join(words[start:]), ""

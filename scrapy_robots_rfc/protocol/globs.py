@@ -31,7 +31,11 @@ def matches(pattern: str, text: str) -> bool:
     end = 1 << len(text)
     for found in _ELEMENT.finditer(pattern):
         every_later_place = 2 * end - (reached & -reached)
-        reached = every_later_place if found[0][0] == "*" else (reached & _places(found[0], text)) << 1
+        reached = (
+            every_later_place
+            if found[0][0] == "*"
+            else (reached & _places(found[0], text)) << 1
+        )
         if not reached:
             return False
     return reached >= end
@@ -45,5 +49,9 @@ def _places(element: str, text: str) -> int:
     negated = element.startswith("[!")
     members = element[1 + negated : -1] or element
     ranges = {(low, high or low) for low, high in _RANGE.findall(members)}
-    accepted = {char for char in set(text) for low, high in ranges if low <= char <= high}
-    return sum(1 << place for place, char in enumerate(text) if (char in accepted) != negated)
+    accepted = {
+        char for char in set(text) for low, high in ranges if low <= char <= high
+    }
+    return sum(
+        1 << place for place, char in enumerate(text) if (char in accepted) != negated
+    )

@@ -34,7 +34,13 @@ def select(source: Source, identity: str) -> Selection:
             rules[group].append(line)
             group_ended = section_ended = True
         elif kind is AGENT:
-            fit = _STAR if is_star(value, source.profile) else _NAMED if names_us(value) else _OTHER
+            fit = (
+                _STAR
+                if is_star(value, source.profile)
+                else _NAMED
+                if names_us(value)
+                else _OTHER
+            )
             agents.setdefault(fit, value)
             group = fit if group_ended or fit > group else group
             section = fit if section_ended or fit > section else section

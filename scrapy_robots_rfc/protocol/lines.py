@@ -18,12 +18,23 @@ REQUEST_RATE = "request-rate"
 CONTENT_SIGNAL = "content-signal"
 CONTENT_USAGE = "content-usage"
 
-KINDS = (AGENT, ALLOW, DISALLOW, SITEMAP, CRAWL_DELAY, REQUEST_RATE, CONTENT_SIGNAL, CONTENT_USAGE)
+KINDS = (
+    AGENT,
+    ALLOW,
+    DISALLOW,
+    SITEMAP,
+    CRAWL_DELAY,
+    REQUEST_RATE,
+    CONTENT_SIGNAL,
+    CONTENT_USAGE,
+)
 # RFC 9309 2.2.4: crawlers may accept common misspellings.
 KEYS = {
     **{kind: kind for kind in KINDS},
     **dict.fromkeys(["useragent", "user agent"], AGENT),
-    **dict.fromkeys(["dissallow", "dissalow", "disalow", "diasllow", "disallaw"], DISALLOW),
+    **dict.fromkeys(
+        ["dissallow", "dissalow", "disalow", "diasllow", "disallaw"], DISALLOW
+    ),
     "site-map": SITEMAP,
     "crawl delay": CRAWL_DELAY,
 }
@@ -31,11 +42,21 @@ SPACE = " \t\v\f"
 
 Line = tuple[int, str, str]  # number, kind, value
 
-_USUAL_KEYS = {key: kind for kind in KINDS for key in (kind, kind.capitalize(), kind.title())}
+_USUAL_KEYS = {
+    key: kind for kind in KINDS for key in (kind, kind.capitalize(), kind.title())
+}
 _KEY_PREFIX = re.compile("|".join(KEYS))
 _ODD_CONTROLS = "\0\x1c\x1d\x1e\x1f"  # NUL ends a line's content, and str.strip takes the others for spaces
-_INITIALS = frozenset([*(key[0] for key in KEYS), *(key[0].upper() for key in KEYS), *map(chr, range(128, 256))])
-_starts_with_key = re.compile(rf"[{SPACE}]*(?:{_KEY_PREFIX.pattern})", re.IGNORECASE | re.ASCII).match
+_INITIALS = frozenset(
+    [
+        *(key[0] for key in KEYS),
+        *(key[0].upper() for key in KEYS),
+        *map(chr, range(128, 256)),
+    ]
+)
+_starts_with_key = re.compile(
+    rf"[{SPACE}]*(?:{_KEY_PREFIX.pattern})", re.IGNORECASE | re.ASCII
+).match
 _NEAR_THE_TOP = 100  # lines that are found without a table of all
 _GAP = re.compile(r"[ \t]+")
 
@@ -48,7 +69,9 @@ class Source:
     def __init__(self, text: str, profile: Profile) -> None:
         self.text = text
         self.profile = profile
-        self._lengths = array("I")  # running total of the lines, without their ends; made when it is first needed
+        self._lengths = array(
+            "I"
+        )  # running total of the lines, without their ends; made when it is first needed
 
     def lines(self) -> list[Line]:
         """RFC 9309 2.3.1.5: try every line, and use those that parse."""
@@ -59,8 +82,16 @@ class Source:
                 continue
             key, colon, value = line.partition(":")
             if key in usual and colon and (all_ascii or value.isascii()):
-                lines.append((number, usual[key], (value.partition("#")[0] if "#" in value else value).strip()))
-            elif key.lstrip()[:1] in _INITIALS and (not line.isascii() or _starts_with_key(line)):
+                lines.append(
+                    (
+                        number,
+                        usual[key],
+                        (value.partition("#")[0] if "#" in value else value).strip(),
+                    )
+                )
+            elif key.lstrip()[:1] in _INITIALS and (
+                not line.isascii() or _starts_with_key(line)
+            ):
                 key, value = split_line(line, self.profile)
                 if kind := kind_of(key, self.profile):
                     lines.append((number, kind, value))
@@ -76,7 +107,9 @@ class Source:
 
     def index_lines(self) -> None:
         if not self._lengths:
-            self._lengths = array("I", list(accumulate(map(len, self.text.split("\n")), initial=0)))
+            self._lengths = array(
+                "I", list(accumulate(map(len, self.text.split("\n")), initial=0))
+            )
 
     def written(self, number: int) -> str:
         """A line as its author wrote it."""
@@ -90,7 +123,9 @@ class Source:
 
     def quote(self, number: int) -> str:
         """As ``written``, without what does not count at its ends."""
-        return self.written(number).strip(BLANK if self.profile.repair_encoding else SPACE)
+        return self.written(number).strip(
+            BLANK if self.profile.repair_encoding else SPACE
+        )
 
     def text_of(self, octets: str) -> str:
         return text_of(octets, self.profile.charset)
@@ -107,7 +142,9 @@ def content_of(line: str) -> str:
     return line.partition("#")[0].partition("\0")[0].strip(SPACE)
 
 
-def split_line(line: str, profile: Profile, keys: Container[str] = KEYS) -> tuple[str, str]:
+def split_line(
+    line: str, profile: Profile, keys: Container[str] = KEYS
+) -> tuple[str, str]:
     """A line's key and value; both empty if it has no such shape."""
     content = content_of(line)
     key, colon, value = content.partition(":")
@@ -127,4 +164,8 @@ def kind_of(key: str, profile: Profile) -> str | None:
 
 
 def _strip(octets: str, profile: Profile) -> str:
-    return octets.strip(SPACE) if octets.isascii() or not profile.repair_encoding else trimmed(octets, profile.charset)
+    return (
+        octets.strip(SPACE)
+        if octets.isascii() or not profile.repair_encoding
+        else trimmed(octets, profile.charset)
+    )

@@ -9,7 +9,15 @@ _WRAPPER = re.compile(
     % {b"tag": _TAG},
     re.IGNORECASE | re.DOTALL,
 )
-_ENTITIES = {b"amp": b"&", b"lt": b"<", b"gt": b">", b"quot": b'"', b"#39": b"'", b"#x27": b"'", b"nbsp": b"\xc2\xa0"}
+_ENTITIES = {
+    b"amp": b"&",
+    b"lt": b"<",
+    b"gt": b">",
+    b"quot": b'"',
+    b"#39": b"'",
+    b"#x27": b"'",
+    b"nbsp": b"\xc2\xa0",
+}
 _ENTITY = re.compile(b"&(%b);" % b"|".join(_ENTITIES))
 _STARTS_WITH_TAG = re.compile(rb"(?:\xef\xbb\xbf)?\s*<[!?a-zA-Z]")
 _FORMATS = {
@@ -26,7 +34,9 @@ _FORMATS = {
 
 def foreign_format(body: bytes) -> str | None:
     """What a file is, if its first bytes show that it is not plain text."""
-    return next((name for start, name in _FORMATS.items() if body.startswith(start)), None)
+    return next(
+        (name for start, name in _FORMATS.items() if body.startswith(start)), None
+    )
 
 
 def is_markup(body: bytes) -> bool:
@@ -41,4 +51,6 @@ def unwrapped(body: bytes) -> bytes:
     text, tag, rest = body[wrapper.end() :].partition(b"<")
     if rest and not rest[:6].lower().startswith((b"/pre>", b"/body>")):
         return body
-    return _ENTITY.sub(lambda entity: _ENTITIES[entity[1]], text) + (b"\n" + tag + rest if tag else b"")
+    return _ENTITY.sub(lambda entity: _ENTITIES[entity[1]], text) + (
+        b"\n" + tag + rest if tag else b""
+    )

@@ -12,7 +12,13 @@ from collections.abc import Iterator
 from .dialect import Profile
 from .lines import ALLOW, Line, Source
 from .patterns import fits, read_pattern, spellings
-from .targets import ROBOTS_PATH, fold_query_slashes, is_normal, match_plain_url, target_of
+from .targets import (
+    ROBOTS_PATH,
+    fold_query_slashes,
+    is_normal,
+    match_plain_url,
+    target_of,
+)
 from .verdict import NO_RULE, Reason, Verdict
 from .wildcards import Wildcard, Wildcards, best_wildcard, nest
 
@@ -28,7 +34,15 @@ class Matcher:
 
     # "text.removeprefix(prefix) == text" below is "not text.startswith(prefix)" at half the cost.
 
-    __slots__ = ("_keeps_query", "_parents", "_prefixes", "_ranks", "_source", "_verdicts", "_wildcards")
+    __slots__ = (
+        "_keeps_query",
+        "_parents",
+        "_prefixes",
+        "_ranks",
+        "_source",
+        "_verdicts",
+        "_wildcards",
+    )
 
     def __init__(self, source: Source, rules: list[Line]) -> None:
         own_ranks, own_wildcards = _compile(rules, source.profile)
@@ -56,7 +70,11 @@ class Matcher:
             target = folded = plain[1]
         else:
             target = target_of(url, self._source.profile)
-            folded = fold_query_slashes(target) if self._source.profile.normalize_percent else target
+            folded = (
+                fold_query_slashes(target)
+                if self._source.profile.normalize_percent
+                else target
+            )
 
         # A prefix without "?" ends before the query, so every prefix can meet the folded target.
         prefixes = self._prefixes
@@ -68,27 +86,39 @@ class Matcher:
         if wildcards := self._wildcards[node]:
             if type(wildcards) is tuple and folded == target:
                 for rank, longest, pattern in wildcards:
-                    if longest in target and rank > best and fits(pattern[0], pattern[1], target, target.find):
+                    if (
+                        longest in target
+                        and rank > best
+                        and fits(pattern[0], pattern[1], target, target.find)
+                    ):
                         best = rank
                         break
             else:
                 best = best_wildcard(wildcards, target, folded, best)
 
-        if not best or (target == ROBOTS_PATH and self._source.profile.robots_txt_allowed):
+        if not best or (
+            target == ROBOTS_PATH and self._source.profile.robots_txt_allowed
+        ):
             return NO_RULE
         verdict = self._verdicts.get(best)
         if verdict is None:
             number = ~best & _LAST_LINE
-            verdict = self._verdicts[best] = Verdict(best & _ALLOWS > 0, _RULE, number, self._source.quote(number))
+            verdict = self._verdicts[best] = Verdict(
+                best & _ALLOWS > 0, _RULE, number, self._source.quote(number)
+            )
         return verdict
 
 
-def _compile(rules: list[Line], profile: Profile) -> tuple[dict[str, int], dict[str, list[Wildcard]]]:
+def _compile(
+    rules: list[Line], profile: Profile
+) -> tuple[dict[str, int], dict[str, list[Wildcard]]]:
     """For each literal prefix: the best rule that is just that prefix, and the wildcard rules under it."""
     ranks = {"": 0}
     wildcards: dict[str, list[Wildcard]] = {}
     all_normal = is_normal("/".join([rule[2] for rule in rules])) is not None
-    for number, kind, value in _with_directories(rules, profile) if profile.index_html else rules:
+    for number, kind, value in (
+        _with_directories(rules, profile) if profile.index_html else rules
+    ):
         tie = (_LAST_LINE + _ALLOWS if kind is ALLOW else _LAST_LINE) - number
         normal = all_normal or is_normal(value) is not None
         if normal and "*" not in value and "$" not in value:
@@ -109,7 +139,9 @@ def _compile(rules: list[Line], profile: Profile) -> tuple[dict[str, int], dict[
     return ranks, wildcards
 
 
-def _inherited(own: dict[str, list[Wildcard]], prefixes: list[str], parents: list[int]) -> list[Wildcards]:
+def _inherited(
+    own: dict[str, list[Wildcard]], prefixes: list[str], parents: list[int]
+) -> list[Wildcards]:
     """For each prefix, its own wildcard rules and those of its parents."""
     wildcards: list[Wildcards] = [()] * len(prefixes)
     for node, prefix in enumerate(prefixes) if own else ():
@@ -122,6 +154,10 @@ def _with_directories(rules: list[Line], profile: Profile) -> Iterator[Line]:
     for number, kind, value in rules:
         yield number, kind, value
         directory, slash, page = value.rpartition("/")
-        is_index = page.startswith("index.htm") if profile.any_index_suffix else page in ("index.html", "index.htm")
+        is_index = (
+            page.startswith("index.htm")
+            if profile.any_index_suffix
+            else page in ("index.html", "index.htm")
+        )
         if kind is ALLOW and slash and is_index:
             yield number, kind, f"{directory}/$"

@@ -63,7 +63,9 @@ def canonical_host(host: str) -> str:
     if host.isascii():
         return host.lower()
     if max(map(len, _DOTS.split(host))) <= _MAX_LABEL:
-        encoded = safe_url_string(f"http://{host}/").removeprefix("http://").removesuffix("/")
+        encoded = (
+            safe_url_string(f"http://{host}/").removeprefix("http://").removesuffix("/")
+        )
         if encoded.isascii() and "%" not in encoded:
             return encoded.lower()
     raise ValueError("the host name is not valid")
@@ -78,7 +80,11 @@ def with_parents(host: str) -> Iterator[str]:
 
 def refuse_long_host(url: str) -> None:
     """For a URL that is about to be parsed, which is slow too for a long run of accents."""
-    if not url.isascii() and (authority := _AUTHORITY.match(url)) and len(authority[1]) > _MAX_AUTHORITY:
+    if (
+        not url.isascii()
+        and (authority := _AUTHORITY.match(url))
+        and len(authority[1]) > _MAX_AUTHORITY
+    ):
         raise ValueError("the host name is too long")
 
 
@@ -91,7 +97,11 @@ def _origin(start: str) -> Origin:
     if not parts.hostname:
         raise ValueError("the URL has no host")
     # As written, since lower case would turn a final sigma into the one that names another domain.
-    written = parts.hostname if parts.hostname.isascii() else parts.netloc.rpartition("@")[2].partition(":")[0]
+    written = (
+        parts.hostname
+        if parts.hostname.isascii()
+        else parts.netloc.rpartition("@")[2].partition(":")[0]
+    )
     host = canonical_host(written)
     authority = f"[{host}]" if ":" in host else host
     if parts.port not in (None, _DEFAULT_PORTS[parts.scheme]):

@@ -30,11 +30,18 @@ def spellings(value: str, profile: Profile) -> set[str]:
     return {value, *map(octets_of, readings(value, profile.charset)), *mixed}
 
 
-def read_pattern(value: str, profile: Profile, known_normal: bool = False) -> tuple[int, Pattern]:
+def read_pattern(
+    value: str, profile: Profile, known_normal: bool = False
+) -> tuple[int, Pattern]:
     """A pattern's length, which is how specific it is, and the pattern."""
     length = len(value)
     folds = "?" in value and profile.normalize_percent
-    if known_normal and profile.count_wildcards and "$" not in value and "**" not in value:  # the usual case, in short
+    if (
+        known_normal
+        and profile.count_wildcards
+        and "$" not in value
+        and "**" not in value
+    ):  # the usual case, in short
         return length, (tuple(value.removesuffix("*").split("*")), False, folds)
     anchored = value[-1:] == "$"
     pieces = (value[:-1] if anchored else value).split("*")
@@ -49,7 +56,11 @@ def read_pattern(value: str, profile: Profile, known_normal: bool = False) -> tu
         pieces.pop()
     if "**" in value:
         pieces = [pieces[0], *filter(None, pieces[1:])]
-    return length if profile.count_wildcards else length - wildcards, (tuple(pieces), anchored, folds)
+    return length if profile.count_wildcards else length - wildcards, (
+        tuple(pieces),
+        anchored,
+        folds,
+    )
 
 
 def plainest(pattern: Pattern) -> Pattern:
@@ -78,11 +89,21 @@ def tester(target: str, pattern_count: int) -> Callable[[Pattern], bool]:
     crowded = pattern_count * len(target) > _SCAN_BUDGET
     folded = fold_query_slashes(target)
     find = _SuffixIndex(target).find if crowded else target.find
-    find_folded = find if folded == target else _SuffixIndex(folded).find if crowded else folded.find
+    find_folded = (
+        find
+        if folded == target
+        else _SuffixIndex(folded).find
+        if crowded
+        else folded.find
+    )
 
     def test(pattern: Pattern) -> bool:
         pieces, anchored, folds = pattern
-        return fits(pieces, anchored, folded, find_folded) if folds else fits(pieces, anchored, target, find)
+        return (
+            fits(pieces, anchored, folded, find_folded)
+            if folds
+            else fits(pieces, anchored, target, find)
+        )
 
     return test
 

@@ -57,7 +57,11 @@ class Rules(Matcher):
         profile = self._source.profile
         if self._statements is None:
             self._statements = tuple(usage.read_statements(self._records, profile))
-        return usage.decide(self._statements, target_of(url, profile)) if self._statements else {}
+        return (
+            usage.decide(self._statements, target_of(url, profile))
+            if self._statements
+            else {}
+        )
 
 
 class RobotsTxt:
@@ -71,13 +75,26 @@ class RobotsTxt:
         self._sitemaps: tuple[Sitemap, ...] | None = None
 
     @classmethod
-    def parse(cls, body: bytes | str, dialect: str | Dialect = "rfc9309", max_bytes: int | None = None) -> "RobotsTxt":
+    def parse(
+        cls,
+        body: bytes | str,
+        dialect: str | Dialect = "rfc9309",
+        max_bytes: int | None = None,
+    ) -> "RobotsTxt":
         """Read the first ``max_bytes`` of ``body``, or else as many as the dialect does. No content makes it raise."""
         if not isinstance(body, _BODY_TYPES):
             raise TypeError(f"body must be bytes or str, not {type(body).__name__}")
         if max_bytes is not None and (type(max_bytes) is not int or max_bytes < 1):
-            raise ValueError(f"max_bytes must be a whole number above 0, not {max_bytes!r}")
-        return cls(read_source(utf8(body) if isinstance(body, str) else bytes(body), profile_of(dialect), max_bytes))
+            raise ValueError(
+                f"max_bytes must be a whole number above 0, not {max_bytes!r}"
+            )
+        return cls(
+            read_source(
+                utf8(body) if isinstance(body, str) else bytes(body),
+                profile_of(dialect),
+                max_bytes,
+            )
+        )
 
     @property
     def sitemaps(self) -> tuple[Sitemap, ...]:
@@ -87,7 +104,9 @@ class RobotsTxt:
             for number, kind, value in self._source.lines():
                 if kind is SITEMAP and value:
                     first.setdefault(self._source.text_of(value), number)
-            self._sitemaps = tuple(Sitemap(url, number) for url, number in first.items())
+            self._sitemaps = tuple(
+                Sitemap(url, number) for url, number in first.items()
+            )
         return self._sitemaps
 
     def records(self, key: str) -> tuple[Record, ...]:
@@ -95,7 +114,9 @@ class RobotsTxt:
         if not isinstance(key, str):
             raise TypeError(f"key must be str, not {type(key).__name__}")
         found = self._source.values_of(octets_of(key.strip().removesuffix(":")).lower())
-        return tuple(Record(self._source.text_of(value), number) for number, value in found)
+        return tuple(
+            Record(self._source.text_of(value), number) for number, value in found
+        )
 
     def for_agent(self, agent: str) -> Rules:
         """The rules for a product token, or for the crawler that a whole User-Agent header names."""
@@ -109,7 +130,9 @@ class RobotsTxt:
         rules = self._rules.get(identity)
         if rules is None:
             # Nearly every file is read by one name only, and need not be prepared for more.
-            rules = self._share(identity) if self._rules else Rules(self._source, identity)
+            rules = (
+                self._share(identity) if self._rules else Rules(self._source, identity)
+            )
             if len(self._rules) >= _MAX_AGENTS:
                 self._rules = {}
             self._rules[identity] = rules
@@ -119,7 +142,9 @@ class RobotsTxt:
         """Names that the same groups speak to have one index between them, however many they are."""
         if not hasattr(self, "_shared"):
             runs = AgentRuns(self._source)
-            known = {runs.naming(name)[1]: rules for name, rules in list(self._rules.items())}
+            known = {
+                runs.naming(name)[1]: rules for name, rules in list(self._rules.items())
+            }
             self._shared: tuple[AgentRuns, dict[frozenset[int], Rules]] = runs, known
         runs, known = self._shared
         agent, key = runs.naming(identity)
@@ -170,9 +195,16 @@ def has_records(robots: RobotsTxt) -> bool:
 def has_guessed_rules(robots: RobotsTxt) -> bool:
     """Whether a rule is read as Windows-1252 for want of a charset."""
     source = robots._source
-    if source.profile.charset or not source.profile.repair_encoding or is_utf8(source.text.encode("latin-1")):
+    if (
+        source.profile.charset
+        or not source.profile.repair_encoding
+        or is_utf8(source.text.encode("latin-1"))
+    ):
         return False
-    return any(kind in (ALLOW, DISALLOW) and not is_utf8(value.encode("latin-1")) for _, kind, value in source.lines())
+    return any(
+        kind in (ALLOW, DISALLOW) and not is_utf8(value.encode("latin-1"))
+        for _, kind, value in source.lines()
+    )
 
 
 def group_of(rules: Rules) -> str | None:
@@ -183,7 +215,10 @@ def group_of(rules: Rules) -> str | None:
 def lines_for(robots: RobotsTxt, header: str) -> tuple[Source, Selection]:
     """The lines that ``rules_for_header`` is built from."""
     source, profile = robots._source, robots._source.profile
-    return source, select(source, identify(_agent_in(robots, header), profile.agent_globs, profile.plain_tokens))
+    return source, select(
+        source,
+        identify(_agent_in(robots, header), profile.agent_globs, profile.plain_tokens),
+    )
 
 
 def delay_refusal(rules: Rules) -> Verdict:

@@ -9,19 +9,28 @@ from .encoding import octets_of
 
 ROBOTS_PATH = "/robots.txt"
 
-_DECODED = string.ascii_letters + string.digits + "-._~" + ":@!'(),[]*$"  # the same as their escapes
+_DECODED = (
+    string.ascii_letters + string.digits + "-._~" + ":@!'(),[]*$"
+)  # the same as their escapes
 _DELIMITERS = "/?&=+;"  # distinct from their escapes
 _KEPT = re.escape(_DECODED + _DELIMITERS)
 _ESCAPES = {
-    f"%{high}{low}": char if (char := chr(int(high + low, 16))) in _DECODED else f"%{high}{low}".upper()
+    f"%{high}{low}": char
+    if (char := chr(int(high + low, 16))) in _DECODED
+    else f"%{high}{low}".upper()
     for high in string.hexdigits
     for low in string.hexdigits
 } | {chr(byte): f"%{byte:02X}" for byte in range(256)}
 _TO_NORMALISE = re.compile(rf"%[0-9A-Fa-f]{{2}}|[^{_KEPT}%]")
-_ENCODED = [_ESCAPES[char] if _TO_NORMALISE.match(char) else char for char in map(chr, range(256))]
+_ENCODED = [
+    _ESCAPES[char] if _TO_NORMALISE.match(char) else char
+    for char in map(chr, range(256))
+]
 _TO_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|[\x80-\xff]")
 
-_AFTER_AUTHORITY = re.compile(r"(?:(?:[A-Za-z][A-Za-z0-9+.-]*:)?//[^/?#]*|[^/?#.:]+[.:][^/?#]*(?=/))?([^#]*)")
+_AFTER_AUTHORITY = re.compile(
+    r"(?:(?:[A-Za-z][A-Za-z0-9+.-]*:)?//[^/?#]*|[^/?#.:]+[.:][^/?#]*(?=/))?([^#]*)"
+)
 _AFTER_LOOSE_AUTHORITY = re.compile(r"(?://)?(?:[^/?;#]*://)?[^/?;#]*([^#\0]*)")
 
 # Most URLs are already in their normal form. Group 1 is then the target, in any dialect that keeps the query.
@@ -32,7 +41,9 @@ is_normal = re.compile(f"[{_KEPT}]*(?:%(?:[89A-F][0-9A-F]|20)[{_KEPT}]*)*").full
 
 def target_of(url: str, profile: Profile) -> str:
     """The part of a URL that rules are matched against."""
-    found = (_AFTER_LOOSE_AUTHORITY if profile.loose_urls else _AFTER_AUTHORITY).match(url)
+    found = (_AFTER_LOOSE_AUTHORITY if profile.loose_urls else _AFTER_AUTHORITY).match(
+        url
+    )
     target = found[1] if found else ""
     if not target.startswith("/"):
         target = "/" + target
@@ -45,12 +56,19 @@ def normalise(octets: str) -> str:
     """In one pass, so that nothing is decoded twice."""
     if "%" not in octets:
         return octets.translate(_ENCODED)
-    return octets if is_normal(octets) else _TO_NORMALISE.sub(lambda found: _ESCAPES[found[0]], octets)
+    return (
+        octets
+        if is_normal(octets)
+        else _TO_NORMALISE.sub(lambda found: _ESCAPES[found[0]], octets)
+    )
 
 
 def escape(octets: str) -> str:
     """The lesser treatment that patterns get when URLs are compared as given."""
-    return _TO_ESCAPE.sub(lambda found: found[0].upper() if len(found[0]) == 3 else _ESCAPES[found[0]], octets)
+    return _TO_ESCAPE.sub(
+        lambda found: found[0].upper() if len(found[0]) == 3 else _ESCAPES[found[0]],
+        octets,
+    )
 
 
 def fold_query_slashes(text: str) -> str:
@@ -78,7 +96,11 @@ def without_dot_segments(url: str) -> str:
 
 def without_empty_parts(url: str) -> str:
     """Without a ";" or a "?" that nothing follows."""
-    return urlparse(url).geturl() if ";" in url or "?#" in url or url.endswith("?") else url
+    return (
+        urlparse(url).geturl()
+        if ";" in url or "?#" in url or url.endswith("?")
+        else url
+    )
 
 
 def without_parameters(url: str) -> str:
@@ -89,5 +111,11 @@ def without_parameters(url: str) -> str:
 def as_file_path(url: str) -> str:
     """As an FTP server reads it: a path alone, in which "%2F" is a slash, and two slashes are one."""
     parts = urlparse(url)
-    path = re.sub("//+", "/", quote(unquote_to_bytes(parts.path), safe=_DECODED + _DELIMITERS.replace("?", "")))
+    path = re.sub(
+        "//+",
+        "/",
+        quote(
+            unquote_to_bytes(parts.path), safe=_DECODED + _DELIMITERS.replace("?", "")
+        ),
+    )
     return without_dot_segments(f"{parts.scheme}://{parts.netloc}{path}")

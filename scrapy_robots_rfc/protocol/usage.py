@@ -33,19 +33,27 @@ def purpose_name(key: str) -> str:
 def near_misses(purposes: Iterable[str]) -> Iterator[tuple[str, str]]:
     """Each purpose that looks like a slip, with the known one that it resembles."""
     for purpose in sorted(purposes):
-        if purpose not in KNOWN_PURPOSES and (close := get_close_matches(purpose, KNOWN_PURPOSES, 1, 0.75)):
+        if purpose not in KNOWN_PURPOSES and (
+            close := get_close_matches(purpose, KNOWN_PURPOSES, 1, 0.75)
+        ):
             yield purpose, purpose_name(close[0])
 
 
 def refused_in_header(content_usage: str) -> set[str]:
     """More lenient than the draft, which has a header with one slip ignored: a page that seems to say no stays out."""
     pairs = (pair.partition("=") for pair in re.split(r"[,;]", content_usage.lower()))
-    return {purpose_name(key.strip()) for key, _, value in pairs if value.strip(' \t"') in ("n", "no")}
+    return {
+        purpose_name(key.strip())
+        for key, _, value in pairs
+        if value.strip(' \t"') in ("n", "no")
+    }
 
 
 def read_statements(records: Iterable[Line], profile: Profile) -> Iterator[Statement]:
     for number, kind, value in records:
-        if kind in (CONTENT_SIGNAL, CONTENT_USAGE) and (parts := _PATH_AND_REST.match(value)):
+        if kind in (CONTENT_SIGNAL, CONTENT_USAGE) and (
+            parts := _PATH_AND_REST.match(value)
+        ):
             read = _signal_choices if kind == CONTENT_SIGNAL else _usage_choices
             choices = [(purpose_name(key), allowed) for key, allowed in read(parts[2])]
             for spelling in spellings(parts[1] or "", profile):
@@ -53,7 +61,9 @@ def read_statements(records: Iterable[Line], profile: Profile) -> Iterator[State
                 yield Statement(length, number, pattern, choices)
 
 
-def decide(statements: tuple[Statement, ...], target: str) -> dict[str, tuple[bool, int]]:
+def decide(
+    statements: tuple[Statement, ...], target: str
+) -> dict[str, tuple[bool, int]]:
     """For each purpose, whether it is allowed and by which line. The longest path wins, then "no"."""
     test = tester(target, len(statements))
     winners: dict[str, tuple[int, bool, int]] = {}
@@ -62,11 +72,17 @@ def decide(statements: tuple[Statement, ...], target: str) -> dict[str, tuple[bo
             for purpose, allowed in choices:
                 claim = (-length, allowed, number)
                 winners[purpose] = min(claim, winners.get(purpose, claim))
-    return {purpose: (allowed, number) for purpose, (_, allowed, number) in winners.items()}
+    return {
+        purpose: (allowed, number) for purpose, (_, allowed, number) in winners.items()
+    }
 
 
 def _signal_choices(text: str) -> Iterator[tuple[str, bool]]:
-    tight = " ".join(text.lower().replace("\xc2\xa0", " ").split()).replace(" =", "=").replace("= ", "=")
+    tight = (
+        " ".join(text.lower().replace("\xc2\xa0", " ").split())
+        .replace(" =", "=")
+        .replace("= ", "=")
+    )
     for pair in _SIGNAL_SEPARATOR.split(tight):
         key, _, value = pair.partition("=")
         if value in ("yes", "no") and PURPOSE.fullmatch(key):

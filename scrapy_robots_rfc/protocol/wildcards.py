@@ -22,7 +22,9 @@ class Crowd:
         self.unfiled: list[Wildcard] = []
         for rule in rules:
             window = self._rare_window(rule[1]) if len(rules) > _FEW else None
-            (self.by_window.setdefault(window, []) if window else self.unfiled).append(rule)
+            (self.by_window.setdefault(window, []) if window else self.unfiled).append(
+                rule
+            )
 
     def _rare_window(self, piece: str) -> _Window | None:
         rarest, fewest = None, 0

@@ -66,17 +66,25 @@ class HtmlReport(Report):
             self.file.write(page)
 
 
-FORMATS: dict[str, type[Report]] = {".jsonl": JsonLinesReport, ".csv": CsvReport, ".html": HtmlReport}
+FORMATS: dict[str, type[Report]] = {
+    ".jsonl": JsonLinesReport,
+    ".csv": CsvReport,
+    ".html": HtmlReport,
+}
 
 
-def open_reports(paths: Sequence[Path], spider: Spider | None, summary: Summary, *, resumed: bool) -> list[Report]:
+def open_reports(
+    paths: Sequence[Path], spider: Spider | None, summary: Summary, *, resumed: bool
+) -> list[Report]:
     """No file is emptied before all are known to be writable."""
     reports = []
     with ExitStack() as stack:
         try:
             for path in paths:
                 path = filled_in(path, spider)
-                file = stack.enter_context(path.open("a", encoding="utf-8", newline="", buffering=1))
+                file = stack.enter_context(
+                    path.open("a", encoding="utf-8", newline="", buffering=1)
+                )
                 reports.append(FORMATS[path.suffix.lower()](path, file))
             for report in reports:
                 path = report.path

@@ -20,4 +20,6 @@ _OTHER = "The connection failed or broke off"
 
 
 def in_plain_words(fetch: str) -> str:
-    return next((words for cause, words in _CAUSES.items() if re.search(cause, fetch)), _OTHER)
+    return next(
+        (words for cause, words in _CAUSES.items() if re.search(cause, fetch)), _OTHER
+    )

@@ -8,7 +8,15 @@ from importlib.resources import files
 
 from .blocks import REFUSED, WRONG_FORMAT
 from .outages import in_plain_words
-from .summary import FINISHED, MAX_NAMES, MAX_SITES, UNREACHABLE, Cause, SiteSummary, Summary
+from .summary import (
+    FINISHED,
+    MAX_NAMES,
+    MAX_SITES,
+    UNREACHABLE,
+    Cause,
+    SiteSummary,
+    Summary,
+)
 from .text import counted, duration, printable
 
 CHART_SITES = 15
@@ -37,7 +45,11 @@ _Sites = list[tuple[str, SiteSummary]]
 
 def render(summary: Summary) -> str:
     ranked = _ranked(summary.blocking)
-    quiet = {origin: site for origin, site in summary.quiet.items() if origin not in summary.unreachable}
+    quiet = {
+        origin: site
+        for origin, site in summary.quiet.items()
+        if origin not in summary.unreachable
+    }
     parts = [
         '<!DOCTYPE html><html lang="en"><head><meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
@@ -81,14 +93,27 @@ def _ending(reason: str | None) -> str:
 
 
 def _totals(summary: Summary, quiet: dict[str, SiteSummary]) -> Iterator[str]:
-    reasons = [(reason, count) for reason, count in summary.reasons.most_common() if reason != UNREACHABLE]
+    reasons = [
+        (reason, count)
+        for reason, count in summary.reasons.most_common()
+        if reason != UNREACHABLE
+    ]
     blocked = "would be blocked" if summary.dry_run else "blocked"
     yield '<div class="totals">'
     yield _total(sum(count for _, count in reasons), "request", blocked)
-    tables = {"with blocks": summary.blocking, "without": quiet, "could not be reached": summary.unreachable}
+    tables = {
+        "with blocks": summary.blocking,
+        "without": quiet,
+        "could not be reached": summary.unreachable,
+    }
     for what, sites in tables.items():
         if sites or sites is not summary.unreachable:
-            yield _total(len(sites), "site", what, "+" if summary.overflowed and len(sites) else "")
+            yield _total(
+                len(sites),
+                "site",
+                what,
+                "+" if summary.overflowed and len(sites) else "",
+            )
     yield "</div>"
     if reasons:
         yield '<table><tr><th>Why</th><th class="number">Requests</th></tr>'
@@ -96,7 +121,9 @@ def _totals(summary: Summary, quiet: dict[str, SiteSummary]) -> Iterator[str]:
             yield f'<tr><td>{_REASONS[reason]}</td><td class="number">{count:,}</td></tr>'
         yield "</table>"
     if summary.overflowed:
-        yield _left_out(f"sites past the first {MAX_SITES:,} of each kind. The totals count their requests")
+        yield _left_out(
+            f"sites past the first {MAX_SITES:,} of each kind. The totals count their requests"
+        )
 
 
 def _total(count: int, noun: str, what: str, more: str = "") -> str:
@@ -104,7 +131,9 @@ def _total(count: int, noun: str, what: str, more: str = "") -> str:
 
 
 def _chart(ranked: _Sites) -> Iterator[str]:
-    if len({site.count for _, site in ranked[:CHART_SITES]}) < 2:  # equal bars would show nothing
+    if (
+        len({site.count for _, site in ranked[:CHART_SITES]}) < 2
+    ):  # equal bars would show nothing
         return
     yield '<h2>Blocks by site</h2><div class="chart">'
     for index, (origin, site) in enumerate(ranked[:CHART_SITES]):
@@ -128,8 +157,13 @@ def _unreachable(summary: Summary) -> Iterator[str]:
     yield "<th>For example</th></tr>"
     for cause, sites in sorted(by_cause.items(), key=lambda item: -len(item[1])):
         numbers = (len(sites), sum(site.count for _, site in sites))
-        yield f"<tr><td>{cause}</td>" + "".join(f'<td class="number">{number:,}</td>' for number in numbers)
-        named = (f'<span title="{_text(site.fetch)}">{_text(name)}</span>' for name, site in sites[:UNREACHABLE_SITES])
+        yield f"<tr><td>{cause}</td>" + "".join(
+            f'<td class="number">{number:,}</td>' for number in numbers
+        )
+        named = (
+            f'<span title="{_text(site.fetch)}">{_text(name)}</span>'
+            for name, site in sites[:UNREACHABLE_SITES]
+        )
         yield f"<td>{'<br>'.join(named)}</td></tr>"
     yield "</table>"
 
@@ -140,10 +174,14 @@ def _details(ranked: _Sites) -> Iterator[str]:
     for index, (origin, site) in enumerate(ranked[:DETAILED_SITES]):
         yield f'<details id="site-{index}"{" open" if index < OPEN_SITES else ""}>'
         yield f"<summary><b>{_text(origin)}</b> {counted(site.count, 'request')}</summary>"
-        delay = f" Delay asked for between pages: {_delay(site)}." if site.was_read else ""
+        delay = (
+            f" Delay asked for between pages: {_delay(site)}." if site.was_read else ""
+        )
         yield f"<p>Its robots.txt {_text(site.fetch)}.{delay}</p>"
         yield '<table><tr><th>Blocked by</th><th class="number">Requests</th><th>For example</th></tr>'
-        yield from map(_cause, sorted(site.causes.values(), key=lambda cause: -cause.count))
+        yield from map(
+            _cause, sorted(site.causes.values(), key=lambda cause: -cause.count)
+        )
         yield "</table>"
         if others := site.count - sum(cause.count for cause in site.causes.values()):
             yield _left_out(f"{counted(others, 'request')} blocked by other lines")
@@ -167,12 +205,17 @@ def _quiet(quiet: dict[str, SiteSummary]) -> Iterator[str]:
         yield f"<p>{counted(unread, 'site')} refused to show robots.txt, or sent another kind of file in its place. "
         yield "That allows everything, but such a site may have rules that this crawl was not shown.</p>"
     yield "<table><tr><th>Site</th><th>Its robots.txt</th><th>Delay asked for</th></tr>"
-    ranked = sorted(quiet.items(), key=lambda item: (not _is_unread(item[1]), -(item[1].delay or 0), item[0]))
+    ranked = sorted(
+        quiet.items(),
+        key=lambda item: (not _is_unread(item[1]), -(item[1].delay or 0), item[0]),
+    )
     for origin, site in ranked[:QUIET_SITES]:
         yield f"<tr><td>{_text(origin)}</td><td>{_text(site.fetch)}</td><td>{_delay(site)}</td></tr>"
     yield "</table>"
     if len(quiet) > QUIET_SITES:
-        yield _left_out(f"{counted(len(quiet) - QUIET_SITES, 'more site')} where nothing was blocked")
+        yield _left_out(
+            f"{counted(len(quiet) - QUIET_SITES, 'more site')} where nothing was blocked"
+        )
 
 
 def _is_unread(site: SiteSummary) -> bool:
@@ -195,7 +238,9 @@ def _delay(site: SiteSummary) -> str:
         return "none" if site.was_read else ""
     if site.delay >= 120:
         return duration(site.delay) if site.delay < _YEAR else "a year or more"
-    seconds = f"{max(site.delay, 0.001):.2g}" if site.delay < 10 else f"{site.delay:.0f}"
+    seconds = (
+        f"{max(site.delay, 0.001):.2g}" if site.delay < 10 else f"{site.delay:.0f}"
+    )
     return f"{seconds} second{'' if seconds == '1' else 's'}"
 
 

@@ -29,7 +29,11 @@ _writers: OrderedDict[Path, list[Writer]] = OrderedDict()
 
 def filled_in(path: Path, spider: Spider | None) -> Path:
     """As in a feed's URI: ``%(time)s``, and any attribute of the spider. Like a feed, it then gets its folder."""
-    values = {"time": datetime.now(timezone.utc).isoformat(timespec="seconds").replace(":", "-")}
+    values = {
+        "time": datetime.now(timezone.utc)
+        .isoformat(timespec="seconds")
+        .replace(":", "-")
+    }
 
     def value_of(found: re.Match[str]) -> str:
         if (value := values.get(found[1], getattr(spider, found[1], None))) is None:
@@ -48,7 +52,10 @@ def filled_in(path: Path, spider: Spider | None) -> Path:
 def join(path: Path, summary: Summary, file: TextIO) -> list[Writer]:
     """All who have written to the file, this one last. A spider that had it to itself starts it anew."""
     writers = _writers.pop(path := path.resolve(), [])
-    if all(writer.summary.spider == summary.spider and not writer.is_running for writer in writers):
+    if all(
+        writer.summary.spider == summary.spider and not writer.is_running
+        for writer in writers
+    ):
         writers = []
     writers.append(Writer(summary, ref(file)))
     _writers[path] = writers

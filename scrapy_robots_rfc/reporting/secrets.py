@@ -13,7 +13,9 @@ _STEMS = re.compile(
     r"|keyid|userpass|bearer|hmac|csrf|xsrf|assertion|samlre"
 )
 # These count only as a whole word of it, so that "author", "keyword" and "side" stay readable.
-_WORDS = re.compile(r"[a-z]*(?:keys?|pwd|auth)|auth(?:code|id)|pass|pw|pswd?|creds|appid|sess|sid|sig|sign|otp|ticket")
+_WORDS = re.compile(
+    r"[a-z]*(?:keys?|pwd|auth)|auth(?:code|id)|pass|pw|pswd?|creds|appid|sess|sid|sig|sign|otp|ticket"
+)
 _PLAIN_WORDS = frozenset({"donkey", "hockey", "jockey", "monkey", "turkey", "whiskey"})
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 # A parameter of a query, a path or a fragment. Its name is bounded, so that no text takes long.
@@ -23,13 +25,17 @@ _END_IN_PATH = re.compile(r"[/?;&#\s]|\Z")
 # The same within another parameter's value, which holds a URL that is escaped once or more.
 _PERCENT = "%(?:25){0,3}"
 _ESCAPED_NAME = re.compile(
-    rf"(?:{_PERCENT}(?:3F|26|3B|23)|=)(?P<name>(?:[\w.-]|{_PERCENT}(?:5[BDF]|2[DE])){{1,100}})(?:{_PERCENT}3D|=)", re.I
+    rf"(?:{_PERCENT}(?:3F|26|3B|23)|=)(?P<name>(?:[\w.-]|{_PERCENT}(?:5[BDF]|2[DE])){{1,100}})(?:{_PERCENT}3D|=)",
+    re.I,
 )
 _ESCAPED_END = re.compile(rf"[&#\s]|{_PERCENT}(?:26|23)|\Z")
 # The same for a string in JSON, as in the variables of a GraphQL query.
 _QUOTE = rf'(?:"|{_PERCENT}22)'
 _BLANKS = rf"(?:[ +]|{_PERCENT}(?:20|2B)){{0,10}}"
-_JSON_NAME = re.compile(rf"{_QUOTE}(?P<name>[\w.-]{{1,100}}){_QUOTE}{_BLANKS}(?::|{_PERCENT}3A){_BLANKS}{_QUOTE}", re.I)
+_JSON_NAME = re.compile(
+    rf"{_QUOTE}(?P<name>[\w.-]{{1,100}}){_QUOTE}{_BLANKS}(?::|{_PERCENT}3A){_BLANKS}{_QUOTE}",
+    re.I,
+)
 _JSON_END = re.compile(rf"(?<!\\)(?<!%5C)(?<!%255C){_QUOTE}|[&#]|\Z", re.I)
 
 
@@ -40,14 +46,21 @@ def looks_secret(name: str) -> bool:
     words = [word.lower() for word in _WORD.findall(name)]
     if _STEMS.search("".join(words)):
         return True
-    return any(_WORDS.fullmatch(word) and word not in _PLAIN_WORDS for word in (*words, "".join(words)))
+    return any(
+        _WORDS.fullmatch(word) and word not in _PLAIN_WORDS
+        for word in (*words, "".join(words))
+    )
 
 
 def masked(text: str) -> str:
     """``text`` is a URL, or has URLs in it."""
     if "=" not in text:
         return text
-    for names, ends in ((_NAME, _END), (_ESCAPED_NAME, _ESCAPED_END), (_JSON_NAME, _JSON_END)):
+    for names, ends in (
+        (_NAME, _END),
+        (_ESCAPED_NAME, _ESCAPED_END),
+        (_JSON_NAME, _JSON_END),
+    ):
         text = _mask(names, ends, text)
     return text
 

@@ -24,8 +24,12 @@ class Starts:
         self._sites: dict[str, _Blocked | None] = {}  # None once one has passed
 
     def follows(self, request: Request, origin: Origin) -> bool:
-        is_start = request.meta.get("is_start_request") and not request.meta.get("depth")  # a link may inherit meta
-        return bool(is_start) and (origin.name in self._sites or len(self._sites) < self._limit)
+        is_start = request.meta.get("is_start_request") and not request.meta.get(
+            "depth"
+        )  # a link may inherit meta
+        return bool(is_start) and (
+            origin.name in self._sites or len(self._sites) < self._limit
+        )
 
     def note_passed(self, origin: Origin) -> None:
         self._sites[origin.name] = None
@@ -36,4 +40,8 @@ class Starts:
 
     def all_blocked(self) -> Iterator[tuple[str, int, str]]:
         """Each such origin, how many it blocked, and the first."""
-        return ((name, blocked.count, blocked.first) for name, blocked in self._sites.items() if blocked)
+        return (
+            (name, blocked.count, blocked.first)
+            for name, blocked in self._sites.items()
+            if blocked
+        )

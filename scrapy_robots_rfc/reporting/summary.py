@@ -42,13 +42,20 @@ class SiteSummary:
         return self.fetch.startswith(READ) or self.fetch.endswith(EARLIER_COPY)
 
     def absorb(self, other: "SiteSummary") -> None:
-        self.fetch, self.delay = other.fetch, max(self.delay or 0, other.delay or 0) or None
+        self.fetch, self.delay = (
+            other.fetch,
+            max(self.delay or 0, other.delay or 0) or None,
+        )
         self.count += other.count
         for key, theirs in other.causes.items():
             if key in self.causes or len(self.causes) < MAX_CAUSES:
-                cause = self.causes.setdefault(key, Cause(theirs.reason, theirs.line_number, theirs.line_text))
+                cause = self.causes.setdefault(
+                    key, Cause(theirs.reason, theirs.line_number, theirs.line_text)
+                )
                 cause.count += theirs.count
-                cause.samples = list(dict.fromkeys(cause.samples + theirs.samples))[:MAX_SAMPLES]
+                cause.samples = list(dict.fromkeys(cause.samples + theirs.samples))[
+                    :MAX_SAMPLES
+                ]
 
 
 class Summary:
@@ -60,7 +67,9 @@ class Summary:
         self.reasons: Counter[str] = Counter()
         self.blocking: dict[str, SiteSummary] = {}
         self.quiet: dict[str, SiteSummary] = {}
-        self.unreachable: dict[str, SiteSummary] = {}  # with the requests that this cost, which are in no other table
+        self.unreachable: dict[
+            str, SiteSummary
+        ] = {}  # with the requests that this cost, which are in no other table
         self.names: list[str] = []  # of the crawler
         self._last_agent = ""
         self.finish_reason: str | None = None  # None while it runs
@@ -74,7 +83,12 @@ class Summary:
         names = ", ".join(dict.fromkeys(summary.spider for summary in summaries))
         whole = cls(names, dry_run=all(summary.dry_run for summary in summaries))
         whole.finish_reason = next(
-            (each.finish_reason for each in summaries if each.finish_reason != FINISHED), FINISHED
+            (
+                each.finish_reason
+                for each in summaries
+                if each.finish_reason != FINISHED
+            ),
+            FINISHED,
         )
         for summary in summaries:
             whole.reasons += summary.reasons
@@ -83,7 +97,11 @@ class Summary:
                 whole._note_outage(origin, site.fetch, site.count)
             whole.overflowed |= summary.overflowed
             for origin, site in (summary.quiet | summary.blocking).items():
-                table = whole.blocking if site.count or origin in whole.blocking else whole.quiet
+                table = (
+                    whole.blocking
+                    if site.count or origin in whole.blocking
+                    else whole.quiet
+                )
                 if entry := whole._entry(table, origin):
                     entry.absorb(site)
         return whole
@@ -124,9 +142,14 @@ class Summary:
         text = excerpt(block.line_text)
         key = f"{block.reason} {block.line_number} {text}"
         if key in site.causes or len(site.causes) < MAX_CAUSES:
-            cause = site.causes.setdefault(key, Cause(block.reason, block.line_number, text))
+            cause = site.causes.setdefault(
+                key, Cause(block.reason, block.line_number, text)
+            )
             cause.count += 1
-            if len(cause.samples) < MAX_SAMPLES and (url := excerpt(block.url)) not in cause.samples:
+            if (
+                len(cause.samples) < MAX_SAMPLES
+                and (url := excerpt(block.url)) not in cause.samples
+            ):
                 cause.samples.append(url)
 
     def _add_names(self, names: list[str]) -> None:
@@ -144,13 +167,27 @@ class Summary:
             if len(table) >= MAX_SITES:
                 self.overflowed = True
                 return None
-            table[origin] = self.quiet.pop(origin, SiteSummary()) if table is self.blocking else SiteSummary()
+            table[origin] = (
+                self.quiet.pop(origin, SiteSummary())
+                if table is self.blocking
+                else SiteSummary()
+            )
         return table[origin]
 
     def to_json(self) -> dict[str, Any]:
-        sites = {origin: asdict(site) for origin, site in (self.quiet | self.blocking).items()}
-        outages = {origin: (site.fetch, site.count) for origin, site in self.unreachable.items()}
-        sums = {"reasons": dict(self.reasons), "overflowed": self.overflowed, "names": self.names}
+        sites = {
+            origin: asdict(site)
+            for origin, site in (self.quiet | self.blocking).items()
+        }
+        outages = {
+            origin: (site.fetch, site.count)
+            for origin, site in self.unreachable.items()
+        }
+        sums = {
+            "reasons": dict(self.reasons),
+            "overflowed": self.overflowed,
+            "names": self.names,
+        }
         return {**sums, "sites": sites, "unreachable": outages}
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -162,7 +199,9 @@ class Summary:
         for origin, fields in saved["sites"].items():
             causes = {key: Cause(**cause) for key, cause in fields["causes"].items()}
             for cause in causes.values():
-                cause.samples = list(map(masked, cause.samples))  # Earlier releases kept them whole.
+                cause.samples = list(
+                    map(masked, cause.samples)
+                )  # Earlier releases kept them whole.
             site = SiteSummary(**{**fields, "causes": causes})
             # Release 0.1.0 kept outages among the other causes.
             lost = site.causes.pop(f"{UNREACHABLE} 0 ", Cause(UNREACHABLE, 0, "")).count

@@ -30,7 +30,9 @@ def cell(value: object) -> object:
     """For a CSV file. A spreadsheet takes no part of it for a formula."""
     if isinstance(value, bool):
         return json.dumps(value)
-    return _FORMULA_START.sub("'", printable(value)) if isinstance(value, str) else value
+    return (
+        _FORMULA_START.sub("'", printable(value)) if isinstance(value, str) else value
+    )
 
 
 def without_credentials(text: str) -> str:
@@ -64,7 +66,9 @@ class AddedParameters:
 
     def __init__(self) -> None:
         self._by_host: dict[str, set[str]] = {}
-        self._paths: dict[str, str] = {}  # by host: the start of a URL whose path goes on with the site's
+        self._paths: dict[
+            str, str
+        ] = {}  # by host: the start of a URL whose path goes on with the site's
 
     def note(self, original: str, rewritten: str) -> None:
         if (
@@ -74,25 +78,40 @@ class AddedParameters:
         ):
             self._paths[_host(rewritten)] = without_credentials(prefix[0])
         own = {name for name, _ in _parameters(original)}
-        added = {name for name, value in _parameters(rewritten) if name not in own and unquote_plus(value) != original}
-        if added and (_host(rewritten) in self._by_host or len(self._by_host) < _MAX_GATEWAYS):
+        added = {
+            name
+            for name, value in _parameters(rewritten)
+            if name not in own and unquote_plus(value) != original
+        }
+        if added and (
+            _host(rewritten) in self._by_host or len(self._by_host) < _MAX_GATEWAYS
+        ):
             self._by_host.setdefault(_host(rewritten), set()).update(added)
 
     def hide(self, url: str) -> str:
         """Without its user name and password, without what was put in, and without other secrets."""
         url = masked(without_credentials(url))
-        if (prefix := self._paths and self._paths.get(_host(url))) and url.startswith(prefix):
+        if (prefix := self._paths and self._paths.get(_host(url))) and url.startswith(
+            prefix
+        ):
             url = f"{url.partition('://')[0]}://{_host(url)}/{MASK}/{url.removeprefix(prefix)}"
         names = self._by_host.get(_host(url)) if self._by_host and "?" in url else None
         if not names:
             return url
-        query = "&".join(f"{name}={MASK if name in names else value}" for name, value in _parameters(url))
+        query = "&".join(
+            f"{name}={MASK if name in names else value}"
+            for name, value in _parameters(url)
+        )
         return f"{url.partition('?')[0]}?{query}"
 
 
 def _host(url: str) -> str:
-    return without_credentials(url).partition("?")[0].partition("://")[2].partition("/")[0]
+    return (
+        without_credentials(url).partition("?")[0].partition("://")[2].partition("/")[0]
+    )
 
 
 def _parameters(url: str) -> list[tuple[str, str]]:
-    return [part.partition("=")[::2] for part in url.partition("?")[2].split("&") if part]
+    return [
+        part.partition("=")[::2] for part in url.partition("?")[2].split("&") if part
+    ]

@@ -42,8 +42,12 @@ class PendingLookup:
     key: tuple[str, bool]  # the origin, and whether it is for a browser
     replaces: Site | None
     started: float = field(default_factory=monotonic)
-    waiters: list[tuple[int, Waiter[Site]]] = field(default_factory=list)  # with their negated priorities
-    followers: list[Waiter[None]] = field(default_factory=list)  # lookups of the host's other origins
+    waiters: list[tuple[int, Waiter[Site]]] = field(
+        default_factory=list
+    )  # with their negated priorities
+    followers: list[Waiter[None]] = field(
+        default_factory=list
+    )  # lookups of the host's other origins
 
     @property
     def abandoned(self) -> bool:
@@ -59,7 +63,10 @@ class SiteCache:
         self._client = context.scrapy.client
         self._loader = loader
         self.fetcher = loader.fetcher
-        self.memory = Memory(context.config.cache_size, partial(self._stats.inc_value, "robots_rfc/cache/evicted"))
+        self.memory = Memory(
+            context.config.cache_size,
+            partial(self._stats.inc_value, "robots_rfc/cache/evicted"),
+        )
         self._pending: dict[tuple[str, bool], PendingLookup] = {}
         self._first_of_host: dict[str, PendingLookup] = {}
         self._closing_since: float | None = None
@@ -69,7 +76,9 @@ class SiteCache:
     @property
     def is_busy(self) -> bool:
         """Whether anything goes on here but the tries of sites in trouble for requests from the scheduler."""
-        return bool(self._askers) or any(not pending.lookup.trouble for pending in self._pending.values())
+        return bool(self._askers) or any(
+            not pending.lookup.trouble for pending in self._pending.values()
+        )
 
     def has_fresh(self, origin: Origin) -> bool:
         return (site := self.memory.get(origin)) is not None and site.fresh
@@ -85,23 +94,44 @@ class SiteCache:
     ) -> Site:
         """A fresh copy. ``again`` is for a request that has waited, and whose copy is no longer good."""
         site = self.memory.get(origin)
-        if not (site and (self.memory.may_serve(site) if again and not site.trouble else site.fresh)):
-            site = await self._join_lookup(origin, request, stage, wait, site, tried=frozenset())
+        if not (
+            site
+            and (
+                self.memory.may_serve(site)
+                if again and not site.trouble
+                else site.fresh
+            )
+        ):
+            site = await self._join_lookup(
+                origin, request, stage, wait, site, tried=frozenset()
+            )
         elif not again:
             self._stats.inc_value("robots_rfc/cache/hit")
-        while site.tried is not None and self._has_new_route(site, site.tried, request, stage):
-            site = await self._join_lookup(origin, request, stage, wait, site, tried=site.tried)
+        while site.tried is not None and self._has_new_route(
+            site, site.tried, request, stage
+        ):
+            site = await self._join_lookup(
+                origin, request, stage, wait, site, tried=site.tried
+            )
         return site
 
     async def get_patiently(
-        self, origin: Origin, request: Request, wait: PatientWait = just_wait, *, stage: Stage = Stage.NEW
+        self,
+        origin: Origin,
+        request: Request,
+        wait: PatientWait = just_wait,
+        *,
+        stage: Stage = Stage.NEW,
     ) -> Site:
         """As ``get``, but it waits for a site in trouble until its time is up. It is for those who have no queue."""
         site = await self.get(origin, request, wait, stage=stage)
         while site.trouble and not site.trouble.time_is_up and not self._closing_since:
             self._askers += 1
             try:
-                await wait(after(min(site.trouble.seconds_left, _LOOK_AGAIN)), -site.trouble.age)
+                await wait(
+                    after(min(site.trouble.seconds_left, _LOOK_AGAIN)),
+                    -site.trouble.age,
+                )
                 if not site.fresh or self.memory.get(origin) is not site:
                     site = await self.get(origin, request, wait, stage=stage)
             finally:
@@ -109,34 +139,59 @@ class SiteCache:
         return site
 
     async def for_url(
-        self, origin: Origin, url: str, request: Request, wait: PatientWait = just_wait, *, stage: Stage = Stage.NEW
+        self,
+        origin: Origin,
+        url: str,
+        request: Request,
+        wait: PatientWait = just_wait,
+        *,
+        stage: Stage = Stage.NEW,
     ) -> Site:
         """What to judge ``url`` by. As ``get_patiently``, but a site whose file has no say in it is not asked."""
-        return self.without_asking(origin, url, request) or await self.get_patiently(origin, request, wait, stage=stage)
+        return self.without_asking(origin, url, request) or await self.get_patiently(
+            origin, request, wait, stage=stage
+        )
 
     def without_asking(self, origin: Origin, url: str, request: Request) -> Site | None:
         config, identity = self.context.config, self.context.identity
-        return without_asking(origin, url, identity.agent(request), config, self._client) if config.own_rules else None
+        return (
+            without_asking(origin, url, identity.agent(request), config, self._client)
+            if config.own_rules
+            else None
+        )
 
     def fetch_waits_for(self, request: Request) -> bool:
         """Whether a fetch of robots.txt cannot end before ``request`` has, so that it must not wait for one."""
         return self.fetcher.waits_for(request)
 
-    async def verdict(self, site: Site, url: str, agent: str, wait: PatientWait = just_wait) -> Verdict:
-        return await self.ask(site, partial(judge, site, url, agent, self.context.config, self._client), wait)
+    async def verdict(
+        self, site: Site, url: str, agent: str, wait: PatientWait = just_wait
+    ) -> Verdict:
+        return await self.ask(
+            site,
+            partial(judge, site, url, agent, self.context.config, self._client),
+            wait,
+        )
 
-    async def ask(self, site: Site, question: Callable[[], T], wait: PatientWait = just_wait) -> T:
+    async def ask(
+        self, site: Site, question: Callable[[], T], wait: PatientWait = just_wait
+    ) -> T:
         """Run anything whose cost the site's file decides."""
         if site.kind is Kind.UNASKED:
             return question()
         if site.is_large:
             answer, weight = await self._loader.large_files.run(
-                lambda: (question(), self.memory.measure(site)), lambda waiter: wait(waiter, QUICK_CHECK)
+                lambda: (question(), self.memory.measure(site)),
+                lambda waiter: wait(waiter, QUICK_CHECK),
             )
         else:
             answer = await self.memory.throttle(site).run(question, wait)
             weight = self.memory.measure(site)
-        if weight and not self.memory.has_room_for(weight) and self.memory.get(site.origin) is site:
+        if (
+            weight
+            and not self.memory.has_room_for(weight)
+            and self.memory.get(site.origin) is site
+        ):
             self.memory.keep(self._too_large(site))
         self.memory.note_weight(site, weight)
         return answer
@@ -156,15 +211,25 @@ class SiteCache:
         for pending in list(self._pending.values()):
             self._end(pending)
 
-    def _has_new_route(self, site: Site, tried: frozenset[int], request: Request, stage: Stage) -> bool:
+    def _has_new_route(
+        self, site: Site, tried: frozenset[int], request: Request, stage: Stage
+    ) -> bool:
         """A refusal or an outage holds only for the routes that met it. This request may have a login, say."""
         if len(tried) >= MAX_ROUTES and not site.filtered:
             return False
-        routes = routes_of(self.context, site.origin, request, stage, direct=site.filtered)
+        routes = routes_of(
+            self.context, site.origin, request, stage, direct=site.filtered
+        )
         return any(route.key not in tried for route in routes)
 
     async def _join_lookup(
-        self, origin: Origin, request: Request, stage: Stage, wait: PatientWait, old: Site | None, tried: frozenset[int]
+        self,
+        origin: Origin,
+        request: Request,
+        stage: Stage,
+        wait: PatientWait,
+        old: Site | None,
+        tried: frozenset[int],
     ) -> Site:
         if self._closed:
             raise Stopping
@@ -172,10 +237,20 @@ class SiteCache:
         key = (origin.name, stage is Stage.IN_BROWSER)
         if not (pending := self._pending.get(key)):
             if not (old and old.trouble):
-                self._stats.inc_value(f"robots_rfc/cache/{'expired' if old else 'miss'}")
+                self._stats.inc_value(
+                    f"robots_rfc/cache/{'expired' if old else 'miss'}"
+                )
             direct = bool(old and old.filtered and tried)
-            routes = Routes(partial(routes_of, self.context, origin), tried, direct=direct)
-            lookup = Lookup(origin, request, routes, old if old and old.url else None, is_first=not old)
+            routes = Routes(
+                partial(routes_of, self.context, origin), tried, direct=direct
+            )
+            lookup = Lookup(
+                origin,
+                request,
+                routes,
+                old if old and old.url else None,
+                is_first=not old,
+            )
             pending = self._pending[key] = PendingLookup(lookup, key, old)
         waiter: Waiter[Site] = Waiter()
         pending.lookup.routes.offer(request, stage)
@@ -193,18 +268,30 @@ class SiteCache:
             await self._announce(site, request, pending.replaces)
         except Exception as error:
             if not isinstance(error, Stopping):
-                self.context.log.say(ERROR, "Failed to read %s; its requests fail", origin.robots_url, exc_info=True)
+                self.context.log.say(
+                    ERROR,
+                    "Failed to read %s; its requests fail",
+                    origin.robots_url,
+                    exc_info=True,
+                )
             for _, waiter in pending.waiters:
                 waiter.fail(error)
         else:
-            _wake(deque(waiter for _, waiter in sorted(pending.waiters, key=itemgetter(0))), site)
+            _wake(
+                deque(
+                    waiter for _, waiter in sorted(pending.waiters, key=itemgetter(0))
+                ),
+                site,
+            )
         finally:
             self._end(pending)
 
     async def _keep(self, site: Site, wait: Wait) -> Site:
         weight = None
         if site.is_large:
-            weight = await self._loader.large_files.run(partial(self.memory.measure, site), wait)
+            weight = await self._loader.large_files.run(
+                partial(self.memory.measure, site), wait
+            )
         if weight and not self.memory.has_room_for(weight):
             site, weight = self._too_large(site), None
         self.memory.keep(site, weight)
@@ -213,13 +300,21 @@ class SiteCache:
     def _too_large(self, site: Site) -> Site:
         closed = too_large(site)
         message = "%s %s, so the site's requests fail. A larger ROBOTS_RFC_CACHE_SIZE makes room for it."
-        self.context.log.of_site(ERROR, "had rules that did not fit", message, site.origin.robots_url, closed.fetch)
+        self.context.log.of_site(
+            ERROR,
+            "had rules that did not fit",
+            message,
+            site.origin.robots_url,
+            closed.fetch,
+        )
         return closed
 
     async def _wait_to_begin(self, pending: PendingLookup) -> None:
         scope = pending.lookup.scope
         if self.context.scrapy.closing:
-            await scope.wait(after(0))  # whoever can go back to the scheduler has gone by then
+            await scope.wait(
+                after(0)
+            )  # whoever can go back to the scheduler has gone by then
             if pending.abandoned:
                 raise Stopping
         # The robots.txt of a host's other origin may bring a delay that this fetch must keep to.
@@ -242,11 +337,17 @@ class SiteCache:
         context = self.context
         agent = context.identity.agent(request)
         context.recorder.site(
-            site.origin.name, agent, site.note(agent), site.kind.value, old.kind.value if old else None
+            site.origin.name,
+            agent,
+            site.note(agent),
+            site.kind.value,
+            old.kind.value if old else None,
         )
         if _ROBOTS_PARSED and site.url:
             parser = ScrapyParser(site, context.config)
-            await context.crawler.signals.send_catch_log_async(_ROBOTS_PARSED, robotparser=parser, request=request)
+            await context.crawler.signals.send_catch_log_async(
+                _ROBOTS_PARSED, robotparser=parser, request=request
+            )
 
 
 def _wake(waiters: deque[Waiter[Site]], site: Site) -> None:

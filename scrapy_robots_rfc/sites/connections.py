@@ -33,7 +33,9 @@ class Permit:
 class Connections:
     """Owns the permits. ``has_other_work`` says whether the scheduler has requests that need not wait."""
 
-    def __init__(self, context: CrawlContext, has_other_work: Callable[[], bool]) -> None:
+    def __init__(
+        self, context: CrawlContext, has_other_work: Callable[[], bool]
+    ) -> None:
         concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 1000
         # Retries and spiders' questions do not come through the engine, so it cannot limit them.
         self._limit = context.uncounted_fetches + concurrency
@@ -75,22 +77,31 @@ class Connections:
         self._grant()
 
     def must_give_way(self, permit: Permit, silence: float) -> bool:
-        if not permit.gives_way and silence >= (SILENT_RETRY if permit.is_retry else SILENT_FETCH):
+        if not permit.gives_way and silence >= (
+            SILENT_RETRY if permit.is_retry else SILENT_FETCH
+        ):
             permit.gives_way = self._lacks_room(permit)
             self._leaving += permit.gives_way
         return permit.gives_way
 
     def _lacks_room(self, permit: Permit) -> bool:
-        waiting = len(self._first_fetches) + (0 if permit.is_retry else len(self._retries))
+        waiting = len(self._first_fetches) + (
+            0 if permit.is_retry else len(self._retries)
+        )
         if waiting > self._leaving and len(self._in_use) >= self._limit:
             return True
         is_crowded = len(self._in_use) - self._leaving > self._crowd
-        return is_crowded and self._scrapy.downloader_is_full and self._queued_work() > 0
+        return (
+            is_crowded and self._scrapy.downloader_is_full and self._queued_work() > 0
+        )
 
     def _queued_work(self) -> int:
         """The length of the scheduler's queue, or 0 if all of it must wait."""
         if monotonic() > self._last_look[0] + _LOOK_AGAIN:
-            self._last_look = (monotonic(), max(self._scrapy.queued_requests, 1) if self._has_other_work() else 0)
+            self._last_look = (
+                monotonic(),
+                max(self._scrapy.queued_requests, 1) if self._has_other_work() else 0,
+            )
         return self._last_look[1]
 
     def _grant(self) -> None:

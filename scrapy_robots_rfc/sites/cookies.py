@@ -26,4 +26,6 @@ def add_cookies(request: Request, cookies: list[bytes]) -> None:
     """They replace those of the same name."""
     if cookies:
         pairs = b"; ".join([*request.headers.getlist(COOKIE), *cookies]).split(b"; ")
-        request.headers[COOKIE] = b"; ".join({pair.partition(b"=")[0]: pair for pair in pairs}.values())
+        request.headers[COOKIE] = b"; ".join(
+            {pair.partition(b"=")[0]: pair for pair in pairs}.values()
+        )

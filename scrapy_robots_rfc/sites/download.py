@@ -20,7 +20,13 @@ from ..crawl.internals import Chain, DownloadTimeout, Send, stale_copy
 from ..crawl.outcomes import TOKEN, header_of
 from ..crawl.runtime import Scope, Stopping, Waiter, cancelling, in_background
 from ..protocol import access
-from ..protocol.compression import UndecodableBody, bytes_needed, codings_of, is_gzip, unpacked
+from ..protocol.compression import (
+    UndecodableBody,
+    bytes_needed,
+    codings_of,
+    is_gzip,
+    unpacked,
+)
 from .cookies import add_cookies, from_request
 from .routes import Route
 
@@ -83,7 +89,9 @@ class Download:
         self.request = request  # as the middlewares last had it
         self.began = False  # the site's answer has begun to arrive, and has not ended
         self.sent = False
-        self.answered = False  # Something has come from the site, whatever became of it.
+        self.answered = (
+            False  # Something has come from the site, whatever became of it.
+        )
         self._announce = announce
         self._at_home = at_home
         self._must_end = must_end
@@ -118,10 +126,18 @@ class Download:
         finally:
             self._waits -= 1
 
-    async def through(self, chain: Chain, send: Send, request: Request) -> Response | Request:
+    async def through(
+        self, chain: Chain, send: Send, request: Request
+    ) -> Response | Request:
         """One pass through the middlewares. A request that they return is downloaded next, as ours."""
-        if self._outcome and self._timeout <= self._page_timeout and self.route.is_pooled(self.request):
-            self._seconds = 0  # As for a page, the next proxy of a pool gets its own time.
+        if (
+            self._outcome
+            and self._timeout <= self._page_timeout
+            and self.route.is_pooled(self.request)
+        ):
+            self._seconds = (
+                0  # As for a page, the next proxy of a pool gets its own time.
+            )
         self.request, self._outcome = request, None
         self._passes += 1
         if self._passes > _MAX_PASSES:
@@ -132,7 +148,13 @@ class Download:
         except Exception as error:
             return self._deliver(self._despite(error))
         if isinstance(result, Request):
-            result.meta.update({key: value for key, value in self._marks.items() if key.startswith(("dont_", TOKEN))})
+            result.meta.update(
+                {
+                    key: value
+                    for key, value in self._marks.items()
+                    if key.startswith(("dont_", TOKEN))
+                }
+            )
             result.meta.setdefault("download_timeout", self._timeout)
             return result
         return self._deliver(self._unless_made_up(result))
@@ -146,7 +168,11 @@ class Download:
             if not isinstance(response, Response):
                 return response
             self.answered = self.answered or not is_proxys_own(response)
-            if "download_stopped" in response.flags and self._wanted > 0 and not self._status_only:
+            if (
+                "download_stopped" in response.flags
+                and self._wanted > 0
+                and not self._status_only
+            ):
                 raise DataLoss("something else stopped the download")
             self._outcome = plain = self.plain(response)
             self.began = False
@@ -155,7 +181,9 @@ class Download:
             raise
         # The HTTP cache would give a body that we cut to the spider, and an outage to the next crawl.
         whole = len(plain.body) < self._limit and bool(plain.body or not response.body)
-        whole = whole and not {"dataloss", "download_stopped"}.intersection(response.flags)
+        whole = whole and not {"dataloss", "download_stopped"}.intersection(
+            response.flags
+        )
         stale, outage = stale_copy(request), is_outage(response)
         if stale and response.status == 304:
             self._outcome = stale
@@ -200,18 +228,33 @@ class Download:
         headers.pop(b"Content-Encoding", None)
         headers.pop(b"Content-Length", None)
         kind = responsetypes.from_args(headers=headers, url=response.url, body=body)
-        return kind(response.url, status=response.status, headers=headers, body=body, flags=response.flags)
+        return kind(
+            response.url,
+            status=response.status,
+            headers=headers,
+            body=body,
+            flags=response.flags,
+        )
 
     def _prepare(self, request: Request) -> None:
         request.meta.update(download_maxsize=0, download_fail_on_dataloss=False)
         self.route.keep_login_safe(request, self.url, at_home=self._at_home)
         if request.meta.get("download_slot") == self._marks.get("download_slot"):
-            request.meta.pop("download_slot", None)  # A slot that sites share must not wait for one robots.txt.
+            request.meta.pop(
+                "download_slot", None
+            )  # A slot that sites share must not wait for one robots.txt.
         add_cookies(request, from_request(request, request.url))
-        if self.route.is_pooled(request):  # one dead proxy must not use up the time in which another would answer
-            request.meta.update(download_timeout=min(self._timeout, self._page_timeout), dont_retry=False)
+        if self.route.is_pooled(
+            request
+        ):  # one dead proxy must not use up the time in which another would answer
+            request.meta.update(
+                download_timeout=min(self._timeout, self._page_timeout),
+                dont_retry=False,
+            )
         if self.route.in_browser:
-            request.meta["download_slot"] = f"robots.txt of {urlparse_cached(request).hostname}"
+            request.meta["download_slot"] = (
+                f"robots.txt of {urlparse_cached(request).hostname}"
+            )
         for name in _UNWANTED if stale_copy(request) else _UNWANTED + _VALIDATORS:
             request.headers.pop(name, None)
         accept = header_of(request.headers, b"Accept")
@@ -220,7 +263,10 @@ class Download:
 
     def _deliver(self, response: Response) -> Response:
         """The engine sees one response from each origin, as it does with Scrapy's own middleware."""
-        is_last_word = not is_outage(response) and access.meaning_of(response.status) is not access.Meaning.REDIRECT
+        is_last_word = (
+            not is_outage(response)
+            and access.meaning_of(response.status) is not access.Meaning.REDIRECT
+        )
         if self._announce and is_last_word:
             return response
         raise Unannounced(response)
@@ -228,29 +274,48 @@ class Download:
     def _despite(self, error: Exception) -> Response:
         """The site's answer, even if a middleware has rejected it."""
         if self._timed_out:
-            raise DownloadTimeout(f"no answer in {min(self._seconds, self._timeout):.3g} seconds") from None
+            raise DownloadTimeout(
+                f"no answer in {min(self._seconds, self._timeout):.3g} seconds"
+            ) from None
         if isinstance(error, Stopping):
             raise error
         if isinstance(self._outcome, Response):
             return self._outcome
         if isinstance(error, IgnoreRequest) and not self.sent:
-            raise Filtered(f"a downloader middleware dropped the request. {error}".rstrip(". ")) from error
+            raise Filtered(
+                f"a downloader middleware dropped the request. {error}".rstrip(". ")
+            ) from error
         if isinstance(error, _UNEXPECTED_REQUEST) and not self.sent:
-            raise Filtered(f"a downloader middleware failed on the request. {error!r}") from error
+            raise Filtered(
+                f"a downloader middleware failed on the request. {error!r}"
+            ) from error
         raise self._outcome or error
 
     def _unless_made_up(self, response: Response) -> Response:
         """Some middlewares turn a failure or the file into an empty page, which would read as a site without rules."""
         outcome = self._outcome
-        if isinstance(outcome, Response) and _is_file(outcome) and not _is_file(response):
+        if (
+            isinstance(outcome, Response)
+            and _is_file(outcome)
+            and not _is_file(response)
+        ):
             return outcome
-        failed = isinstance(outcome, Exception) or (outcome is not None and is_outage(outcome))
-        if not (outcome and failed) or "cached" in response.flags or b"user-agent" in response.body.lower():
+        failed = isinstance(outcome, Exception) or (
+            outcome is not None and is_outage(outcome)
+        )
+        if (
+            not (outcome and failed)
+            or "cached" in response.flags
+            or b"user-agent" in response.body.lower()
+        ):
             return response
         if isinstance(outcome, Exception):
             raise outcome
         # One that gets past a challenge by itself has another answer of the site's, such as its 404.
-        refetched = not access.is_success(response.status) or response.body not in (b"", outcome.body)
+        refetched = not access.is_success(response.status) or response.body not in (
+            b"",
+            outcome.body,
+        )
         return response if refetched else outcome
 
     def _tick(self) -> None:
@@ -259,7 +324,9 @@ class Download:
             self._seconds += _TICK
             self._silence += _TICK
         self._timer = call_later(_TICK, self._tick)
-        if self._seconds > self._timeout + _GRACE or self._must_end(self._seconds, self._silence):
+        if self._seconds > self._timeout + _GRACE or self._must_end(
+            self._seconds, self._silence
+        ):
             self._timed_out = True
             self._scope.abort()
 
@@ -267,7 +334,9 @@ class Download:
 def awaited_download(request: Request) -> Download:
     """For our own request."""
     if not (download := download_of(request)):
-        raise IgnoreRequest("Nobody waits for this copy of a request for robots.txt any more")
+        raise IgnoreRequest(
+            "Nobody waits for this copy of a request for robots.txt any more"
+        )
     return download
 
 
@@ -283,7 +352,9 @@ def is_outage(response: Response) -> bool:
 def is_proxys_own(response: Response) -> bool:
     """Whether the request has not got through to the site."""
     is_marked = any(name in response.headers for name in _PROXY_ERRORS)
-    return response.status == _PROXY_WANTS_LOGIN or (response.status >= 400 and is_marked)
+    return response.status == _PROXY_WANTS_LOGIN or (
+        response.status >= 400 and is_marked
+    )
 
 
 def _is_file(response: Response) -> bool:

@@ -23,7 +23,9 @@ from .proof import Proof, proof_of
 from .routes import Stage
 from .site import Site, describe_outage
 
-IsNews = Callable[[], bool]  # asked at a refusal; one that is no news is not recorded again
+IsNews = Callable[
+    [], bool
+]  # asked at a refusal; one that is no news is not recorded again
 
 _WITHHELD = (
     "A response is withheld because its download ended at %s, which robots.txt forbids. The download handler or a "
@@ -45,14 +47,24 @@ def _at(url: str, request: Request) -> Request:
 class Enforcer:
     """Judges the URLs that a request leads to. ``on_rules`` gets each copy that it judges by, with our name."""
 
-    def __init__(self, context: CrawlContext, sites: SiteCache, on_rules: Callable[[Site, str], None]) -> None:
+    def __init__(
+        self,
+        context: CrawlContext,
+        sites: SiteCache,
+        on_rules: Callable[[Site, str], None],
+    ) -> None:
         self._context = context
         self._sites = sites
         self._on_rules = on_rules
         self._warned = False
 
     async def enforce(
-        self, site: Site, request: Request, url: str, wait: PatientWait = just_wait, is_news: IsNews = _always
+        self,
+        site: Site,
+        request: Request,
+        url: str,
+        wait: PatientWait = just_wait,
+        is_news: IsNews = _always,
     ) -> Proof:
         agent = self._context.identity.agent(request)
         verdict = await self._sites.verdict(site, url, agent, wait)
@@ -60,18 +72,37 @@ class Enforcer:
         if not verdict.allowed:
             if site.filtered and verdict.reason is Reason.unreachable:
                 topic = "were blocked since a middleware dropped their robots.txt"
-                self._context.log.of_site(WARNING, topic, _FILTERED, site.origin.robots_url, site.fetch)
+                self._context.log.of_site(
+                    WARNING, topic, _FILTERED, site.origin.robots_url, site.fetch
+                )
             elif site.trouble and verdict.reason is Reason.unreachable:
                 report_given_up(self._context, site.origin.robots_url, site.fetch)
-            self.refuse(_at(url, request), verdict, site.origin, site.name(agent), site.note(agent), is_news, site)
+            self.refuse(
+                _at(url, request),
+                verdict,
+                site.origin,
+                site.name(agent),
+                site.note(agent),
+                is_news,
+                site,
+            )
         return proof_of(site.name(agent), verdict, site.copy)
 
-    async def own_rule_decides(self, site: Site, request: Request, url: str, wait: PatientWait) -> bool:
-        verdict = await self._sites.verdict(site, url, self._context.identity.agent(request), wait)
+    async def own_rule_decides(
+        self, site: Site, request: Request, url: str, wait: PatientWait
+    ) -> bool:
+        verdict = await self._sites.verdict(
+            site, url, self._context.identity.agent(request), wait
+        )
         return verdict.reason is Reason.own_rule
 
     async def enforce_landing(
-        self, request: Request, url: str, stage: Stage, wait: PatientWait = just_wait, is_news: IsNews = _always
+        self,
+        request: Request,
+        url: str,
+        stage: Stage,
+        wait: PatientWait = just_wait,
+        is_news: IsNews = _always,
     ) -> Proof | None:
         """The download of ``request`` has ended at ``url``, and it is too late to keep that from the site."""
         if not (origin := self._context.governing_redirect(request, url)):
@@ -85,39 +116,61 @@ class Enforcer:
             self._context.crawler.stats.inc_value("robots_rfc/withheld")
             if not self._warned:
                 self._warned = True
-                self._context.log.say(WARNING, _WITHHELD, loggable(url.partition("?")[0]))
+                self._context.log.say(
+                    WARNING, _WITHHELD, loggable(url.partition("?")[0])
+                )
             raise
 
-    async def proof_if_allowed(self, request: Request, url: str, stage: Stage, wait: PatientWait) -> Proof | None:
+    async def proof_if_allowed(
+        self, request: Request, url: str, stage: Stage, wait: PatientWait
+    ) -> Proof | None:
         """For a URL that may never have been asked for, so that there is nothing to refuse."""
         agent = self._context.identity.agent(request)
         if not (origin := self._context.governing_redirect(request, url)):
             return proof_of(agent)
         site = await self._sites.for_url(origin, url, request, wait, stage=stage)
         verdict = await self._sites.verdict(site, url, agent, wait)
-        return proof_of(site.name(agent), verdict, site.copy) if verdict.allowed else None
+        return (
+            proof_of(site.name(agent), verdict, site.copy) if verdict.allowed else None
+        )
 
-    def enforce_reservations(self, request: Request, response: Response, url: str, is_news: IsNews) -> None:
+    def enforce_reservations(
+        self, request: Request, response: Response, url: str, is_news: IsNews
+    ) -> None:
         """``response`` is the page at ``url``, and may itself say what it must not be used for."""
         context = self._context
-        origin = None if is_robots_url(url) else context.governing_redirect(request, url)
+        origin = (
+            None if is_robots_url(url) else context.governing_redirect(request, url)
+        )
         if origin and not context.config.exempts(origin.host):
             agent = context.identity.agent(request)
             if source := reservation_in(response, agent, context.config.purposes):
                 verdict = Verdict(False, Reason.usage, 0, source)
-                self.refuse(_at(url, request), verdict, origin, agent, SiteNote(""), is_news)
+                self.refuse(
+                    _at(url, request), verdict, origin, agent, SiteNote(""), is_news
+                )
 
-    def give_up(self, request: Request, origin: Origin, trouble: Trouble, *, of_pages: bool) -> Exception:
+    def give_up(
+        self, request: Request, origin: Origin, trouble: Trouble, *, of_pages: bool
+    ) -> Exception:
         """Record that a request fails with its site, without a look at the rules. The result is for its errback."""
         context = self._context
         if of_pages:
             fetch = f"{PAGES_REFUSED} ({trouble.failure.cause})"
             message = "Gave up on %s, which %s. Its requests fail, until a later try succeeds."
-            context.log.of_site(ERROR, "were given up for refusing pages", message, origin.host, fetch)
+            context.log.of_site(
+                ERROR, "were given up for refusing pages", message, origin.host, fetch
+            )
         else:
             fetch = describe_outage(trouble.failure)
             report_given_up(context, origin.robots_url, fetch)
-        context.block(request, UNREACHABLE, origin, context.identity.agent(request), SiteNote(fetch))
+        context.block(
+            request,
+            UNREACHABLE,
+            origin,
+            context.identity.agent(request),
+            SiteNote(fetch),
+        )
         return _error_for(UNREACHABLE, fetch, trouble.failure.error, trouble)
 
     def refuse(
@@ -134,14 +187,26 @@ class Enforcer:
         if is_news():
             self._context.block(request, verdict, origin, name, note)
         if not self._context.config.dry_run:
-            raise _error_for(verdict, note.fetch, site.error if site else None, site.trouble if site else None)
+            raise _error_for(
+                verdict,
+                note.fetch,
+                site.error if site else None,
+                site.trouble if site else None,
+            )
 
 
-def _error_for(verdict: Verdict, fetch: str, cause: Exception | None, trouble: Trouble | None) -> Exception:
+def _error_for(
+    verdict: Verdict, fetch: str, cause: Exception | None, trouble: Trouble | None
+) -> Exception:
     """An outage is no refusal. A dead site's requests get the network's own error, as they would without us."""
     if verdict.reason is not Reason.unreachable:
         return RobotsDenied(verdict, explain(verdict, fetch))
-    if trouble and not trouble.is_outage and cause and not isinstance(cause, IgnoreRequest):
+    if (
+        trouble
+        and not trouble.is_outage
+        and cause
+        and not isinstance(cause, IgnoreRequest)
+    ):
         return cause.with_traceback(None)
     error = RobotsUnreachable(verdict, explain(verdict, fetch))
     error.__cause__ = cause

@@ -33,7 +33,9 @@ class LargeFiles:
             while self._to_parse[0] is not place:
                 await wait(after(_QUIET))
             deadline = monotonic() + _LONGEST_COURTESY
-            while (self._jobs or monotonic() < self._last_job + _QUIET) and monotonic() < deadline:
+            while (
+                self._jobs or monotonic() < self._last_job + _QUIET
+            ) and monotonic() < deadline:
                 await wait(after(_QUIET))
             return await self.run(work, wait)
         finally:

@@ -43,7 +43,9 @@ class Receipt(NamedTuple):
     origin: Origin
     expires: float
     use: _Use
-    site: Site | None  # so that a copy which is evicted meanwhile need not be fetched again; None if it is large
+    site: (
+        Site | None
+    )  # so that a copy which is evicted meanwhile need not be fetched again; None if it is large
 
 
 class Memory:
@@ -54,9 +56,13 @@ class Memory:
         self._max_bytes = max(origins * BYTES_PER_ORIGIN, MIN_BYTES)
         self._on_eviction = on_eviction
         self._sites: OrderedDict[Origin, Site] = OrderedDict()
-        self._uses: WeakKeyDictionary[Site, _Use] = WeakKeyDictionary()  # an evicted copy lives on while it is used
+        self._uses: WeakKeyDictionary[Site, _Use] = (
+            WeakKeyDictionary()
+        )  # an evicted copy lives on while it is used
         self._bytes = 0
-        self.capacity = origins  # how many fit, if their files are like those that it has
+        self.capacity = (
+            origins  # how many fit, if their files are like those that it has
+        )
 
     def has(self, origin: Origin) -> bool:
         return origin in self._sites
@@ -84,7 +90,11 @@ class Memory:
     def measure(self, site: Site) -> Weight | None:
         """None if the copy has not grown since it was last counted. It changes nothing, so any thread may call it."""
         use, growth = self._uses.get(site), growth_of(site.robots)
-        return None if use and growth == use.growth else Weight(growth, footprint(site.robots))
+        return (
+            None
+            if use and growth == use.growth
+            else Weight(growth, footprint(site.robots))
+        )
 
     def has_room_for(self, weight: Weight) -> bool:
         return weight.size <= self._max_bytes
@@ -109,7 +119,9 @@ class Memory:
         use = self._uses[site]
         return Receipt(site.origin, site.expires, use, site if use.is_light else None)
 
-    def still_good(self, receipt: Receipt, number: int, *, restore: bool = False) -> bool:
+    def still_good(
+        self, receipt: Receipt, number: int, *, restore: bool = False
+    ) -> bool:
         """Whether the request of that number may go by its copy after a wait. If so, the copy has served.
 
         With ``restore``, a copy that has been evicted meanwhile comes back into the cache.
@@ -131,9 +143,14 @@ class Memory:
             use.growth, use.size = weight
 
     def _trim(self) -> None:
-        while len(self._sites) > self._max_origins or (self._bytes > self._max_bytes and len(self._sites) > 1):
+        while len(self._sites) > self._max_origins or (
+            self._bytes > self._max_bytes and len(self._sites) > 1
+        ):
             self._bytes -= self._uses[self._sites.popitem(last=False)[1]].size
             self._on_eviction()
         average = self._bytes // len(self._sites) or 1
         # Nobody can hold on to large copies, so those must outlast a round of the queue in the cache itself.
-        self.capacity = min(self._max_origins, self._max_bytes // (average if average <= _LIGHT else 2 * average))
+        self.capacity = min(
+            self._max_origins,
+            self._max_bytes // (average if average <= _LIGHT else 2 * average),
+        )

@@ -22,7 +22,9 @@ class ScrapyParser(RobotParser):
         return cls(from_file(robotstxt_body, config), config)
 
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
-        return judge(self._site, to_unicode(url), to_unicode(user_agent), self._config, Client()).allowed
+        return judge(
+            self._site, to_unicode(url), to_unicode(user_agent), self._config, Client()
+        ).allowed
 
     def crawl_delay(self, user_agent: str | bytes) -> float | None:
         return self._site.rules(to_unicode(user_agent)).crawl_delay

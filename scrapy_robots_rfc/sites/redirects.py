@@ -21,7 +21,9 @@ def redirect_target(asked: str, sent: str, response: Response) -> str | None:
     meaning = meaning_of(response.status)
     if meaning is Meaning.FILE:
         return _refresh_target(asked, response.body)
-    if meaning is not Meaning.REDIRECT or not (raw := response.headers.get(b"Location")):
+    if meaning is not Meaning.REDIRECT or not (
+        raw := response.headers.get(b"Location")
+    ):
         return None
     try:
         location = raw.decode()
@@ -35,6 +37,10 @@ def redirect_target(asked: str, sent: str, response: Response) -> str | None:
 def _refresh_target(asked: str, body: bytes) -> str | None:
     if not is_markup(body) or b"disallow" in body.lower():
         return None
-    location = Selector(text=body[:_HEAD].decode(errors="replace")).xpath(_REFRESH).re_first(_REFRESH_URL)
+    location = (
+        Selector(text=body[:_HEAD].decode(errors="replace"))
+        .xpath(_REFRESH)
+        .re_first(_REFRESH_URL)
+    )
     url = web_url(asked, location.strip()) if location else None
     return None if url == asked else url

@@ -38,7 +38,9 @@ class SpiderRobots:
             site = await cache.for_url(origin, request.url, request)
         except Stopping:
             return UNREACHABLE
-        return await cache.verdict(site, request.url, cache.context.identity.agent(request))
+        return await cache.verdict(
+            site, request.url, cache.context.identity.agent(request)
+        )
 
     async def sitemaps(self, url: str | Request) -> tuple[Sitemap, ...]:
         """The site's Sitemap lines as absolute http and https URLs. An exempt host's are read too."""
@@ -59,19 +61,29 @@ class SpiderRobots:
     async def usage(self, url: str | Request) -> dict[str, bool]:
         """What the site says the content at ``url`` may be used for."""
         request = _request(url)
-        return await self._ask_rules(request, lambda rules: rules.usage(request.url)) or {}
+        return (
+            await self._ask_rules(request, lambda rules: rules.usage(request.url)) or {}
+        )
 
-    async def _ask_rules(self, request: Request, question: Callable[[Rules], T]) -> T | None:
+    async def _ask_rules(
+        self, request: Request, question: Callable[[Rules], T]
+    ) -> T | None:
         cache = self._connect()
         origin = cache.context.governing(request)
-        site = await _site(cache, None if origin and cache.context.config.exempts(origin.host) else origin, request)
+        site = await _site(
+            cache,
+            None if origin and cache.context.config.exempts(origin.host) else origin,
+            request,
+        )
         if site is None:
             return None
         agent = cache.context.identity.agent(request)
         return await cache.ask(site, lambda: question(site.rules(agent)))
 
 
-async def _site(cache: SiteCache, origin: Origin | None, request: Request) -> Site | None:
+async def _site(
+    cache: SiteCache, origin: Origin | None, request: Request
+) -> Site | None:
     """None without an origin, or if the crawl closes before the site answers."""
     try:
         return await cache.get_patiently(origin, request) if origin else None
@@ -93,4 +105,8 @@ def _request(url: str | Request) -> Request:
     origin_of(url.strip())  # raises for a host that Request would be slow to encode
     scheme, colon, _ = url.partition(":")
     # Request rejects "mailto:" and "javascript:", which pages are full of, and robots.txt has no say in.
-    return Request("data:," if colon and scheme.isalpha() and scheme.lower() not in _SCHEMES else url)
+    return Request(
+        "data:,"
+        if colon and scheme.isalpha() and scheme.lower() not in _SCHEMES
+        else url
+    )

@@ -54,7 +54,10 @@ class Sighting(NamedTuple):
         return self.agent.lower() == tokens_of(agent).lower()
 
     def has_same_answer(self, other: "Sighting") -> bool:
-        same_body = (self.copy.status, self.copy.sha256) == (other.copy.status, other.copy.sha256)
+        same_body = (self.copy.status, self.copy.sha256) == (
+            other.copy.status,
+            other.copy.sha256,
+        )
         return same_body and self.charset == other.charset
 
 
@@ -78,12 +81,20 @@ class ArchiveWriter:
             if not self._path.parent.is_dir():
                 raise ValueError("its folder does not exist")
             if self._path.exists() and not self._path.is_file():
-                raise ValueError("it is a folder" if self._path.is_dir() else "it is not an ordinary file")
+                raise ValueError(
+                    "it is a folder"
+                    if self._path.is_dir()
+                    else "it is not an ordinary file"
+                )
             with closing(database.connect(self._path, _FORMAT, _GLANCE)) as connection:
                 connection.execute("BEGIN IMMEDIATE")
-                connection.execute("INSERT OR IGNORE INTO bodies VALUES ('', '')")  # closing takes it back
+                connection.execute(
+                    "INSERT OR IGNORE INTO bodies VALUES ('', '')"
+                )  # closing takes it back
         except (sqlite3.Error, OSError) as error:
-            if "locked" not in str(error):  # another process is writing, so it can be done
+            if "locked" not in str(
+                error
+            ):  # another process is writing, so it can be done
                 raise ValueError(str(error)) from None
 
     def add(self, entries: Sequence[Entry]) -> None:
@@ -91,9 +102,17 @@ class ArchiveWriter:
         try:
             connection = self._connection()
             connection.execute("BEGIN IMMEDIATE")
-            bodies = {sighting.copy.sha256: body for sighting, body in entries if sighting.copy.sha256}
-            connection.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies.items())
-            connection.executemany(_ADD, [(*sighting[:-1], *sighting.copy) for sighting, _ in entries])
+            bodies = {
+                sighting.copy.sha256: body
+                for sighting, body in entries
+                if sighting.copy.sha256
+            }
+            connection.executemany(
+                "INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies.items()
+            )
+            connection.executemany(
+                _ADD, [(*sighting[:-1], *sighting.copy) for sighting, _ in entries]
+            )
             connection.execute("COMMIT")
         except Exception:
             self.close()  # the file may be mended or replaced by the next call
@@ -106,9 +125,14 @@ class ArchiveWriter:
 
     def _connection(self) -> sqlite3.Connection:
         # SQLite notices this too, but calls it a read-only database.
-        if self._open and not (self._path.exists() and os.path.samestat(self._open[1], self._path.stat())):
+        if self._open and not (
+            self._path.exists() and os.path.samestat(self._open[1], self._path.stat())
+        ):
             raise OSError("the file has been moved, deleted or replaced")
-        self._open = self._open or (database.connect(self._path, _FORMAT, LOCK_WAIT), self._path.stat())
+        self._open = self._open or (
+            database.connect(self._path, _FORMAT, LOCK_WAIT),
+            self._path.stat(),
+        )
         return self._open[0]
 
 
@@ -119,7 +143,9 @@ class ArchiveReader:
         path = path.resolve(strict=True)
         database.refuse_foreign_file(path, _FORMAT)
         # Not read-only, since it may have to undo the half-done write of a crawl that was killed.
-        self._connection = sqlite3.connect(f"{path.as_uri()}?mode=rw", timeout=LOCK_WAIT, uri=True)
+        self._connection = sqlite3.connect(
+            f"{path.as_uri()}?mode=rw", timeout=LOCK_WAIT, uri=True
+        )
         try:
             database.require_ours(self._connection, _FORMAT)
         except Exception:
@@ -128,16 +154,28 @@ class ArchiveReader:
 
     def origins(self) -> list[str]:
         """All at once, since no crawl can write while a query is open."""
-        return [origin for (origin,) in self._connection.execute("SELECT DISTINCT origin FROM sightings ORDER BY 1")]
+        return [
+            origin
+            for (origin,) in self._connection.execute(
+                "SELECT DISTINCT origin FROM sightings ORDER BY 1"
+            )
+        ]
 
     def history(self, origin: str) -> list[Sighting]:
         """In the order in which they were fetched."""
         rows = self._connection.execute(_HISTORY, (origin,))
-        return [Sighting._make((*row[: -len(Copy._fields)], Copy._make(row[-len(Copy._fields) :]))) for row in rows]
+        return [
+            Sighting._make(
+                (*row[: -len(Copy._fields)], Copy._make(row[-len(Copy._fields) :]))
+            )
+            for row in rows
+        ]
 
     def answer(self, sighting: Sighting) -> Answer:
         url, status, digest, _ = sighting.copy
-        row = self._connection.execute("SELECT body FROM bodies WHERE sha256 = ?", (digest,)).fetchone()
+        row = self._connection.execute(
+            "SELECT body FROM bodies WHERE sha256 = ?", (digest,)
+        ).fetchone()
         body = row[0] if row else b""
         answer = Answer(url or "", status or 0, body, bool(sighting.truncated))
         # A damaged body would read as a file without rules.

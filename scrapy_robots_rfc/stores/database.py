@@ -32,9 +32,13 @@ def connect(path: Path, of: Format, lock_wait: float) -> sqlite3.Connection:
 
 def require_ours(connection: sqlite3.Connection, of: Format) -> None:
     if _pragma(connection, "application_id") != of.application_id:
-        raise ValueError(f"the file is not a scrapy-robots-rfc {of.name}, so it is left untouched")
+        raise ValueError(
+            f"the file is not a scrapy-robots-rfc {of.name}, so it is left untouched"
+        )
     if _pragma(connection, "user_version") > of.version:
-        raise ValueError("the file is of a newer version than this release reads, so it is left untouched")
+        raise ValueError(
+            "the file is of a newer version than this release reads, so it is left untouched"
+        )
 
 
 def refuse_foreign_file(path: Path, of: Format) -> None:

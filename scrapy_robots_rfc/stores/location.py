@@ -17,12 +17,18 @@ class Location:
 
     def __post_init__(self) -> None:
         if self.url.startswith(_SQLITE):
-            if not re.fullmatch(r"[^?\0]*[^?\0/]", self.url[len(_SQLITE) :]) or self.url.endswith(":memory:"):
+            if not re.fullmatch(
+                r"[^?\0]*[^?\0/]", self.url[len(_SQLITE) :]
+            ) or self.url.endswith(":memory:"):
                 raise ValueError
             return
         try:
             parts = urlsplit(self.url)
-            valid = parts.scheme in ("redis", "rediss") and parts.hostname and parts.port != 0
+            valid = (
+                parts.scheme in ("redis", "rediss")
+                and parts.hostname
+                and parts.port != 0
+            )
         except ValueError:
             raise ValueError from None  # its message could quote part of a password
         if not valid or parts.fragment or not re.fullmatch(r"/?[0-9]*", parts.path):

@@ -10,7 +10,15 @@ VERSION = 2  # the newest. It adds "charset", and is written only for that: a wo
 RETENTION = 30 * 86_400
 TIMEOUT = 2.0  # seconds for one call
 
-_FIELDS = ("version", "url", "status", "body", "truncated", "max_age", "fetched_at")  # in the order of the checksum
+_FIELDS = (
+    "version",
+    "url",
+    "status",
+    "body",
+    "truncated",
+    "max_age",
+    "fetched_at",
+)  # in the order of the checksum
 
 
 class Key(NamedTuple):
@@ -70,8 +78,18 @@ def decode(fields: Mapping[str, object], now: float) -> Stored | None:
     if _bytes(fields.get("sha256")) != _checksum(raw).encode():
         raise UnusableRecord("a record is damaged")
     max_age = None if int(raw["max_age"]) < 0 else int(raw["max_age"])
-    truncated, charset = raw["truncated"] == b"1", raw.get("charset", b"").decode() or None
-    answer = Answer(raw["url"].decode(), int(raw["status"]), raw["body"], truncated, max_age, charset)
+    truncated, charset = (
+        raw["truncated"] == b"1",
+        raw.get("charset", b"").decode() or None,
+    )
+    answer = Answer(
+        raw["url"].decode(),
+        int(raw["status"]),
+        raw["body"],
+        truncated,
+        max_age,
+        charset,
+    )
     age = now - int(raw["fetched_at"]) / 1000
     return Stored(answer, age) if age < RETENTION else None
 

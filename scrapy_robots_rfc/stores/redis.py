@@ -9,7 +9,16 @@ from redis.retry import Retry
 
 from ..protocol.access import Answer
 from .cluster import is_cluster
-from .records import RETENTION, TIMEOUT, VERSION, Key, Stored, UnusableRecord, decode, encode
+from .records import (
+    RETENTION,
+    TIMEOUT,
+    VERSION,
+    Key,
+    Stored,
+    UnusableRecord,
+    decode,
+    encode,
+)
 
 PREFIX = "robots_rfc:"
 
@@ -45,12 +54,19 @@ class RedisStore:
     """Owns the connection to Redis."""
 
     def __init__(self, url: str) -> None:
-        options: dict[str, Any] = {"socket_timeout": TIMEOUT, "socket_connect_timeout": TIMEOUT}
+        options: dict[str, Any] = {
+            "socket_timeout": TIMEOUT,
+            "socket_connect_timeout": TIMEOUT,
+        }
         self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 0), **options)
         # A URL shared with other code may ask for text, but a record is bytes.
-        self._redis.connection_pool.connection_kwargs.update(decode_responses=False, encoding="utf-8")
+        self._redis.connection_pool.connection_kwargs.update(
+            decode_responses=False, encoding="utf-8"
+        )
         self._redis.connection_pool.make_connection()  # rejects a bad option; connects to nothing
-        scripts = map(self._redis.register_script, (_SAVE, _CLAIM, _RENEW, _RELEASE, _REST))
+        scripts = map(
+            self._redis.register_script, (_SAVE, _CLAIM, _RENEW, _RELEASE, _REST)
+        )
         self._save, self._claim, self._renew, self._release, self._rest = scripts
 
     def is_cluster(self) -> bool:
@@ -71,7 +87,10 @@ class RedisStore:
 
     def save(self, key: Key, answer: Answer) -> None:
         fields = encode(answer, _seconds(self._redis.time()))
-        self._save([_record_key(key)], [VERSION, RETENTION, *(part for item in fields.items() for part in item)])
+        self._save(
+            [_record_key(key)],
+            [VERSION, RETENTION, *(part for item in fields.items() for part in item)],
+        )
 
     def claim(self, name: str, owner: str, seconds: float) -> float | None:
         """Take or extend a lease. 0: done. Above 0: the seconds of rest that remain. None: another holds it."""

@@ -44,12 +44,23 @@ class SqliteStore:
     def save(self, key: Key, answer: Answer) -> None:
         now = time.time()
         row: dict[str, object] = {**key._asdict(), **encode(answer, now)}
-        if "charset" in row and not self._execute(_HAS_CHARSET, ()):  # a file that 0.1.0 has made, and can go on using
-            with suppress(sqlite3.OperationalError):  # another process may be first. Other trouble shows below
+        if "charset" in row and not self._execute(
+            _HAS_CHARSET, ()
+        ):  # a file that 0.1.0 has made, and can go on using
+            with suppress(
+                sqlite3.OperationalError
+            ):  # another process may be first. Other trouble shows below
                 self._execute("ALTER TABLE robots ADD COLUMN charset TEXT", ())
-        self._execute(_SAVE.format(columns=", ".join(row), values=", ".join(f":{name}" for name in row)), row)
+        self._execute(
+            _SAVE.format(
+                columns=", ".join(row), values=", ".join(f":{name}" for name in row)
+            ),
+            row,
+        )
         if now - self._pruned_at > _PRUNE_EVERY:
-            self._execute("DELETE FROM robots WHERE fetched_at < ?", ((now - RETENTION) * 1000,))
+            self._execute(
+                "DELETE FROM robots WHERE fetched_at < ?", ((now - RETENTION) * 1000,)
+            )
             self._pruned_at = now
 
     def close(self) -> None:
@@ -57,10 +68,14 @@ class SqliteStore:
             self._connection.close()
             self._connection = None
 
-    def _execute(self, statement: str, values: tuple[object, ...] | dict[str, object]) -> sqlite3.Row | None:
+    def _execute(
+        self, statement: str, values: tuple[object, ...] | dict[str, object]
+    ) -> sqlite3.Row | None:
         self._connection = self._connection or self._open()
         try:
-            rows: list[sqlite3.Row] = self._connection.execute(statement, values).fetchall()
+            rows: list[sqlite3.Row] = self._connection.execute(
+                statement, values
+            ).fetchall()
         except sqlite3.Error:
             self.close()  # the file may be mended or replaced by the next call
             raise

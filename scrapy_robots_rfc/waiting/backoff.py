@@ -66,9 +66,13 @@ class _Host:
 
     whole: Pause | None = None
     by_proxy: dict[str, Pause] = field(default_factory=dict)
-    earlier: Trouble | None = None  # of a pause that a mere redirect has ended. The next pause carries it on.
+    earlier: Trouble | None = (
+        None  # of a pause that a mere redirect has ended. The next pause carries it on.
+    )
     row_of_refusals: int = 0
-    rotates: bool = False  # A request that was turned back has come again by another proxy.
+    rotates: bool = (
+        False  # A request that was turned back has come again by another proxy.
+    )
     turns_back: Counter[str] = field(default_factory=Counter)  # by URL
     awaited_proxy: dict[str, str] = field(default_factory=dict)  # by URL
 
@@ -79,7 +83,13 @@ class _Host:
 class BackOff:
     """Owns the pauses of one crawl."""
 
-    def __init__(self, context: CrawlContext, deferrals: Deferrals, pacer: Pacer, store: StoreClient | None) -> None:
+    def __init__(
+        self,
+        context: CrawlContext,
+        deferrals: Deferrals,
+        pacer: Pacer,
+        store: StoreClient | None,
+    ) -> None:
         self._context = context
         self._deferrals = deferrals
         self._time = deferrals.time
@@ -93,13 +103,19 @@ class BackOff:
     def concerns(self, origin: Origin) -> bool:
         return origin.host in self._hosts
 
-    async def wait(self, ticket: Ticket, origin: Origin, *, for_robots_txt: bool) -> Trouble | None:
+    async def wait(
+        self, ticket: Ticket, origin: Origin, *, for_robots_txt: bool
+    ) -> Trouble | None:
         """Wait until the request may go to the middlewares, or may have its site's robots.txt fetched.
 
         If it is to fail instead, the result says why.
         """
-        while (host := self._hosts.get(origin.host)) and (pause := host.pause_for(ticket.request.url)):
-            if ticket.ignores_pause or (for_robots_txt and not pause.trouble.seconds_left):
+        while (host := self._hosts.get(origin.host)) and (
+            pause := host.pause_for(ticket.request.url)
+        ):
+            if ticket.ignores_pause or (
+                for_robots_txt and not pause.trouble.seconds_left
+            ):
                 break
             if pause.lets_pass(ticket, self._pacer.delay(origin.host)):
                 break
@@ -117,15 +133,23 @@ class BackOff:
         again at the download handler, for a pause that has begun in between.
         """
         origin = origin_of(url) if self._context.config.backs_off else None
-        seconds = self._within_limit(self._pacer.clock(origin.host).pause_left) if origin else 0
+        seconds = (
+            self._within_limit(self._pacer.clock(origin.host).pause_left)
+            if origin
+            else 0
+        )
         end = self._time.now() + seconds
         while seconds > 0:
             if self._deferrals.is_too_long_for_stop(seconds):
-                raise HostPaused("the host has asked for a pause, and the crawl is closing")
+                raise HostPaused(
+                    "the host has asked for a pause, and the crawl is closing"
+                )
             await wait(after(min(seconds, _CLOSING_CHECK)))
             seconds = end - self._time.now()
 
-    async def download(self, ticket: Ticket, origin: Origin, send: Send, request: Request) -> Response | Request:
+    async def download(
+        self, ticket: Ticket, origin: Origin, send: Send, request: Request
+    ) -> Response | Request:
         """Send the request unless its host has begun a pause meanwhile, and learn from the answer."""
         name, proxy = origin.host, proxy_of(request)
         self._proxies.note(name, proxy)
@@ -137,10 +161,18 @@ class BackOff:
         except Exception as error:
             self._note_error(ticket, name, error)
             raise
-        if isinstance(response, Response) and response.status in (_TOO_MANY, _UNAVAILABLE):
+        if isinstance(response, Response) and response.status in (
+            _TOO_MANY,
+            _UNAVAILABLE,
+        ):
             self._note_refusal(ticket, name, proxy, response)
         elif name in self._hosts:
-            self._note_answer(ticket, name, proxy, is_page=not redirects_within_host(request, response))
+            self._note_answer(
+                ticket,
+                name,
+                proxy,
+                is_page=not redirects_within_host(request, response),
+            )
         return response
 
     def finish(self, ticket: Ticket, result: Response | Request | None) -> None:
@@ -159,7 +191,9 @@ class BackOff:
         host.whole = host.whole or self._new_pause(name, stops_site=True)
         host.whole.was_asked_for = True
         host.whole.trouble.fail(
-            Outage("HTTP 429 or 503, to another run or worker", seconds), answered=True, is_try=is_try
+            Outage("HTTP 429 or 503, to another run or worker", seconds),
+            answered=True,
+            is_try=is_try,
         )
         host.whole.release()
 
@@ -194,7 +228,9 @@ class BackOff:
         host, url = self._hosts[name], ticket.request.url
         host.turns_back[url] += 1
         if host.rotates:
-            tries_again = host.turns_back[url] < (TURNS_BACK_IN_ROTATION if was_picked(ticket) else 2)
+            tries_again = host.turns_back[url] < (
+                TURNS_BACK_IN_ROTATION if was_picked(ticket) else 2
+            )
         else:
             tries_again = was_picked(ticket) and host.turns_back[url] < TURNS_BACK
         if tries_again:
@@ -204,13 +240,25 @@ class BackOff:
         host.row_of_refusals += 1
         if not host.whole and self._has_no_other_way(name):
             trouble = host.by_proxy[proxy].trouble
-            self._begin_whole_pause(name, replace(trouble.failure, retry_after=trouble.seconds_left), asked_for=True)
+            self._begin_whole_pause(
+                name,
+                replace(trouble.failure, retry_after=trouble.seconds_left),
+                asked_for=True,
+            )
 
-    def _note_refusal(self, ticket: Ticket, name: str, proxy: str, response: Response) -> None:
-        failure = Outage(f"HTTP {response.status}", self._within_limit(_retry_after(response)))
+    def _note_refusal(
+        self, ticket: Ticket, name: str, proxy: str, response: Response
+    ) -> None:
+        failure = Outage(
+            f"HTTP {response.status}", self._within_limit(_retry_after(response))
+        )
         asked_for = response.status == _TOO_MANY or failure.retry_after > 0
-        if not stale_copy(ticket.request):  # With one, the cache's policy may answer from it.
-            ticket.override_meta("dont_cache", True)  # Scrapy's HTTP cache would give the refusal to the retry.
+        if not stale_copy(
+            ticket.request
+        ):  # With one, the cache's policy may answer from it.
+            ticket.override_meta(
+                "dont_cache", True
+            )  # Scrapy's HTTP cache would give the refusal to the retry.
         if ticket.ignores_pause and not asked_for:
             return
         host = self._hosts.setdefault(name, _Host())
@@ -225,7 +273,9 @@ class BackOff:
             self._context.crawler.stats.inc_value("robots_rfc/rests")
             make_retry_free(ticket)
 
-    def _note_request_to_pause(self, ticket: Ticket, name: str, proxy: str, failure: Outage) -> None:
+    def _note_request_to_pause(
+        self, ticket: Ticket, name: str, proxy: str, failure: Outage
+    ) -> None:
         host = self._hosts[name]
         host.row_of_refusals += 1
         if proxy in host.by_proxy:
@@ -240,7 +290,9 @@ class BackOff:
         elif self._has_no_other_way(name):
             self._begin_whole_pause(name, failure, asked_for=True)
 
-    def _note_plain_503(self, ticket: Ticket, name: str, proxy: str, failure: Outage) -> None:
+    def _note_plain_503(
+        self, ticket: Ticket, name: str, proxy: str, failure: Outage
+    ) -> None:
         host = self._hosts[name]
         row = self._unavailable.add(name, ticket.request.url)
         is_last_retry = self._retries.is_last_retry(ticket.request)
@@ -254,8 +306,15 @@ class BackOff:
             return
         if row >= ROW_OF_503S:
             pause.has_short_row = False
-        has_waited_enough = pause.trouble.age >= min(TENTATIVE_TIME, pause.trouble.patience)
-        if pause.is_tentative and pause.probe is ticket and is_last_retry and has_waited_enough:
+        has_waited_enough = pause.trouble.age >= min(
+            TENTATIVE_TIME, pause.trouble.patience
+        )
+        if (
+            pause.is_tentative
+            and pause.probe is ticket
+            and is_last_retry
+            and has_waited_enough
+        ):
             self._unavailable.end_row(name)
             self._end_pauses(ticket, name)
         else:
@@ -267,11 +326,18 @@ class BackOff:
         probed = [pause for pause in self._pauses_of(name) if pause.probe is ticket]
         if probed and isinstance(error, self._retries.network_errors):
             for pause in probed:
-                self._prolong(pause, ticket, replace(pause.trouble.failure, retry_after=0), asked_for=False)
+                self._prolong(
+                    pause,
+                    ticket,
+                    replace(pause.trouble.failure, retry_after=0),
+                    asked_for=False,
+                )
         else:
             self._end_pauses(ticket, name)
 
-    def _note_answer(self, ticket: Ticket, name: str, proxy: str, *, is_page: bool) -> None:
+    def _note_answer(
+        self, ticket: Ticket, name: str, proxy: str, *, is_page: bool
+    ) -> None:
         """A redirect within the host is no page. All may go on, but if the next is refused, it is the same outage."""
         host = self._hosts[name]
         host.row_of_refusals = 0
@@ -286,18 +352,26 @@ class BackOff:
         # An answer that was already on its way ends no pause, unless it came by a proxy that has had no refusal.
         by_other_way = bool(host.by_proxy) and proxy not in host.by_proxy
         is_tentative = bool(host.whole and host.whole.is_tentative)
-        self._end_pauses(ticket, name, also_whole=by_other_way or ticket.ignores_pause or is_tentative)
+        self._end_pauses(
+            ticket,
+            name,
+            also_whole=by_other_way or ticket.ignores_pause or is_tentative,
+        )
         if is_page and not (host.whole or host.by_proxy):
             del self._hosts[name]
 
-    def _end_pauses(self, ticket: Ticket, name: str, *, also_whole: bool = False) -> None:
+    def _end_pauses(
+        self, ticket: Ticket, name: str, *, also_whole: bool = False
+    ) -> None:
         """End those whose probe this request was."""
         if not (host := self._hosts.get(name)):
             return
         if host.whole and (also_whole or host.whole.probe is ticket):
             self._deferrals.remove(name, host.whole)
             host.whole = None
-        for proxy in [proxy for proxy, pause in host.by_proxy.items() if pause.probe is ticket]:
+        for proxy in [
+            proxy for proxy, pause in host.by_proxy.items() if pause.probe is ticket
+        ]:
             self._deferrals.remove(name, host.by_proxy.pop(proxy))
 
     def _pauses_of(self, name: str) -> list[Pause]:
@@ -305,16 +379,27 @@ class BackOff:
         return list(filter(None, (host.whole, *host.by_proxy.values()))) if host else []
 
     def _has_no_other_way(self, name: str) -> bool:
-        return self._proxies.has_one_way(name) or self._hosts[name].row_of_refusals >= ROW_OF_REFUSALS
+        return (
+            self._proxies.has_one_way(name)
+            or self._hosts[name].row_of_refusals >= ROW_OF_REFUSALS
+        )
 
-    def _new_pause(self, name: str, *, stops_site: bool, earlier: Trouble | None = None) -> Pause:
+    def _new_pause(
+        self, name: str, *, stops_site: bool, earlier: Trouble | None = None
+    ) -> Pause:
         first_pause = max(FIRST_PAUSE, 2 * self._pacer.delay(name))
-        trouble = earlier or Trouble(self._context.config, self._context.stopwatch, self._within_limit(first_pause))
+        trouble = earlier or Trouble(
+            self._context.config,
+            self._context.stopwatch,
+            self._within_limit(first_pause),
+        )
         pause = Pause(self._deferrals, trouble, stops_site=stops_site)
         self._deferrals.add(name, pause)
         return pause
 
-    def _begin_whole_pause(self, name: str, failure: Outage, *, asked_for: bool) -> Pause:
+    def _begin_whole_pause(
+        self, name: str, failure: Outage, *, asked_for: bool
+    ) -> Pause:
         host = self._hosts[name]
         earlier, host.earlier = host.earlier, None
         pause = host.whole = self._new_pause(name, stops_site=True, earlier=earlier)
@@ -325,11 +410,17 @@ class BackOff:
         self._report(name, pause)
         return pause
 
-    def _prolong(self, pause: Pause, ticket: Ticket, failure: Outage, *, asked_for: bool) -> None:
+    def _prolong(
+        self, pause: Pause, ticket: Ticket, failure: Outage, *, asked_for: bool
+    ) -> None:
         """Refusals that were on their way together count as one."""
         pause.was_asked_for = pause.was_asked_for or asked_for
         is_first = pause.trouble.failed_at == -math.inf
-        if pause.probe is ticket or is_first or failure.retry_after > LONGEST_RETRY_AFTER:
+        if (
+            pause.probe is ticket
+            or is_first
+            or failure.retry_after > LONGEST_RETRY_AFTER
+        ):
             pause.trouble.fail(failure, answered=True, is_try=pause.probe is ticket)
         else:
             pause.trouble.postpone(failure.retry_after)
@@ -345,10 +436,15 @@ class BackOff:
                 self._store.rest(name, seconds)
 
     def _report(self, name: str, pause: Pause) -> None:
-        cause, seconds = pause.trouble.failure.cause, round(pause.trouble.seconds_left, 1)
+        cause, seconds = (
+            pause.trouble.failure.cause,
+            round(pause.trouble.seconds_left, 1),
+        )
         way = "" if pause.stops_site else " by that proxy"
         message = "%s answered %s, so it gets no request%s for %g s"
-        self._context.log.of_site(INFO, "asked for a rest", message, name, cause, way, seconds)
+        self._context.log.of_site(
+            INFO, "asked for a rest", message, name, cause, way, seconds
+        )
 
     def _within_limit(self, seconds: float) -> float:
         limit = self._context.config.max_crawl_delay

@@ -34,4 +34,7 @@ class Backpressure:
         if self._total < self._limit or any(self.ready):
             return False
         # Their requests would keep it from ever reaching a healthy site.
-        return self._total - sum(self._by_origin[origin] for origin in self.ignored) >= self._limit
+        return (
+            self._total - sum(self._by_origin[origin] for origin in self.ignored)
+            >= self._limit
+        )

@@ -35,7 +35,9 @@ class Turn:
 
     __slots__ = ("clock", "from_component", "lease", "rank", "url")
 
-    def __init__(self, priority: float, *, from_component: bool = False, url: str = "") -> None:
+    def __init__(
+        self, priority: float, *, from_component: bool = False, url: str = ""
+    ) -> None:
         self.url = url
         self.rank = (-priority, next(_arrivals))  # lower goes first
         self.from_component = from_component  # and not from the scheduler
@@ -116,12 +118,20 @@ class HostClock:
     @property
     def forgettable(self) -> bool:
         """A host without a delay is kept for a moment too: its robots.txt may be about to give it one."""
-        return not self._claims and self._time.now() > max(self.last + max(self.delay, LAPSE), self._paused_until)
+        return not self._claims and self._time.now() > max(
+            self.last + max(self.delay, LAPSE), self._paused_until
+        )
 
     def delays_of(self, crawl: int) -> dict[str, float]:
-        return {origin: delay for (owner, origin), (_, delay) in self._delays.items() if owner == crawl}
+        return {
+            origin: delay
+            for (owner, origin), (_, delay) in self._delays.items()
+            if owner == crawl
+        }
 
-    def set_delay(self, origin: str, delay: float, fetched: float, crawl: int = 0) -> None:
+    def set_delay(
+        self, origin: str, delay: float, fetched: float, crawl: int = 0
+    ) -> None:
         """Only newer rules shorten a delay. The same rules may ask more of one of our names than of another."""
         if inherited := self._delays.pop((_CLOSED, origin), None):
             self._delays[crawl, origin] = (-math.inf, inherited[1])
@@ -157,14 +167,20 @@ class HostClock:
     def ask(self, turn: Turn, *, firm: bool) -> Waiter[None]:
         """The waiter is already done if the turn is to be had at once."""
         waiter: Waiter[None] = Waiter()
-        if self.holder is turn and self._rested_at() <= self._time.now():  # the delay may have grown meanwhile
+        if (
+            self.holder is turn and self._rested_at() <= self._time.now()
+        ):  # the delay may have grown meanwhile
             self._grant(turn, waiter, firm=firm)
         else:
             if self.holder is turn:
                 self.holder = None
                 turn.end_lease()  # or the next one here would wait for it, and it for the next one
             # It may be the download that a middleware is waiting for, and with it every request in the queue.
-            awaited = turn.from_component and self.holder is not None and self._lapses < math.inf
+            awaited = (
+                turn.from_component
+                and self.holder is not None
+                and self._lapses < math.inf
+            )
             rank = (-math.inf, turn.rank[1]) if awaited else turn.rank
             heappush(self._queue, (not firm, rank, id(waiter), turn, waiter))
             if awaited and self.holder and self.holder.url == turn.url:
@@ -193,7 +209,9 @@ class HostClock:
         """Grant the turn if it is due, and set the one timer for when it next will be."""
         while self._queue and self._queue[0][-1].done:
             heappop(self._queue)
-        while self._queue and not self.paced:  # The delay has gone, so nobody needs a turn.
+        while (
+            self._queue and not self.paced
+        ):  # The delay has gone, so nobody needs a turn.
             heappop(self._queue)[-1].resolve(None)
         if self._queue and self.delay and self._free_at() <= self._time.now():
             lapsing, _, _, turn, waiter = heappop(self._queue)
@@ -203,13 +221,19 @@ class HostClock:
             self._due = due
             if self._timer:
                 self._timer.cancel()
-            self._timer = self._time.call_later(max(due - self._time.now(), 0), self._ring) if due < math.inf else None
+            self._timer = (
+                self._time.call_later(max(due - self._time.now(), 0), self._ring)
+                if due < math.inf
+                else None
+            )
 
     def _rested_at(self) -> float:
         return math.inf if self._downloads and self.delay else self.last + self.delay
 
     def _free_at(self) -> float:
-        return max(self._rested_at(), self._lapses if self.holder and self.delay else -math.inf)
+        return max(
+            self._rested_at(), self._lapses if self.holder and self.delay else -math.inf
+        )
 
     def _ring(self) -> None:
         self._due, self._timer = math.inf, None

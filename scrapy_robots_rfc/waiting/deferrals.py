@@ -18,7 +18,9 @@ from ..protocol.origins import Origin
 from .gate import MIN_PAUSE, Gate
 from .tickets import Requeue, Ticket
 
-STOP_GRACE = 5.0  # seconds for which a stop waits for the tries that its media downloads need
+STOP_GRACE = (
+    5.0  # seconds for which a stop waits for the tries that its media downloads need
+)
 
 
 class Fate(Enum):
@@ -74,7 +76,9 @@ class Deferral:
         self._update()
         ticket.turn.release()
         try:
-            await ticket.wait(waiter, for_rules=self.for_rules, for_site=self.stops_site)
+            await ticket.wait(
+                waiter, for_rules=self.for_rules, for_site=self.stops_site
+            )
         finally:
             del self.waiters[ticket]
         return True
@@ -119,7 +123,9 @@ class Deferral:
         if self.fate is Fate.LASTING_ONES_STAY:
             return not self._gate.is_lasting(ticket.request)
         # Requests that wait for one proxy stay in memory, and must not fill it.
-        return self.fate is Fate.ALL_FAIL or not (self.stops_site or self._gate.is_roomy())
+        return self.fate is Fate.ALL_FAIL or not (
+            self.stops_site or self._gate.is_roomy()
+        )
 
     def _goes_back(self, ticket: Ticket) -> bool:
         if not self._gate.would_keep(ticket):
@@ -134,11 +140,17 @@ class Deferral:
         seconds, trouble = self.seconds_left, self.trouble
         if self.origins and (seconds or self.waiters) and seconds < math.inf:
             # A try can become due just as a request begins to wait for it, so there is a timer even then.
-            self._timer = self._deferrals.time.call_later(seconds or MIN_PAUSE, self.release)
-        all_fail = self.is_decided and (self.fate is Fate.ALL_FAIL or not trouble.keeps_requests)
+            self._timer = self._deferrals.time.call_later(
+                seconds or MIN_PAUSE, self.release
+            )
+        all_fail = self.is_decided and (
+            self.fate is Fate.ALL_FAIL or not trouble.keeps_requests
+        )
         for origin in self.origins:
             if seconds > 0 and self._sent_back and not all_fail:
-                self._gate.shut(origin, only_durable=self.is_decided and self.fate is not None)
+                self._gate.shut(
+                    origin, only_durable=self.is_decided and self.fate is not None
+                )
             else:
                 self._gate.open(origin)
             if trouble.time_is_up or trouble.age >= DEAD_TIME:
@@ -169,7 +181,11 @@ class Deferrals:
 
     @property
     def closing_for(self) -> float | None:
-        return None if self._closing_since is None else self.time.now() - self._closing_since
+        return (
+            None
+            if self._closing_since is None
+            else self.time.now() - self._closing_since
+        )
 
     def is_too_long_for_stop(self, seconds: float) -> bool:
         """Whether the crawl is closing, and does not wait for that long."""
@@ -179,30 +195,52 @@ class Deferrals:
         """The one that keeps all of the origin's requests waiting."""
         if origin is None:
             return None
-        of_pages = (deferral for deferral in self._of_pages.get(origin.host, ()) if origin in deferral.origins)
-        pause = next((deferral for deferral in of_pages if deferral.stops_site or deferral.fate), None)
+        of_pages = (
+            deferral
+            for deferral in self._of_pages.get(origin.host, ())
+            if origin in deferral.origins
+        )
+        pause = next(
+            (deferral for deferral in of_pages if deferral.stops_site or deferral.fate),
+            None,
+        )
         # A pause that is over gets no probe for as long as robots.txt cannot be read.
-        return pause if pause and pause.trouble.seconds_left else self._by_origin.get(origin) or pause
+        return (
+            pause
+            if pause and pause.trouble.seconds_left
+            else self._by_origin.get(origin) or pause
+        )
 
     def concerning(self, origin: Origin | None) -> Deferral | None:
         """As ``of``, or else one that only some of the origin's requests have waited for."""
         of_pages = self._of_pages.get(origin.host, ()) if origin else ()
-        return self.of(origin) or next((deferral for deferral in of_pages if origin in deferral.origins), None)
+        return self.of(origin) or next(
+            (deferral for deferral in of_pages if origin in deferral.origins), None
+        )
 
     def is_pausing(self, host: str) -> bool:
         return any(deferral.origins for deferral in self._of_pages.get(host, ()))
 
     def holding(self, ticket: Ticket) -> Deferral | None:
         """The one that the request waits for, or is making a try for."""
-        of_pages = (deferral for deferral in self._of_pages.get(ticket.host, ()) if ticket in deferral.waiters)
+        of_pages = (
+            deferral
+            for deferral in self._of_pages.get(ticket.host, ())
+            if ticket in deferral.waiters
+        )
         return next(of_pages, None) or self.of(ticket.origin)
 
-    async def wait_for_robots_txt(self, ticket: Ticket, origin: Origin, trouble: Trouble) -> bool:
+    async def wait_for_robots_txt(
+        self, ticket: Ticket, origin: Origin, trouble: Trouble
+    ) -> bool:
         """As ``Deferral.wait``."""
         if trouble.time_is_up and not trouble.keeps_requests:
             self.end(origin)
             return False
-        if origin not in self._by_origin or self._by_origin[origin].trouble is not trouble:
+        if (
+            origin not in self._by_origin
+            or self._by_origin[origin].trouble is not trouble
+        ):
             self.end(origin)
             self._by_origin[origin] = Deferral(self, trouble)
             self._count()

@@ -68,23 +68,41 @@ class Cache(Protocol):
 class _Line:
     """The requests that wait for one origin's rules, or for one host's turn."""
 
-    priorities: Counter[float] = field(default_factory=Counter)  # as Redis has them, which rounds the largest
-    returnable: list[Ticket] = field(default_factory=list)  # the scheduler would keep these for the same site
+    priorities: Counter[float] = field(
+        default_factory=Counter
+    )  # as Redis has them, which rounds the largest
+    returnable: list[Ticket] = field(
+        default_factory=list
+    )  # the scheduler would keep these for the same site
 
 
 class Gate:
     """Owns the knowledge of who waits for what, and of the sites that are skipped with none of them waiting."""
 
     def __init__(
-        self, context: CrawlContext, pacer: Pacer, cache: Cache, time: TimeSource, roomy: Callable[[], bool]
+        self,
+        context: CrawlContext,
+        pacer: Pacer,
+        cache: Cache,
+        time: TimeSource,
+        roomy: Callable[[], bool],
     ) -> None:
-        self._context, self._pacer, self._cache, self._time = context, pacer, cache, time
+        self._context, self._pacer, self._cache, self._time = (
+            context,
+            pacer,
+            cache,
+            time,
+        )
         self.is_roomy = roomy
         self.is_shared = False  # A worker that is killed loses what it has taken, so it takes as few as it can.
-        self._unsaved: WeakSet[Request] = WeakSet()  # taken from memory, beside a queue that lasts
+        self._unsaved: WeakSet[Request] = (
+            WeakSet()
+        )  # taken from memory, beside a queue that lasts
         self._queues: list[Queue] = []
         self._lines: dict[Origin | str, _Line] = {}
-        self._just_taken: Counter[Origin] = Counter()  # in this turn of the reactor, so they have no ticket yet
+        self._just_taken: Counter[Origin] = (
+            Counter()
+        )  # in this turn of the reactor, so they have no ticket yet
         self._paused: dict[str, Timer] = {}  # hosts for which no request could be held
         self._shut: dict[Origin, bool] = {}  # True if only to durable queues
         self.backpressure = Backpressure(context.config.max_held)
@@ -107,7 +125,9 @@ class Gate:
         """The origin that it would wait for."""
         try:
             original = original_url(request)
-            return (original and self._context.governing_url(original)) or self._context.governing(request)
+            return (
+                original and self._context.governing_url(original)
+            ) or self._context.governing(request)
         except ValueError:  # for the middleware to report
             return None
 
@@ -115,9 +135,13 @@ class Gate:
         """After a no, the queue is told when to reconsider the host."""
         if origin is None:
             return True
-        if origin.host in self._paused or (origin in self._shut and (durable or not self._shut[origin])):
+        if origin.host in self._paused or (
+            origin in self._shut and (durable or not self._shut[origin])
+        ):
             return False
-        if (line := self._lines.get(origin.host)) and float(priority) <= max(line.priorities):
+        if (line := self._lines.get(origin.host)) and float(priority) <= max(
+            line.priorities
+        ):
             return False
         line, taken = self._lines.get(origin), self._just_taken.get(origin, 0)
         if not (line or taken):
@@ -126,9 +150,15 @@ class Gate:
         most = FOR_RULES if self.is_roomy() and not takes_few else 1
         if taken and (taken >= most or self.is_paced(origin)):
             return False
-        return not line or float(priority) > max(line.priorities) or line.priorities.total() + taken < most
+        return (
+            not line
+            or float(priority) > max(line.priorities)
+            or line.priorities.total() + taken < most
+        )
 
-    def note_taken(self, request: Request, origin: Origin | None, *, durable: bool) -> None:
+    def note_taken(
+        self, request: Request, origin: Origin | None, *, durable: bool
+    ) -> None:
         """The engine takes all that it has room for before any of them reaches the middleware."""
         if not durable and self._context.scrapy.queue_is_durable:
             self._unsaved.add(request)
@@ -149,7 +179,12 @@ class Gate:
 
     def has_rules(self, origin: Origin | None) -> bool:
         """Or will have soon, with no further fetch."""
-        return not origin or self._cache.has(origin) or origin in self._lines or origin in self._just_taken
+        return (
+            not origin
+            or self._cache.has(origin)
+            or origin in self._lines
+            or origin in self._just_taken
+        )
 
     def hold_on(self, origin: Origin | None, copy: object) -> object:
         """What to keep so that an eviction costs the origin no fetch. ``copy`` is what this gave the last time."""
@@ -163,7 +198,11 @@ class Gate:
 
     def would_keep(self, ticket: Ticket) -> bool:
         """Whether the request, if it went back to the scheduler, would stay there while its site must wait."""
-        return self.in_effect and ticket.can_go_back and self.origin_of(ticket.request) == ticket.origin
+        return (
+            self.in_effect
+            and ticket.can_go_back
+            and self.origin_of(ticket.request) == ticket.origin
+        )
 
     def is_lasting(self, request: Request) -> bool:
         """Whether the next run would find the request, if it went back to the scheduler."""
@@ -174,17 +213,27 @@ class Gate:
         if not self.in_effect:
             return self._context.scrapy.has_queued_requests
         origins = (backlog.origin for backlog in self.backlogs())
-        return any(origin not in self._lines and origin not in self._shut for origin in origins)
+        return any(
+            origin not in self._lines and origin not in self._shut for origin in origins
+        )
 
     def take_unsaved(self, origin: Origin) -> list[Request]:
-        return [request for queue in self._queues if not queue._durable for request in queue._take_all(origin)]
+        return [
+            request
+            for queue in self._queues
+            if not queue._durable
+            for request in queue._take_all(origin)
+        ]
 
     @contextmanager
     def waiting(self, ticket: Ticket, for_rules: bool) -> Iterator[None]:
         if not (self.in_effect and (origin := ticket.origin)):
             yield
             return
-        key, priority = origin if for_rules else origin.host, float(ticket.request.priority)
+        key, priority = (
+            origin if for_rules else origin.host,
+            float(ticket.request.priority),
+        )
         line = self._lines.get(key) or self._lines.setdefault(key, _Line())
         line.priorities[priority] += 1
         if self.would_keep(ticket) and not ticket.turn.granted:
@@ -211,7 +260,9 @@ class Gate:
         _send_back(line)
         if ticket.host not in self._paused:
             pause = max(self._pacer.seconds_left(ticket.host), MIN_PAUSE)
-            self._paused[ticket.host] = self._time.call_later(pause, partial(self._end_pause, ticket.host))
+            self._paused[ticket.host] = self._time.call_later(
+                pause, partial(self._end_pause, ticket.host)
+            )
         return True
 
     def shut(self, origin: Origin, *, only_durable: bool = False) -> None:
@@ -224,7 +275,11 @@ class Gate:
             self._reconsider(origin.host)
 
     def backlogs(self) -> Iterator[Backlog]:
-        return (Backlog(*counted, queue._durable) for queue in self._queues for counted in queue._backlogs())
+        return (
+            Backlog(*counted, queue._durable)
+            for queue in self._queues
+            for counted in queue._backlogs()
+        )
 
     def close(self) -> None:
         for timer in self._paused.values():

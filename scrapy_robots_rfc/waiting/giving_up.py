@@ -34,7 +34,9 @@ _ERRBACKS_AT_ONCE = 100
 class ErrorFor(Protocol):
     """Records that a request fails with its site, and gives the error for its errback."""
 
-    def __call__(self, request: Request, origin: Origin, trouble: Trouble, *, of_pages: bool) -> Exception: ...
+    def __call__(
+        self, request: Request, origin: Origin, trouble: Trouble, *, of_pages: bool
+    ) -> Exception: ...
 
 
 class _Work(Enum):
@@ -70,8 +72,12 @@ class GivingUp:
         self._is_looking_up = is_looking_up
         self._error_for = error_for
         self._timer: Timer | None = None
-        self._busy_until = -math.inf  # Only a try that fails after this can be a last try.
-        self._progress_at = -math.inf  # when the spider's code last did not seem stalled
+        self._busy_until = (
+            -math.inf
+        )  # Only a try that fails after this can be a last try.
+        self._progress_at = (
+            -math.inf
+        )  # when the spider's code last did not seem stalled
         self._start_waits = False  # It has been found waiting before.
         deferrals.on_time_up = self._watch
         context.crawler.signals.connect(self._on_idle, signals.spider_idle)
@@ -81,22 +87,34 @@ class GivingUp:
         if not self._timer or not self._scrapy.spider_is_done:
             return False
         work, overdue = self._survey()
-        if work is not _Work.NOTHING or not overdue or not all(map(self._has_had_last_try, overdue)):
+        if (
+            work is not _Work.NOTHING
+            or not overdue
+            or not all(map(self._has_had_last_try, overdue))
+        ):
             return False
         waiting = filterfalse(is_robots_fetch, self._scrapy.in_downloader)
-        return all(backlog.durable for backlog in self._gate.backlogs()) and all(map(self._gate.is_lasting, waiting))
+        return all(backlog.durable for backlog in self._gate.backlogs()) and all(
+            map(self._gate.is_lasting, waiting)
+        )
 
     async def settle(self) -> None:
         """The crawl is closing. Fail the requests whose time is up and that no queue will keep, and count the rest."""
         self.close()
-        origins = {backlog.origin for backlog in self._gate.backlogs() if not backlog.durable}
+        origins = {
+            backlog.origin for backlog in self._gate.backlogs() if not backlog.durable
+        }
         for origin in origins:
             deferral = self._deferrals.of(origin)
             if origin and deferral and deferral.trouble.time_is_up:
                 await self._fail_all(origin, deferral)
         backlogs = list(self._gate.backlogs())
         lasting = (backlog for backlog in backlogs if backlog.durable)
-        kept = sum(backlog.size for backlog in lasting if self._deferrals.concerning(backlog.origin))
+        kept = sum(
+            backlog.size
+            for backlog in lasting
+            if self._deferrals.concerning(backlog.origin)
+        )
         unsent = sum(backlog.size for backlog in backlogs if not backlog.durable)
         if not self._gate.in_effect and not self._scrapy.queue_is_durable:
             unsent = self._scrapy.queued_requests
@@ -106,21 +124,30 @@ class GivingUp:
         if self._timer:
             self._timer.cancel()
             self._timer = None
-            self._context.crawler.signals.disconnect(self._note_request, signals.request_scheduled)
+            self._context.crawler.signals.disconnect(
+                self._note_request, signals.request_scheduled
+            )
 
     def _watch(self) -> None:
         if not self._timer and not self._scrapy.closing:
             self._progress_at = self._time.now()
             self._timer = self._time.call_later(0, self._tick)
-            self._context.crawler.signals.connect(self._note_request, signals.request_scheduled)
+            self._context.crawler.signals.connect(
+                self._note_request, signals.request_scheduled
+            )
 
     def _note_request(self, request: Request) -> None:
-        if not self._requeuer.has_sent_back(request) and "retry_times" not in request.meta:
+        if (
+            not self._requeuer.has_sent_back(request)
+            and "retry_times" not in request.meta
+        ):
             self._progress_at = self._time.now()
 
     def _tick(self) -> None:
         self._timer = self._time.call_later(_TICK, self._tick)
-        if self._scrapy.closing or not any(deferral.trouble.time_is_up for deferral in self._deferrals):
+        if self._scrapy.closing or not any(
+            deferral.trouble.time_is_up for deferral in self._deferrals
+        ):
             self.close()
             return
         work, overdue = self._survey()
@@ -131,7 +158,9 @@ class GivingUp:
         if self._is_under_way(work, overdue):
             self._busy_until = self._time.now() + _TICK
             return
-        untried = [deferral for deferral in overdue if not self._has_had_last_try(deferral)]
+        untried = [
+            deferral for deferral in overdue if not self._has_had_last_try(deferral)
+        ]
         for deferral in untried:
             deferral.trouble.is_last_try = True
             deferral.trouble.hurry()
@@ -170,7 +199,11 @@ class GivingUp:
         if not self._gate.in_effect or (ticket and not ticket.from_scheduler):
             return None
         # One without a ticket has only just come, or is just leaving.
-        return self._deferrals.holding(ticket) if ticket else self._deferrals.of(self._gate.origin_of(request))
+        return (
+            self._deferrals.holding(ticket)
+            if ticket
+            else self._deferrals.of(self._gate.origin_of(request))
+        )
 
     def _is_under_way(self, work: _Work, overdue: set[Deferral]) -> bool:
         """The spider's own code may be at work, or be waiting for these very requests. Only time tells which."""
@@ -179,16 +212,24 @@ class GivingUp:
         if work is _Work.CALLBACKS:
             return stalled_for < max(patience, DEAD_TIME)
         if work is _Work.START and not self._start_waits:
-            if self._scrapy.queue_is_durable:  # Requests would leave a queue that can keep them, so we are slow here.
+            if (
+                self._scrapy.queue_is_durable
+            ):  # Requests would leave a queue that can keep them, so we are slow here.
                 return stalled_for < max(patience / 4, _SHORTEST_STALL)
             # A start() that never ends must not fill the memory.
-            return stalled_for < _SHORTEST_STALL and self._scrapy.queued_requests < self._context.config.max_held
+            return (
+                stalled_for < _SHORTEST_STALL
+                and self._scrapy.queued_requests < self._context.config.max_held
+            )
         return work is _Work.DOWNLOADS
 
     def _has_had_last_try(self, deferral: Deferral) -> bool:
         if deferral.was_given_up and self._scrapy.queue_is_durable:
             return True  # A spider that finds its work when it is idle must not wait for a new try each time.
-        return deferral.trouble.failed_at > self._busy_until or deferral.trouble.asks_too_much
+        return (
+            deferral.trouble.failed_at > self._busy_until
+            or deferral.trouble.asks_too_much
+        )
 
     def _give_up(self, overdue: set[Deferral], work: _Work) -> None:
         self._start_waits = self._start_waits or work is _Work.START
@@ -208,10 +249,16 @@ class GivingUp:
             failures = []
             for request in requests[start : start + _ERRBACKS_AT_ONCE]:
                 self._requeuer.restore(request)
-                error = self._error_for(request, origin, deferral.trouble, of_pages=not deferral.for_rules)
+                error = self._error_for(
+                    request, origin, deferral.trouble, of_pages=not deferral.for_rules
+                )
                 failures.append((request, error))
             await self._scrapy.call_errbacks(failures)
 
 
 def _is_overdue(deferral: Deferral | None) -> bool:
-    return deferral is not None and deferral.trouble.time_is_up and deferral.trouble.keeps_requests
+    return (
+        deferral is not None
+        and deferral.trouble.time_is_up
+        and deferral.trouble.keeps_requests
+    )

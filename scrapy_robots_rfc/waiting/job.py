@@ -28,7 +28,12 @@ class Job:
     """
 
     def __init__(
-        self, jobdir: Path, context: CrawlContext, pacer: Pacer, deferrals: Deferrals, back_off: BackOff
+        self,
+        jobdir: Path,
+        context: CrawlContext,
+        pacer: Pacer,
+        deferrals: Deferrals,
+        back_off: BackOff,
     ) -> None:
         self._jobdir = jobdir
         self._context = context
@@ -51,22 +56,31 @@ class Job:
             self._pauses = _times(state.get("pauses", {}))
             self._context.answered.not_before = _times(state.get("robots_pauses", {}))
             saved = (pickle.loads(b64decode(text)) for text in state["requests"])
-            requests = [request_from_dict(fields, spider=self._context.crawler.spider) for fields in saved]
+            requests = [
+                request_from_dict(fields, spider=self._context.crawler.spider)
+                for fields in saved
+            ]
             self._pacer.restore(state["clocks"])  # last, since other spiders share them
             return requests
         except Exception as error:  # unpickling runs the code of whatever is in meta
-            raise jobfile.unusable(self._jobdir, f"does not fit this spider ({error})") from error
+            raise jobfile.unusable(
+                self._jobdir, f"does not fit this spider ({error})"
+            ) from error
 
     def _resume(self) -> None:
         crawler = self._context.crawler
         if self._requests:
-            self._context.log.say(INFO, "Resuming %s", counted(len(self._requests), "held request"))
+            self._context.log.say(
+                INFO, "Resuming %s", counted(len(self._requests), "held request")
+            )
         for request in self._requests:
             crawler.engine.crawl(request)
         self._requests = []
         for host, until in self._pauses.items():
             if until > unix_time() and self._context.config.backs_off:
-                self._back_off.resume(host, min(until - unix_time(), LONGEST_RETRY_AFTER))
+                self._back_off.resume(
+                    host, min(until - unix_time(), LONGEST_RETRY_AFTER)
+                )
         self._resumed = True
 
     def note_closing(self) -> None:
@@ -86,7 +100,12 @@ class Job:
         state = {
             "requests": [],
             "clocks": self._pacer.to_json(),
-            "pauses": _times({host: unix_time() + until - monotonic() for host, until in self._deferrals.pauses()}),
+            "pauses": _times(
+                {
+                    host: unix_time() + until - monotonic()
+                    for host, until in self._deferrals.pauses()
+                }
+            ),
             "robots_pauses": _times(self._context.answered.not_before),
             "answered": sorted(self._context.answered.names),
             "summary": self._context.recorder.summary.to_json(),

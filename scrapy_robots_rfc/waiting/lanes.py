@@ -23,13 +23,24 @@ MAX_OPEN = 2000  # queues on disk, of which a lane has one for each priority
 
 _NAME_LENGTH = 100  # a name becomes part of a file's
 
-Place = tuple[str, Origin | None]  # a download slot, and the origin whose robots.txt has a say
+Place = tuple[
+    str, Origin | None
+]  # a download slot, and the origin whose robots.txt has a say
 
 
 class Lane:
     """What is known of one queue without opening it. ``Lanes`` writes to it, but for the last two fields."""
 
-    __slots__ = ("benched", "name", "origin", "priority", "rules", "size", "slot", "sorted")
+    __slots__ = (
+        "benched",
+        "name",
+        "origin",
+        "priority",
+        "rules",
+        "size",
+        "slot",
+        "sorted",
+    )
 
     def __init__(self, name: str, place: Place) -> None:
         self.name = name
@@ -71,10 +82,14 @@ class Lanes:
         lane, queue = Lane(name, (name, None)), self._queue(name)
         self.by_name[name] = lane
         self._note_change(lane, queue, len(queue))
-        with suppress(Exception):  # not every queue class can peek, and a bad request is for ``pop`` to report
+        with suppress(
+            Exception
+        ):  # not every queue class can peek, and a bad request is for ``pop`` to report
             if lane and (first := self.peek(lane)):
                 place = self._place_of(first)
-                if name.rstrip("+") == _long_name(place) or name == place[0] == _host(first):
+                if name.rstrip("+") == _long_name(place) or name == place[0] == _host(
+                    first
+                ):
                     self._by_place[place], (lane.slot, lane.origin) = lane, place
                     lane.sorted = name != place[0]
         return lane
@@ -87,8 +102,14 @@ class Lanes:
     def push(self, request: Request) -> Lane:
         place = self._place_of(request)
         if (lane := self._by_place.get(place)) is None:
-            name = place[0] if place[0] == _host(request) and place[0] not in self.by_name else _long_name(place)
-            while name in self.by_name:  # a resumed lane that could not be told for what it is
+            name = (
+                place[0]
+                if place[0] == _host(request) and place[0] not in self.by_name
+                else _long_name(place)
+            )
+            while (
+                name in self.by_name
+            ):  # a resumed lane that could not be told for what it is
                 name += "+"
             lane = self._by_place[place] = self.by_name[name] = Lane(name, place)
         queue, added = self._queue(lane.name), 0
@@ -122,7 +143,9 @@ class Lanes:
 
     def _queue(self, name: str) -> ScrapyPriorityQueue:
         if (queue := self._open.get(name)) is None:
-            queue = self._open[name] = self._open_queue(name, self._closed.get(name, ()))
+            queue = self._open[name] = self._open_queue(
+                name, self._closed.get(name, ())
+            )
             self._closed.pop(name, None)
         self._open.move_to_end(name)
         return queue
@@ -147,7 +170,9 @@ class Lanes:
             if self._on_disk:
                 with suppress(OSError):
                     Path(queue.key).rmdir()
-        elif self._on_disk and (more := open_parts(queue) - self._parts.get(lane.name, 0)):
+        elif self._on_disk and (
+            more := open_parts(queue) - self._parts.get(lane.name, 0)
+        ):
             self._parts[lane.name] = open_parts(queue)
             self._all_parts += more
             while self._all_parts > _most_open() and len(self._open) > 1:
@@ -156,7 +181,11 @@ class Lanes:
 
 def _most_open() -> int:
     """Each has a file or two, and half of what the process may open is for sockets and the rest."""
-    return min(os.sysconf("SC_OPEN_MAX") // 4, MAX_OPEN) if hasattr(os, "sysconf") else MAX_OPEN
+    return (
+        min(os.sysconf("SC_OPEN_MAX") // 4, MAX_OPEN)
+        if hasattr(os, "sysconf")
+        else MAX_OPEN
+    )
 
 
 def _host(request: Request) -> str:

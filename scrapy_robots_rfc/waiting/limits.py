@@ -21,5 +21,8 @@ def limits_of(context: CrawlContext, *, skipping_queue: bool) -> Limits:
     held = per_host = context.config.max_held
     if context.scrapy.shares_queue and not skipping_queue:
         concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 16
-        held, per_host = min(held, SHARED_TIMES_CONCURRENCY * concurrency), SHARED_PER_HOST
+        held, per_host = (
+            min(held, SHARED_TIMES_CONCURRENCY * concurrency),
+            SHARED_PER_HOST,
+        )
     return Limits(held, per_host, context.uncounted_fetches)

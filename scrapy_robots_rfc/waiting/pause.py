@@ -20,13 +20,19 @@ class Pause(Deferral):
 
     for_rules = False
 
-    def __init__(self, deferrals: Deferrals, trouble: Trouble, *, stops_site: bool) -> None:
+    def __init__(
+        self, deferrals: Deferrals, trouble: Trouble, *, stops_site: bool
+    ) -> None:
         super().__init__(deferrals, trouble)
         self.stops_site = stops_site
-        self.was_asked_for = False  # by a 429 or a Retry-After, and not only by plain 503s
+        self.was_asked_for = (
+            False  # by a 429 or a Retry-After, and not only by plain 503s
+        )
         self.has_short_row = False  # Only a few pages have answered those.
         self.probe: Ticket | None = None
-        self._candidate: Ticket | None = None  # It is on its way through the middlewares.
+        self._candidate: Ticket | None = (
+            None  # It is on its way through the middlewares.
+        )
         self._candidate_until = -math.inf
         self._refused_sections: set[str] = set()
         self._passed_over: set[str] = set()  # URLs
@@ -35,7 +41,10 @@ class Pause(Deferral):
     def seconds_left(self) -> float:
         if self.probe:
             return math.inf
-        return max(self.trouble.seconds_left, self._candidate_until - self._deferrals.time.now())
+        return max(
+            self.trouble.seconds_left,
+            self._candidate_until - self._deferrals.time.now(),
+        )
 
     @property
     def is_tentative(self) -> bool:
@@ -71,7 +80,11 @@ class Pause(Deferral):
         url, trouble = ticket.request.url, self.trouble
         if trouble.age < trouble.patience / 2 or not self._is_refused(ticket):
             return
-        if self._gate.would_keep(ticket) and url not in self._passed_over and len(self._passed_over) < MAX_PASSED_OVER:
+        if (
+            self._gate.would_keep(ticket)
+            and url not in self._passed_over
+            and len(self._passed_over) < MAX_PASSED_OVER
+        ):
             self._passed_over.add(url)
             put_last(ticket.request)
             raise Requeue

@@ -25,7 +25,9 @@ _STOPPING = (
     "A second Ctrl-C ends the crawl at once, and loses them and their items"
 )
 _NO_ROOM = "%s wait, most of them for %s, and no more can be held (%s). Other sites now wait behind them. %s."
-_OUR_QUEUE = 'Set %s = "scrapy_robots_rfc.%s", which leaves such a backlog in the scheduler'
+_OUR_QUEUE = (
+    'Set %s = "scrapy_robots_rfc.%s", which leaves such a backlog in the scheduler'
+)
 
 
 class _Slowest(NamedTuple):
@@ -50,7 +52,13 @@ class Progress:
         time: TimeSource,
     ) -> None:
         self._context, self._log = context, context.log
-        self._tickets, self._gate, self._pacer, self._deferrals, self._time = tickets, gate, pacer, deferrals, time
+        self._tickets, self._gate, self._pacer, self._deferrals, self._time = (
+            tickets,
+            gate,
+            pacer,
+            deferrals,
+            time,
+        )
         self._interval = context.crawler.settings.getfloat("LOGSTATS_INTERVAL")
         self._download_delay = context.crawler.settings.getfloat("DOWNLOAD_DELAY")
         self._timer: Timer | None = None
@@ -59,7 +67,11 @@ class Progress:
         self._promised_end = -math.inf
 
     def start(self) -> None:
-        self._timer = self._time.call_later(self._interval, self._report) if self._interval > 0 else None
+        self._timer = (
+            self._time.call_later(self._interval, self._report)
+            if self._interval > 0
+            else None
+        )
 
     def close(self, *, finished: bool) -> None:
         if self._timer:
@@ -79,10 +91,19 @@ class Progress:
         elif self._context.scrapy.shares_queue:
             remedy = _OUR_QUEUE % ("SCHEDULER_QUEUE_CLASS", "RobotsRedisQueue")
         else:
-            remedy = _OUR_QUEUE % ("SCHEDULER_PRIORITY_QUEUE", "RobotsPriorityQueue") + ", or raise the limit"
-        limit = "ROBOTS_RFC_MAX_HELD" if at_limit else "a worker takes few from a shared queue"
+            remedy = (
+                _OUR_QUEUE % ("SCHEDULER_PRIORITY_QUEUE", "RobotsPriorityQueue")
+                + ", or raise the limit"
+            )
+        limit = (
+            "ROBOTS_RFC_MAX_HELD"
+            if at_limit
+            else "a worker takes few from a shared queue"
+        )
         host = loggable(hosts.most_common(1)[0][0])
-        self._log.say(WARNING, _NO_ROOM, counted(hosts.total(), "request"), host, limit, remedy)
+        self._log.say(
+            WARNING, _NO_ROOM, counted(hosts.total(), "request"), host, limit, remedy
+        )
 
     def note_closing(self) -> bool:
         """Whether the stop has to wait. It says so once, unless pages that were on their way bring many more files."""
@@ -91,13 +112,31 @@ class Progress:
         if not (hosts := self._unsavable()):
             return False
         slowest, downloads = self._slowest(hosts), counted(hosts.total(), "download")
-        if slowest.seconds_left and now + slowest.seconds_left / 2 > self._promised_end + _MUCH_LONGER:
+        if (
+            slowest.seconds_left
+            and now + slowest.seconds_left / 2 > self._promised_end + _MUCH_LONGER
+        ):
             self._promised_end = now + slowest.seconds_left
             cause = f"the delay that {slowest.host} asks for"
-            self._log.say(INFO, _STOPPING, downloads, f"about {duration(slowest.seconds_left)}", cause)
-        elif self._promised_end == -math.inf and now > self._closing_since + _QUICK_LOOKUP:
+            self._log.say(
+                INFO,
+                _STOPPING,
+                downloads,
+                f"about {duration(slowest.seconds_left)}",
+                cause,
+            )
+        elif (
+            self._promised_end == -math.inf
+            and now > self._closing_since + _QUICK_LOOKUP
+        ):
             self._promised_end, longest = now, duration(config.timeout + STOP_GRACE)
-            self._log.say(INFO, _STOPPING, downloads, f"up to {longest}", f"{slowest.host}'s robots.txt")
+            self._log.say(
+                INFO,
+                _STOPPING,
+                downloads,
+                f"up to {longest}",
+                f"{slowest.host}'s robots.txt",
+            )
         return True
 
     def _count(self, hosts: Counter[str]) -> _Slowest:
@@ -120,7 +159,11 @@ class Progress:
         elif slowest.delay:
             why = f"at a delay of {slowest.delay:g} s, about {duration(slowest.seconds_left)} left"
         message = "Waiting: %s on %s. The slowest is %s, with %s %s"
-        arguments = [counted(hosts.total(), "request"), counted(len(hosts), "host"), slowest.host]
+        arguments = [
+            counted(hosts.total(), "request"),
+            counted(len(hosts), "host"),
+            slowest.host,
+        ]
         arguments += [f"{slowest.backlog:,} waiting", why]
         if self._context.scrapy.scraper_is_full and (media := self._unsavable()):
             message += _SCRAPER_FULL
@@ -130,19 +173,36 @@ class Progress:
     def _backlogs(self) -> Counter[str]:
         """By host. Of a queue that is not ours, we see only what is held."""
         waiting = list(self._tickets.waiting())
-        hosts, origins = Counter(ticket.host for ticket in waiting), {ticket.origin for ticket in waiting}
+        hosts, origins = (
+            Counter(ticket.host for ticket in waiting),
+            {ticket.origin for ticket in waiting},
+        )
         for origin, size, _ in self._gate.backlogs():
-            if origin and (origin in origins or self._deferrals.of(origin) or self._gate.is_paced(origin)):
+            if origin and (
+                origin in origins
+                or self._deferrals.of(origin)
+                or self._gate.is_paced(origin)
+            ):
                 hosts[origin.host] += size
         return hosts
 
     def _unsavable(self) -> Counter[str]:
-        return Counter(ticket.host for ticket in self._tickets.waiting() if not ticket.from_scheduler)
+        return Counter(
+            ticket.host
+            for ticket in self._tickets.waiting()
+            if not ticket.from_scheduler
+        )
 
     def _slowest(self, hosts: Counter[str]) -> _Slowest:
         def pace(host: str, backlog: int) -> _Slowest:
             delay = self._pacer.delay(host)
-            seconds = self._pacer.seconds_left(host) + (backlog - 1) * (delay and max(delay, self._download_delay))
-            return _Slowest(math.ceil(max(seconds, delay)), backlog, delay, loggable(host))
+            seconds = self._pacer.seconds_left(host) + (backlog - 1) * (
+                delay and max(delay, self._download_delay)
+            )
+            return _Slowest(
+                math.ceil(max(seconds, delay)), backlog, delay, loggable(host)
+            )
 
-        return max((pace(*item) for item in hosts.items()), default=_Slowest(0, 0, 0, ""))
+        return max(
+            (pace(*item) for item in hosts.items()), default=_Slowest(0, 0, 0, "")
+        )

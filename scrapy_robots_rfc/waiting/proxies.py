@@ -39,7 +39,9 @@ class ProxyHistory:
 
     def __init__(self, size: int) -> None:
         self._size = size
-        self._by_host: OrderedDict[str, tuple[str, int]] = OrderedDict()  # the proxy, and its number of requests
+        self._by_host: OrderedDict[str, tuple[str, int]] = (
+            OrderedDict()
+        )  # the proxy, and its number of requests
 
     def note(self, host: str, proxy: str) -> None:
         if proxy == DIRECT and not self._by_host:

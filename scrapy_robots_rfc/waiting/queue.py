@@ -36,12 +36,18 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
     ) -> None:
         # Scrapy would open every slot's files at once. It is shown only a state that it is to refuse.
         foreign = None if isinstance(slot_startprios, dict) else slot_startprios
-        super().__init__(crawler, downstream_queue_cls, key, foreign, start_queue_cls=start_queue_cls)
+        super().__init__(
+            crawler, downstream_queue_cls, key, foreign, start_queue_cls=start_queue_cls
+        )
         self._durable = bool(key)
         self._gate = gate = Gate.of(crawler)
         self._slots = DownloadSlots(crawler)
         self._lanes = Lanes(self.pqfactory, self._place_of, on_disk=self._durable)
-        room, has_rules = (gate.room, gate.has_rules) if gate else (lambda: math.inf, lambda origin: True)
+        room, has_rules = (
+            (gate.room, gate.has_rules)
+            if gate
+            else (lambda: math.inf, lambda origin: True)
+        )
         self._rotation = Rotation(self._slots.downloads, room, has_rules)
         self._wake = gate.wake if gate else lambda: None
         self._skipped: dict[str, dict[Lane, None]] = {}  # by host
@@ -76,7 +82,9 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
             finally:
                 self._rotation.note_turn(lane)
             if request:
-                self.push(request)  # Scrapy's own queue had it among other sites' requests
+                self.push(
+                    request
+                )  # Scrapy's own queue had it among other sites' requests
         self._wake()
         return None
 
@@ -94,7 +102,9 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
 
     def _reconsider(self, host: str) -> bool:
         assert self._gate
-        if (usual := self._lanes.by_name.get(host)) and usual in self._rotation:  # its rules may just have come
+        if (
+            usual := self._lanes.by_name.get(host)
+        ) and usual in self._rotation:  # its rules may just have come
             usual.rules = self._gate.hold_on(usual.origin, usual.rules)
         lanes = self._skipped.pop(host, {})
         for lane in lanes:
@@ -107,15 +117,23 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
 
     def _take_all(self, origin: Origin) -> list[Request]:
         requests = []
-        for lane in [lane for lane in self._lanes.by_name.values() if lane.origin == origin]:
+        for lane in [
+            lane for lane in self._lanes.by_name.values() if lane.origin == origin
+        ]:
             while lane:
                 requests.append(self._lanes.pop(lane))
         return list(filter(None, requests))
 
     def _first(self) -> Lane | None:
-        while (lane := self._rotation.first()) and lane.origin and not self._admits(lane.origin, lane.priority):
+        while (
+            (lane := self._rotation.first())
+            and lane.origin
+            and not self._admits(lane.origin, lane.priority)
+        ):
             if not lane.sorted and self._gate and self._gate.is_shut(lane.origin):
-                self._lanes.distrust(lane)  # or the host's other origins would be deferred with it, run after run
+                self._lanes.distrust(
+                    lane
+                )  # or the host's other origins would be deferred with it, run after run
             else:
                 self._rotation.remove(lane)
                 self._skipped.setdefault(lane.origin.host, {})[lane] = None
@@ -131,7 +149,11 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         return True
 
     def _admits(self, origin: Origin | None, priority: int) -> bool:
-        return not self._gate or self._gate.admits(origin, priority, durable=self._durable)
+        return not self._gate or self._gate.admits(
+            origin, priority, durable=self._durable
+        )
 
     def _place_of(self, request: Request) -> Place:
-        return self._slots.key(request), self._gate.origin_of(request) if self._gate else None
+        return self._slots.key(request), self._gate.origin_of(
+            request
+        ) if self._gate else None

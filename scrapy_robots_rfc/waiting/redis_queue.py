@@ -95,9 +95,18 @@ class RobotsRedisQueue:
 
     _shared = True
 
-    def __init__(self, server: Any, spider: Spider, key: str, serializer: Any = None) -> None:
-        self._plain = load_object("scrapy_redis.queue.PriorityQueue")(server, spider, key, serializer)
-        self.server, self.spider, self.key, self.serializer = server, spider, self._plain.key, self._plain.serializer
+    def __init__(
+        self, server: Any, spider: Spider, key: str, serializer: Any = None
+    ) -> None:
+        self._plain = load_object("scrapy_redis.queue.PriorityQueue")(
+            server, spider, key, serializer
+        )
+        self.server, self.spider, self.key, self.serializer = (
+            server,
+            spider,
+            self._plain.key,
+            self._plain.serializer,
+        )
         if is_cluster(server):
             raise ValueError(
                 "RobotsRedisQueue needs a Redis that is not in cluster mode, since it moves requests between keys in "
@@ -111,11 +120,16 @@ class RobotsRedisQueue:
             )
         self._durable = spider.crawler.settings.getbool("SCHEDULER_PERSIST")
         self._keys = [self.key, self.key + INDEX]
-        scripts = (server.register_script(_HEAD + script) for script in (_SET_ASIDE, _POP, _SIZES, _CLEAR))
+        scripts = (
+            server.register_script(_HEAD + script)
+            for script in (_SET_ASIDE, _POP, _SIZES, _CLEAR)
+        )
         self._set_aside, self._pop, self._sizes, self._clear = scripts
         self._reindex = server.register_script(_HEAD + _REINDEX)
         self._answered = _AnsweredInRedis(server, f"{self._keys[1]}:answered")
-        self._ready: dict[Origin, float] = {}  # with their scores, which are negated priorities
+        self._ready: dict[
+            Origin, float
+        ] = {}  # with their scores, which are negated priorities
         self._skipped: dict[str, dict[Origin, float]] = {}  # by host
         self._refreshed = -math.inf
         self._may_have_strays = False  # sets of requests that the index does not list
@@ -129,8 +143,14 @@ class RobotsRedisQueue:
     def push(self, request: Request) -> None:
         gate = self._gate
         origin = gate.origin_of(request) if gate else None
-        if gate and origin and (gate.is_paced(origin) or not self._admits(origin, request.priority)):
-            self._move([(origin, -request.priority, self._encode(request))], from_queue=False)
+        if (
+            gate
+            and origin
+            and (gate.is_paced(origin) or not self._admits(origin, request.priority))
+        ):
+            self._move(
+                [(origin, -request.priority, self._encode(request))], from_queue=False
+            )
         else:
             self._plain.push(request)
 
@@ -172,7 +192,11 @@ class RobotsRedisQueue:
 
     def _backlogs(self) -> Iterator[tuple[Origin | None, int]]:
         sizes = self._sizes(self._keys)
-        return ((origin_of(_text(name)), size) for name, size in zip(sizes[::2], sizes[1::2], strict=True) if size)
+        return (
+            (origin_of(_text(name)), size)
+            for name, size in zip(sizes[::2], sizes[1::2], strict=True)
+            if size
+        )
 
     def _take_all(self, origin: Origin) -> list[Request]:
         key = f"{self._keys[1]}:{origin.name}"
@@ -186,7 +210,10 @@ class RobotsRedisQueue:
         """The result is the size of the queue, and is not 0 if any origin has a set."""
         prefix = f"{self._keys[1]}:"
         pattern = re.sub(r"[][*?\\]", r"\\\g<0>", prefix) + "*://*"
-        origins = [_text(key).removeprefix(prefix) for key in self.server.scan_iter(match=pattern, count=10_000)]
+        origins = [
+            _text(key).removeprefix(prefix)
+            for key in self.server.scan_iter(match=pattern, count=10_000)
+        ]
         for start in range(0, len(origins), BATCH):
             self._reindex(self._keys, origins[start : start + BATCH])
         self._may_have_strays = bool(origins)
@@ -203,14 +230,19 @@ class RobotsRedisQueue:
         changed = True
         while changed:
             origin = self._best_aside()
-            data, score, changed = self._pop(self._keys, [origin.name, self._ready.pop(origin)] if origin else ["", 0])
+            data, score, changed = self._pop(
+                self._keys,
+                [origin.name, self._ready.pop(origin)] if origin else ["", 0],
+            )
             if origin and score is not None:
                 self._ready[origin] = float(score)
         return self._decode(data) if data else None
 
     def _refresh(self) -> None:
         index = self.server.zrange(self._keys[1], 0, -1, withscores=True)
-        self._ready = {origin: score for name, score in index if (origin := origin_of(_text(name)))}
+        self._ready = {
+            origin: score for name, score in index if (origin := origin_of(_text(name)))
+        }
         self._skipped, self._refreshed = {}, monotonic()
 
     def _best_aside(self) -> Origin | None:
@@ -230,8 +262,14 @@ class RobotsRedisQueue:
                     waiting.append((origin, score, data))
         self._move(waiting, from_queue=True)
 
-    def _move(self, requests: list[tuple[Origin, float, bytes]], *, from_queue: bool) -> None:
-        flat = [part for origin, score, data in requests for part in (origin.name, score, data)]
+    def _move(
+        self, requests: list[tuple[Origin, float, bytes]], *, from_queue: bool
+    ) -> None:
+        flat = [
+            part
+            for origin, score, data in requests
+            for part in (origin.name, score, data)
+        ]
         self._may_have_strays = True
         self._set_aside(self._keys, [int(from_queue), *flat])
         for origin, score, _ in requests:
@@ -239,7 +277,9 @@ class RobotsRedisQueue:
             self._ready[origin] = min(score, known, self._ready.get(origin, math.inf))
 
     def _admits(self, origin: Origin | None, priority: float) -> bool:
-        return not self._gate or self._gate.admits(origin, priority, durable=self._durable)
+        return not self._gate or self._gate.admits(
+            origin, priority, durable=self._durable
+        )
 
     def _encode(self, request: Request) -> Any:
         return self.serializer.dumps(request.to_dict(spider=self.spider))

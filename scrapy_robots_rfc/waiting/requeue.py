@@ -56,7 +56,9 @@ class Requeuer:
             raise Stopping from None
         if not self._listening:
             self._listening = True
-            self._context.crawler.signals.connect(self._enqueue, signals.request_scheduled)
+            self._context.crawler.signals.connect(
+                self._enqueue, signals.request_scheduled
+            )
         if not request.dont_filter:  # the duplicate filter has seen it
             request.meta[REFILTER] = request.dont_filter = True
         self._returned.add(request)
@@ -82,8 +84,12 @@ class Requeuer:
             return
         self._returned.discard(request)
         scrapy = self._context.scrapy
-        to_jobdir = bool(scrapy.closing and self._context.jobdir and not scrapy.shares_queue)
-        if to_jobdir and not self._gate.in_effect:  # our own queue closes the files that it does not need
+        to_jobdir = bool(
+            scrapy.closing and self._context.jobdir and not scrapy.shares_queue
+        )
+        if (
+            to_jobdir and not self._gate.in_effect
+        ):  # our own queue closes the files that it does not need
             self._choose_queue(request)
         if failure := scrapy.enqueue(request, to_jobdir=to_jobdir):
             self._lose(request, failure)
@@ -97,7 +103,10 @@ class Requeuer:
         """
         slot, priority = request.meta.get(SLOT), request.priority
         own = (slot or urlparse_cached(request).hostname, priority)
-        for most, queue in ((MAX_QUEUES, own), (2 * MAX_QUEUES, (SHARED_SLOT, priority))):
+        for most, queue in (
+            (MAX_QUEUES, own),
+            (2 * MAX_QUEUES, (SHARED_SLOT, priority)),
+        ):
             if queue in self._queues or len(self._queues) < most:
                 self._queues.add(queue)
                 break
@@ -110,4 +119,6 @@ class Requeuer:
     def _lose(self, request: Request, why: str) -> None:
         self._context.crawler.stats.inc_value("robots_rfc/unsaved")
         url = loggable(self._context.recorder.added_parameters.hide(request.url))
-        self._context.log.say(WARNING, "The waiting request for %s could not be saved: %s", url, why)
+        self._context.log.say(
+            WARNING, "The waiting request for %s could not be saved: %s", url, why
+        )

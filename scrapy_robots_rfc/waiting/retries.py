@@ -38,7 +38,9 @@ def make_retry_free(ticket: Ticket) -> None:
 
 def prepare_free_retry(ticket: Ticket, retry: Request) -> None:
     request = ticket.request
-    if not request.dont_filter:  # Otherwise a redirect of the retry would pass the duplicate filter.
+    if (
+        not request.dont_filter
+    ):  # Otherwise a redirect of the retry would pass the duplicate filter.
         retry.meta[REFILTER] = True
     # One page that is always refused must not be every probe, or the host's other pages would get no chance.
     retry.priority = min(retry.priority, request.priority - 1)

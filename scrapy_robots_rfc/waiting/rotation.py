@@ -31,13 +31,20 @@ class Rotation:
     """Owns the order of the lanes that are not known to wait."""
 
     def __init__(
-        self, downloads: Callable[[str], int], room: Callable[[], float], has_rules: Callable[[Origin | None], bool]
+        self,
+        downloads: Callable[[str], int],
+        room: Callable[[], float],
+        has_rules: Callable[[Origin | None], bool],
     ) -> None:
         self._downloads, self._room, self._has_rules = downloads, room, has_rules
-        self._slots: OrderedDict[str, list[_Entry]] = OrderedDict()  # heaps, whose first entry is never outdated
+        self._slots: OrderedDict[str, list[_Entry]] = (
+            OrderedDict()
+        )  # heaps, whose first entry is never outdated
         self._entries: dict[Lane, _Entry] = {}
         self._line: OrderedDict[Lane, None] = OrderedDict()
-        self._drained: OrderedDict[Origin | None, tuple[int, object]] = OrderedDict()  # at which turn, and its rules
+        self._drained: OrderedDict[Origin | None, tuple[int, object]] = (
+            OrderedDict()
+        )  # at which turn, and its rules
         self._arrivals = count()
         self._turns = self._last_joining = 0
 
@@ -56,7 +63,11 @@ class Rotation:
         elif lane not in self._line:
             if drained := self._drained.pop(lane.origin, None):
                 lane.rules = lane.rules or drained[1]
-            if drained or self._is_warm(lane) or not (self._line or self._places >= self._room()):
+            if (
+                drained
+                or self._is_warm(lane)
+                or not (self._line or self._places >= self._room())
+            ):
                 self._enter(lane)
             else:
                 self._line[lane] = None
@@ -64,14 +75,24 @@ class Rotation:
     def first(self) -> Lane | None:
         room = self._room()
         lane, downloads = self._idlest()
-        while lane is not None and len(self._entries) > room + 1 and not self._is_warm(lane):  # the room has shrunk
+        while (
+            lane is not None
+            and len(self._entries) > room + 1
+            and not self._is_warm(lane)
+        ):  # the room has shrunk
             self._bench(lane)
             lane, downloads = self._idlest()
         if not self._line:
             return lane
         waiting = next(iter(self._line))
-        if lane is not None and self._places >= room and self._downloads(waiting.slot) >= downloads:
-            if self._turns - self._last_joining < (RETURN_AFTER if waiting.benched else SWAP_AFTER):
+        if (
+            lane is not None
+            and self._places >= room
+            and self._downloads(waiting.slot) >= downloads
+        ):
+            if self._turns - self._last_joining < (
+                RETURN_AFTER if waiting.benched else SWAP_AFTER
+            ):
                 return lane
             lane.benched = True
             self._bench(lane)
@@ -97,7 +118,10 @@ class Rotation:
         elif lane.origin:
             self._drained.pop(lane.origin, None)
             self._drained[lane.origin] = self._turns, lane.rules
-        while self._drained and next(iter(self._drained.values()))[0] < self._turns - self._room():
+        while (
+            self._drained
+            and next(iter(self._drained.values()))[0] < self._turns - self._room()
+        ):
             self._drained.popitem(last=False)
 
     @property

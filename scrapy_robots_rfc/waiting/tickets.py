@@ -41,7 +41,18 @@ from ..crawl.runtime import Stopping, Timer, TimeSource, Waiter
 from ..protocol.origins import Origin
 from .clocks import Turn, TurnedBack
 from .limits import Limits
-from .states import ADMITTED, CLOSED, DOWNLOADING, HELD, JUDGING, NEXT, OVERFLOW, QUEUED, WAITING, State
+from .states import (
+    ADMITTED,
+    CLOSED,
+    DOWNLOADING,
+    HELD,
+    JUDGING,
+    NEXT,
+    OVERFLOW,
+    QUEUED,
+    WAITING,
+    State,
+)
 
 T = TypeVar("T")
 
@@ -66,11 +77,19 @@ class Admission(NamedTuple):
     url: str
     agent: str
     origin: Origin | None  # None if robots.txt has no say
-    via: Origin | None = None  # where it is sent, if a middleware has put it in the place of a request for ``origin``
+    via: Origin | None = (
+        None  # where it is sent, if a middleware has put it in the place of a request for ``origin``
+    )
     original: str = ""  # the URL of that request, or else its own
-    cache_only: bool = False  # Scrapy's HTTP cache may answer it, but the site may not be asked
-    provisional: bool = False  # the other middlewares may see it, but it is judged only after them
-    proof: dict[str, Any] | None = None  # for its response; None if there was no verdict
+    cache_only: bool = (
+        False  # Scrapy's HTTP cache may answer it, but the site may not be asked
+    )
+    provisional: bool = (
+        False  # the other middlewares may see it, but it is judged only after them
+    )
+    proof: dict[str, Any] | None = (
+        None  # for its response; None if there was no verdict
+    )
     receipt: Any = None  # by which the cache tells whether the verdict still holds
 
     def covers(self, url: str, agent: str) -> bool:
@@ -92,7 +111,9 @@ class Engine(Protocol):
 class Watcher(NamedTuple):
     """What is told of waits."""
 
-    waiting: Callable[["Ticket", bool], AbstractContextManager[None]]  # around each; True if it is for rules
+    waiting: Callable[
+        ["Ticket", bool], AbstractContextManager[None]
+    ]  # around each; True if it is for rules
     note_hold: Callable[[], None]
     note_overflow: Callable[["Ticket"], None]
 
@@ -121,19 +142,31 @@ class Ticket:
         "withdrawal",
     )
 
-    def __init__(self, tickets: "Tickets", request: Request, *, from_scheduler: bool) -> None:
+    def __init__(
+        self, tickets: "Tickets", request: Request, *, from_scheduler: bool
+    ) -> None:
         self._tickets = tickets
         self._waiter: Waiter[Any] | None = None
         self.request = request
         self.from_scheduler = from_scheduler
         self.state = JUDGING
         self.admission: Admission | None = None
-        self.turn = Turn(request.priority, from_component=request.callback is NO_CALLBACK, url=request.url)
+        self.turn = Turn(
+            request.priority,
+            from_component=request.callback is NO_CALLBACK,
+            url=request.url,
+        )
         self.origin: Origin | None = None
         self.refused = self.sent = self.was_held = False
-        self.own_meta_keys = tuple(request.meta)  # before the other middlewares add theirs
-        self._overridden: tuple[tuple[str, object], ...] = ()  # meta keys, with their own values
-        self.withdrawal: Requeue | None = None  # to be raised once the middlewares have heard that it is not sent
+        self.own_meta_keys = tuple(
+            request.meta
+        )  # before the other middlewares add theirs
+        self._overridden: tuple[
+            tuple[str, object], ...
+        ] = ()  # meta keys, with their own values
+        self.withdrawal: Requeue | None = (
+            None  # to be raised once the middlewares have heard that it is not sent
+        )
         # The rest is for backoff.py.
         self.own_proxy = request.meta.get("proxy")
         self.ignores_pause = self.was_probe = self.retry_is_free = False
@@ -189,14 +222,24 @@ class Ticket:
     def admit(self, admission: Admission) -> Admission:
         # Thousands can be released at once, and would keep the other sites out of the downloader. The scheduler
         # is fairer. But a request that has its host's turn is no crowd, and the next one waits for it.
-        if self.state is HELD and self.can_go_back and not self.turn.granted and self._tickets.crowded:
+        if (
+            self.state is HELD
+            and self.can_go_back
+            and not self.turn.granted
+            and self._tickets.crowded
+        ):
             raise Requeue
         self.admission = admission
         self._move(ADMITTED)
         return admission
 
     async def wait(
-        self, waiter: Waiter[T], patience: float = 0, *, for_rules: bool = False, for_site: bool = True
+        self,
+        waiter: Waiter[T],
+        patience: float = 0,
+        *,
+        for_rules: bool = False,
+        for_site: bool = True,
     ) -> T:
         """Wait, and be held once ``patience`` seconds have passed. Unless ``for_site``, it holds up no other."""
         if waiter.done:
@@ -207,7 +250,11 @@ class Ticket:
         if patience > 0 and self.state is WAITING:
             timer = self._tickets.time.call_later(patience, self.hold)
         try:
-            with self._tickets.watcher.waiting(self, for_rules) if for_site else nullcontext():
+            with (
+                self._tickets.watcher.waiting(self, for_rules)
+                if for_site
+                else nullcontext()
+            ):
                 return await self._suspend(waiter, hold=not timer)
         finally:
             if timer:
@@ -263,14 +310,18 @@ class Ticket:
             raise Requeue from None
         finally:
             self._waiter = None
-        if (self.from_scheduler and engine.closing) or (self.can_go_back and engine.paused):
+        if (self.from_scheduler and engine.closing) or (
+            self.can_go_back and engine.paused
+        ):
             raise Requeue
         return result
 
     def _move(self, state: State) -> None:
         if state is self.state:
             return
-        assert state in NEXT[self.state], f"{self.state.name} cannot become {state.name}"
+        assert state in NEXT[self.state], (
+            f"{self.state.name} cannot become {state.name}"
+        )
         if state in (ADMITTED, QUEUED, DOWNLOADING):
             assert self.admission, f"{state.name} without an allowing verdict"
         self._tickets.count(self, -1)
@@ -285,20 +336,27 @@ class Ticket:
 class Tickets:
     """Owns the open tickets of one downloader, and the counts that follow from their states."""
 
-    def __init__(self, engine: Engine, limits: Limits, watcher: Watcher, time: TimeSource) -> None:
+    def __init__(
+        self, engine: Engine, limits: Limits, watcher: Watcher, time: TimeSource
+    ) -> None:
         self.engine = engine
         self.watcher = watcher
         self.time = time
         self.limits = limits
         self._open: dict[Request, Ticket] = {}
-        self._in_line: dict[State, OrderedDict[Ticket, None]] = {OVERFLOW: OrderedDict(), QUEUED: OrderedDict()}
+        self._in_line: dict[State, OrderedDict[Ticket, None]] = {
+            OVERFLOW: OrderedDict(),
+            QUEUED: OrderedDict(),
+        }
         self._held_by_host: Counter[str] = Counter()
         self.held = self._released = self._downloading = self._slow_fetches = 0
 
     def open(self, request: Request, *, from_scheduler: bool) -> Ticket:
         if request in self._open:  # the same object, scheduled twice
             request = request.copy()
-        ticket = self._open[request] = Ticket(self, request, from_scheduler=from_scheduler)
+        ticket = self._open[request] = Ticket(
+            self, request, from_scheduler=from_scheduler
+        )
         return ticket
 
     def get(self, request: Request) -> Ticket | None:
@@ -322,7 +380,10 @@ class Tickets:
 
     @property
     def any_with_middlewares(self) -> bool:
-        return any(ticket.from_scheduler and ticket.state in (JUDGING, ADMITTED) for ticket in self._open.values())
+        return any(
+            ticket.from_scheduler and ticket.state in (JUDGING, ADMITTED)
+            for ticket in self._open.values()
+        )
 
     def interrupt(self, *, everyone: bool = False) -> None:
         for ticket in self._open.values():
@@ -363,7 +424,10 @@ class Tickets:
         return 0 < self.engine.concurrency <= self._downloading
 
     def has_room(self, host: str) -> bool:
-        return self.held < self.limits.held and self._held_by_host[host] < self.limits.held_per_host
+        return (
+            self.held < self.limits.held
+            and self._held_by_host[host] < self.limits.held_per_host
+        )
 
     def count(self, ticket: Ticket, step: int) -> None:
         """Take the ticket's state out of the counts (-1), or put it in (+1)."""
@@ -396,4 +460,6 @@ class Tickets:
                 ticket.hold()
                 if ticket.state is HELD:
                     break
-        assert self._downloading or not queued or left is QUEUED, "nothing will start the queued requests"
+        assert self._downloading or not queued or left is QUEUED, (
+            "nothing will start the queued requests"
+        )

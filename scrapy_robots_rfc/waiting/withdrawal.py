@@ -22,7 +22,9 @@ class Postponed(IgnoreRequest):
 
 def withdraw(ticket: Ticket, requeue: Requeue) -> NoReturn:
     ticket.withdrawal = requeue
-    raise Postponed("The request must wait for its site, and is scheduled again") from None
+    raise Postponed(
+        "The request must wait for its site, and is scheduled again"
+    ) from None
 
 
 async def withdrawing(ticket: Ticket, result: Any) -> Any:
@@ -33,7 +35,9 @@ async def withdrawing(ticket: Ticket, result: Any) -> Any:
         withdraw(ticket, requeue)
 
 
-async def telling_middlewares(ticket: Ticket, chain: Awaitable[Response | Request]) -> Response | Request:
+async def telling_middlewares(
+    ticket: Ticket, chain: Awaitable[Response | Request]
+) -> Response | Request:
     """Around all middlewares."""
     try:
         result = await chain

@@ -24,8 +24,12 @@ FORUM = "https://example.com/forum"
 def robots(tmp_path):
     """Runs the command in a project whose archive is the sample."""
     shutil.copy(SAMPLE, tmp_path / "archive.db")
-    write_project(tmp_path, {"ROBOTS_RFC_ARCHIVE": "archive.db", "USER_AGENT": "MyBot/1.0"})
-    return lambda *arguments, **options: scrapy("robots", *arguments, cwd=tmp_path, **options)
+    write_project(
+        tmp_path, {"ROBOTS_RFC_ARCHIVE": "archive.db", "USER_AGENT": "MyBot/1.0"}
+    )
+    return lambda *arguments, **options: scrapy(
+        "robots", *arguments, cwd=tmp_path, **options
+    )
 
 
 def rows(done):
@@ -40,7 +44,11 @@ def now():
 @pytest.mark.parametrize(
     ("date", "code", "note"),
     [
-        ("2026-05-01T08:00:00Z", 0, "(as MyBot; copy fetched 2026-05-01T08:00:00.000+00:00)"),
+        (
+            "2026-05-01T08:00:00Z",
+            0,
+            "(as MyBot; copy fetched 2026-05-01T08:00:00.000+00:00)",
+        ),
         ("2026-05-01", 0, "(as MyBot; copy fetched 2026-05-01T08:00:00.000+00:00)"),
         (
             "2026-05-10T09:59:59+02:00",
@@ -57,22 +65,41 @@ def now():
 )
 def test_at_judges_by_the_copy_of_that_moment(robots, date, code, note):
     done = robots("check", "--at", date, FORUM)
-    assert (done.returncode, done.stderr, note in done.stdout) == (code, "", True), done.stdout
+    assert (done.returncode, done.stderr, note in done.stdout) == (code, "", True), (
+        done.stdout
+    )
 
 
 def test_at_exits_with_2_where_there_is_no_copy_and_checks_the_rest(robots, serve):
     site = serve()
     urls = [site.url, "https://example.org/a", FORUM, "http://example.com/"]
     done = robots("check", "--json", "--at", "2026-05-01T08:00:01Z", *urls)
-    assert (done.returncode, [row["url"] for row in rows(done)], site.log) == (2, [FORUM], [])
+    assert (done.returncode, [row["url"] for row in rows(done)], site.log) == (
+        2,
+        [FORUM],
+        [],
+    )
     assert done.stderr.count("the archive has no copy of") == 3
     assert "its first is from 2026-05-01T08:00:02" in done.stderr
 
 
 def test_at_reads_every_kind_of_entry_in_the_sample(robots):
     urls = ["https://example.net/cart", "https://example.org/a"]
-    found = [row for day in ("02", "10") for row in rows(robots("check", "--json", "--at", f"2026-05-{day}", *urls))]
-    assert [(row["reason"], row["line_number"], row["status"], row["fetched_at"], row["stale"]) for row in found] == [
+    found = [
+        row
+        for day in ("02", "10")
+        for row in rows(robots("check", "--json", "--at", f"2026-05-{day}", *urls))
+    ]
+    assert [
+        (
+            row["reason"],
+            row["line_number"],
+            row["status"],
+            row["fetched_at"],
+            row["stale"],
+        )
+        for row in found
+    ] == [
         ("rule", 2, 200, "2026-05-01T08:00:01.000+00:00", True),
         ("unavailable", 0, 404, "2026-05-01T08:00:02.000+00:00", True),
         ("rule", 3, 200, None, False),
@@ -82,38 +109,56 @@ def test_at_reads_every_kind_of_entry_in_the_sample(robots):
 
 
 @crawls
-async def test_at_the_time_in_a_pages_proof_it_gives_that_proof(robots, serve, tmp_path):
+async def test_at_the_time_in_a_pages_proof_it_gives_that_proof(
+    robots, serve, tmp_path
+):
     site = serve(f"{PRIVATE}\nUser-agent: TestBot\nDisallow: /\nAllow: /a")
     crawl = await Crawl(site.urls("/a"), ROBOTS_RFC_ARCHIVE=tmp_path / "archive.db")
     proof = crawl.spider.responses[0].meta["robots_rfc"]
     site.routes[ROBOTS] = "User-agent: *\nDisallow: /"
     await Crawl(site.urls("/a"), ROBOTS_RFC_ARCHIVE=tmp_path / "archive.db")
-    (row,) = rows(robots("check", "--json", "--at", proof["fetched_at"], f"{site.url}/a"))
+    (row,) = rows(
+        robots("check", "--json", "--at", proof["fetched_at"], f"{site.url}/a")
+    )
     assert ({key: row[key] for key in proof}, site.fetches) == (proof, 2)
-    done = robots("check", "--at", proof["fetched_at"], "--agent", "Other", f"{site.url}/b")
+    done = robots(
+        "check", "--at", proof["fetched_at"], "--agent", "Other", f"{site.url}/b"
+    )
     assert (done.returncode, "seen as TestBot" in done.stdout) == (0, True)
 
 
 @crawls
-async def test_a_file_that_was_shown_to_another_name_is_not_taken_for_ours(robots, serve, tmp_path):
+async def test_a_file_that_was_shown_to_another_name_is_not_taken_for_ours(
+    robots, serve, tmp_path
+):
     site, start = serve(), now()
     for agent, body in (("MyBot", PRIVATE), ("Other", "User-agent: *\nDisallow: /")):
         site.routes[ROBOTS] = body
-        await Crawl([site.url], USER_AGENT=agent, ROBOTS_RFC_ARCHIVE=tmp_path / "archive.db")
+        await Crawl(
+            [site.url], USER_AGENT=agent, ROBOTS_RFC_ARCHIVE=tmp_path / "archive.db"
+        )
     done = robots("check", "--at", now(), "--agent", "MyBot", site.url)
-    assert (done.returncode, "Other had been shown another since" in done.stdout) == (0, True)
+    assert (done.returncode, "Other had been shown another since" in done.stdout) == (
+        0,
+        True,
+    )
     assert robots("changes", "--since", start).stdout.startswith("0 of 0 sites changed")
 
 
 @crawls
-async def test_each_name_that_crawls_have_used_gets_its_verdict_and_its_changes(robots, serve, tmp_path):
+async def test_each_name_that_crawls_have_used_gets_its_verdict_and_its_changes(
+    robots, serve, tmp_path
+):
     site, archive = serve(PRIVATE), {"ROBOTS_RFC_ARCHIVE": tmp_path / "archive.db"}
     for agent in ("MyBot", "News"):
         await Crawl([site.url], USER_AGENT=agent, **archive)
     between, site.routes[ROBOTS] = now(), f"{PRIVATE}User-agent: News\nDisallow: /"
     for agent in ("News", "Shop"):
         await Crawl([site.url], USER_AGENT=agent, **archive)
-    verdicts = [rows(robots("check", "--json", "--at", moment, site.url)) for moment in (between, now())]
+    verdicts = [
+        rows(robots("check", "--json", "--at", moment, site.url))
+        for moment in (between, now())
+    ]
     assert [{row["agent"]: row["allowed"] for row in found} for found in verdicts] == [
         {"MyBot": True, "News": True},
         {"MyBot": True, "News": False, "Shop": True},
@@ -122,13 +167,22 @@ async def test_each_name_that_crawls_have_used_gets_its_verdict_and_its_changes(
     assert (change["agent"], change["closed"]) == ("News", True)
 
 
-@pytest.mark.parametrize("setting", ['OWN_RULES={"*": "Disallow: /forum"}', "EXEMPT_HOSTS=example.com"])
+@pytest.mark.parametrize(
+    "setting", ['OWN_RULES={"*": "Disallow: /forum"}', "EXEMPT_HOSTS=example.com"]
+)
 def test_todays_settings_do_not_stand_in_for_a_copy(robots, setting):
     before, then = (
-        robots("check", "--at", day, FORUM, "-s", f"ROBOTS_RFC_{setting}") for day in ("20010101", "20260501")
+        robots("check", "--at", day, FORUM, "-s", f"ROBOTS_RFC_{setting}")
+        for day in ("20010101", "20260501")
     )
-    assert (before.returncode, before.stdout, "copy fetched 2026-05-01" in then.stdout) == (2, "", True)
-    assert ("the own rule is today's, and the copy alone allows it" in then.stdout) == setting.startswith("OWN")
+    assert (
+        before.returncode,
+        before.stdout,
+        "copy fetched 2026-05-01" in then.stdout,
+    ) == (2, "", True)
+    assert (
+        "the own rule is today's, and the copy alone allows it" in then.stdout
+    ) == setting.startswith("OWN")
 
 
 def test_changes_says_what_came_and_went_and_what_that_means(robots):
@@ -152,7 +206,11 @@ def test_changes_says_what_came_and_went_and_what_that_means(robots):
 def test_changes_as_json_has_the_two_copies(robots):
     done = robots("changes", "--since", "2020-01-01", "--json")
     _, row = rows(done)
-    assert (done.returncode, row.pop("before")["status"], row.pop("after")["status"]) == (1, 404, 200)
+    assert (
+        done.returncode,
+        row.pop("before")["status"],
+        row.pop("after")["status"],
+    ) == (1, 404, 200)
     assert row == {
         "origin": "https://example.org",
         "agent": "MyBot",
@@ -168,12 +226,17 @@ def test_changes_as_json_has_the_two_copies(robots):
 
 def test_with_no_changes_it_exits_with_0_and_says_what_it_cannot_know(robots):
     done = robots("changes", "--since", "2026-05-11")
-    assert (done.returncode, "3 more sites not fetched again since" in done.stdout) == (0, True)
+    assert (done.returncode, "3 more sites not fetched again since" in done.stdout) == (
+        0,
+        True,
+    )
     assert robots("changes", "--since", "2026-05-11", "--json").stdout == ""
 
 
 @crawls
-async def test_changes_compares_what_crawls_saw_before_the_date_with_the_last(robots, serve, tmp_path):
+async def test_changes_compares_what_crawls_saw_before_the_date_with_the_last(
+    robots, serve, tmp_path
+):
     histories = {
         "back as it was": [PRIVATE, "User-agent: *\nDisallow: /", PRIVATE],
         "down": [PRIVATE, PRIVATE, 503],
@@ -185,19 +248,40 @@ async def test_changes_compares_what_crawls_saw_before_the_date_with_the_last(ro
     for visit in range(3):
         for name, site in sites.items():
             site.routes[ROBOTS] = histories[name][visit]
-        settings = {"ROBOTS_RFC_ARCHIVE": tmp_path / "archive.db", "ROBOTS_RFC_HOLD_TIMEOUT": 0}
+        settings = {
+            "ROBOTS_RFC_ARCHIVE": tmp_path / "archive.db",
+            "ROBOTS_RFC_HOLD_TIMEOUT": 0,
+        }
         await Crawl([site.url for site in sites.values()], **settings)
         moments.append(now())
-    text = robots("changes", "--since", moments[0], "-s", "ROBOTS_RFC_DENY_STATUSES=403").stdout
-    assert [name for name, site in sites.items() if site.url in text] == ["opened", "closed", "odd"]
-    assert all(words in text for words in ("opened: ", "closed: ", "HTTP 404", "HTTP 403", r"/\x1b[2J"))
+    text = robots(
+        "changes", "--since", moments[0], "-s", "ROBOTS_RFC_DENY_STATUSES=403"
+    ).stdout
+    assert [name for name, site in sites.items() if site.url in text] == [
+        "opened",
+        "closed",
+        "odd",
+    ]
+    assert all(
+        words in text
+        for words in ("opened: ", "closed: ", "HTTP 404", "HTTP 403", r"/\x1b[2J")
+    )
     later = rows(robots("changes", "--since", moments[1], "--json"))
-    assert [row["origin"] for row in later] == [sites["back as it was"].url, sites["odd"].url]
+    assert [row["origin"] for row in later] == [
+        sites["back as it was"].url,
+        sites["odd"].url,
+    ]
 
 
 def test_no_command_writes_to_the_archive(robots, serve, tmp_path):
-    codes = [robots(*arguments).returncode for arguments in (["check", serve().url], ["changes", "--since=20260501"])]
-    assert (codes, (tmp_path / "archive.db").read_bytes()) == ([0, 1], SAMPLE.read_bytes())
+    codes = [
+        robots(*arguments).returncode
+        for arguments in (["check", serve().url], ["changes", "--since=20260501"])
+    ]
+    assert (codes, (tmp_path / "archive.db").read_bytes()) == (
+        [0, 1],
+        SAMPLE.read_bytes(),
+    )
 
 
 @pytest.mark.parametrize(
@@ -206,9 +290,25 @@ def test_no_command_writes_to_the_archive(robots, serve, tmp_path):
         (["changes"], "changes takes --since DATE"),
         (["changes", "--since", "2026-05-01", FORUM], "no URLs"),
         (["changes", "--since", "01/05/2026"], "ambiguous"),
-        (["changes", "--since", "2026-05-01", "-s", "ROBOTS_RFC_ARCHIVE="], "set ROBOTS_RFC_ARCHIVE"),
-        (["changes", "--since", "2026-05-01", "-s", "ROBOTS_RFC_ARCHIVE=missing.db"], "No such file"),
-        (["check", FORUM, "--at", "2026-05-01", "-s", "ROBOTS_RFC_ARCHIVE=project.py"], "not a database"),
+        (
+            ["changes", "--since", "2026-05-01", "-s", "ROBOTS_RFC_ARCHIVE="],
+            "set ROBOTS_RFC_ARCHIVE",
+        ),
+        (
+            ["changes", "--since", "2026-05-01", "-s", "ROBOTS_RFC_ARCHIVE=missing.db"],
+            "No such file",
+        ),
+        (
+            [
+                "check",
+                FORUM,
+                "--at",
+                "2026-05-01",
+                "-s",
+                "ROBOTS_RFC_ARCHIVE=project.py",
+            ],
+            "not a database",
+        ),
         (["check", FORUM, "--at", "2026-05-01", "--file", "project.py"], "not both"),
         (["check", FORUM, "--at", ""], "not a whole date"),
         (["lint", FORUM, "--at", "2026-05-01"], "lint takes no --at"),
@@ -216,13 +316,21 @@ def test_no_command_writes_to_the_archive(robots, serve, tmp_path):
 )
 def test_bad_usage_exits_with_2_and_names_the_cause(robots, tmp_path, arguments, cause):
     done = robots(*arguments)
-    assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (2, True, False), done.stderr
+    assert (done.returncode, cause in done.stderr, "Traceback" in done.stderr) == (
+        2,
+        True,
+        False,
+    ), done.stderr
     assert not (tmp_path / "missing.db").exists()
 
 
-@pytest.mark.parametrize("damage", ["UPDATE bodies SET body = x'00'", "DELETE FROM bodies"])
+@pytest.mark.parametrize(
+    "damage", ["UPDATE bodies SET body = x'00'", "DELETE FROM bodies"]
+)
 def test_a_damaged_copy_is_not_taken_for_permission(robots, tmp_path, damage):
-    with closing(sqlite3.connect(tmp_path / "archive.db", isolation_level=None)) as connection:
+    with closing(
+        sqlite3.connect(tmp_path / "archive.db", isolation_level=None)
+    ) as connection:
         connection.execute(damage)
     done = robots("check", "--at", "2026-05-10", FORUM)
     assert (done.returncode, done.stdout, "is damaged" in done.stderr) == (2, "", True)
@@ -230,7 +338,9 @@ def test_a_damaged_copy_is_not_taken_for_permission(robots, tmp_path, damage):
 
 @pytest.mark.parametrize(("zone", "code"), [("UTC0", 0), ("CET-1", 2)])
 def test_a_time_without_a_zone_is_refused_where_that_is_ambiguous(robots, zone, code):
-    done = robots("check", "--at", "2026-05-01T12:00", FORUM, env={**os.environ, "TZ": zone})
+    done = robots(
+        "check", "--at", "2026-05-01T12:00", FORUM, env={**os.environ, "TZ": zone}
+    )
     assert (done.returncode, "local time or UTC?" in done.stderr) == (code, bool(code))
 
 
@@ -246,15 +356,29 @@ def test_a_time_without_a_zone_is_refused_where_that_is_ambiguous(robots, zone, 
     ],
 )
 def test_the_forms_of_iso_8601_are_one_moment(text):
-    assert read_date("--at", text) == (datetime(2026, 5, 3, 14, 30, tzinfo=timezone.utc),) * 2
+    assert (
+        read_date("--at", text)
+        == (datetime(2026, 5, 3, 14, 30, tzinfo=timezone.utc),) * 2
+    )
 
 
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         *((text, "ambiguous") for text in ("01/02/2026", "1.2.2026", "01-02-26")),
-        *((text, "not a whole date") for text in ("2026", "2026-05", "last week", "1777818600", "2026-0503")),
-        *((text, "no date") for text in ("2026-02-30", "2026-13-01", "2026-05-03T25:00Z", "0001-01-01T00:00+01")),
+        *(
+            (text, "not a whole date")
+            for text in ("2026", "2026-05", "last week", "1777818600", "2026-0503")
+        ),
+        *(
+            (text, "no date")
+            for text in (
+                "2026-02-30",
+                "2026-13-01",
+                "2026-05-03T25:00Z",
+                "0001-01-01T00:00+01",
+            )
+        ),
     ],
 )
 def test_any_other_date_is_refused(text, cause):

@@ -29,7 +29,16 @@ def check(tmp_path):
 
     def run(stdin, *options):
         stdin = stdin.encode() if isinstance(stdin, str) else stdin
-        return scrapy("robots", "check", "--file", "robots.txt", "-", *options, cwd=tmp_path, stdin=stdin)
+        return scrapy(
+            "robots",
+            "check",
+            "--file",
+            "robots.txt",
+            "-",
+            *options,
+            cwd=tmp_path,
+            stdin=stdin,
+        )
 
     return run
 
@@ -37,7 +46,10 @@ def check(tmp_path):
 def read(text, column=None):
     lines = iter(text.splitlines(keepends=True))
     entries = listed(lines) if column is None else in_column(lines, column)
-    return [f"line {entry.line_number}: {entry.problem}" if entry.problem else entry.text for entry in entries]
+    return [
+        f"line {entry.line_number}: {entry.problem}" if entry.problem else entry.text
+        for entry in entries
+    ]
 
 
 @pytest.mark.parametrize("separator", ",;\t|")
@@ -77,12 +89,20 @@ def test_one_column_no_header_and_spaces_work_too(table, column):
 @pytest.mark.parametrize(
     ("table", "column", "cause"),
     [
-        (f"Report\nAddress,Status\n{A},200", "url", "no column 'url'. Its header seems to be: Address,Status"),
+        (
+            f"Report\nAddress,Status\n{A},200",
+            "url",
+            "no column 'url'. Its header seems to be: Address,Status",
+        ),
         (f"Address,Status\n{A},200", "2", "no URLs in column 2"),
         (f"Address,Status\n{A},200", "0", "no URLs in column 0"),
         (f"URL,url\n{A},{A}", "url", "several columns"),
         (f"{A};1,5\n{A};2,5", "1", "may be ';' or ','"),
-        (f'URL,Title\n{A},"x\n' + f"{A},y\n" * 10_000, "url", "line 2: .* quote not closed"),
+        (
+            f'URL,Title\n{A},"x\n' + f"{A},y\n" * 10_000,
+            "url",
+            "line 2: .* quote not closed",
+        ),
     ],
     ids=lambda value: value[:20],
 )
@@ -92,9 +112,14 @@ def test_a_table_that_cannot_be_read_is_refused_with_the_cause(table, column, ca
 
 
 def test_a_row_that_would_be_misread_is_named_and_the_rest_is_read():
-    ragged, unclosed, last = read(f'URL,Title\n{B},x\n{A},"open\n{A},shut"\n{A},y', "url")
+    ragged, unclosed, last = read(
+        f'URL,Title\n{B},x\n{A},"open\n{A},shut"\n{A},y', "url"
+    )
     assert ragged.startswith("line 2: its row has 3 cells, not 2")
-    assert (unclosed, last) == ("line 3: a quote is not closed, so the rows below have run into this one", A)
+    assert (unclosed, last) == (
+        "line 3: a quote is not closed, so the rows below have run into this one",
+        A,
+    )
 
 
 @pytest.mark.parametrize(
@@ -114,7 +139,10 @@ def test_a_row_of_another_shape_is_not_passed_over(table, cause):
 def test_neither_a_title_nor_a_separator_is_made_of_what_may_be_a_url():
     assert read(f"URL,n\nexample.com,1\n{A},2", "1") == ["example.com", A]
     assert read(f"Top pages\nhttp://h/my file\n{A}", "1") == ["http://h/my file", A]
-    assert read("URL\nhttp://h/a,x\nhttp://h/b,x", "1") == ["http://h/a,x", "http://h/b,x"]
+    assert read("URL\nhttp://h/a,x\nhttp://h/b,x", "1") == [
+        "http://h/a,x",
+        "http://h/b,x",
+    ]
 
 
 def test_urls_that_may_be_rows_stay_whole_with_a_word_about_it(capsys):
@@ -128,8 +156,21 @@ def test_urls_that_may_be_rows_stay_whole_with_a_word_about_it(capsys):
     "line",
     [
         *[f"{A}{separator}200{separator}Report" for separator in ",;\t| "],
-        *[f"{A},Report", "http://h/a,404", "http://h/,Home", "http://h/a,My page", "http://h/a,,", f"{A},{A}"],
-        *["http://h/a;Indexable", "http://h/a|Home", "http://h/a,2024-05-01", "http://h/a.PDF,x", f"{A} - Report"],
+        *[
+            f"{A},Report",
+            "http://h/a,404",
+            "http://h/,Home",
+            "http://h/a,My page",
+            "http://h/a,,",
+            f"{A},{A}",
+        ],
+        *[
+            "http://h/a;Indexable",
+            "http://h/a|Home",
+            "http://h/a,2024-05-01",
+            "http://h/a.PDF,x",
+            f"{A} - Report",
+        ],
         *[f'"{A}","x"', f"1,{A}", f"1 {A}", "Address;Status"],
     ],
 )
@@ -142,8 +183,22 @@ def test_a_row_of_a_table_is_not_taken_for_a_url(line):
 @pytest.mark.parametrize(
     "path",
     [
-        *["a,b", "?ids=1,2,3", "?ids=100,200", "@52.5,13.4,15z", "a.js,b.js", "a.html;id=1", "Amazon.com,_Inc."],
-        *["my file.pdf", "Top 200 songs.pdf", "s?f=a,", "s?q=a,b c", "0,0,500,500/full.jpg"],
+        *[
+            "a,b",
+            "?ids=1,2,3",
+            "?ids=100,200",
+            "@52.5,13.4,15z",
+            "a.js,b.js",
+            "a.html;id=1",
+            "Amazon.com,_Inc.",
+        ],
+        *[
+            "my file.pdf",
+            "Top 200 songs.pdf",
+            "s?f=a,",
+            "s?q=a,b c",
+            "0,0,500,500/full.jpg",
+        ],
     ],
 )
 def test_a_url_that_merely_has_a_comma_stays_whole(path):
@@ -151,14 +206,25 @@ def test_a_url_that_merely_has_a_comma_stays_whole(path):
 
 
 def test_comments_quotes_and_invisible_characters_are_no_part_of_a_url():
-    assert read(f'# a, b\n\u200b{A}\xa0 # old, perhaps\n""\n"{A},200"\n{A}#top') == [A, f"{A},200", f"{A}#top"]
+    assert read(f'# a, b\n\u200b{A}\xa0 # old, perhaps\n""\n"{A},200"\n{A}#top') == [
+        A,
+        f"{A},200",
+        f"{A}#top",
+    ]
 
 
 def test_a_url_is_judged_as_a_request_would_send_it():
-    rng, pieces = random.Random(1), [*"/=&?%+,;:@~.-_aZ9é #[", "%2e", "%2F", "%c3", "/.."]
+    rng, pieces = (
+        random.Random(1),
+        [*"/=&?%+,;:@~.-_aZ9é #[", "%2e", "%2F", "%c3", "/.."],
+    )
     for _ in range(5000):
-        url = rng.choice(["http://h/", "https://h.test:443/", "http://H:81"]) + "/".join(rng.choices(pieces, k=2))
-        url = url.replace(":81", ":81/") + "".join(rng.choices(pieces, k=rng.randrange(4)))
+        url = rng.choice(
+            ["http://h/", "https://h.test:443/", "http://H:81"]
+        ) + "/".join(rng.choices(pieces, k=2))
+        url = url.replace(":81", ":81/") + "".join(
+            rng.choices(pieces, k=rng.randrange(4))
+        )
         assert as_sent(url)[0] == Request(url).url
 
 
@@ -171,7 +237,11 @@ def test_a_table_is_checked_with_column_and_refused_without(check):
 
 
 def test_a_line_in_another_encoding_spoils_no_other_and_the_guess_is_mentioned(check):
-    done = check("/каталог\n".encode() + "/voilà\n/voilà/2\n".encode("cp1252"), "--only", "blocked")
+    done = check(
+        "/каталог\n".encode() + "/voilà\n/voilà/2\n".encode("cp1252"),
+        "--only",
+        "blocked",
+    )
     assert done.stdout.split() == ["/каталог", "/voilà", "/voilà/2"]
     (mention,) = done.stderr.splitlines()
     assert "line 2 is not UTF-8, so it is read as Windows-1252" in mention
@@ -180,7 +250,10 @@ def test_a_line_in_another_encoding_spoils_no_other_and_the_guess_is_mentioned(c
 def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
     (tmp_path / "robots.txt").write_text("User-agent: *\nDisallow: /каталог", "cp1251")
     done = check("/каталог\n".encode("cp1251"), "--encoding", "Windows-1251")
-    assert (done.stdout, done.stderr) == ("blocked  /каталог  [User-agent: *] line 2: Disallow: /каталог\n", "")
+    assert (done.stdout, done.stderr) == (
+        "blocked  /каталог  [User-agent: *] line 2: Disallow: /каталог\n",
+        "",
+    )
     assert check("/каталог", "--encoding", "cp1251").stdout == done.stdout
     assert "robots.txt is not UTF-8" in check("/каталог").stderr
 
@@ -190,7 +263,10 @@ def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
     [
         (b"PK\x03\x04", [], "Excel"),
         (b"/caf\xe9", ["--encoding", "utf-8"], "line 1 is not utf-8"),
-        *(("/a", ["--encoding", name], f"not {name!r}") for name in ("zlib", "punycode", "cp037")),
+        *(
+            ("/a", ["--encoding", name], f"not {name!r}")
+            for name in ("zlib", "punycode", "cp037")
+        ),
         ("/" + "a" * MAX_LINE, [], "line 1 is longer"),
         ("/a", ["--json", "--csv"], "not both"),
         ("/a", ["--since", "2026-01-01"], "check takes no --since"),
@@ -214,7 +290,9 @@ def test_bad_input_exits_with_2_and_names_the_cause(check, stdin, options, cause
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_file_that_is_no_robots_txt_is_called_what_it_is(check, tmp_path, body, code, what):
+def test_a_file_that_is_no_robots_txt_is_called_what_it_is(
+    check, tmp_path, body, code, what
+):
     (tmp_path / "robots.txt").write_bytes(body)
     done = check("/private")
     assert (done.returncode, bool(done.stdout)) == (code, not code)
@@ -241,14 +319,19 @@ def test_csv_is_json_as_a_table_in_which_text_stays_text(check):
     *rows, formula = csv.DictReader(check(urls, "--csv").stdout.splitlines())
     *records, _ = map(json.loads, check(urls, "--json").stdout.splitlines())
     assert rows == [
-        {key: value if isinstance(value, str) else json.dumps(value) for key, value in record.items()}
+        {
+            key: value if isinstance(value, str) else json.dumps(value)
+            for key, value in record.items()
+        }
         for record in records
     ]
     assert formula["url"] == "/s;'=1+1;"
     assert len(check(urls, "--csv", "--only", "blocked").stdout.splitlines()) == 2
 
 
-@pytest.mark.parametrize("options", [[], ["--file", "robots.txt"]], ids=["sites", "file"])
+@pytest.mark.parametrize(
+    "options", [[], ["--file", "robots.txt"]], ids=["sites", "file"]
+)
 def test_a_result_is_printed_before_the_list_has_ended(serve, tmp_path, options):
     site = serve(PRIVATE)
     (tmp_path / "robots.txt").write_text(PRIVATE)
@@ -259,9 +342,13 @@ def test_a_result_is_printed_before_the_list_has_ended(serve, tmp_path, options)
     assert (process.returncode, site.paths) == (1, [] if options else [ROBOTS])
 
 
-def test_a_dead_site_is_tried_once_and_mentioned_when_its_urls_are_filtered_out(serve, tmp_path):
+def test_a_dead_site_is_tried_once_and_mentioned_when_its_urls_are_filtered_out(
+    serve, tmp_path
+):
     down, site = serve(503), serve()
-    with started(tmp_path, "--only", "allowed", "-s", "ROBOTS_RFC_CACHE_SIZE=1") as process:
+    with started(
+        tmp_path, "--only", "allowed", "-s", "ROBOTS_RFC_CACHE_SIZE=1"
+    ) as process:
         for _ in range(2):
             print(down.url, site.url, sep="\n", file=process.stdin, flush=True)
             assert process.stdout.readline() == f"{site.url}\n"
@@ -270,18 +357,32 @@ def test_a_dead_site_is_tried_once_and_mentioned_when_its_urls_are_filtered_out(
     assert f"{down.url}/robots.txt was unreachable (HTTP 503)" in mention
 
 
-@pytest.mark.parametrize(("options", "words"), [([], "stopped after 1 URL"), (["--file", "robots.txt"], "stopped")])
-def test_a_run_that_is_stopped_while_it_waits_for_input_says_so(serve, tmp_path, options, words):
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [([], "stopped after 1 URL"), (["--file", "robots.txt"], "stopped")],
+)
+def test_a_run_that_is_stopped_while_it_waits_for_input_says_so(
+    serve, tmp_path, options, words
+):
     (tmp_path / "robots.txt").write_text(PRIVATE)
     with started(tmp_path, *options) as process:
         print(serve().url, file=process.stdin, flush=True)
         process.stdout.readline()
         process.send_signal(signal.SIGINT)
-        assert (process.wait(), process.stderr.read()) == (2, f"scrapy robots: {words}\n")
+        assert (process.wait(), process.stderr.read()) == (
+            2,
+            f"scrapy robots: {words}\n",
+        )
 
 
 def test_a_fault_late_in_the_list_comes_after_the_results_before_it(serve, tmp_path):
-    done = scrapy("robots", "check", "-", cwd=tmp_path, stdin=f"{serve().url}\n{'x' * 2 * MAX_LINE}".encode())
+    done = scrapy(
+        "robots",
+        "check",
+        "-",
+        cwd=tmp_path,
+        stdin=f"{serve().url}\n{'x' * 2 * MAX_LINE}".encode(),
+    )
     assert (done.returncode, len(done.stdout.splitlines())) == (2, 1)
     assert "line 2 is longer" in done.stderr
 
@@ -289,7 +390,9 @@ def test_a_fault_late_in_the_list_comes_after_the_results_before_it(serve, tmp_p
 def started(cwd, *options):
     command = [sys.executable, "-m", "scrapy", "robots", "check", "-", *options]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen(command, cwd=cwd, text=True, preexec_fn=heed_interrupts, **pipes)
+    return subprocess.Popen(
+        command, cwd=cwd, text=True, preexec_fn=heed_interrupts, **pipes
+    )
 
 
 def heed_interrupts():

@@ -17,8 +17,16 @@ def main(name, length, seconds):
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(SEEDS[target]):
         (corpus / f"seed-{number}").write_bytes(seed)
-    options = [name, *CAPS, f"-max_total_time={seconds}", f"-artifact_prefix={corpus}-", str(corpus)]
-    atheris.Setup(options, target if length == "short" else lambda data: target(lengthened(data)))
+    options = [
+        name,
+        *CAPS,
+        f"-max_total_time={seconds}",
+        f"-artifact_prefix={corpus}-",
+        str(corpus),
+    ]
+    atheris.Setup(
+        options, target if length == "short" else lambda data: target(lengthened(data))
+    )
     atheris.Fuzz()
 
 

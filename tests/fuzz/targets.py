@@ -13,7 +13,11 @@ from scrapy_robots_rfc.commands.urls import as_sent
 from scrapy_robots_rfc.protocol import access
 from scrapy_robots_rfc.protocol.agents import tokens_of
 from scrapy_robots_rfc.protocol.changes import change_between, terms_of
-from scrapy_robots_rfc.protocol.compression import UndecodableBody, codings_of, decompress
+from scrapy_robots_rfc.protocol.compression import (
+    UndecodableBody,
+    codings_of,
+    decompress,
+)
 from scrapy_robots_rfc.protocol.dialect import profile_of
 from scrapy_robots_rfc.protocol.directives import read_directives
 from scrapy_robots_rfc.protocol.encoding import charset_of, with_lf
@@ -27,7 +31,11 @@ from scrapy_robots_rfc.protocol.usage import refused_in_header
 
 LONG = 50_000  # bytes. Work that grows with the square of the length shows only in a long input
 
-DIALECTS = ["rfc9309", "google", Dialect(agent_globs=True, index_html=True, max_line_bytes=40, match_query=False)]
+DIALECTS = [
+    "rfc9309",
+    "google",
+    Dialect(agent_globs=True, index_html=True, max_line_bytes=40, match_query=False),
+]
 FILE = (
     b"User-agent: Bot\nUser-agent: *\nDisallow: /a*b$ # c\nAllow: /%7e\xc3\xa9?x\nCrawl-delay: 1.5\n"
     b"Request-rate: 1/2m\nContent-Signal: /a search=yes\nContent-Usage: train-ai=n\nSitemap: /s\n"
@@ -38,7 +46,11 @@ FILE = (
 def lengthened(data):
     """What stands between two tildes is repeated."""
     parts = data.split(b"~")
-    return parts[0] + parts[1] * (LONG // len(parts[1])) + parts[2] if len(parts) == 3 and parts[1] else data
+    return (
+        parts[0] + parts[1] * (LONG // len(parts[1])) + parts[2]
+        if len(parts) == 3 and parts[1]
+        else data
+    )
 
 
 def text_of(data):
@@ -55,7 +67,9 @@ def robots_txt(data):
     first, body = first_line_and_rest(data)
     charset, agent, url = [*first.split("|", 2), "", ""][:3]
     for dialect in DIALECTS:
-        robots = RobotsTxt(read_source(unwrapped(body), profile_of(dialect, charset_of(body, charset))))
+        robots = RobotsTxt(
+            read_source(unwrapped(body), profile_of(dialect, charset_of(body, charset)))
+        )
         rules = robots.for_agent(agent)
         verdict = rules.check(url)
         assert verdict.allowed or (verdict.line_number and verdict.line_text)
@@ -64,13 +78,18 @@ def robots_txt(data):
     robots.records(agent)
     terms = terms_of(robots, agent, closed_by_status=False)
     assert not change_between(terms, terms)
-    change_between(terms_of(RobotsTxt.parse(FILE), agent, closed_by_status=False), terms)
+    change_between(
+        terms_of(RobotsTxt.parse(FILE), agent, closed_by_status=False), terms
+    )
 
 
 def lint_findings(data):
     charset, body = first_line_and_rest(data)
     for limit in (512_000, 60):
-        assert all(finding.line_number > 0 for finding in lint(body, limit, charset_of(body, charset)))
+        assert all(
+            finding.line_number > 0
+            for finding in lint(body, limit, charset_of(body, charset))
+        )
 
 
 def own_rules(data):
@@ -126,9 +145,20 @@ SEEDS = {
         b"\nUser-agent: ~a-~\nAllow: /\nDisallow: /\n\nContent-Signal: ai-train=false",
         b"\n~1.~Disallow=/",
     ],
-    own_rules: [b"Disallow: /a\nCrawl-delay: 2\nUser-agent: Bot\nAllow: /a/b", b"Allow: /~a~ # b"],
-    compression: [b"gzip\n" + gzip.compress(FILE, mtime=0), b"deflate\n" + zlib.compress(FILE), b"br, zstd\n~a~"],
-    headers: [b"bot: noindex, unavailable_after: Fri, 25 Dec 2026", b"max-age=~1~", b"Fri, 25 Dec 2026 10:00:00 GMT"],
+    own_rules: [
+        b"Disallow: /a\nCrawl-delay: 2\nUser-agent: Bot\nAllow: /a/b",
+        b"Allow: /~a~ # b",
+    ],
+    compression: [
+        b"gzip\n" + gzip.compress(FILE, mtime=0),
+        b"deflate\n" + zlib.compress(FILE),
+        b"br, zstd\n~a~",
+    ],
+    headers: [
+        b"bot: noindex, unavailable_after: Fri, 25 Dec 2026",
+        b"max-age=~1~",
+        b"Fri, 25 Dec 2026 10:00:00 GMT",
+    ],
     urls: [
         "https://u:p@Bücher.example:8080/a/../é?x#y".encode(),
         b"http://[::1]/",

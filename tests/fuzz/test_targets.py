@@ -14,7 +14,11 @@ def test_no_change_to_a_seed_makes_a_parser_raise(target):
         target(lengthened(seed))
         for _ in range(100):
             start = rng.randrange(len(seed))
-            target(seed[:start] + rng.randbytes(rng.randrange(3)) + seed[start + rng.randrange(3) :])
+            target(
+                seed[:start]
+                + rng.randbytes(rng.randrange(3))
+                + seed[start + rng.randrange(3) :]
+            )
 
 
 def test_an_input_can_ask_to_be_made_long():

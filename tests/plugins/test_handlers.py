@@ -10,7 +10,15 @@ from twisted.web import resource, server
 from scrapy_robots_rfc import RobotsTxt
 
 from ..support.crawling import Crawl, crawls
-from ..support.sites import PRIVATE, ROBOTS, delayed, redirect, reply, smallest_gap, write_certificate
+from ..support.sites import (
+    PRIVATE,
+    ROBOTS,
+    delayed,
+    redirect,
+    reply,
+    smallest_gap,
+    write_certificate,
+)
 
 NEEDS = ["h2", "httpx2", "aiohttp"]
 HANDLERS = {
@@ -38,7 +46,9 @@ SPELLINGS = [
 
 
 def handler(name):
-    module, _, _ = (path := f"scrapy.core.downloader.handlers.{HANDLERS[name]}").rpartition(".")
+    module, _, _ = (
+        path := f"scrapy.core.downloader.handlers.{HANDLERS[name]}"
+    ).rpartition(".")
     if not find_spec(module):
         pytest.skip(f"needs a Scrapy that has {module}")
     return {"DOWNLOAD_HANDLERS": {"http": path, "https": path}}
@@ -57,11 +67,17 @@ def secure_site(tmp_path):
             self.log.append((request.clientproto, request.uri.decode()))
             return RULES.encode() if request.path == ROBOTS.encode() else b"page"
 
-    certificate = ssl.PrivateCertificate.loadPEM(write_certificate(tmp_path / "site.pem").read_bytes())
-    options = ssl.CertificateOptions(
-        certificate.privateKey.original, certificate.original, acceptableProtocols=[b"h2", b"http/1.1"]
+    certificate = ssl.PrivateCertificate.loadPEM(
+        write_certificate(tmp_path / "site.pem").read_bytes()
     )
-    port = reactor.listenSSL(0, server.Site(site := Pages(), timeout=None), options, interface="127.0.0.1")
+    options = ssl.CertificateOptions(
+        certificate.privateKey.original,
+        certificate.original,
+        acceptableProtocols=[b"h2", b"http/1.1"],
+    )
+    port = reactor.listenSSL(
+        0, server.Site(site := Pages(), timeout=None), options, interface="127.0.0.1"
+    )
     site.url = f"https://127.0.0.1:{port.getHost().port}"
     yield site
     port.stopListening()
@@ -69,13 +85,22 @@ def secure_site(tmp_path):
 
 @pytest.mark.parametrize("name", HANDLERS)
 @crawls
-async def test_what_the_handler_sends_is_allowed_and_what_it_would_send_allowed_is_not_lost(secure_site, name):
+async def test_what_the_handler_sends_is_allowed_and_what_it_would_send_allowed_is_not_lost(
+    secure_site, name
+):
     rules, sent = RobotsTxt.parse(RULES).for_agent("TestBot"), {}
     for path in SPELLINGS:
         await Crawl([secure_site.url + path], ROBOTSTXT_OBEY=False, **handler(name))
         sent[path] = secure_site.log.pop()[1]
-    await Crawl([{"url": secure_site.url + path, "dont_filter": True} for path in SPELLINGS], **handler(name))
-    allowed = [sent[path] for path in SPELLINGS if rules.check(path) and rules.check(sent[path])]
+    await Crawl(
+        [{"url": secure_site.url + path, "dont_filter": True} for path in SPELLINGS],
+        **handler(name),
+    )
+    allowed = [
+        sent[path]
+        for path in SPELLINGS
+        if rules.check(path) and rules.check(sent[path])
+    ]
     assert sorted(path for _, path in secure_site.log) == sorted([ROBOTS, *allowed])
     assert 0 < len(allowed) < len(SPELLINGS)
     assert (secure_site.log[0][0] == b"HTTP/2") == (name == "http2")
@@ -85,15 +110,22 @@ async def test_what_the_handler_sends_is_allowed_and_what_it_would_send_allowed_
 @crawls
 async def test_redirects_compression_and_the_delay_work_under_each_client(serve, name):
     file = reply(gzip.compress(delayed(0.1).encode()), Content_Encoding="gzip")
-    site = serve(redirect("/rules"), {"/rules": file, "/go": redirect("/private/2")}, tls=True)
+    site = serve(
+        redirect("/rules"), {"/rules": file, "/go": redirect("/private/2")}, tls=True
+    )
     crawl = await Crawl(site.urls("/private", "/go", "/a"), **handler(name))
-    assert (sorted(site.pages), crawl.reasons) == (["/a", "/go", "/rules"], ["rule"] * 2)
+    assert (sorted(site.pages), crawl.reasons) == (
+        ["/a", "/go", "/rules"],
+        ["rule"] * 2,
+    )
     assert smallest_gap(site, skip=1) >= 0.1
 
 
 @pytest.mark.parametrize("name", ["httpx", "aiohttp"])
 @crawls
-async def test_a_login_in_the_url_goes_with_the_fetch_as_it_does_with_the_page(serve, name):
+async def test_a_login_in_the_url_goes_with_the_fetch_as_it_does_with_the_page(
+    serve, name
+):
     site = serve(PRIVATE, tls=True)
     await Crawl([site.url.replace("//", "//me:pw@")], **handler(name))
     file, page = site.log
@@ -102,5 +134,8 @@ async def test_a_login_in_the_url_goes_with_the_fetch_as_it_does_with_the_page(s
 
 def test_without_a_reactor_what_aiohttp_sends_must_be_allowed_too(serve, launch):
     site = serve(RULES)
-    launch(site.urls("/go?to=%2Fadmin%2F", "/go?to=%2Fshop%2F"), TWISTED_REACTOR_ENABLED=False).result()
+    launch(
+        site.urls("/go?to=%2Fadmin%2F", "/go?to=%2Fshop%2F"),
+        TWISTED_REACTOR_ENABLED=False,
+    ).result()
     assert site.pages == ["/go?to=/shop/"]

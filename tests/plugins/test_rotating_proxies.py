@@ -21,18 +21,31 @@ ROTATING = {
 @crawls
 async def test_dead_proxies_in_the_pool_cost_no_page(serve, file):
     site, good = serve(), [serve(file) for _ in range(2)]
-    pool = [proxy.url for proxy in good] + [f"127.0.0.1:{free_port()}" for _ in range(3)]
-    crawl = await Crawl([*site.numbered(10), f"{site.url}/private"], ROTATING_PROXY_LIST=pool, **ROTATING)
-    assert crawl.fetched == site.numbered(10) + (site.urls("/private") if file == 404 else [])
+    pool = [proxy.url for proxy in good] + [
+        f"127.0.0.1:{free_port()}" for _ in range(3)
+    ]
+    crawl = await Crawl(
+        [*site.numbered(10), f"{site.url}/private"],
+        ROTATING_PROXY_LIST=pool,
+        **ROTATING,
+    )
+    assert crawl.fetched == site.numbered(10) + (
+        site.urls("/private") if file == 404 else []
+    )
     assert (site.log, crawl.reasons) == ([], [] if file == 404 else ["rule"])
 
 
 @crawls
-async def test_each_proxy_gets_its_own_password_and_the_sites_delay_holds_across_them(serve):
+async def test_each_proxy_gets_its_own_password_and_the_sites_delay_holds_across_them(
+    serve,
+):
     site, proxies = serve(), [serve(f"{PRIVATE}Crawl-delay: 0.1") for _ in range(3)]
     pool = [proxy.url.replace("//", f"//me:{proxy.port}@") for proxy in proxies]
     await Crawl(site.numbered(8), ROTATING_PROXY_LIST=pool, **ROTATING)
-    assert sorted(path for proxy in proxies for path in proxy.paths) == [*site.numbered(8), site.url + ROBOTS]
+    assert sorted(path for proxy in proxies for path in proxy.paths) == [
+        *site.numbered(8),
+        site.url + ROBOTS,
+    ]
     for proxy in proxies:
         own = basic_auth_header("me", str(proxy.port)).decode()
         assert all(hit.headers["Proxy-Authorization"] == own for hit in proxy.log)

@@ -8,7 +8,16 @@ from urllib.parse import urljoin, urlsplit
 import pytest
 
 from ..support.crawling import Crawl, crawls, logged
-from ..support.sites import PRIVATE, ROBOTS, delayed, depending, hang_up, redirect, reply, smallest_gap
+from ..support.sites import (
+    PRIVATE,
+    ROBOTS,
+    delayed,
+    depending,
+    hang_up,
+    redirect,
+    reply,
+    smallest_gap,
+)
 
 NEEDS = ["scrapy_zyte_api"]
 ZYTE_KEYS = ("zyte_api", "zyte_api_automap")
@@ -18,7 +27,9 @@ KEY = "0123456789abcdef0123456789abcdef"
 def get(url, follow):
     parts = urlsplit(url)
     connection = HTTPConnection(parts.netloc)
-    connection.request("GET", parts._replace(scheme="", netloc="").geturl(), headers={"Via": "api"})
+    connection.request(
+        "GET", parts._replace(scheme="", netloc="").geturl(), headers={"Via": "api"}
+    )
     with connection.getresponse() as answer:
         result = url, answer.status, answer.getheaders(), answer.read()
     connection.close()
@@ -31,21 +42,41 @@ def api(serve):
     def extract(handler):
         site.queries.append(query := json.loads(handler.body))
         if site.forbids:
-            problem = {"type": "/download/domain-forbidden", "title": "Domain Forbidden", "status": 451}
-            reply(json.dumps(problem), 451, Content_Type="application/problem+json")(handler)
+            problem = {
+                "type": "/download/domain-forbidden",
+                "title": "Domain Forbidden",
+                "status": 451,
+            }
+            reply(json.dumps(problem), 451, Content_Type="application/problem+json")(
+                handler
+            )
             return
-        url, status, headers, body = get(query["url"], query.get("followRedirect", True))
-        result = {"url": url, "statusCode": status, **({"session": query["session"]} if "session" in query else {})}
+        url, status, headers, body = get(
+            query["url"], query.get("followRedirect", True)
+        )
+        result = {
+            "url": url,
+            "statusCode": status,
+            **({"session": query["session"]} if "session" in query else {}),
+        }
         if query.get("browserHtml"):
-            result["browserHtml"] = f"<html><body><pre>{body.decode()}</pre></body></html>"
+            result["browserHtml"] = (
+                f"<html><body><pre>{body.decode()}</pre></body></html>"
+            )
         else:
             result["httpResponseBody"] = b64encode(body).decode()
-            result["httpResponseHeaders"] = [{"name": name, "value": value} for name, value in headers]
+            result["httpResponseHeaders"] = [
+                {"name": name, "value": value} for name, value in headers
+            ]
         reply(json.dumps(result), Content_Type="application/json")(handler)
 
     site = serve(routes={"/extract": extract}, host="127.0.0.99")
     site.queries, site.forbids = [], False
-    site.settings = {"ADDONS": {"scrapy_zyte_api.Addon": 500}, "ZYTE_API_KEY": KEY, "ZYTE_API_URL": f"{site.url}/"}
+    site.settings = {
+        "ADDONS": {"scrapy_zyte_api.Addon": 500},
+        "ZYTE_API_KEY": KEY,
+        "ZYTE_API_URL": f"{site.url}/",
+    }
     return site
 
 
@@ -60,32 +91,71 @@ def api(serve):
     ids=str,
 )
 @crawls
-async def test_the_fetch_goes_through_the_api_as_the_page_does_but_is_not_rendered(serve, api, meta, plain_clients_get):
-    site = serve(depending(lambda headers: "Via" in headers, PRIVATE, plain_clients_get))
+async def test_the_fetch_goes_through_the_api_as_the_page_does_but_is_not_rendered(
+    serve, api, meta, plain_clients_get
+):
+    site = serve(
+        depending(lambda headers: "Via" in headers, PRIVATE, plain_clients_get)
+    )
     requests = [{"url": url, "meta": meta} for url in site.urls("/private", "/a")]
-    crawl = await Crawl(requests, ZYTE_API_TRANSPARENT_MODE=False, ROBOTS_RFC_HOLD_TIMEOUT=0, **api.settings)
+    crawl = await Crawl(
+        requests,
+        ZYTE_API_TRANSPARENT_MODE=False,
+        ROBOTS_RFC_HOLD_TIMEOUT=0,
+        **api.settings,
+    )
     assert (site.paths, crawl.reasons) == ([ROBOTS, "/a"], ["rule"])
     file, page = api.queries
-    assert (file.get("geolocation"), "browserHtml" in file) == (page.get("geolocation"), False)
+    assert (file.get("geolocation"), "browserHtml" in file) == (
+        page.get("geolocation"),
+        False,
+    )
 
 
 @crawls
-async def test_the_delay_holds_in_transparent_mode_and_the_key_is_in_no_record(serve, api, caplog, tmp_path):
+async def test_the_delay_holds_in_transparent_mode_and_the_key_is_in_no_record(
+    serve, api, caplog, tmp_path
+):
     site = serve(delayed(0.2))
     crawl = await Crawl(
-        [*site.numbered(3), f"{site.url}/private"], ROBOTS_RFC_REPORT=tmp_path / "r.html", **api.settings
+        [*site.numbered(3), f"{site.url}/private"],
+        ROBOTS_RFC_REPORT=tmp_path / "r.html",
+        **api.settings,
     )
-    assert (len(api.queries), len(site.pages), smallest_gap(site) >= 0.2) == (4, 3, True)
-    assert KEY not in str([crawl.stats, logged(caplog, "DEBUG"), (tmp_path / "r.html").read_text()])
+    assert (len(api.queries), len(site.pages), smallest_gap(site) >= 0.2) == (
+        4,
+        3,
+        True,
+    )
+    assert KEY not in str(
+        [crawl.stats, logged(caplog, "DEBUG"), (tmp_path / "r.html").read_text()]
+    )
 
 
-@pytest.mark.parametrize("meta", [{}, {"zyte_api_automap": True}], ids=["transparent", "by meta"])
+@pytest.mark.parametrize(
+    "meta", [{}, {"zyte_api_automap": True}], ids=["transparent", "by meta"]
+)
 @crawls
-async def test_the_projects_default_extraction_and_actions_are_not_asked_of_robots_txt(serve, api, meta):
-    site, defaults = serve(PRIVATE), {"product": True, "actions": [{"action": "scrollBottom"}], "geolocation": "IE"}
-    settings = {"ZYTE_API_AUTOMAP_PARAMS": defaults, "ZYTE_API_TRANSPARENT_MODE": not meta}
-    await Crawl([{"url": url, "meta": meta} for url in site.urls("/private", "/a")], **settings, **api.settings)
-    assert [defaults.keys() & query.keys() for query in api.queries] == [{"geolocation"}, defaults.keys()]
+async def test_the_projects_default_extraction_and_actions_are_not_asked_of_robots_txt(
+    serve, api, meta
+):
+    site, defaults = (
+        serve(PRIVATE),
+        {"product": True, "actions": [{"action": "scrollBottom"}], "geolocation": "IE"},
+    )
+    settings = {
+        "ZYTE_API_AUTOMAP_PARAMS": defaults,
+        "ZYTE_API_TRANSPARENT_MODE": not meta,
+    }
+    await Crawl(
+        [{"url": url, "meta": meta} for url in site.urls("/private", "/a")],
+        **settings,
+        **api.settings,
+    )
+    assert [defaults.keys() & query.keys() for query in api.queries] == [
+        {"geolocation"},
+        defaults.keys(),
+    ]
     assert site.pages == ["/a"]
 
 
@@ -99,49 +169,114 @@ class WantsAPage:
 async def test_a_crawl_with_sessions_runs(serve, api, enabled_by):
     site = serve(PRIVATE)
     meta = {"zyte_api_session_enabled": True} if enabled_by == "meta" else {}
-    settings = {"ZYTE_API_SESSION_ENABLED": not meta, "ZYTE_API_SESSION_POOL_SIZE": 2, "ZYTE_API_SESSION_DELAY": 0}
+    settings = {
+        "ZYTE_API_SESSION_ENABLED": not meta,
+        "ZYTE_API_SESSION_POOL_SIZE": 2,
+        "ZYTE_API_SESSION_DELAY": 0,
+    }
     settings["ZYTE_API_SESSION_CHECKER"] = WantsAPage
-    crawl = await Crawl([{"url": url, "meta": meta} for url in site.urls("/private", "/a")], **settings, **api.settings)
-    assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (site.urls("/a"), ["rule"], False)
-    assert all(("session" in query) != query["url"].endswith(ROBOTS) for query in api.queries)
+    crawl = await Crawl(
+        [{"url": url, "meta": meta} for url in site.urls("/private", "/a")],
+        **settings,
+        **api.settings,
+    )
+    assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (
+        site.urls("/a"),
+        ["rule"],
+        False,
+    )
+    assert all(
+        ("session" in query) != query["url"].endswith(ROBOTS) for query in api.queries
+    )
 
 
 @crawls
-async def test_a_crawl_runs_whose_sessions_begin_at_another_page_of_the_site(serve, api):
+async def test_a_crawl_runs_whose_sessions_begin_at_another_page_of_the_site(
+    serve, api
+):
     site = serve(PRIVATE)
-    settings = {"ZYTE_API_SESSION_ENABLED": True, "ZYTE_API_SESSION_POOL_SIZE": 1, "ZYTE_API_SESSION_DELAY": 0}
-    settings |= {"ZYTE_API_SESSION_PARAMS": {"url": f"{site.url}/welcome", "browserHtml": True}}
+    settings = {
+        "ZYTE_API_SESSION_ENABLED": True,
+        "ZYTE_API_SESSION_POOL_SIZE": 1,
+        "ZYTE_API_SESSION_DELAY": 0,
+    }
+    settings |= {
+        "ZYTE_API_SESSION_PARAMS": {"url": f"{site.url}/welcome", "browserHtml": True}
+    }
     crawl = await Crawl(
-        site.urls("/private", "/a"), ROBOTS_RFC_TIMEOUT=2, ROBOTS_RFC_HOLD_TIMEOUT=0, **settings, **api.settings
+        site.urls("/private", "/a"),
+        ROBOTS_RFC_TIMEOUT=2,
+        ROBOTS_RFC_HOLD_TIMEOUT=0,
+        **settings,
+        **api.settings,
     )
-    assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (site.urls("/a"), ["rule"], False)
+    assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (
+        site.urls("/a"),
+        ["rule"],
+        False,
+    )
 
 
 @pytest.mark.parametrize(
-    "meta", [{}, {"zyte_api_automap": {"geolocation": "IE"}}, {"zyte_api": {"httpResponseBody": True}}], ids=str
+    "meta",
+    [
+        {},
+        {"zyte_api_automap": {"geolocation": "IE"}},
+        {"zyte_api": {"httpResponseBody": True}},
+    ],
+    ids=str,
 )
 @crawls
 async def test_redirects_are_left_to_scrapy(serve, api, meta):
     site = serve(PRIVATE, {"/go": redirect("/private"), "/old": redirect("/new")})
-    crawl = await Crawl([{"url": url, "meta": meta} for url in site.urls("/go", "/old")], **api.settings)
-    assert (sorted(site.pages), crawl.fetched, crawl.reasons) == (["/go", "/new", "/old"], site.urls("/new"), ["rule"])
-    assert {key: value for key, value in crawl.spider.responses[0].meta.items() if key in ZYTE_KEYS} == meta
+    crawl = await Crawl(
+        [{"url": url, "meta": meta} for url in site.urls("/go", "/old")], **api.settings
+    )
+    assert (sorted(site.pages), crawl.fetched, crawl.reasons) == (
+        ["/go", "/new", "/old"],
+        site.urls("/new"),
+        ["rule"],
+    )
+    assert {
+        key: value
+        for key, value in crawl.spider.responses[0].meta.items()
+        if key in ZYTE_KEYS
+    } == meta
 
 
-@pytest.mark.parametrize("params", [{"followRedirect": True}, {"browserHtml": True}], ids=str)
+@pytest.mark.parametrize(
+    "params", [{"followRedirect": True}, {"browserHtml": True}], ids=str
+)
 @crawls
-async def test_a_redirect_that_the_api_follows_all_the_same_is_withheld(serve, api, caplog, params):
+async def test_a_redirect_that_the_api_follows_all_the_same_is_withheld(
+    serve, api, caplog, params
+):
     site = serve(PRIVATE, {"/go": redirect("/private")})
-    crawl = await Crawl(site.urls("/go", "/a"), ZYTE_API_AUTOMAP_PARAMS=params, **api.settings)
-    assert (crawl.fetched, crawl.reasons, crawl.stats["robots_rfc/withheld"]) == (site.urls("/a"), ["rule"], 1)
+    crawl = await Crawl(
+        site.urls("/go", "/a"), ZYTE_API_AUTOMAP_PARAMS=params, **api.settings
+    )
+    assert (crawl.fetched, crawl.reasons, crawl.stats["robots_rfc/withheld"]) == (
+        site.urls("/a"),
+        ["rule"],
+        1,
+    )
     (warning,) = logged(caplog, "WARNING")
-    assert (f"{site.url}/private" in warning, "followRedirect" in warning) == (True, True)
+    assert (f"{site.url}/private" in warning, "followRedirect" in warning) == (
+        True,
+        True,
+    )
     assert not any(query.get("followRedirect") is False for query in api.queries)
 
 
 @crawls
-async def test_a_domain_that_the_api_forbids_ends_the_crawl_as_the_plugin_means_it_to(serve, api):
+async def test_a_domain_that_the_api_forbids_ends_the_crawl_as_the_plugin_means_it_to(
+    serve, api
+):
     api.forbids, site = True, serve()
     crawl = await Crawl(site.numbered(3), **api.settings)
-    assert (crawl.stats["finish_reason"], len(api.queries), site.log) == ("failed_forbidden_domain", 1, [])
+    assert (crawl.stats["finish_reason"], len(api.queries), site.log) == (
+        "failed_forbidden_domain",
+        1,
+        [],
+    )
     assert [error.status for error in crawl.errors] == [451] * 3

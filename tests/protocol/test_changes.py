@@ -11,7 +11,10 @@ BEFORE = f"{US}Disallow: /a\nAllow: /a/b\nCrawl-delay: 2\nContent-Signal: search
 
 def change(before, after):
     return change_between(
-        *(terms_of(RobotsTxt.parse(text), "MyBot", closed_by_status=False) for text in (before, after))
+        *(
+            terms_of(RobotsTxt.parse(text), "MyBot", closed_by_status=False)
+            for text in (before, after)
+        )
     )
 
 
@@ -25,7 +28,9 @@ def change(before, after):
         BEFORE.replace("Disallow: /a\nAllow: /a/b", "allow:/a/%62\r\nDISALLOW : /a"),
         BEFORE.replace("*", "mybot") + f"{US}Disallow: /",
         BEFORE.replace("Crawl-delay: 2", "Request-rate: 1/2s"),
-        BEFORE.replace("search=yes, ai-input=no", "ai-input=no\nContent-Usage: search=y"),
+        BEFORE.replace(
+            "search=yes, ai-input=no", "ai-input=no\nContent-Usage: search=y"
+        ),
         BEFORE.encode("utf-16"),
     ],
 )
@@ -34,19 +39,31 @@ def test_what_does_not_bind_us_otherwise_is_no_change(after):
 
 
 @pytest.mark.parametrize(
-    ("before", "after"), [("Disallow:", "Allow: /"), ("Disallow: /", "Disallow: *"), ("Disallow: /a", "Disallow: /a*")]
+    ("before", "after"),
+    [
+        ("Disallow:", "Allow: /"),
+        ("Disallow: /", "Disallow: *"),
+        ("Disallow: /a", "Disallow: /a*"),
+    ],
 )
 def test_another_way_to_say_the_same_is_no_change(before, after):
     assert change(US + before, US + after) is None
 
 
 def test_a_star_that_turns_a_tie_is_a_change():
-    assert change(f"{US}Allow: /a\nDisallow: /a", f"{US}Allow: /a\nDisallow: /a*").added == [(3, "Disallow: /a*")]
+    assert change(
+        f"{US}Allow: /a\nDisallow: /a", f"{US}Allow: /a\nDisallow: /a*"
+    ).added == [(3, "Disallow: /a*")]
 
 
 def test_the_lines_that_came_and_went_are_numbered_as_in_their_own_files():
-    found = change(BEFORE, "# New\n" + BEFORE.replace("Allow: /a/b", "Disallow: /c  # why"))
-    assert (found.removed, found.added) == ([(3, "Allow: /a/b")], [(4, "Disallow: /c  # why")])
+    found = change(
+        BEFORE, "# New\n" + BEFORE.replace("Allow: /a/b", "Disallow: /c  # why")
+    )
+    assert (found.removed, found.added) == (
+        [(3, "Allow: /a/b")],
+        [(4, "Disallow: /c  # why")],
+    )
     assert (found.closed, found.opened, found.withheld) == (False, False, [])
 
 
@@ -64,10 +81,15 @@ def test_the_lines_that_came_and_went_are_numbered_as_in_their_own_files():
     ],
 )
 def test_a_site_is_closed_when_it_allows_nothing(closed, expected):
-    assert (change(BEFORE, closed).closed, change(closed, "").opened) == (expected, expected)
+    assert (change(BEFORE, closed).closed, change(closed, "").opened) == (
+        expected,
+        expected,
+    )
 
 
-@pytest.mark.parametrize(("line", "delay"), [("Crawl-delay: 10", 10), ("Crawl-delay: 0", None), ("", None)])
+@pytest.mark.parametrize(
+    ("line", "delay"), [("Crawl-delay: 10", 10), ("Crawl-delay: 0", None), ("", None)]
+)
 def test_a_new_delay_is_a_change(line, delay):
     found = change(BEFORE, BEFORE.replace("Crawl-delay: 2", line))
     assert (found.delay_before, found.delay_after) == (2, delay)
@@ -83,7 +105,9 @@ def test_a_new_delay_is_a_change(line, delay):
         (BEFORE.replace("Signal:", "Signal: /b"), []),
         (f"{BEFORE}Content-Signal: /*.pdf$ ai-input=no, search=no", ["search"]),
         (
-            BEFORE + "".join(f"Content-Signal: /{n} ai-input=no\n" for n in range(150)) + "Content-Signal: x=no",
+            BEFORE
+            + "".join(f"Content-Signal: /{n} ai-input=no\n" for n in range(150))
+            + "Content-Signal: x=no",
             ["ai-input", "x"],
         ),
     ],
@@ -93,4 +117,6 @@ def test_a_purpose_that_is_newly_withheld_is_named(after, withheld):
 
 
 def test_an_exception_that_is_taken_away_withholds_a_purpose():
-    assert change(f"{BEFORE}Content-Signal: /blog ai-input=yes", BEFORE).withheld == ["ai-input"]
+    assert change(f"{BEFORE}Content-Signal: /blog ai-input=yes", BEFORE).withheld == [
+        "ai-input"
+    ]

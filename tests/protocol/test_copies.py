@@ -18,7 +18,11 @@ Allow: /private/index.html
 Sitemap: /map.xml
 """ + "".join(f"Disallow: /*.type{n}$\n" for n in range(100))
 URLS = ["/a", "/open", "/private/a", "/private/", "/private/index.html", "/a.type77"]
-COPIES = {"pickle": lambda value: pickle.loads(pickle.dumps(value)), "copy": copy.copy, "deepcopy": copy.deepcopy}
+COPIES = {
+    "pickle": lambda value: pickle.loads(pickle.dumps(value)),
+    "copy": copy.copy,
+    "deepcopy": copy.deepcopy,
+}
 
 
 def meaning(rules):
@@ -32,7 +36,11 @@ def test_a_copy_means_what_the_original_does(way, dialect, used):
     robots, copied = RobotsTxt.parse(BODY, dialect), COPIES[way]
     if used:
         meaning(robots.for_agent("Bot"))
-    copies = [copied(robots).for_agent("Bot"), copied(robots.for_agent("Bot")), copied(robots).for_agent("Bot")]
+    copies = [
+        copied(robots).for_agent("Bot"),
+        copied(robots.for_agent("Bot")),
+        copied(robots).for_agent("Bot"),
+    ]
     expected = meaning(RobotsTxt.parse(BODY, dialect).for_agent("Bot"))
     assert expected[1][0][1] == {"search": True, "ai-train": False}
     assert [meaning(rules) for rules in copies] == [expected] * 3

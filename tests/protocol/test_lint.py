@@ -61,7 +61,13 @@ SLIPS = {
         "User-agent: * GPTBot",
     ],
     "no-agent": ["User-agent: all", "User-agent: *, A", "User-agent: Google*"],
-    "stray-text": ["Disallow: /a,", "Disallow: /a<br>", "Disallow: /./a", "Disallow: /a?b&amp;c", 'Disallow: /a"'],
+    "stray-text": [
+        "Disallow: /a,",
+        "Disallow: /a<br>",
+        "Disallow: /./a",
+        "Disallow: /a?b&amp;c",
+        'Disallow: /a"',
+    ],
     "not-a-pattern": [
         "Disallow: /a/.*",
         "Disallow: /a\\.php",
@@ -70,9 +76,17 @@ SLIPS = {
         "Disallow: /*.(gif|png)",
     ],
     "fragment": ["Disallow: /#/account", "Disallow: /#"],
-    "garbled-text": ["Disallow: /caf\ufffd", "Disallow: /caf\xc3\xa9", "Disallow: /??????/"],
+    "garbled-text": [
+        "Disallow: /caf\ufffd",
+        "Disallow: /caf\xc3\xa9",
+        "Disallow: /??????/",
+    ],
     "full-url": ["Disallow: //example.com/a"],
-    "run-on-line": ["Disallow: /a/Disallow:/b", "Disallow: /a\\nDisallow: /b", "# the cartDisallow: /cart"],
+    "run-on-line": [
+        "Disallow: /a/Disallow:/b",
+        "Disallow: /a\\nDisallow: /b",
+        "# the cartDisallow: /cart",
+    ],
     "bad-signal": [
         "Content-Signal: ai-train=false",
         "Content-Signal: search=yes ai-train=0",
@@ -91,35 +105,67 @@ MISTAKES = [
     ("User-agent: *\nDesallow: /a", 2, "misspelt-key"),
     ("User-agent: *\nAlow: /a", 2, "misspelt-key"),
     ("User-agent: *\nDisallow /a", 2, "missing-colon"),
-    ("User-agent: *\nCrawl-delay: 5\n\nUser-agent: Other\nDisallow: /", 4, "joined-groups"),
-    ("User-agent: *\nSitemap: /s.xml\nUser-agent: Other\nDisallow: /", 3, "joined-groups"),
+    (
+        "User-agent: *\nCrawl-delay: 5\n\nUser-agent: Other\nDisallow: /",
+        4,
+        "joined-groups",
+    ),
+    (
+        "User-agent: *\nSitemap: /s.xml\nUser-agent: Other\nDisallow: /",
+        3,
+        "joined-groups",
+    ),
     ("User-agent: *\n\ufeffDisallow: /a", 2, "stray-bom"),
     ("\n<!DOCTYPE html>\n<p>allow: me", 2, "html-page"),
     ("User-agent: * Disallow: /a", 1, "run-on-line"),
     ("User-agent: *\nCrawl-delay: ten seconds", 2, "bad-delay"),
     ("User-agent: *bot\nDisallow: /", 1, "no-agent"),
-    *[(f"User-agent: *\n{line}", 2, code) for code, lines in SLIPS.items() for line in lines],
-    ("User-agent: *\nAllow: /\n\nUser-agent: A\nDisallow: /a\n\nUser-agent: *\nDisallow: /", 8, "overruled"),
-    ("User-agent: A\nUser-agent: B\nDisallow: /\nUser-agent: b/1\nAllow: /*", 3, "overruled"),
+    *[
+        (f"User-agent: *\n{line}", 2, code)
+        for code, lines in SLIPS.items()
+        for line in lines
+    ],
+    (
+        "User-agent: *\nAllow: /\n\nUser-agent: A\nDisallow: /a\n\nUser-agent: *\nDisallow: /",
+        8,
+        "overruled",
+    ),
+    (
+        "User-agent: A\nUser-agent: B\nDisallow: /\nUser-agent: b/1\nAllow: /*",
+        3,
+        "overruled",
+    ),
     ("User-agent: *\nAllow: /a\nDisallow: /a*", 2, "overruled"),
     (f"{CLOSED_LAST}Content-Signal: ai-train=no", 5, "last-group-only"),
     (f"{CLOSED_LAST}\nCrawl-delay: 5", 6, "last-group-only"),
-    (f"{CLOSED_LAST}Allow: /a\n# For all\nContent-Usage: train-ai=n", 7, "last-group-only"),
+    (
+        f"{CLOSED_LAST}Allow: /a\n# For all\nContent-Usage: train-ai=n",
+        7,
+        "last-group-only",
+    ),
     ("User-agent: *\n\nUser-agent: Bad\nDisallow: /", 3, "joined-groups"),
     ("User-agent: *\nDisallow: /a\n\n#User-agent: B\nDisallow: /", 5, "joined-groups"),
     ("User-agent: *\nDisallow: /a\nDisallow: /\nUser-agent: B", 4, "empty-group"),
     ("\nNot found", 2, "no-records"),
     ("{\\rtf1\nUser-agent: *\\\nDisallow: /a}", 1, "wrong-format"),
-    ("User-agent: *\n#" + "x" * 511_980 + "\nDisallow: /cut\nDisallow: /b", 3, "past-limit"),
+    (
+        "User-agent: *\n#" + "x" * 511_980 + "\nDisallow: /cut\nDisallow: /b",
+        3,
+        "past-limit",
+    ),
 ]
 CODES = {code for *_, code in MISTAKES}
 
 
 def found(text):
-    return [(finding.line_number, finding.code) for finding in lint(text.encode(), 512_000)]
+    return [
+        (finding.line_number, finding.code) for finding in lint(text.encode(), 512_000)
+    ]
 
 
-@pytest.mark.parametrize(("text", "line", "code"), MISTAKES, ids=lambda value: str(value)[:30])
+@pytest.mark.parametrize(
+    ("text", "line", "code"), MISTAKES, ids=lambda value: str(value)[:30]
+)
 def test_a_mistake_is_found_on_its_line(text, line, code):
     assert found(text) == [(line, code)]
 
@@ -145,7 +191,9 @@ def test_a_sound_file_is_clean(text):
 
 
 def test_a_character_that_cannot_be_told_by_eye_is_named():
-    hidden, colon = lint("User-agent: *\nDisallow: /a\u200b\nDisallow\uff1a/b".encode(), 512_000)
+    hidden, colon = lint(
+        "User-agent: *\nDisallow: /a\u200b\nDisallow\uff1a/b".encode(), 512_000
+    )
     assert "U+200B ZERO WIDTH SPACE" in hidden.message
     assert "U+FF1A FULLWIDTH COLON" in colon.message
 

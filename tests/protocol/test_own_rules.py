@@ -42,7 +42,9 @@ NESTED = {
         ("example.com.test", "/a/b", None),
     ],
 )
-def test_the_longest_match_of_all_entries_decides_and_then_the_nearest_entry(host, path, line):
+def test_the_longest_match_of_all_entries_decides_and_then_the_nearest_entry(
+    host, path, line
+):
     assert line_for(NESTED, path, host) == line
 
 
@@ -50,39 +52,71 @@ def test_rules_that_are_dealt_out_to_entries_give_the_verdict_of_one_file():
     rng = random.Random(12)
     for _ in range(200):
         lengths = rng.sample(range(7), 5)  # no two alike, so that there is no tie
-        rules = [f"{rng.choice(['Allow', 'Disallow'])}: /{''.join(rng.choices('ab', k=n))}" for n in lengths]
+        rules = [
+            f"{rng.choice(['Allow', 'Disallow'])}: /{''.join(rng.choices('ab', k=n))}"
+            for n in lengths
+        ]
         entries = {"*": [], "example.com": [], HOST: []}
         for rule in rules:
             entries[rng.choice(list(entries))].append(rule)
         path = "/" + "".join(rng.choices("ab", k=7))
-        whole = RobotsTxt.parse("\n".join(["User-agent: *", *rules])).for_agent("MyBot").check(path)
-        assert line_for(entries, path) == ((whole.allowed, whole.line_text) if whole.line_number else None)
+        whole = (
+            RobotsTxt.parse("\n".join(["User-agent: *", *rules]))
+            .for_agent("MyBot")
+            .check(path)
+        )
+        assert line_for(entries, path) == (
+            (whole.allowed, whole.line_text) if whole.line_number else None
+        )
 
 
 @pytest.mark.parametrize(
-    ("agent", "blocked", "delay"), [("MyBot/2", ["/all", "/mine"], 7), ("X", ["/all", "/rest"], 2)]
+    ("agent", "blocked", "delay"),
+    [("MyBot/2", ["/all", "/mine"], 7), ("X", ["/all", "/rest"], 2)],
 )
-def test_lines_above_the_first_group_hold_beside_the_crawlers_group(agent, blocked, delay):
+def test_lines_above_the_first_group_hold_beside_the_crawlers_group(
+    agent, blocked, delay
+):
     text = "Disallow: /all\nCrawl-delay: 2\nUser-agent: mybot\nCrawl-delay: 7\nDisallow: /mine\n"
     entries = {"*": f"{text}User-agent: *\nDisallow: /rest"}
-    assert [path for path in ("/all", "/mine", "/rest") if line_for(entries, path, agent=agent)] == blocked
+    assert [
+        path
+        for path in ("/all", "/mine", "/rest")
+        if line_for(entries, path, agent=agent)
+    ] == blocked
     assert own(entries).delay(HOST, agent) == delay
 
 
 def test_the_longest_delay_of_all_entries_holds():
-    rules = own({"*": "Crawl-delay: 2", "example.com": "Request-rate: 1/5s", HOST: "Crawl-delay: 1"})
+    rules = own(
+        {
+            "*": "Crawl-delay: 2",
+            "example.com": "Request-rate: 1/5s",
+            HOST: "Crawl-delay: 1",
+        }
+    )
     assert (rules.delay(HOST, "MyBot"), rules.delay("example.org", "MyBot")) == (5, 2)
 
 
 def test_a_dialect_is_for_sites_files_only():
-    rules = config(OWN_RULES={"*": "Disallow: /*?sort="}, DIALECT={"match_query": False}).own_rules
+    rules = config(
+        OWN_RULES={"*": "Disallow: /*?sort="}, DIALECT={"match_query": False}
+    ).own_rules
     assert rules.check(HOST, f"https://{HOST}/?sort=up", "MyBot").allowed is False
 
 
 def test_every_spelling_of_a_host_applies_and_so_does_a_key_that_json_repeats():
-    entries = {"Bücher.example.": "Disallow: /a", "xn--bcher-kva.example": "Disallow: /b"}
-    assert all(line_for(entries, path, "xn--bcher-kva.example") for path in ("/a", "/b"))
-    assert all(line_for('{"*": "Disallow: /a", "*": ["Disallow: /b"]}', path) for path in ("/a", "/b"))
+    entries = {
+        "Bücher.example.": "Disallow: /a",
+        "xn--bcher-kva.example": "Disallow: /b",
+    }
+    assert all(
+        line_for(entries, path, "xn--bcher-kva.example") for path in ("/a", "/b")
+    )
+    assert all(
+        line_for('{"*": "Disallow: /a", "*": ["Disallow: /b"]}', path)
+        for path in ("/a", "/b")
+    )
 
 
 CLEAN = "# Ours\nAllow: /café/open  # licence 12\nDisallow: /café\n"
@@ -104,8 +138,14 @@ SAVED = {
 def test_a_file_as_people_save_it_gives_the_verdicts_of_a_clean_one(tmp_path, body):
     (tmp_path / "own.txt").write_bytes(body)
     rules = own({"*": tmp_path / "own.txt"})
-    verdicts = [rules.check(HOST, f"https://{HOST}/caf%C3%A9/{end}", "MyBot") for end in ("open", "shut")]
-    assert [(verdict.allowed, verdict.line_number) for verdict in verdicts] == [(True, 2), (False, 3)]
+    verdicts = [
+        rules.check(HOST, f"https://{HOST}/caf%C3%A9/{end}", "MyBot")
+        for end in ("open", "shut")
+    ]
+    assert [(verdict.allowed, verdict.line_number) for verdict in verdicts] == [
+        (True, 2),
+        (False, 3),
+    ]
 
 
 BAD_LINES = {
@@ -150,7 +190,9 @@ BAD_LINES = {
 
 @pytest.mark.parametrize(("line", "hint"), BAD_LINES.items())
 def test_a_line_that_would_not_do_what_it_says_is_quoted(line, hint):
-    with pytest.raises(ValueError, match=r"^ROBOTS_RFC_OWN_RULES\['example.com'\], line 2, would not") as error:
+    with pytest.raises(
+        ValueError, match=r"^ROBOTS_RFC_OWN_RULES\['example.com'\], line 2, would not"
+    ) as error:
         own({"example.com": ["Allow: /fine*", line]})
     quoted, _, advice = str(error.value).partition('". ')
     assert hint in advice
@@ -189,15 +231,29 @@ def test_bad_json_is_named_as_such():
         own('{"*": "Disallow: /",}')
 
 
-@pytest.mark.parametrize("key", ["https://example.com", "example.com/api", "example.com:8080", "*.example.com", "", 1])
+@pytest.mark.parametrize(
+    "key",
+    [
+        "https://example.com",
+        "example.com/api",
+        "example.com:8080",
+        "*.example.com",
+        "",
+        1,
+    ],
+)
 def test_a_key_that_is_no_host_is_refused(key):
-    with pytest.raises(ValueError, match=r"has the key .*, but it accepts '\*' and host names"):
+    with pytest.raises(
+        ValueError, match=r"has the key .*, but it accepts '\*' and host names"
+    ):
         own({key: "Disallow: /"})
 
 
 @pytest.mark.parametrize("lines", [None, True, {"Disallow": "/"}, [1], b"Disallow: /"])
 def test_an_entry_of_another_type_is_refused(lines):
-    with pytest.raises(ValueError, match=r"\['\*'\] is .*, but it accepts lines of robots.txt"):
+    with pytest.raises(
+        ValueError, match=r"\['\*'\] is .*, but it accepts lines of robots.txt"
+    ):
         own({"*": lines})
 
 
@@ -213,7 +269,10 @@ def test_a_file_that_cannot_be_had_whole_is_refused(tmp_path):
 
 
 def test_an_error_shows_no_password():
-    for entries in ({"https://me:hunter2@example.com": ""}, json.dumps({"*": "Allow: https://me:hunter2@a.test/"})):
+    for entries in (
+        {"https://me:hunter2@example.com": ""},
+        json.dumps({"*": "Allow: https://me:hunter2@a.test/"}),
+    ):
         with pytest.raises(ValueError, match="OWN_RULES") as error:
             own(entries)
         assert "hunter2" not in str(error.value)

@@ -13,7 +13,10 @@ def rules(*lines):
     return "\n".join(["User-agent: *", *lines])
 
 
-@pytest.mark.parametrize("agent", ["Example_Bot-x", "Example_Bot-x/2.0", "Mozilla/5.0 (compatible; Example_Bot-x/1)"])
+@pytest.mark.parametrize(
+    "agent",
+    ["Example_Bot-x", "Example_Bot-x/2.0", "Mozilla/5.0 (compatible; Example_Bot-x/1)"],
+)
 def test_the_product_token_is_the_name_within_the_header(agent):
     assert not check("User-agent: Example_Bot-x\nDisallow: /", "/a", agent)
     assert check("User-agent: Example\nDisallow: /", "/a", agent)
@@ -34,7 +37,10 @@ def test_the_star_group_applies_only_when_no_group_names_the_crawler():
     assert check(body, "/a", "Named")
 
 
-@pytest.mark.parametrize("body", ["", "User-agent: Other\nDisallow: /", rules(), rules("Disallow:", "Disallow: /b")])
+@pytest.mark.parametrize(
+    "body",
+    ["", "User-agent: Other\nDisallow: /", rules(), rules("Disallow:", "Disallow: /b")],
+)
 def test_without_a_matching_rule_everything_is_allowed(body):
     assert check(body, "/a") == Verdict(True, Reason.no_rule, 0, "")
 
@@ -57,7 +63,9 @@ def test_matching_starts_at_the_first_octet():
 @pytest.mark.parametrize("step", [1, -1])
 def test_the_longest_match_wins_in_any_order(step):
     body = rules(*["Allow: /page/", "Disallow: /page/secret", "Disallow: /"][::step])
-    assert [check(body, path).allowed for path in ("/page/a", "/page/secret.gif", "/x")] == [True, False, False]
+    assert [
+        check(body, path).allowed for path in ("/page/a", "/page/secret.gif", "/x")
+    ] == [True, False, False]
 
 
 @pytest.mark.parametrize("step", [1, -1])
@@ -94,30 +102,47 @@ def test_rules_before_any_group_are_ignored():
 
 def test_comments_end_anchors_and_wildcards_are_supported():
     body = rules("# Disallow: /c", "Disallow: /a$ # exactly", "Disallow: /b/*/z")
-    verdicts = [check(body, path).allowed for path in ("/c", "/a", "/ab", "/b/x/y/z", "/b/z")]
+    verdicts = [
+        check(body, path).allowed for path in ("/c", "/a", "/ab", "/b/x/y/z", "/b/z")
+    ]
     assert verdicts == [True, False, True, False, True]
 
 
 def test_escaped_special_characters_match_verbatim():
     body = rules("Disallow: /a-%2A.html", "Disallow: /b-%24")
-    assert [check(body, path).allowed for path in ("/a-*.html", "/a-x.html", "/b-$", "/b-")] == [False, True] * 2
+    assert [
+        check(body, path).allowed for path in ("/a-*.html", "/a-x.html", "/b-$", "/b-")
+    ] == [False, True] * 2
 
 
-@pytest.mark.parametrize("record", ["Sitemap: /s.xml", "Crawl-delay: 5", "Content-Signal: search=no", "Odd: 1", ""])
+@pytest.mark.parametrize(
+    "record",
+    ["Sitemap: /s.xml", "Crawl-delay: 5", "Content-Signal: search=no", "Odd: 1", ""],
+)
 def test_other_records_do_not_end_a_group(record):
     assert not check(rules(record, "User-agent: Other", "Disallow: /a"), "/a")
     assert not check(rules("Disallow: /b", record, "Disallow: /a"), "/a")
 
 
 def test_the_file_is_read_as_utf8():
-    assert check(rules("Disallow: /café").encode(), "/caf%C3%A9").line_text == "Disallow: /café"
+    assert (
+        check(rules("Disallow: /café").encode(), "/caf%C3%A9").line_text
+        == "Disallow: /café"
+    )
 
 
 def test_lines_that_do_not_parse_cost_no_other_line():
-    assert check(b"\x00\x01\xff<p>\nUser-agent: *\n:::\n\xc3\x28\nDisallow: /a", "/a").line_number == 5
+    assert (
+        check(
+            b"\x00\x01\xff<p>\nUser-agent: *\n:::\n\xc3\x28\nDisallow: /a", "/a"
+        ).line_number
+        == 5
+    )
 
 
-@pytest.mark.parametrize(("dialect", "limit"), [("rfc9309", 4_000_000), ("google", 512_000)])
+@pytest.mark.parametrize(
+    ("dialect", "limit"), [("rfc9309", 4_000_000), ("google", 512_000)]
+)
 def test_at_least_500_kib_are_parsed(dialect, limit):
     start, last = b"User-agent: *\n#", b"\nDisallow: /last"
     body = start + b"x" * (limit - len(start) - len(last)) + last + b"\nDisallow: /past"

@@ -10,7 +10,15 @@ from scrapy_robots_rfc.reporting import summary
 from scrapy_robots_rfc.reporting.blocks import Block, SiteNote
 from scrapy_robots_rfc.reporting.page import render
 
-from ..support.crawling import AT_ONCE, BASE, Crawl, crawls, scrapy, until, write_project
+from ..support.crawling import (
+    AT_ONCE,
+    BASE,
+    Crawl,
+    crawls,
+    scrapy,
+    until,
+    write_project,
+)
 from ..support.sites import PRIVATE, delayed, hang, hang_up, in_turn, links
 
 
@@ -21,7 +29,9 @@ def paths(tmp_path):
 
 def rows(path):
     with path.open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file))
+        return list(
+            csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file)
+        )
 
 
 def visible(html):
@@ -32,9 +42,13 @@ def visible(html):
 @crawls
 async def test_every_block_is_in_every_report(serve, paths, dry_run):
     site, quiet = serve(delayed(0.01), {"/": links("/private/é")}), serve(404)
-    await Crawl([f"{site.url}/", quiet.url], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_DRY_RUN=dry_run)
+    await Crawl(
+        [f"{site.url}/", quiet.url], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_DRY_RUN=dry_run
+    )
     (block,), (row,) = rows(paths[0]), rows(paths[1])
-    assert row == {name: str(value) for name, value in block.items()} | {"enforced": json.dumps(not dry_run)}
+    assert row == {name: str(value) for name, value in block.items()} | {
+        "enforced": json.dumps(not dry_run)
+    }
     assert datetime.fromisoformat(block.pop("time")).tzinfo
     assert block == {
         "url": f"{site.url}/private/%C3%A9",
@@ -47,25 +61,44 @@ async def test_every_block_is_in_every_report(serve, paths, dry_run):
         "enforced": not dry_run,
     }
     text = visible(paths[2].read_text("utf-8"))
-    for fact in ("was read (HTTP 200)", "0.01 seconds", "Line 2: Disallow: /private", block["url"], "(HTTP 404)"):
+    for fact in (
+        "was read (HTTP 200)",
+        "0.01 seconds",
+        "Line 2: Disallow: /private",
+        block["url"],
+        "(HTTP 404)",
+    ):
         assert fact in text
     assert ("dry run" in text) == dry_run
 
 
 @crawls
 async def test_rows_are_written_as_the_crawl_goes(serve, paths):
-    crawl = Crawl([f"{serve(PRIVATE).url}/private", serve(hang).url], ROBOTS_RFC_REPORT=paths)
+    crawl = Crawl(
+        [f"{serve(PRIVATE).url}/private", serve(hang).url], ROBOTS_RFC_REPORT=paths
+    )
     await until(lambda: "robotstxt/forbidden" in crawl.stats)
     assert [len(rows(path)) for path in paths[:2]] == [1, 1]
     await crawl.stop()
 
 
 @crawls
-async def test_a_resume_adds_to_the_reports_and_a_new_crawl_replaces_them(serve, paths, tmp_path):
+async def test_a_resume_adds_to_the_reports_and_a_new_crawl_replaces_them(
+    serve, paths, tmp_path
+):
     site, counts = serve(PRIVATE), []
     for number, job in enumerate([None, "job", "job", None]):
-        await Crawl(site.urls(f"/private/{number}"), ROBOTS_RFC_REPORT=paths, JOBDIR=job and str(tmp_path / job))
-        counts.append([*(len(rows(path)) for path in paths[:2]), paths[2].read_text("utf-8").count("/private/")])
+        await Crawl(
+            site.urls(f"/private/{number}"),
+            ROBOTS_RFC_REPORT=paths,
+            JOBDIR=job and str(tmp_path / job),
+        )
+        counts.append(
+            [
+                *(len(rows(path)) for path in paths[:2]),
+                paths[2].read_text("utf-8").count("/private/"),
+            ]
+        )
     assert counts == [[1] * 3, [1] * 3, [2] * 3, [1] * 3]
 
 
@@ -74,7 +107,10 @@ async def test_text_from_outside_stays_text(serve, paths):
     markup = "<script>alert(1)</script><img src=x>"
     site = serve(f"User-agent: *\nDisallow: /private #{markup}\0\x1b")
     referers = ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "\t=1"]
-    requests = [{"url": f"{site.url}/private/{n}?'&lt;", "headers": {"Referer": r}} for n, r in enumerate(referers)]
+    requests = [
+        {"url": f"{site.url}/private/{n}?'&lt;", "headers": {"Referer": r}}
+        for n, r in enumerate(referers)
+    ]
     await Crawl(requests, ROBOTS_RFC_REPORT=paths)
     assert {row["referer"] for row in rows(paths[0])} == set(referers)
     assert {row["referer"][0] for row in rows(paths[1])} == {"'", "\\"}
@@ -84,9 +120,13 @@ async def test_text_from_outside_stays_text(serve, paths):
     assert not Selector(html).css("script, img, link, [src], [href^=http]")
 
 
-@pytest.mark.parametrize("name", ["missing/r.csv", "missing/r.html", "folder.jsonl", "r.xlsx"])
+@pytest.mark.parametrize(
+    "name", ["missing/r.csv", "missing/r.html", "folder.jsonl", "r.xlsx"]
+)
 @crawls
-async def test_a_bad_path_fails_at_start_up_and_empties_no_other_report(serve, tmp_path, name):
+async def test_a_bad_path_fails_at_start_up_and_empties_no_other_report(
+    serve, tmp_path, name
+):
     site = serve()
     (tmp_path / "folder.jsonl").mkdir()
     (earlier := tmp_path / "earlier.csv").write_text("kept")
@@ -95,17 +135,35 @@ async def test_a_bad_path_fails_at_start_up_and_empties_no_other_report(serve, t
     assert (site.log, earlier.read_text()) == ([], "kept")
 
 
-@pytest.mark.parametrize("command", [["shell", "-c", "1"], ["fetch"], ["parse", "--spider", "any"]], ids=" ".join)
-def test_trying_a_url_obeys_the_rules_and_leaves_the_projects_reports_alone(serve, paths, tmp_path, command):
+@pytest.mark.parametrize(
+    "command",
+    [["shell", "-c", "1"], ["fetch"], ["parse", "--spider", "any"]],
+    ids=" ".join,
+)
+def test_trying_a_url_obeys_the_rules_and_leaves_the_projects_reports_alone(
+    serve, paths, tmp_path, command
+):
     site = serve(PRIVATE)
-    settings = {**BASE, "ROBOTS_RFC_REPORT": [path.name for path in paths], "SPIDER_MODULES": ["spiders"]}
+    settings = {
+        **BASE,
+        "ROBOTS_RFC_REPORT": [path.name for path in paths],
+        "SPIDER_MODULES": ["spiders"],
+    }
     write_project(tmp_path, settings)
-    (tmp_path / "spiders.py").write_text("import scrapy\nclass Any(scrapy.Spider):\n    name = 'any'\n")
+    (tmp_path / "spiders.py").write_text(
+        "import scrapy\nclass Any(scrapy.Spider):\n    name = 'any'\n"
+    )
     for path in paths:
         path.write_text("earlier")
     scrapy(*command, f"{site.url}/private", cwd=tmp_path)
     assert [path.read_text() for path in paths] == ["earlier"] * 3
-    scrapy(*command, f"{site.url}/private", "-s", "ROBOTS_RFC_REPORT=asked.csv", cwd=tmp_path)
+    scrapy(
+        *command,
+        f"{site.url}/private",
+        "-s",
+        "ROBOTS_RFC_REPORT=asked.csv",
+        cwd=tmp_path,
+    )
     assert (len(rows(tmp_path / "asked.csv")), site.fetches, site.pages) == (1, 2, [])
 
 
@@ -118,58 +176,116 @@ async def test_a_cell_that_a_semicolon_would_start_stays_text(serve, paths):
 @crawls
 async def test_unreachable_sites_have_a_section_of_their_own_by_cause(serve, paths):
     site, secure = serve(PRIVATE), serve().url.replace("http:", "https:")
-    dead = [serve(503).url, serve(500).url, serve(429).url, serve(hang).url, serve(hang_up).url, "http://127.0.0.1:1"]
-    await Crawl([*site.urls("/private"), *dead, secure], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_TIMEOUT=1, **AT_ONCE)
+    dead = [
+        serve(503).url,
+        serve(500).url,
+        serve(429).url,
+        serve(hang).url,
+        serve(hang_up).url,
+        "http://127.0.0.1:1",
+    ]
+    await Crawl(
+        [*site.urls("/private"), *dead, secure],
+        ROBOTS_RFC_REPORT=paths,
+        ROBOTS_RFC_TIMEOUT=1,
+        **AT_ONCE,
+    )
     html = paths[2].read_text("utf-8")
     text = visible(html)
-    assert "1 request blocked 1 site with blocks 0 sites without 7 sites could not be reached" in text
+    assert (
+        "1 request blocked 1 site with blocks 0 sites without 7 sites could not be reached"
+        in text
+    )
     assert "That kept 7 requests from being sent" in text
-    for cause in ("reported an error 2 2", "many requests 1 1", "in time 1 1", "broke off 1 1", "no connections 1 1"):
+    for cause in (
+        "reported an error 2 2",
+        "many requests 1 1",
+        "in time 1 1",
+        "broke off 1 1",
+        "no connections 1 1",
+    ):
         assert cause in text
     assert f"A secure connection could not be made 1 1 {secure}" in text
-    assert (Selector(html).css("summary b::text").getall(), text.count("Delay")) == ([site.url], 1)
+    assert (Selector(html).css("summary b::text").getall(), text.count("Delay")) == (
+        [site.url],
+        1,
+    )
 
 
 @crawls
-async def test_outages_are_kept_over_a_resume_and_one_that_cost_nothing_is_forgotten(serve, paths, tmp_path):
+async def test_outages_are_kept_over_a_resume_and_one_that_cost_nothing_is_forgotten(
+    serve, paths, tmp_path
+):
     down, back = serve(503), serve(in_turn(503, ""))
     settings = {"ROBOTS_RFC_REPORT": paths, "JOBDIR": str(tmp_path / "job"), **AT_ONCE}
     await Crawl(down.numbered(2), **settings)
     await Crawl(back.urls("/a"), **settings | {"ROBOTS_RFC_UNREACHABLE": "allow"})
     assert "server reported an error 2 2" in visible(paths[2].read_text("utf-8"))
     await Crawl(back.urls("/b"), **settings)
-    assert "1 site without 1 site could not be reached" in visible(paths[2].read_text("utf-8"))
+    assert "1 site without 1 site could not be reached" in visible(
+        paths[2].read_text("utf-8")
+    )
 
 
 @crawls
-async def test_a_site_that_is_still_waited_for_at_a_stop_is_in_that_section(serve, paths):
+async def test_a_site_that_is_still_waited_for_at_a_stop_is_in_that_section(
+    serve, paths
+):
     down, back = serve(503), serve(in_turn(503, ""))
-    crawl = Crawl([down.url, back.url], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_HOLD_TIMEOUT=3600)
+    crawl = Crawl(
+        [down.url, back.url], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_HOLD_TIMEOUT=3600
+    )
     await until(lambda: down.fetches > 1 and back.pages)
     await crawl.stop()
-    assert "1 site without 1 site could not be reached" in visible(paths[2].read_text("utf-8"))
+    assert "1 site without 1 site could not be reached" in visible(
+        paths[2].read_text("utf-8")
+    )
 
 
 def test_the_outages_in_a_job_of_the_first_release_move_to_that_section():
-    cause = {"reason": "unreachable", "line_number": 0, "line_text": "", "count": 3, "samples": []}
-    site = {"fetch": "was unreachable (HTTP 503)", "delay": None, "count": 3, "causes": {"unreachable 0 ": cause}}
+    cause = {
+        "reason": "unreachable",
+        "line_number": 0,
+        "line_text": "",
+        "count": 3,
+        "samples": [],
+    }
+    site = {
+        "fetch": "was unreachable (HTTP 503)",
+        "delay": None,
+        "count": 3,
+        "causes": {"unreachable 0 ": cause},
+    }
     total = summary.Summary("old", dry_run=False)
-    total.restore({"reasons": {"unreachable": 3}, "overflowed": False, "sites": {"http://down.test": site}})
+    total.restore(
+        {
+            "reasons": {"unreachable": 3},
+            "overflowed": False,
+            "sites": {"http://down.test": site},
+        }
+    )
     text = visible(render(total))
     assert "0 sites with blocks 0 sites without" in text
     assert "reported an error 1 3 http://down.test" in text
 
 
 @crawls
-async def test_the_page_says_what_the_crawler_was_called_and_whether_it_finished(serve, paths):
+async def test_the_page_says_what_the_crawler_was_called_and_whether_it_finished(
+    serve, paths
+):
     site = serve(PRIVATE)
-    await Crawl([site.url, {"url": f"{site.url}/a", "headers": {"User-Agent": "Other/1"}}], ROBOTS_RFC_REPORT=paths)
+    await Crawl(
+        [site.url, {"url": f"{site.url}/a", "headers": {"User-Agent": "Other/1"}}],
+        ROBOTS_RFC_REPORT=paths,
+    )
     text = visible(paths[2].read_text("utf-8"))
     assert all(fact in text for fact in ("The crawl finished.", "“TestBot”", "“Other”"))
     crawl = Crawl([f"{site.url}/private", serve(hang).url], ROBOTS_RFC_REPORT=paths)
     await until(lambda: "robotstxt/forbidden" in crawl.stats)
     await crawl.stop()
-    assert "The crawl did not finish: it was stopped" in visible(paths[2].read_text("utf-8"))
+    assert "The crawl did not finish: it was stopped" in visible(
+        paths[2].read_text("utf-8")
+    )
 
 
 @pytest.mark.parametrize(
@@ -183,7 +299,9 @@ async def test_the_page_says_what_the_crawler_was_called_and_whether_it_finished
         ("was refused", None, None),
     ],
 )
-def test_a_delay_is_rounded_and_stated_only_for_a_file_that_was_read(fetch, delay, shown):
+def test_a_delay_is_rounded_and_stated_only_for_a_file_that_was_read(
+    fetch, delay, shown
+):
     total = summary.Summary("any", dry_run=False)
     total.note_site("http://site.test", SiteNote(fetch, delay), "read")
     assert Selector(render(total)).css("td:last-child::text").get() == shown
@@ -194,7 +312,17 @@ def crowded_summary(sites):
     for number in range(sites):
         origin = f"https://site{number}.example"
         for line in range(30 if number == 7 else 1):
-            block = Block("", f"{origin}/{line}", origin, "rule", line + 1, f"Disallow: /{line}", "Bot", "", True)
+            block = Block(
+                "",
+                f"{origin}/{line}",
+                origin,
+                "rule",
+                line + 1,
+                f"Disallow: /{line}",
+                "Bot",
+                "",
+                True,
+            )
             total.add(block, SiteNote("was read (HTTP 200)"))
     return total
 

@@ -18,11 +18,26 @@ session_id PHPSESSID jsessionid sid auth authorization jwt AWSAccessKeyId %74oke
 
 @pytest.mark.parametrize("name", NAMES.split())
 def test_a_secret_is_masked_in_any_spelling(name):
-    assert masked(f"http://h/a?page=2&{name}=t0p/s3cret%3D&q=1") == f"http://h/a?page=2&{name}=***&q=1"
+    assert (
+        masked(f"http://h/a?page=2&{name}=t0p/s3cret%3D&q=1")
+        == f"http://h/a?page=2&{name}=***&q=1"
+    )
 
 
 @pytest.mark.parametrize(
-    "name", ["page", "keyword", "author", "side", "design", "monkey", "passenger", "code", "q", "id"]
+    "name",
+    [
+        "page",
+        "keyword",
+        "author",
+        "side",
+        "design",
+        "monkey",
+        "passenger",
+        "code",
+        "q",
+        "id",
+    ],
 )
 def test_other_values_stay(name):
     assert masked(f"http://h/key/token?{name}=1") == f"http://h/key/token?{name}=1"
@@ -49,7 +64,10 @@ def test_a_secret_is_masked_wherever_a_url_has_parameters(url):
 
 
 @pytest.mark.parametrize("separators", [(",", ":"), (", ", ": ")])
-@pytest.mark.parametrize("escape", [str, safe_url_string, quote, quote_plus, lambda text: quote(quote_plus(text))])
+@pytest.mark.parametrize(
+    "escape",
+    [str, safe_url_string, quote, quote_plus, lambda text: quote(quote_plus(text))],
+)
 def test_a_secret_is_masked_in_a_value_that_is_json(escape, separators):
     def url(secret):
         variables = {"page": "2", "user": {"apiKey": secret, "name": "key"}}
@@ -59,18 +77,39 @@ def test_a_secret_is_masked_in_a_value_that_is_json(escape, separators):
 
 
 def test_a_long_code_is_masked():
-    assert masked("/callback?code=SplxlOBeZQQYbYS6WxSbIA&state=1") == "/callback?code=***&state=1"
+    assert (
+        masked("/callback?code=SplxlOBeZQQYbYS6WxSbIA&state=1")
+        == "/callback?code=***&state=1"
+    )
 
 
 @pytest.mark.parametrize("dry_run", [False, True])
 @crawls
 async def test_a_crawl_records_none(serve, tmp_path, caplog, dry_run):
-    site, down = serve(PRIVATE, {"/a": links("/private?page=2&api_key=t0p")}), serve(503)
+    site, down = (
+        serve(PRIVATE, {"/a": links("/private?page=2&api_key=t0p")}),
+        serve(503),
+    )
     reports = [tmp_path / f"report.{kind}" for kind in ("csv", "jsonl", "html")]
-    urls = [f"{site.url}/a?token=t0p", f"{down.url}/?sig=t0p", f"{serve(PRIVATE).url}/private?password=t0p"]
-    crawl = await Crawl(urls, ROBOTS_RFC_REPORT=reports, ROBOTS_RFC_DRY_RUN=dry_run, **AT_ONCE)
-    ours = [record.getMessage() for record in caplog.records if record.name == "scrapy_robots_rfc"]
-    texts = ["\n".join(ours), *(path.read_text().replace("&amp;", "&") for path in reports)]
+    urls = [
+        f"{site.url}/a?token=t0p",
+        f"{down.url}/?sig=t0p",
+        f"{serve(PRIVATE).url}/private?password=t0p",
+    ]
+    crawl = await Crawl(
+        urls, ROBOTS_RFC_REPORT=reports, ROBOTS_RFC_DRY_RUN=dry_run, **AT_ONCE
+    )
+    ours = [
+        record.getMessage()
+        for record in caplog.records
+        if record.name == "scrapy_robots_rfc"
+    ]
+    texts = [
+        "\n".join(ours),
+        *(path.read_text().replace("&amp;", "&") for path in reports),
+    ]
     texts += [] if dry_run else [str(crawl.stats)]
-    assert [("t0p" in text, "page=2&api_key=***" in text) for text in texts] == [(False, True)] * len(texts)
+    assert [("t0p" in text, "page=2&api_key=***" in text) for text in texts] == [
+        (False, True)
+    ] * len(texts)
     assert "/a?token=t0p" in site.paths

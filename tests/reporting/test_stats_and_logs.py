@@ -4,16 +4,32 @@ from ..support.sites import PRIVATE, redirect
 
 @crawls
 async def test_the_stats_keep_the_built_ins_keys_and_add_ours(serve):
-    site, moved, down = serve(PRIVATE), serve(redirect("/gone"), {"/gone": 404}), serve(503)
-    crawl = await Crawl([*site.urls("/private", "/a"), moved.url, f"{down.url}/"], **AT_ONCE)
-    assert {key: value for key, value in crawl.stats.items() if key.startswith("robotstxt/")} == {
+    site, moved, down = (
+        serve(PRIVATE),
+        serve(redirect("/gone"), {"/gone": 404}),
+        serve(503),
+    )
+    crawl = await Crawl(
+        [*site.urls("/private", "/a"), moved.url, f"{down.url}/"], **AT_ONCE
+    )
+    assert {
+        key: value for key, value in crawl.stats.items() if key.startswith("robotstxt/")
+    } == {
         "robotstxt/forbidden": 1,
         "robotstxt/request_count": 3,
         "robotstxt/response_count": 3,
-        **{f"robotstxt/response_status_count/{status}": 1 for status in (200, 404, 503)},
+        **{
+            f"robotstxt/response_status_count/{status}": 1 for status in (200, 404, 503)
+        },
     }
-    assert (crawl.stats["robots_rfc/blocked/rule"], crawl.stats["robots_rfc/blocked/unreachable"]) == (1, 1)
-    assert sorted(crawl.stats["robots_rfc/blocked_urls"]) == [f"{site.url}/private", f"{down.url}/"]
+    assert (
+        crawl.stats["robots_rfc/blocked/rule"],
+        crawl.stats["robots_rfc/blocked/unreachable"],
+    ) == (1, 1)
+    assert sorted(crawl.stats["robots_rfc/blocked_urls"]) == [
+        f"{site.url}/private",
+        f"{down.url}/",
+    ]
     assert crawl.stats["robots_rfc/blocked_origins"] == {site.url: 1, down.url: 1}
 
 
@@ -31,7 +47,9 @@ async def test_each_drop_is_logged_with_its_line_and_the_close_sums_up(serve, ca
     site = serve("User-agent: *\nDisallow: /private # %s \u2028\x1b[2J")
     await Crawl(site.urls("/private", "/a"))
     line = "line 2: Disallow: /private # %s \\u2028\\x1b[2J"
-    assert logged(caplog, "DEBUG") == [f"Forbidden by robots.txt: <GET {site.url}/private> ({line})"]
+    assert logged(caplog, "DEBUG") == [
+        f"Forbidden by robots.txt: <GET {site.url}/private> ({line})"
+    ]
     assert logged(caplog, "INFO") == [
         "The crawler reads robots.txt as TestBot",
         "robots.txt blocked 1 request (rule: 1)",
@@ -40,7 +58,9 @@ async def test_each_drop_is_logged_with_its_line_and_the_close_sums_up(serve, ca
 
 
 @crawls
-async def test_a_crawl_whose_start_urls_were_all_blocked_says_why_it_is_empty(serve, caplog):
+async def test_a_crawl_whose_start_urls_were_all_blocked_says_why_it_is_empty(
+    serve, caplog
+):
     site = serve(PRIVATE, {"/": redirect("/private")})
     await Crawl(site.urls("/", "/private/2"))
     (warning,) = logged(caplog, "WARNING")
@@ -49,13 +69,19 @@ async def test_a_crawl_whose_start_urls_were_all_blocked_says_why_it_is_empty(se
 
 
 @crawls
-async def test_no_password_is_in_a_stat_log_line_error_or_report(serve, caplog, tmp_path):
+async def test_no_password_is_in_a_stat_log_line_error_or_report(
+    serve, caplog, tmp_path
+):
     site, down = serve(PRIVATE), serve(503)
-    urls = [url.replace("//", "//me:hun@ter2@") for url in (f"{site.url}/private", down.url)]
+    urls = [
+        url.replace("//", "//me:hun@ter2@") for url in (f"{site.url}/private", down.url)
+    ]
     reports = [tmp_path / f"r.{kind}" for kind in ("jsonl", "csv", "html")]
     requests = [{"url": url, "headers": {"Referer": url}} for url in urls]
     crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=0, ROBOTS_RFC_REPORT=reports)
-    lines = [line for level in ("DEBUG", "INFO", "WARNING") for line in logged(caplog, level)]
+    lines = [
+        line for level in ("DEBUG", "INFO", "WARNING") for line in logged(caplog, level)
+    ]
     for text in (str(crawl.stats), str(lines), *(path.read_text() for path in reports)):
         assert f"{site.url}/private" in text
         assert "ter2" not in text + str(crawl.errors)

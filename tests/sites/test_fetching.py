@@ -16,7 +16,10 @@ from ..support.sites import PRIVATE, ROBOTS, hang, hang_up, redirect, reply
 
 
 def chain(serve, hops):
-    routes = {f"/hop/{n}": redirect(f"/hop/{n + 1}", (301, 302, 303, 307, 308)[n % 5]) for n in range(1, hops)}
+    routes = {
+        f"/hop/{n}": redirect(f"/hop/{n + 1}", (301, 302, 303, 307, 308)[n % 5])
+        for n in range(1, hops)
+    }
     return serve(redirect("/hop/1"), {**routes, f"/hop/{hops}": PRIVATE})
 
 
@@ -31,17 +34,34 @@ async def test_the_rules_of_a_successful_answer_are_followed(serve, status):
 @crawls
 async def test_spellings_of_an_origin_share_one_fetch(serve, names):
     site = serve(PRIVATE)
-    hosts = ["bücher.example", "BÜCHER.example", "xn--bcher-kva.example", "user:pw@XN--BCHER-KVA.EXAMPLE"]
-    crawl = await Crawl([f"http://{host}:{site.port}/private/{n}" for n, host in enumerate(hosts)])
+    hosts = [
+        "bücher.example",
+        "BÜCHER.example",
+        "xn--bcher-kva.example",
+        "user:pw@XN--BCHER-KVA.EXAMPLE",
+    ]
+    crawl = await Crawl(
+        [f"http://{host}:{site.port}/private/{n}" for n, host in enumerate(hosts)]
+    )
     assert site.paths == [ROBOTS]
-    assert crawl.stats["robots_rfc/blocked_origins"] == {f"http://xn--bcher-kva.example:{site.port}": 4}
+    assert crawl.stats["robots_rfc/blocked_origins"] == {
+        f"http://xn--bcher-kva.example:{site.port}": 4
+    }
 
 
 @crawls
 async def test_each_scheme_and_port_has_its_own_rules(serve):
-    closed, other_port, secure = serve(PRIVATE), serve(host="127.0.0.1"), serve(host="127.0.0.1", tls=True)
+    closed, other_port, secure = (
+        serve(PRIVATE),
+        serve(host="127.0.0.1"),
+        serve(host="127.0.0.1", tls=True),
+    )
     await Crawl([f"{site.url}/private" for site in (closed, other_port, secure)])
-    assert (closed.paths, other_port.paths, secure.paths) == ([ROBOTS], [ROBOTS, "/private"], [ROBOTS, "/private"])
+    assert (closed.paths, other_port.paths, secure.paths) == (
+        [ROBOTS],
+        [ROBOTS, "/private"],
+        [ROBOTS, "/private"],
+    )
 
 
 @crawls
@@ -56,15 +76,22 @@ async def test_five_redirects_are_followed_even_with_redirects_off(serve):
 async def test_rules_from_another_host_bind_only_the_first_origin(serve):
     other = serve(404, {"/r%C3%A8gles": PRIVATE})
     site = serve(redirect(f"{other.url}/règles".encode().decode("latin-1")))
-    requests = [f"{site.url}/private", {"url": f"{other.url}/private", "dont_filter": True}]
+    requests = [
+        f"{site.url}/private",
+        {"url": f"{other.url}/private", "dont_filter": True},
+    ]
     await Crawl(requests, allowed_domains=[site.host])
     assert site.paths == [ROBOTS]
     assert sorted(other.paths) == ["/private", "/r%C3%A8gles", ROBOTS]
 
 
-@pytest.mark.parametrize("location", ["six hops", ROBOTS, "file", "ftp://127.0.0.1/r", "http://[bad/", None])
+@pytest.mark.parametrize(
+    "location", ["six hops", ROBOTS, "file", "ftp://127.0.0.1/r", "http://[bad/", None]
+)
 @crawls
-async def test_redirects_that_lead_to_no_file_allow_with_a_warning(serve, caplog, tmp_path, location):
+async def test_redirects_that_lead_to_no_file_allow_with_a_warning(
+    serve, caplog, tmp_path, location
+):
     (tmp_path / "rules").write_text(PRIVATE)
     location = (tmp_path / "rules").as_uri() if location == "file" else location
     site = chain(serve, 6) if location == "six hops" else serve(redirect(location))
@@ -78,7 +105,9 @@ async def test_redirects_that_lead_to_no_file_allow_with_a_warning(serve, caplog
 @pytest.mark.parametrize("status", [400, 401, 403, 404, 410])
 @crawls
 async def test_a_4xx_allows_and_its_body_is_ignored(serve, status):
-    site = serve(reply(PRIVATE, status, Content_Encoding="gzip" if status == 400 else None))
+    site = serve(
+        reply(PRIVATE, status, Content_Encoding="gzip" if status == 400 else None)
+    )
     await Crawl(site.urls("/private"))
     assert site.paths == [ROBOTS, "/private"]
 
@@ -111,40 +140,70 @@ OUTAGES = {
 
 @pytest.mark.parametrize("cause", OUTAGES)
 @crawls
-async def test_an_outage_is_complete_disallow_with_one_error_that_gives_the_cause(serve, caplog, cause):
+async def test_an_outage_is_complete_disallow_with_one_error_that_gives_the_cause(
+    serve, caplog, cause
+):
     site = serve(OUTAGES[cause])
     timeout = 0.3 if cause == "Timeout" else 30
     requests = [*site.numbered(5), "data:,not-an-empty-crawl"]
-    crawl = await Crawl(requests, ROBOTS_RFC_TIMEOUT=timeout, DOWNLOAD_FAIL_ON_DATALOSS=False, **AT_ONCE)
+    crawl = await Crawl(
+        requests, ROBOTS_RFC_TIMEOUT=timeout, DOWNLOAD_FAIL_ON_DATALOSS=False, **AT_ONCE
+    )
     assert (site.pages, crawl.stats["robotstxt/request_count"]) == ([], 1)
     # On a busy machine, the short timeout can pass before the server has read the request.
     assert site.paths == [ROBOTS] or (cause == "Timeout" and not site.log)
-    assert crawl.reasons == ["dead" if cause in ("Timeout", "Connection") else "unreachable"] * 5
+    assert (
+        crawl.reasons
+        == ["dead" if cause in ("Timeout", "Connection") else "unreachable"] * 5
+    )
     (error,) = logged(caplog, "ERROR")
     assert (site.url in error, cause in error) == (True, True)
     # An answer, whatever its status, is no error of the network.
-    assert {error.__cause__ is None for error in crawl.errors if hasattr(error, "verdict")} <= {
-        cause.startswith("HTTP")
-    }
+    assert {
+        error.__cause__ is None for error in crawl.errors if hasattr(error, "verdict")
+    } <= {cause.startswith("HTTP")}
 
 
 @crawls
 async def test_dns_tls_and_connection_errors_close_the_site(serve, names):
     site = serve()
-    urls = ["http://nowhere.test/", f"https://site.example:{site.port}/", f"http://closed.example:{free_port()}/"]
+    urls = [
+        "http://nowhere.test/",
+        f"https://site.example:{site.port}/",
+        f"http://closed.example:{free_port()}/",
+    ]
     crawl = await Crawl(urls, ROBOTS_RFC_TIMEOUT=1, **AT_ONCE)
     assert crawl.reasons == ["dead"] * 3
-    assert sum(count for key, count in crawl.stats.items() if key.startswith("robotstxt/exception_count/")) == 3
+    assert (
+        sum(
+            count
+            for key, count in crawl.stats.items()
+            if key.startswith("robotstxt/exception_count/")
+        )
+        == 3
+    )
 
 
 @crawls
 async def test_the_fetch_takes_the_requests_proxy_and_nothing_else(serve):
     site, proxy = serve(), serve(PRIVATE)
     meta = {"proxy": proxy.url.replace("//", "//user:pw@")}
-    await Crawl([{"url": f"{site.url}/private", "meta": meta, "headers": {"X-Key": "1"}, "cookies": {"a": "b"}}])
+    await Crawl(
+        [
+            {
+                "url": f"{site.url}/private",
+                "meta": meta,
+                "headers": {"X-Key": "1"},
+                "cookies": {"a": "b"},
+            }
+        ]
+    )
     ((_, path, headers),) = proxy.log
     assert (path, site.log) == (f"{site.url}/robots.txt", [])
-    assert headers["Proxy-Authorization"] == f"Basic {base64.b64encode(b'user:pw').decode()}"
+    assert (
+        headers["Proxy-Authorization"]
+        == f"Basic {base64.b64encode(b'user:pw').decode()}"
+    )
     assert not {"X-Key", "Cookie"} & set(headers)
 
 
@@ -152,12 +211,25 @@ async def test_the_fetch_takes_the_requests_proxy_and_nothing_else(serve):
 async def test_a_redirected_request_still_lends_its_proxys_credentials(serve):
     site, other = serve(), serve()
     proxy = serve(404, {"/away": redirect(f"{other.url}/a")})
-    await Crawl([{"url": f"{site.url}/away", "meta": {"proxy": proxy.url.replace("//", "//user:pw@")}}])
+    await Crawl(
+        [
+            {
+                "url": f"{site.url}/away",
+                "meta": {"proxy": proxy.url.replace("//", "//user:pw@")},
+            }
+        ]
+    )
     assert proxy.paths[2:] == other.urls(ROBOTS, "/a")
     assert all("Proxy-Authorization" in hit.headers for hit in proxy.log)
 
 
-HEAD = b"User-agent: *\n" + b"#" * 3_999_000 + b"\nDisallow: /private\n" + b"#" * 2000 + b"\nDisallow: /late\n"
+HEAD = (
+    b"User-agent: *\n"
+    + b"#" * 3_999_000
+    + b"\nDisallow: /private\n"
+    + b"#" * 2000
+    + b"\nDisallow: /late\n"
+)
 FILLER = b"#" * 999_999 + b"\n"
 
 
@@ -173,21 +245,39 @@ def bomb(coding, labelled=True):
         stream = brotli.Compressor(quality=1)
         add, end = stream.process, stream.finish
     else:
-        stream = zlib.compressobj(1, wbits=31) if coding == "gzip" else zstd.ZstdCompressor()
+        stream = (
+            zlib.compressobj(1, wbits=31) if coding == "gzip" else zstd.ZstdCompressor()
+        )
         add, end = stream.compress, stream.flush
     return reply(
-        b"".join([add(HEAD), *(add(FILLER) for _ in range(300)), end()]), Content_Encoding=coding if labelled else None
+        b"".join([add(HEAD), *(add(FILLER) for _ in range(300)), end()]),
+        Content_Encoding=coding if labelled else None,
     )
 
 
 @pytest.mark.parametrize("maxsize", [1000, 0])
-def test_of_a_huge_file_the_first_4_mb_are_obeyed_in_little_memory(serve, launch, maxsize):
-    sites = [serve(route) for route in (reply(HEAD + FILLER * 5), endless, *map(bomb, ["gzip", "br", "zstd"]))]
+def test_of_a_huge_file_the_first_4_mb_are_obeyed_in_little_memory(
+    serve, launch, maxsize
+):
+    sites = [
+        serve(route)
+        for route in (
+            reply(HEAD + FILLER * 5),
+            endless,
+            *map(bomb, ["gzip", "br", "zstd"]),
+        )
+    ]
     sites.append(serve(bomb("gzip", labelled=False)))
-    crawl = launch([url for site in sites for url in site.urls("/private", "/late")], DOWNLOAD_MAXSIZE=maxsize)
+    crawl = launch(
+        [url for site in sites for url in site.urls("/private", "/late")],
+        DOWNLOAD_MAXSIZE=maxsize,
+    )
     result = crawl.result()
     assert [site.paths for site in sites] == [[ROBOTS, "/late"]] * 6
-    assert crawl.log.count("is read only up to ROBOTS_RFC_MAX_BYTES (4,000,000 bytes)") == 6
+    assert (
+        crawl.log.count("is read only up to ROBOTS_RFC_MAX_BYTES (4,000,000 bytes)")
+        == 6
+    )
     if result["peak_kb"] is None:
         pytest.skip("needs /proc to read the peak memory")
     assert result["peak_kb"] < 200_000

@@ -13,7 +13,9 @@ def give_up(waiter):
 
 
 @crawls
-async def test_a_check_waits_as_long_as_the_last_one_took_and_one_that_gives_up_strands_no_other(monkeypatch):
+async def test_a_check_waits_as_long_as_the_last_one_took_and_one_that_gives_up_strands_no_other(
+    monkeypatch,
+):
     throttle, cost, now = CheckThrottle(), 10 * MAX_DEBT, [0]
     monkeypatch.setattr("scrapy_robots_rfc.sites.throttle.monotonic", lambda: now[0])
 

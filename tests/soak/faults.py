@@ -38,7 +38,10 @@ class LosesFiles:
 class SavesWaitingRequestsTwice:
     def update_settings(self, settings):
         def requeue(requeuer, request, original=Requeuer.requeue, **options):
-            if original(requeuer, request, **options).meta.get(REFILTER) and request.callback is None:
+            if (
+                original(requeuer, request, **options).meta.get(REFILTER)
+                and request.callback is None
+            ):
                 requeuer._context.crawler.engine.crawl(request.copy())
             return request
 
@@ -47,7 +50,9 @@ class SavesWaitingRequestsTwice:
 
 class HalvesDelays:
     def update_settings(self, settings):
-        def set_delay(clock, origin, delay, fetched, crawl, original=HostClock.set_delay):
+        def set_delay(
+            clock, origin, delay, fetched, crawl, original=HostClock.set_delay
+        ):
             original(clock, origin, delay / 2, fetched, crawl)
 
         HostClock.set_delay = set_delay

@@ -50,12 +50,17 @@ def plan(rng, size, origins, stops, *, vary):
     pairs = rng.sample(list(product(RUNTIMES, STOPS)), len(RUNTIMES) * len(STOPS))
     for number in range(stops + LAST_RUNS):
         reactor, stop = pairs[number % len(pairs)]
-        stop, after = stop if number < stops else "", rng.randint(1, max(size // (stops + 1), 1))
+        stop, after = (
+            stop if number < stops else "",
+            rng.randint(1, max(size // (stops + 1), 1)),
+        )
         settings = {"CONCURRENT_REQUESTS": rng.choice([8, 16, 64]), **RUNTIMES[reactor]}
         if vary:
             settings |= _options(rng, origins, is_last=not stop)
         if stop.startswith("CLOSESPIDER"):
-            settings[stop] = round(rng.uniform(0.05, 1.5), 2) if stop.endswith("TIMEOUT") else after
+            settings[stop] = (
+                round(rng.uniform(0.05, 1.5), 2) if stop.endswith("TIMEOUT") else after
+            )
         yield Run(reactor, stop, after, SETTINGS | settings)
 
 
@@ -69,18 +74,33 @@ def _options(rng, origins, *, is_last):
         # An origin that is dropped from the cache while it is dead would be waited for again and again.
         options["ROBOTS_RFC_CACHE_SIZE"] = rng.choice([origins // 2, 10_000, 10_000])
         options["ROBOTS_RFC_UNREACHABLE"] = rng.choice(["wait", "wait", "defer"])
-        options |= rng.choice([{}, {}, {}, {"SCHEDULER_PRIORITY_QUEUE": "spider.OtherQueue"}])
+        options |= rng.choice(
+            [{}, {}, {}, {"SCHEDULER_PRIORITY_QUEUE": "spider.OtherQueue"}]
+        )
     return options
 
 
 def execute(run, folder, log, server, patience):
     """A run hangs if it neither ends nor is served a page for ``patience`` seconds."""
     server.begin_run()
-    command = [sys.executable, "-m", "scrapy", "runspider", SPIDER, f"-astop={run.stop}", f"-aafter={run.after}"]
+    command = [
+        sys.executable,
+        "-m",
+        "scrapy",
+        "runspider",
+        SPIDER,
+        f"-astop={run.stop}",
+        f"-aafter={run.after}",
+    ]
     with log.open("w") as file:
-        process = subprocess.Popen(command + setting_options(run.settings), cwd=folder, stderr=file)
+        process = subprocess.Popen(
+            command + setting_options(run.settings), cwd=folder, stderr=file
+        )
     try:
-        hits, deadline = server.pages_asked, time.monotonic() + 60 + patience  # a start can be slow
+        hits, deadline = (
+            server.pages_asked,
+            time.monotonic() + 60 + patience,
+        )  # a start can be slow
         while process.poll() is None and time.monotonic() < deadline:
             time.sleep(0.05)
             if hits != server.pages_asked:
@@ -90,7 +110,13 @@ def execute(run, folder, log, server, patience):
         process.kill()
     failed = process.wait() != 0 and not hung
     text = log.read_text()
-    errors = sum(_is_error(record) for record in re.split(r"^(?=\d{4}-\d\d-\d\d )", text, flags=re.M)) + failed
+    errors = (
+        sum(
+            _is_error(record)
+            for record in re.split(r"^(?=\d{4}-\d\d-\d\d )", text, flags=re.M)
+        )
+        + failed
+    )
     reason = re.search(r"Spider closed \((.*)\)", text)
     return Outcome(hung, errors, reason[1] if reason else "")
 

@@ -17,7 +17,9 @@ from .world import LONG_OUTAGES, Origin
 
 ROBOTS_PATHS = ("/robots.txt", "/rules")
 RETRY_AFTER = 3  # seconds
-PAGES_PER_SPELL = 25  # A limited site answers so many, and then refuses all for a while.
+PAGES_PER_SPELL = (
+    25  # A limited site answers so many, and then refuses all for a while.
+)
 
 
 class Hit(NamedTuple):
@@ -40,12 +42,16 @@ class Server:
         self._robots_tries = Counter()  # by origin, in this run
         self._loop = asyncio.new_event_loop()
         for origin in world.origins:
-            if origin.kind == "refusing":  # The port is ours, but nothing listens on it.
+            if (
+                origin.kind == "refusing"
+            ):  # The port is ours, but nothing listens on it.
                 self._unused_ports.append(unused := socket.socket())
                 unused.bind((origin.host, 0))
                 origin.url = f"http://{origin.host}:{unused.getsockname()[1]}"
                 continue
-            starting = asyncio.start_server(partial(self._serve, origin), origin.host, 0)
+            starting = asyncio.start_server(
+                partial(self._serve, origin), origin.host, 0
+            )
             port = self._loop.run_until_complete(starting).sockets[0].getsockname()[1]
             origin.url = f"http://{origin.host}:{port}"
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
@@ -57,9 +63,14 @@ class Server:
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while not writer.is_closing():
                 head = (await reader.readuntil(b"\r\n\r\n")).decode()
-                path, download = head.split()[1], re.search(r"X-Download: (\S+)", head)[1]
+                path, download = (
+                    head.split()[1],
+                    re.search(r"X-Download: (\S+)", head)[1],
+                )
                 retry_after = self._refusal(origin, path)
-                self.log.append(Hit(time.monotonic(), origin, path, download, retry_after))
+                self.log.append(
+                    Hit(time.monotonic(), origin, path, download, retry_after)
+                )
                 reply = partial(_reply, writer, origin.keeps_alive)
                 if origin.kind == "hanging":
                     await reader.read()
@@ -75,7 +86,9 @@ class Server:
     def _refusal(self, origin, path):
         """The Retry-After with which a site in trouble refuses the request, or 0 for none. None if it does not."""
         now, is_page = time.monotonic(), path not in ROBOTS_PATHS
-        if now < self.outage_ends.get(origin.kind, 0) and is_page == (origin.kind == "overloaded"):
+        if now < self.outage_ends.get(origin.kind, 0) and is_page == (
+            origin.kind == "overloaded"
+        ):
             return RETRY_AFTER if origin.kind == "late" else 0
         if origin.kind != "limited" or not is_page:
             return None
@@ -116,7 +129,9 @@ class Server:
 
 def _reply(writer, keep_alive, status, body=b"", headers=""):
     if status != "reset":
-        headers += f"Content-Length: {len(body)}\r\n" + ("" if keep_alive else "Connection: close\r\n")
+        headers += f"Content-Length: {len(body)}\r\n" + (
+            "" if keep_alive else "Connection: close\r\n"
+        )
         head = f"HTTP/1.1 {'200' if status == 'cut' else status} X\r\nContent-Type: text/plain\r\n{headers}\r\n"
         # What is left of a cut robots.txt would allow everything.
         writer.write(head.encode() + (body[:1] if status == "cut" else body))

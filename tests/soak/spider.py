@@ -31,7 +31,9 @@ class Soak(scrapy.Spider):
         spider = super().from_crawler(crawler, **arguments)
         crawler.signals.connect(spider.stamp, scrapy.signals.request_reached_downloader)
         crawler.signals.connect(spider.note_file, request_blocked)
-        crawler.signals.connect(spider.note_retry_after, scrapy.signals.response_downloaded)
+        crawler.signals.connect(
+            spider.note_retry_after, scrapy.signals.response_downloaded
+        )
         return spider
 
     def stamp(self, request):
@@ -43,12 +45,18 @@ class Soak(scrapy.Spider):
             yield self.request(url)
 
     def request(self, url):
-        return scrapy.Request(url, errback=self.failed, priority=zlib.crc32(url.rpartition("/")[2].encode()) % 3)
+        return scrapy.Request(
+            url,
+            errback=self.failed,
+            priority=zlib.crc32(url.rpartition("/")[2].encode()) % 3,
+        )
 
     def failed(self, failure):
         self.logger.info("%s failed: %r", failure.request.url, failure.value)
         is_other_queue = "OtherQueue" in self.settings["SCHEDULER_PRIORITY_QUEUE"]
-        self.note_failure(failure.request, "other queue" if is_other_queue else "errback")
+        self.note_failure(
+            failure.request, "other queue" if is_other_queue else "errback"
+        )
 
     def note_retry_after(self, request, response):
         if b"Retry-After" in response.headers:
@@ -57,7 +65,9 @@ class Soak(scrapy.Spider):
 
     def note_file(self, request, verdict):
         if request.callback is NO_CALLBACK and verdict.reason == "unreachable":
-            self.note_failure(request, "stopping" if self.crawler.engine._slot.closing else "pipeline")
+            self.note_failure(
+                request, "stopping" if self.crawler.engine._slot.closing else "pipeline"
+            )
 
     def note_failure(self, request, circumstances):
         with Path("failures.txt").open("a") as file:

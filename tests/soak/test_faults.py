@@ -25,13 +25,32 @@ FAULTS = {
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("count", FAULTS)
 def test_a_fault_in_the_product_raises_its_count_and_fails_the_soak(count, tmp_path):
-    settings = {"ADDONS": {"scrapy_robots_rfc.Addon": 100, f"tests.soak.faults.{FAULTS[count]}": 200}}
+    settings = {
+        "ADDONS": {
+            "scrapy_robots_rfc.Addon": 100,
+            f"tests.soak.faults.{FAULTS[count]}": 200,
+        }
+    }
     stops = 2 if count in ("lost pages", "repeats") else 0
-    options = ["--size=300", "--hold=2", f"--stops={stops}", f"--settings={json.dumps(settings)}"]
+    options = [
+        "--size=300",
+        "--hold=2",
+        f"--stops={stops}",
+        f"--settings={json.dumps(settings)}",
+    ]
     options += ["--patience=3"] if count == "hangs" else []
-    environment = {**os.environ, "TMPDIR": str(tmp_path), "PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{ROOT}"}
+    environment = {
+        **os.environ,
+        "TMPDIR": str(tmp_path),
+        "PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{ROOT}",
+    }
     done = subprocess.run(
-        [sys.executable, "-m", "tests.soak", *options], env=environment, capture_output=True, text=True
+        [sys.executable, "-m", "tests.soak", *options],
+        env=environment,
+        capture_output=True,
+        text=True,
     )
-    assert re.search(rf"^{count}: [1-9]", done.stdout, re.MULTILINE), done.stdout + done.stderr
+    assert re.search(rf"^{count}: [1-9]", done.stdout, re.MULTILINE), (
+        done.stdout + done.stderr
+    )
     assert done.returncode == 1

@@ -4,7 +4,11 @@ from dataclasses import dataclass, field
 
 FOLDERS = "abcdef"
 DELAYS = [0] * 10 + [0.02, 0.05, 0.1, 0.1, 0.3, 2]  # the longest outlasts a restart
-KINDS = ["plain"] * 12 + ["gzip", "slow", "moved", "shaky", "missing", "limited"] * 2 + ["slow", "shaky"]
+KINDS = (
+    ["plain"] * 12
+    + ["gzip", "slow", "moved", "shaky", "missing", "limited"] * 2
+    + ["slow", "shaky"]
+)
 DEAD = ("refusing", "hanging")  # These never answer.
 # The robots.txt of the first two answers 503, and the pages of the last answer 429, for longer than the hold.
 LONG_OUTAGES = ("late", "down", "overloaded")
@@ -24,7 +28,10 @@ class Origin:
 
     @property
     def robots_txt(self):
-        rules = "".join(f"Disallow: /{folder}/\nAllow: /{folder}/*-open$\n" for folder in self.closed)
+        rules = "".join(
+            f"Disallow: /{folder}/\nAllow: /{folder}/*-open$\n"
+            for folder in self.closed
+        )
         return f"User-agent: Other\nDisallow: /\n\nUser-agent: *\nCrawl-delay: {self.delay}\n{rules}"
 
 
@@ -50,8 +57,13 @@ class World:
         self._rng = rng
         self.origins, self.pages, self.starts = [], [], []
         for number in range(min(max(size // 8, 20), 600)):
-            host, troubles = f"127.9.{number // 250}.{number % 250 + 1}", (*DEAD, *LONG_OUTAGES)
-            self._add_host(host, troubles[number % 40] if number % 40 < len(troubles) else None)
+            host, troubles = (
+                f"127.9.{number // 250}.{number % 250 + 1}",
+                (*DEAD, *LONG_OUTAGES),
+            )
+            self._add_host(
+                host, troubles[number % 40] if number % 40 < len(troubles) else None
+            )
         # A host with a long delay gets few pages, or it alone would set the time that the soak takes.
         self._weights = [0.1 / max(origin.delay, 0.1) for origin in self.origins]
         self._parents = []
@@ -60,13 +72,27 @@ class World:
 
     def _add_host(self, host, trouble):
         rng = self._rng
-        delay, ports = rng.choice(DELAYS), 2 if not trouble and rng.random() < 0.1 else 1
+        delay, ports = (
+            rng.choice(DELAYS),
+            2 if not trouble and rng.random() < 0.1 else 1,
+        )
         for _ in range(ports):
-            kind = trouble or rng.choice([kind for kind in KINDS if ports == 1 or kind != "missing"])
+            kind = trouble or rng.choice(
+                [kind for kind in KINDS if ports == 1 or kind != "missing"]
+            )
             outages = self._failures() if kind == "shaky" else []
             has_rules = kind not in ("missing", *DEAD)
             closed = rng.sample(FOLDERS, rng.randint(0, 2)) if has_rules else []
-            self.origins.append(Origin(host, kind, delay if has_rules else 0, closed, outages, rng.random() < 0.7))
+            self.origins.append(
+                Origin(
+                    host,
+                    kind,
+                    delay if has_rules else 0,
+                    closed,
+                    outages,
+                    rng.random() < 0.7,
+                )
+            )
 
     def _failures(self):
         return self._rng.choices(FAILURES, k=self._rng.randint(1, 2))
@@ -78,7 +104,11 @@ class World:
             return
         links = rng.choice(self._parents).links
         # A link to a page that is known already is for the duplicate filter to drop.
-        links.append(rng.choice(self._parents) if rng.random() < 0.05 else self._add_page(is_file=rng.random() < 0.12))
+        links.append(
+            rng.choice(self._parents)
+            if rng.random() < 0.05
+            else self._add_page(is_file=rng.random() < 0.12)
+        )
 
     def _add_page(self, *, is_file=False):
         rng = self._rng

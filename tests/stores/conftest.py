@@ -17,7 +17,9 @@ class Sqlite:
         self.sql(f"UPDATE robots SET {field} = ?", value)
 
     def values(self, field):
-        return [value for (value,) in self.sql(f"SELECT CAST({field} AS BLOB) FROM robots")]
+        return [
+            value for (value,) in self.sql(f"SELECT CAST({field} AS BLOB) FROM robots")
+        ]
 
 
 class Redis:
@@ -30,7 +32,10 @@ class Redis:
             self.client.hset(key, field, value)
 
     def values(self, field):
-        return [self.client.hget(key, field) for key in self.client.scan_iter("robots_rfc:record:*")]
+        return [
+            self.client.hget(key, field)
+            for key in self.client.scan_iter("robots_rfc:record:*")
+        ]
 
 
 @pytest.fixture
@@ -40,4 +45,8 @@ def sqlite(tmp_path):
 
 @pytest.fixture(params=["sqlite", "redis"])
 def store(request, sqlite):
-    return sqlite if request.param == "sqlite" else Redis(request.getfixturevalue("redis_server"))
+    return (
+        sqlite
+        if request.param == "sqlite"
+        else Redis(request.getfixturevalue("redis_server"))
+    )

@@ -11,7 +11,15 @@ from scrapy_robots_rfc.stores import records
 from scrapy_robots_rfc.stores.location import Location
 
 from ..support.crawling import Crawl, crawls, logged
-from ..support.sites import CYRILLIC, PRIVATE, ROBOTS, delayed, in_turn, links, smallest_gap
+from ..support.sites import (
+    CYRILLIC,
+    PRIVATE,
+    ROBOTS,
+    delayed,
+    in_turn,
+    links,
+    smallest_gap,
+)
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -20,18 +28,28 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 async def test_a_second_run_fetches_no_robots_txt(serve, store):
     site, missing = serve(PRIVATE), serve(404)
     for _ in range(2):
-        crawl = await Crawl([*site.urls("/private", "/a"), missing.url], ROBOTS_RFC_STORE=store.url)
+        crawl = await Crawl(
+            [*site.urls("/private", "/a"), missing.url], ROBOTS_RFC_STORE=store.url
+        )
     assert (site.paths, missing.paths) == ([ROBOTS, "/a", "/a"], [ROBOTS, "/", "/"])
     assert crawl.stats["robots_rfc/store/hit"] == 2
     assert sorted(store.values("body")) == [b"", PRIVATE.encode()]
 
 
 @crawls
-async def test_an_expired_record_is_refreshed_and_is_the_last_good_rules_in_an_outage(serve, store):
+async def test_an_expired_record_is_refreshed_and_is_the_last_good_rules_in_an_outage(
+    serve, store
+):
     site = serve(in_turn("", PRIVATE, 503))
     for _ in range(3):
-        await Crawl(site.urls("/private"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_TTL=0.001)
-    crawl = await Crawl(site.urls("/a"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_TTL=0.001)
+        await Crawl(
+            site.urls("/private"),
+            ROBOTS_RFC_STORE=store.url,
+            ROBOTS_RFC_CACHE_TTL=0.001,
+        )
+    crawl = await Crawl(
+        site.urls("/a"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_TTL=0.001
+    )
     assert site.paths == [ROBOTS, "/private", ROBOTS, ROBOTS, ROBOTS, "/a"]
     assert crawl.stats["robots_rfc/cache/stale"] == 1
 
@@ -39,7 +57,10 @@ async def test_an_expired_record_is_refreshed_and_is_the_last_good_rules_in_an_o
 @crawls
 async def test_an_evicted_origin_comes_back_from_the_store(serve, store):
     site, other = serve(PRIVATE), serve()
-    site.routes["/"], other.routes["/"] = links(other.url), links(*site.urls("/private", "/a"))
+    site.routes["/"], other.routes["/"] = (
+        links(other.url),
+        links(*site.urls("/private", "/a")),
+    )
     await Crawl([site.url], ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_SIZE=1)
     assert site.paths == [ROBOTS, "/", "/a"]
 
@@ -54,7 +75,9 @@ async def test_the_delay_counts_from_another_runs_fetch(serve, store):
 
 
 @crawls
-async def test_a_record_is_shared_across_names_and_dialects_but_not_product_tokens(serve, store):
+async def test_a_record_is_shared_across_names_and_dialects_but_not_product_tokens(
+    serve, store
+):
     site = serve("User-agent: Named\nDisallow: /\nAllow: /d/index.html")
     for settings in (
         {},
@@ -70,13 +93,20 @@ async def test_a_record_is_shared_across_names_and_dialects_but_not_product_toke
 async def test_a_record_cut_at_a_smaller_size_limit_is_fetched_again(serve, store):
     site = serve("User-agent: *\n" + "#" * 520_000 + "\nDisallow: /late")
     for limit in (512_000, 512_000, 600_000, 512_000):
-        await Crawl(site.urls("/late"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_MAX_BYTES=limit)
+        await Crawl(
+            site.urls("/late"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_MAX_BYTES=limit
+        )
     assert site.paths == [ROBOTS, "/late", "/late", ROBOTS, "/late"]
 
 
-@pytest.mark.parametrize(("field", "value"), [("body", "junk"), ("status", 404), ("version", "x"), ("version", 3)])
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("body", "junk"), ("status", 404), ("version", "x"), ("version", 3)],
+)
 @crawls
-async def test_a_damaged_or_newer_record_opens_no_site(serve, store, caplog, field, value):
+async def test_a_damaged_or_newer_record_opens_no_site(
+    serve, store, caplog, field, value
+):
     sites = [serve(PRIVATE), serve(PRIVATE)]
     urls = [url for site in sites for url in site.urls("/private", "/a")]
     await Crawl(urls, ROBOTS_RFC_STORE=store.url)
@@ -95,33 +125,47 @@ async def test_a_record_keeps_the_charset_and_is_of_version_2_only_then(serve, s
     for _ in range(2):
         await Crawl(site.urls("/каталог/1", "/a"), ROBOTS_RFC_STORE=store.url)
     assert (site.paths, store.values("version")) == ([ROBOTS, "/a", "/a"], [b"2"])
-    await Crawl(site.urls("/private"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_TTL=0.001)
+    await Crawl(
+        site.urls("/private"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_TTL=0.001
+    )
     assert (site.paths[3:], store.values("version")) == ([ROBOTS], [b"1"])
 
 
 @pytest.mark.parametrize(
-    ("version", "path", "charset"), [(1, b"/caf\xe9", None), (2, "/каталог".encode("cp1251"), "cp1251")]
+    ("version", "path", "charset"),
+    [(1, b"/caf\xe9", None), (2, "/каталог".encode("cp1251"), "cp1251")],
 )
-def test_a_record_of_each_version_is_read_whole(store, monkeypatch, version, path, charset):
-    Location(store.url).store()  # imports its module, which would else keep the value below for every later test
+def test_a_record_of_each_version_is_read_whole(
+    store, monkeypatch, version, path, charset
+):
+    Location(
+        store.url
+    ).store()  # imports its module, which would else keep the value below for every later test
     monkeypatch.setattr(records, "RETENTION", float("inf"))
     if store.url.startswith("sqlite"):
         shutil.copy(FIXTURES / f"store-v{version}.sqlite", store.path)
     else:
         sample = json.loads((FIXTURES / f"store-v{version}.redis.json").read_text())
         store.client.hset(
-            sample["key"], mapping={name: text.encode("latin-1") for name, text in sample["hash"].items()}
+            sample["key"],
+            mapping={
+                name: text.encode("latin-1") for name, text in sample["hash"].items()
+            },
         )
     opened = Location(store.url).store()
     answer, _ = opened.load(records.Key("https://example.com", "examplebot"))
     opened.close()
     body = b"User-agent: *\r\nDisallow: %b\n" % path
-    assert answer == Answer("https://www.example.com/robots.txt", 200, body, False, 600, charset)
+    assert answer == Answer(
+        "https://www.example.com/robots.txt", 200, body, False, 600, charset
+    )
 
 
 @pytest.mark.parametrize("status", [202, 407])
 @crawls
-async def test_a_stored_answer_that_was_not_the_sites_own_is_not_trusted(serve, store, status):
+async def test_a_stored_answer_that_was_not_the_sites_own_is_not_trusted(
+    serve, store, status
+):
     site, opened = serve(PRIVATE), Location(store.url).store()
     opened.save(records.Key(site.url, "testbot"), Answer(site.url + ROBOTS, status))
     opened.close()

@@ -32,32 +32,49 @@ def commands_served(server):
     return server.client.info("stats")["total_commands_processed"]
 
 
-def test_three_workers_fetch_robots_txt_once_and_keep_one_delay(serve, launch, redis_server):
+def test_three_workers_fetch_robots_txt_once_and_keep_one_delay(
+    serve, launch, redis_server
+):
     workers = []
 
     def all_started():
         return sum("Spider opened" in worker.log for worker in workers) == 3
 
-    slow, quick = serve(once(all_started, delayed(0.1))), serve(once(all_started, PRIVATE))
-    lists = [[*slow.numbered(5, f"/{n}"), f"{quick.url}/{n}", f"{quick.url}/private"] for n in range(3)]
+    slow, quick = (
+        serve(once(all_started, delayed(0.1))),
+        serve(once(all_started, PRIVATE)),
+    )
+    lists = [
+        [*slow.numbered(5, f"/{n}"), f"{quick.url}/{n}", f"{quick.url}/private"]
+        for n in range(3)
+    ]
     workers += [launch(urls, ROBOTS_RFC_STORE=redis_server.url) for urls in lists]
     for worker in workers:
         assert len(worker.result()["responses"]) == 6
-    assert (slow.fetches, quick.fetches, len(slow.pages), sorted(quick.pages)) == (1, 1, 15, ["/0", "/1", "/2"])
+    assert (slow.fetches, quick.fetches, len(slow.pages), sorted(quick.pages)) == (
+        1,
+        1,
+        15,
+        ["/0", "/1", "/2"],
+    )
     assert smallest_gap(slow) >= 0.1
 
 
 @crawls
 async def test_a_fetch_that_outlasts_the_lease_is_still_made_once(serve, redis_server):
     site = serve(slowly(store.LEASE + 1, PRIVATE))
-    for crawl in [Crawl(site.urls(f"/{n}"), ROBOTS_RFC_STORE=redis_server.url) for n in range(2)]:
+    for crawl in [
+        Crawl(site.urls(f"/{n}"), ROBOTS_RFC_STORE=redis_server.url) for n in range(2)
+    ]:
         await crawl
     assert (site.fetches, len(site.pages)) == (1, 2)
 
 
 @pytest.mark.parametrize("during", [ROBOTS, "/first"])
 @crawls
-async def test_a_worker_that_dies_holds_the_others_up_only_until_its_lease_ends(serve, launch, redis_server, during):
+async def test_a_worker_that_dies_holds_the_others_up_only_until_its_lease_ends(
+    serve, launch, redis_server, during
+):
     site = serve(delayed(0.1))
     site.routes[during] = in_turn(hang, delayed(0.1))
     settings = {"ROBOTS_RFC_STORE": redis_server.url, "ROBOTS_RFC_TIMEOUT": 3600}
@@ -81,14 +98,32 @@ def test_a_worker_whose_clock_is_wrong_still_shares_the_copy_and_the_delay(
     assert (site.fetches, smallest_gap(site) >= 0.2) == (1, True)
 
 
-def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_back(serve, redis_server, tmp_path):
+def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_back(
+    serve, redis_server, tmp_path
+):
     pages = [f"/page/{n}" for n in range(70)]
     site = serve(delayed(0.1), {"/": links(*pages, "/private/1", "/private/2")})
-    environment = {**os.environ, "SCRAPY_PROJECT": "workers", "REDIS_URL": redis_server.url}
+    environment = {
+        **os.environ,
+        "SCRAPY_PROJECT": "workers",
+        "REDIS_URL": redis_server.url,
+    }
 
     def start(number):
-        options = ["-a", f"site={site.url}", "-a", "linger=3", "-s", "CONCURRENT_REQUESTS=4"]
-        options += ["-s", f"USER_AGENT=ExampleBot/{number}", "-s", f"LOG_FILE={tmp_path}/{number}.log"]
+        options = [
+            "-a",
+            f"site={site.url}",
+            "-a",
+            "linger=3",
+            "-s",
+            "CONCURRENT_REQUESTS=4",
+        ]
+        options += [
+            "-s",
+            f"USER_AGENT=ExampleBot/{number}",
+            "-s",
+            f"LOG_FILE={tmp_path}/{number}.log",
+        ]
         command = [sys.executable, "-m", "scrapy", "crawl", "worker", *options]
         return subprocess.Popen(command, cwd=ROOT / "example_project", env=environment)
 
@@ -96,12 +131,22 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
         return {hit.headers["User-Agent"] for hit in site.log if hit.path in pages}
 
     def queued():
-        return sum(map(redis_server.client.zcard, ["worker:requests", f"worker:requests:robots_rfc:1:{site.url}"]))
+        return sum(
+            map(
+                redis_server.client.zcard,
+                ["worker:requests", f"worker:requests:robots_rfc:1:{site.url}"],
+            )
+        )
 
     def all_started():
-        return sum("Spider opened" in log.read_text() for log in tmp_path.glob("*.log")) == 3
+        return (
+            sum("Spider opened" in log.read_text() for log in tmp_path.glob("*.log"))
+            == 3
+        )
 
-    site.routes |= dict.fromkeys(pages, once(lambda: len(site.pages) < 4 or all_started(), "page"))
+    site.routes |= dict.fromkeys(
+        pages, once(lambda: len(site.pages) < 4 or all_started(), "page")
+    )
     workers = [start(0)]
     try:
         block_until(lambda: len(site.pages) > 2)
@@ -120,15 +165,28 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
 
 
 @crawls
-async def test_a_memory_hit_on_an_undelayed_site_makes_no_store_call_but_for_pauses(serve, redis_server):
+async def test_a_memory_hit_on_an_undelayed_site_makes_no_store_call_but_for_pauses(
+    serve, redis_server
+):
     go = []
     site = serve(PRIVATE, {"/": once(lambda: go, links(*(f"/{n}" for n in range(50))))})
-    crawl = Crawl([site.url], ROBOTS_RFC_STORE=redis_server.url, ROBOTS_RFC_RETRY_AFTER=False)
-    await until(lambda: site.pages and not redis_server.client.keys("robots_rfc:fetch:*"))
+    crawl = Crawl(
+        [site.url], ROBOTS_RFC_STORE=redis_server.url, ROBOTS_RFC_RETRY_AFTER=False
+    )
+    await until(
+        lambda: site.pages and not redis_server.client.keys("robots_rfc:fetch:*")
+    )
     go.append(commands_served(redis_server))
     await crawl
-    assert (len(site.pages), commands_served(redis_server)) == (51, go[0] + 1)  # the 1 is our own INFO
-    assert 29 * 86_400 < redis_server.client.ttl(f"robots_rfc:record:testbot:{site.url}") <= 30 * 86_400
+    assert (len(site.pages), commands_served(redis_server)) == (
+        51,
+        go[0] + 1,
+    )  # the 1 is our own INFO
+    assert (
+        29 * 86_400
+        < redis_server.client.ttl(f"robots_rfc:record:testbot:{site.url}")
+        <= 30 * 86_400
+    )
 
 
 @pytest.mark.parametrize("trouble", ["down", "frozen"])
@@ -138,20 +196,36 @@ async def test_without_the_store_the_crawl_goes_on_and_uses_it_again_later(
 ):
     monkeypatch.setattr(store, "RETRY_AFTER", 0.5)
     back, later, ticks = [], serve(slowly(0.5, PRIVATE)), 0
-    site = serve(delayed(0.1), {"/last": once(lambda: back, slowly(3, links(later.url)))})
-    redis_server.stop() if trouble == "down" else redis_server.process.send_signal(signal.SIGSTOP)
-    requests = [*site.urls("/private", "/a", "/b"), {"url": f"{site.url}/last", "priority": -1}]
+    site = serve(
+        delayed(0.1), {"/last": once(lambda: back, slowly(3, links(later.url)))}
+    )
+    redis_server.stop() if trouble == "down" else redis_server.process.send_signal(
+        signal.SIGSTOP
+    )
+    requests = [
+        *site.urls("/private", "/a", "/b"),
+        {"url": f"{site.url}/last", "priority": -1},
+    ]
     crawl = Crawl(requests, ROBOTS_RFC_STORE=redis_server.url)
 
     def reached_the_end():
         nonlocal ticks
-        ticks += not site.log  # the reactor runs while the first call to the store hangs
+        ticks += (
+            not site.log
+        )  # the reactor runs while the first call to the store hangs
         return "/last" in site.paths
 
     await until(reached_the_end)
-    back.append(redis_server.start() if trouble == "down" else redis_server.process.send_signal(signal.SIGCONT))
+    back.append(
+        redis_server.start()
+        if trouble == "down"
+        else redis_server.process.send_signal(signal.SIGCONT)
+    )
     await crawl
-    assert (site.paths, smallest_gap(site) >= 0.1) == ([ROBOTS, "/a", "/b", "/last"], True)
+    assert (site.paths, smallest_gap(site) >= 0.1) == (
+        [ROBOTS, "/a", "/b", "/last"],
+        True,
+    )
     assert trouble == "down" or ticks > 10
     assert crawl.stats["robots_rfc/store/errors"] >= 1
     assert redis_server.client.exists(f"robots_rfc:record:testbot:{later.url}")
@@ -162,10 +236,21 @@ async def test_without_the_store_the_crawl_goes_on_and_uses_it_again_later(
 
 @crawls
 async def test_rediss_works(serve, redis_server, tmp_path):
-    site, pem, port = serve(PRIVATE), str(write_certificate(tmp_path / "redis.pem")), free_port()
+    site, pem, port = (
+        serve(PRIVATE),
+        str(write_certificate(tmp_path / "redis.pem")),
+        free_port(),
+    )
     redis_server.stop()
     redis_server.start(
-        "--tls-port", str(port), "--tls-cert-file", pem, "--tls-key-file", pem, "--tls-auth-clients", "no"
+        "--tls-port",
+        str(port),
+        "--tls-cert-file",
+        pem,
+        "--tls-key-file",
+        pem,
+        "--tls-auth-clients",
+        "no",
     )
     url = f"rediss://:{PASSWORD}@127.0.0.1:{port}/0?ssl_cert_reqs=none"
     for _ in range(2):
@@ -175,7 +260,9 @@ async def test_rediss_works(serve, redis_server, tmp_path):
 
 @crawls
 async def test_a_missing_extra_or_a_bad_option_is_a_clear_error(monkeypatch):
-    with pytest.raises(ValueError, match=r"ROBOTS_RFC_STORE.*options that are not valid"):
+    with pytest.raises(
+        ValueError, match=r"ROBOTS_RFC_STORE.*options that are not valid"
+    ):
         await Crawl(ROBOTS_RFC_STORE="redis://127.0.0.1:1?colour=red")
     monkeypatch.setitem(sys.modules, "redis", None)
     monkeypatch.delitem(sys.modules, "scrapy_robots_rfc.stores.redis")
@@ -187,12 +274,21 @@ async def test_a_missing_extra_or_a_bad_option_is_a_clear_error(monkeypatch):
 async def test_a_url_that_asks_for_decoded_responses_works(serve, redis_server):
     site = serve(f"{PRIVATE}# caf\xe9".encode("latin-1"))
     for _ in range(2):
-        crawl = await Crawl(site.urls("/private"), ROBOTS_RFC_STORE=f"{redis_server.url}?decode_responses=True")
-    assert (site.paths, crawl.reasons, "robots_rfc/store/errors" in crawl.stats) == ([ROBOTS], ["rule"], False)
+        crawl = await Crawl(
+            site.urls("/private"),
+            ROBOTS_RFC_STORE=f"{redis_server.url}?decode_responses=True",
+        )
+    assert (site.paths, crawl.reasons, "robots_rfc/store/errors" in crawl.stats) == (
+        [ROBOTS],
+        ["rule"],
+        False,
+    )
 
 
 @crawls
-async def test_workers_keep_one_delay_when_a_middleware_fetches_for_them(serve, redis_server):
+async def test_workers_keep_one_delay_when_a_middleware_fetches_for_them(
+    serve, redis_server
+):
     site = serve(delayed(0.2))
     settings = {"ROBOTS_RFC_STORE": redis_server.url, **beside(LikeSelenium)}
     for crawl in [Crawl(site.numbered(3, f"/{n}"), **settings) for n in range(2)]:
@@ -201,7 +297,9 @@ async def test_workers_keep_one_delay_when_a_middleware_fetches_for_them(serve, 
 
 
 @crawls
-async def test_the_time_that_a_call_is_queued_does_not_count_against_the_store(serve, redis_server, monkeypatch):
+async def test_the_time_that_a_call_is_queued_does_not_count_against_the_store(
+    serve, redis_server, monkeypatch
+):
     def load_slowly(self, key, load=RedisStore.load):
         time.sleep(0.05)  # as when callbacks keep the thread from the interpreter
         return load(self, key)
@@ -209,5 +307,10 @@ async def test_the_time_that_a_call_is_queued_does_not_count_against_the_store(s
     monkeypatch.setattr(RedisStore, "load", load_slowly)
     monkeypatch.setenv("http_proxy", serve(PRIVATE).url)
     urls = [f"http://h{n}.test/" for n in range(60)]
-    crawl = await Crawl(urls, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url)
-    assert (crawl.stats.get("robots_rfc/store/errors"), crawl.stats["robots_rfc/store/saved"]) == (None, 60)
+    crawl = await Crawl(
+        urls, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url
+    )
+    assert (
+        crawl.stats.get("robots_rfc/store/errors"),
+        crawl.stats["robots_rfc/store/saved"],
+    ) == (None, 60)

@@ -14,7 +14,16 @@ from scrapy_robots_rfc.waiting.redis_queue import BATCH
 
 from ..support.crawling import NO_WAIT, Crawl, block_until, crawls, logged, sleep, until
 from ..support.redis_server import PASSWORD, free_port
-from ..support.sites import PRIVATE, ROBOTS, delayed, hang, hang_up, once, slowly, smallest_gap
+from ..support.sites import (
+    PRIVATE,
+    ROBOTS,
+    delayed,
+    hang,
+    hang_up,
+    once,
+    slowly,
+    smallest_gap,
+)
 from ..waiting.test_holding import chain_site
 from ..waiting.test_queue import WITHOUT_US, queued_job
 from ..waiting.test_stopping import FOR_EVER
@@ -44,26 +53,43 @@ def urgent(urls):
 
 @pytest.mark.parametrize("robots", [delayed(3600), hang])
 @crawls
-async def test_a_backlog_in_an_existing_queue_holds_up_no_other_site_on_any_worker(serve, released, worker, robots):
+async def test_a_backlog_in_an_existing_queue_holds_up_no_other_site_on_any_worker(
+    serve, released, worker, robots
+):
     slow, count = serve(robots), 2 * BATCH + 50
     await queued_job(urgent(slow.numbered(count)), **released)
     workers = []
     for healthy in (chain_site(serve), chain_site(serve)):
-        workers.append(Crawl([f"{healthy.url}/0"], CONCURRENT_REQUESTS=2, **worker, **FOR_EVER))
+        workers.append(
+            Crawl([f"{healthy.url}/0"], CONCURRENT_REQUESTS=2, **worker, **FOR_EVER)
+        )
         await until(lambda site=healthy: len(site.pages) == 20)
         await workers[-1].stop()
         assert workers[-1].stats["scheduler/dequeued/redis"] <= 20 + FOR_RULES
     assert slow.pages == []
     await Crawl(**worker, **WITHOUT_US)
-    assert sorted(slow.url + path for path in slow.pages) == sorted(slow.numbered(count))
+    assert sorted(slow.url + path for path in slow.pages) == sorted(
+        slow.numbered(count)
+    )
 
 
-def test_workers_share_a_delayed_sites_backlog_and_leave_nothing_behind(serve, launch, worker, redis_server):
+def test_workers_share_a_delayed_sites_backlog_and_leave_nothing_behind(
+    serve, launch, worker, redis_server
+):
     slow, healthy = serve(delayed(0.1)), chain_site(serve)
-    workers = [launch([*urgent(slow.numbered(40)), f"{healthy.url}/0"], **worker) for _ in range(3)]
+    workers = [
+        launch([*urgent(slow.numbered(40)), f"{healthy.url}/0"], **worker)
+        for _ in range(3)
+    ]
     assert [each.result()["reason"] for each in workers] == ["finished"] * 3
-    assert (sorted(slow.url + path for path in slow.pages), len(healthy.pages)) == (sorted(slow.numbered(40)), 20)
-    assert (smallest_gap(slow) >= 0.1, redis_server.client.keys(f"{KEY}*")) == (True, [])
+    assert (sorted(slow.url + path for path in slow.pages), len(healthy.pages)) == (
+        sorted(slow.numbered(40)),
+        20,
+    )
+    assert (smallest_gap(slow) >= 0.1, redis_server.client.keys(f"{KEY}*")) == (
+        True,
+        [],
+    )
 
 
 @crawls
@@ -84,12 +110,16 @@ async def test_requests_that_are_set_aside_leave_in_priority_order(serve, worker
 @crawls
 async def test_a_priority_that_redis_or_lua_would_round_works(serve, worker, priority):
     site = serve(delayed(0.01))
-    crawl = await Crawl([{"url": url, "priority": priority} for url in site.numbered(20)], **worker)
+    crawl = await Crawl(
+        [{"url": url, "priority": priority} for url in site.numbered(20)], **worker
+    )
     assert (len(crawl.fetched), crawl.stats["scheduler/dequeued/redis"]) == (20, 20)
 
 
 @crawls
-async def test_under_scrapy_rediss_own_queue_a_backlog_gets_a_warning(serve, released, caplog):
+async def test_under_scrapy_rediss_own_queue_a_backlog_gets_a_warning(
+    serve, released, caplog
+):
     slow = serve(delayed(3600))
     crawl = Crawl(slow.numbered(20), CONCURRENT_REQUESTS=4, **released, **FOR_EVER)
     await until(lambda: logged(caplog, "WARNING"))
@@ -102,24 +132,48 @@ async def test_under_scrapy_rediss_own_queue_a_backlog_gets_a_warning(serve, rel
 async def test_deferred_requests_wait_in_a_persistent_queue(serve, worker):
     dead, healthy, settings = serve(503), serve(), worker | NO_WAIT
     crawl = await Crawl(urgent(dead.numbered(60)) + healthy.numbered(5), **settings)
-    assert (crawl.stats["finish_reason"], crawl.errors, len(healthy.pages)) == ("robots_deferred", [], 5)
-    dead.routes[ROBOTS] = hang_up  # It has answered in this job, so it is still not dead.
+    assert (crawl.stats["finish_reason"], crawl.errors, len(healthy.pages)) == (
+        "robots_deferred",
+        [],
+        5,
+    )
+    dead.routes[ROBOTS] = (
+        hang_up  # It has answered in this job, so it is still not dead.
+    )
     assert (await Crawl(**settings)).stats["robots_rfc/kept"] == 60
     dead.routes[ROBOTS] = PRIVATE
     assert (await Crawl(**settings)).fetched == sorted(dead.numbered(60))
 
 
 @crawls
-async def test_a_last_try_is_not_taken_for_other_work_however_many_requests_it_stirs_up(serve, worker):
+async def test_a_last_try_is_not_taken_for_other_work_however_many_requests_it_stirs_up(
+    serve, worker
+):
     site = serve(slowly(0.3, 503))
-    crawl = await Crawl(site.numbered(600), **worker, **NO_WAIT, CONCURRENT_REQUESTS=100)
-    assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/kept"], site.pages) == ("robots_deferred", 600, [])
+    crawl = await Crawl(
+        site.numbered(600), **worker, **NO_WAIT, CONCURRENT_REQUESTS=100
+    )
+    assert (
+        crawl.stats["finish_reason"],
+        crawl.stats["robots_rfc/kept"],
+        site.pages,
+    ) == ("robots_deferred", 600, [])
 
 
 @crawls
-async def test_a_queue_that_does_not_persist_fails_its_deferred_requests_and_is_cleared(serve, worker, redis_server):
-    settings = {**worker, "SCHEDULER_PERSIST": False, **NO_WAIT, **FOR_EVER, "ROBOTS_RFC_HOLD_TIMEOUT": 0}
-    assert (await Crawl(serve(503).numbered(30), **settings)).reasons == ["unreachable"] * 30
+async def test_a_queue_that_does_not_persist_fails_its_deferred_requests_and_is_cleared(
+    serve, worker, redis_server
+):
+    settings = {
+        **worker,
+        "SCHEDULER_PERSIST": False,
+        **NO_WAIT,
+        **FOR_EVER,
+        "ROBOTS_RFC_HOLD_TIMEOUT": 0,
+    }
+    assert (await Crawl(serve(503).numbered(30), **settings)).reasons == [
+        "unreachable"
+    ] * 30
     crawl = Crawl(serve(delayed(3600)).numbered(30), **settings)
     await until(lambda: redis_server.client.keys(f"{KEY}:*"))
     await crawl.stop()
@@ -127,8 +181,12 @@ async def test_a_queue_that_does_not_persist_fails_its_deferred_requests_and_is_
 
 
 @crawls
-async def test_the_list_of_a_fifo_queue_is_refused_and_left_as_it_is(serve, released, worker, redis_server):
-    await queued_job([serve().url], **released, SCHEDULER_QUEUE_CLASS="scrapy_redis.queue.FifoQueue")
+async def test_the_list_of_a_fifo_queue_is_refused_and_left_as_it_is(
+    serve, released, worker, redis_server
+):
+    await queued_job(
+        [serve().url], **released, SCHEDULER_QUEUE_CLASS="scrapy_redis.queue.FifoQueue"
+    )
     with pytest.raises(ValueError, match="is a list"):
         await Crawl(**worker)
     assert redis_server.client.llen(KEY) == 1
@@ -137,38 +195,80 @@ async def test_the_list_of_a_fifo_queue_is_refused_and_left_as_it_is(serve, rele
 @crawls
 async def test_a_queue_of_version_1_is_read(serve, worker, redis_server, monkeypatch):
     monkeypatch.setenv("http_proxy", (proxy := serve()).url)
-    sample = json.loads((Path(__file__).parents[1] / "fixtures" / "queue-v1.redis.json").read_text())
+    sample = json.loads(
+        (Path(__file__).parents[1] / "fixtures" / "queue-v1.redis.json").read_text()
+    )
     for key, members in sample.items():
-        redis_server.client.zadd(key, {member.encode("latin-1"): score for member, score in members})
+        redis_server.client.zadd(
+            key, {member.encode("latin-1"): score for member, score in members}
+        )
     await Crawl(**worker, CONCURRENT_REQUESTS=1, ROBOTS_RFC_EXEMPT_HOSTS=["test"])
-    assert proxy.paths == ["http://slow.test/urgent", "http://other.test/", "http://slow.test/later"]
+    assert proxy.paths == [
+        "http://slow.test/urgent",
+        "http://other.test/",
+        "http://slow.test/later",
+    ]
 
 
 @crawls
-async def test_the_answered_sites_of_a_queue_of_version_1_are_read(serve, worker, redis_server, monkeypatch):
+async def test_the_answered_sites_of_a_queue_of_version_1_are_read(
+    serve, worker, redis_server, monkeypatch
+):
     monkeypatch.setenv("http_proxy", (proxy := serve(hang_up)).url)
-    sample = json.loads((Path(__file__).parents[1] / "fixtures" / "queue-v1-answered.redis.json").read_text())
+    sample = json.loads(
+        (
+            Path(__file__).parents[1] / "fixtures" / "queue-v1-answered.redis.json"
+        ).read_text()
+    )
     for key, members in sample.items():
         redis_server.client.sadd(key, *members)
-    crawl = await Crawl(["http://known.test/", "http://unknown.test/"], **worker, **NO_WAIT)
+    crawl = await Crawl(
+        ["http://known.test/", "http://unknown.test/"], **worker, **NO_WAIT
+    )
     assert (crawl.reasons, crawl.stats["robots_rfc/kept"]) == (["dead"], 1)
-    assert set(proxy.paths) == {"http://known.test/robots.txt", "http://unknown.test/robots.txt"}
+    assert set(proxy.paths) == {
+        "http://known.test/robots.txt",
+        "http://unknown.test/robots.txt",
+    }
 
 
-def test_busy_workers_take_no_healthy_redis_for_dead_and_keep_every_delay(serve, launch, redis_server, monkeypatch):
+def test_busy_workers_take_no_healthy_redis_for_dead_and_keep_every_delay(
+    serve, launch, redis_server, monkeypatch
+):
     monkeypatch.setenv("http_proxy", (proxy := serve(delayed(0.3))).url)
-    lists = [[{"url": f"http://h{host}.test/{n}", "callback": "parse_busily"} for host in range(150)] for n in range(3)]
-    workers = [launch(requests, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url) for requests in lists]
+    lists = [
+        [
+            {"url": f"http://h{host}.test/{n}", "callback": "parse_busily"}
+            for host in range(150)
+        ]
+        for n in range(3)
+    ]
+    workers = [
+        launch(requests, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url)
+        for requests in lists
+    ]
     for result in (worker.result() for worker in workers):
-        assert (len(result["responses"]), result["stats"].get("robots_rfc/store/errors")) == (150, None)
+        assert (
+            len(result["responses"]),
+            result["stats"].get("robots_rfc/store/errors"),
+        ) == (150, None)
     times = defaultdict(list)
     for hit in proxy.log:
         times[hit.headers["Host"]].append(hit.time)
-    assert min(later - earlier for each in times.values() for earlier, later in pairwise(sorted(each))) >= 0.3
+    assert (
+        min(
+            later - earlier
+            for each in times.values()
+            for earlier, later in pairwise(sorted(each))
+        )
+        >= 0.3
+    )
 
 
 @crawls
-async def test_a_worker_keeps_its_turn_while_a_callback_blocks_its_reactor(serve, redis_server):
+async def test_a_worker_keeps_its_turn_while_a_callback_blocks_its_reactor(
+    serve, redis_server
+):
     done = []
     site = serve(delayed(0.1), {"/": once(lambda: done, "")})
     crawl = Crawl(site.urls("/"), ROBOTS_RFC_STORE=redis_server.url)
@@ -178,20 +278,29 @@ async def test_a_worker_keeps_its_turn_while_a_callback_blocks_its_reactor(serve
     assert (done, (await crawl).stats.get("robots_rfc/store/errors")) == ([1], None)
 
 
-def test_a_worker_that_is_killed_loses_about_one_request_for_each_host(serve, launch, worker, redis_server):
+def test_a_worker_that_is_killed_loses_about_one_request_for_each_host(
+    serve, launch, worker, redis_server
+):
     proxy = serve(slowly(0.5, delayed(200)))
     requests = [
-        {"url": f"http://h{host}.test/{n}", "meta": {"proxy": proxy.url}} for host in range(20) for n in range(8)
+        {"url": f"http://h{host}.test/{n}", "meta": {"proxy": proxy.url}}
+        for host in range(20)
+        for n in range(8)
     ]
     crawl = launch(requests, **worker)
     block_until(lambda: crawl.log.count("slowly") == 20)
     time.sleep(1)
     crawl.process.kill()
-    assert sum(map(redis_server.client.zcard, redis_server.client.keys(f"{KEY}:*://*"))) == 20 * 7
+    assert (
+        sum(map(redis_server.client.zcard, redis_server.client.keys(f"{KEY}:*://*")))
+        == 20 * 7
+    )
 
 
 @crawls
-async def test_under_scrapy_rediss_own_queue_a_delayed_sites_backlog_stays_in_redis(serve, released, redis_server):
+async def test_under_scrapy_rediss_own_queue_a_delayed_sites_backlog_stays_in_redis(
+    serve, released, redis_server
+):
     crawl = Crawl(serve(delayed(200)).numbered(300), **released)
     await until(lambda: crawl.stats.get("scheduler/enqueued/redis") == 300)
     await sleep(0.5)
@@ -200,15 +309,24 @@ async def test_under_scrapy_rediss_own_queue_a_delayed_sites_backlog_stays_in_re
 
 
 @crawls
-async def test_a_stop_fails_the_overdue_requests_of_a_queue_that_does_not_persist(serve, worker):
-    settings = {**worker, "SCHEDULER_PERSIST": False, "CLOSESPIDER_TIMEOUT": 3, **NO_WAIT}
+async def test_a_stop_fails_the_overdue_requests_of_a_queue_that_does_not_persist(
+    serve, worker
+):
+    settings = {
+        **worker,
+        "SCHEDULER_PERSIST": False,
+        "CLOSESPIDER_TIMEOUT": 3,
+        **NO_WAIT,
+    }
     crawl = await Crawl([*serve(503).numbered(30), serve(delayed(200)).url], **settings)
     assert crawl.reasons == ["unreachable"] * 30
 
 
 @pytest.mark.parametrize("when", ["during the crawl", "between two runs"])
 @crawls
-async def test_requests_are_found_when_the_index_has_been_evicted(serve, worker, redis_server, when):
+async def test_requests_are_found_when_the_index_has_been_evicted(
+    serve, worker, redis_server, when
+):
     site, index = serve(delayed(0.5)), f"{KEY}:robots_rfc:1"
     crawl = Crawl(site.numbered(6), **worker)
     await until(lambda: site.pages and redis_server.client.exists(index))
@@ -225,22 +343,45 @@ async def test_requests_are_found_when_the_index_has_been_evicted(serve, worker,
 
 @pytest.mark.parametrize("part", ["SCHEDULER_QUEUE_CLASS", "ROBOTS_RFC_STORE"])
 @crawls
-async def test_a_redis_in_cluster_mode_is_refused_at_start_up(serve, worker, redis_server, part):
+async def test_a_redis_in_cluster_mode_is_refused_at_start_up(
+    serve, worker, redis_server, part
+):
     redis_server.stop()
     redis_server.start("--cluster-enabled", "yes", "--cluster-port", str(free_port()))
     redis_server.client.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16383)
-    site, settings = serve(), {**worker, "ROBOTS_RFC_STORE": None} if "QUEUE" in part else {part: redis_server.url}
+    site, settings = (
+        serve(),
+        {**worker, "ROBOTS_RFC_STORE": None}
+        if "QUEUE" in part
+        else {part: redis_server.url},
+    )
     with pytest.raises(ValueError, match="cluster mode") as error:
         await Crawl([site.url], **settings)
     assert (site.log, PASSWORD in str(error.value)) == ([], False)
 
 
 @crawls
-async def test_scrapy_rediss_stats_collector_works_as_any_other(serve, released, redis_server, tmp_path, caplog):
-    site = serve(PRIVATE, {"/": '<html><a href="/ad" rel="nofollow"></a><a href="/private"></a><a href="/a"></a>'})
-    settings = {"STATS_CLASS": "scrapy_redis.stats.RedisStatsCollector", "ADDONS": {"scrapy_robots_rfc.Addon": 100}}
+async def test_scrapy_rediss_stats_collector_works_as_any_other(
+    serve, released, redis_server, tmp_path, caplog
+):
+    site = serve(
+        PRIVATE,
+        {
+            "/": '<html><a href="/ad" rel="nofollow"></a><a href="/private"></a><a href="/a"></a>'
+        },
+    )
+    settings = {
+        "STATS_CLASS": "scrapy_redis.stats.RedisStatsCollector",
+        "ADDONS": {"scrapy_robots_rfc.Addon": 100},
+    }
     settings |= {"ROBOTS_RFC_NOFOLLOW": True, "ROBOTS_RFC_REPORT": tmp_path / "r.jsonl"}
     crawl = await Crawl(site.urls("/"), **released, **settings)
-    assert (site.pages, crawl.reasons, "DataError" in caplog.text) == (["/", "/a"], ["rule"], False)
-    assert json.loads(crawl.stats["robots_rfc/blocked_urls"]) == site.urls("/ad", "/private")
+    assert (site.pages, crawl.reasons, "DataError" in caplog.text) == (
+        ["/", "/a"],
+        ["rule"],
+        False,
+    )
+    assert json.loads(crawl.stats["robots_rfc/blocked_urls"]) == site.urls(
+        "/ad", "/private"
+    )
     assert len((tmp_path / "r.jsonl").read_text().splitlines()) == 2

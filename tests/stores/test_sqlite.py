@@ -29,21 +29,34 @@ for n in range(20_000):
 
 def test_kill_9_during_writes_leaves_it_usable(sqlite):
     for _ in range(3):
-        with subprocess.Popen([sys.executable, "-c", WRITER, sqlite.path], stdout=subprocess.PIPE) as writer:
+        with subprocess.Popen(
+            [sys.executable, "-c", WRITER, sqlite.path], stdout=subprocess.PIPE
+        ) as writer:
             assert writer.stdout.readline() == b"busy\n"
             writer.kill()
     store = SqliteStore(sqlite.path)
     for n in range(50):
-        assert store.load(Key(f"http://{n}.test", "bot")).answer.body == bytes([n]) * 100_000
+        assert (
+            store.load(Key(f"http://{n}.test", "bot")).answer.body
+            == bytes([n]) * 100_000
+        )
     store.close()
     assert sqlite.sql("PRAGMA integrity_check") == [("ok",)]
 
 
 def test_processes_that_start_together_share_the_file(serve, launch, sqlite):
     sites = [serve(PRIVATE) for _ in range(9)]
-    processes = [launch([site.url for site in sites[n::3]], ROBOTS_RFC_STORE=sqlite.url) for n in range(3)]
-    assert [process.result()["stats"].get("robots_rfc/store/errors") for process in processes] == [None] * 3
-    launch([f"{site.url}/private" for site in sites], ROBOTS_RFC_STORE=sqlite.url).result()
+    processes = [
+        launch([site.url for site in sites[n::3]], ROBOTS_RFC_STORE=sqlite.url)
+        for n in range(3)
+    ]
+    assert [
+        process.result()["stats"].get("robots_rfc/store/errors")
+        for process in processes
+    ] == [None] * 3
+    launch(
+        [f"{site.url}/private" for site in sites], ROBOTS_RFC_STORE=sqlite.url
+    ).result()
     assert [site.paths for site in sites] == [[ROBOTS, "/"]] * 9
 
 
@@ -85,7 +98,9 @@ async def test_a_file_that_is_not_ours_is_left_untouched(serve, sqlite, caplog, 
 
 
 @crawls
-async def test_a_locked_file_stops_nothing_and_is_used_again_when_it_is_free(serve, sqlite, caplog, monkeypatch):
+async def test_a_locked_file_stops_nothing_and_is_used_again_when_it_is_free(
+    serve, sqlite, caplog, monkeypatch
+):
     monkeypatch.setattr(store, "RETRY_AFTER", 0.1)
     await Crawl([serve().url], ROBOTS_RFC_STORE=sqlite.url)
     lock, freed = sqlite3.connect(sqlite.path, isolation_level=None), []

@@ -31,8 +31,14 @@ RUNTIMES = {
     "PollReactor": {"TWISTED_REACTOR": "twisted.internet.pollreactor.PollReactor"},
 }
 # Settings, and whether their HTTP client resolves dot segments before it sends a request.
-CLIENTS = {"twisted": ({}, False), "twisted-without-https": ({"DOWNLOAD_HANDLERS": {"https": None}}, False)}
-if version_info >= (2, 19):  # before that, no download handler without a reactor comes with Scrapy
+CLIENTS = {
+    "twisted": ({}, False),
+    "twisted-without-https": ({"DOWNLOAD_HANDLERS": {"https": None}}, False),
+}
+if version_info >= (
+    2,
+    19,
+):  # before that, no download handler without a reactor comes with Scrapy
     RUNTIMES["NoneType"] = {"TWISTED_REACTOR_ENABLED": False}
     AIOHTTP = "scrapy.core.downloader.handlers._aiohttp.AiohttpDownloadHandler"
     CLIENTS["reactorless"] = (RUNTIMES["NoneType"], True)
@@ -56,7 +62,9 @@ class Crawl:
 
     def __init__(self, requests=(), spider=Follower, before=None, **options):
         settings = {name: value for name, value in options.items() if name.isupper()}
-        arguments = {name: value for name, value in options.items() if not name.isupper()}
+        arguments = {
+            name: value for name, value in options.items() if not name.isupper()
+        }
         self.crawler = get_crawler(spider, BASE | settings)
         if before:
             before(self.crawler)
@@ -98,7 +106,10 @@ class Crawl:
     @property
     def reasons(self):
         """A dead site's requests fail with the network's own error, which has no verdict."""
-        return [error.verdict.reason if hasattr(error, "verdict") else "dead" for error in self.errors]
+        return [
+            error.verdict.reason if hasattr(error, "verdict") else "dead"
+            for error in self.errors
+        ]
 
 
 def sleep(seconds):
@@ -122,26 +133,39 @@ def block_until(condition):
 
 
 def logged(caplog, level):
-    return [r.getMessage() for r in caplog.records if r.name == "scrapy_robots_rfc" and r.levelname == level]
+    return [
+        r.getMessage()
+        for r in caplog.records
+        if r.name == "scrapy_robots_rfc" and r.levelname == level
+    ]
 
 
 def setting_options(settings):
-    texts = {name: value if isinstance(value, str | Path) else json.dumps(value) for name, value in settings.items()}
+    texts = {
+        name: value if isinstance(value, str | Path) else json.dumps(value)
+        for name, value in settings.items()
+    }
     return [f"--set={name}={text}" for name, text in texts.items()]
 
 
 def write_project(folder, settings):
     (folder / "scrapy.cfg").write_text("[settings]\ndefault = project\n")
     source = (
-        settings if isinstance(settings, str) else "".join(f"{key} = {value!r}\n" for key, value in settings.items())
+        settings
+        if isinstance(settings, str)
+        else "".join(f"{key} = {value!r}\n" for key, value in settings.items())
     )
     (folder / "project.py").write_text(source)
 
 
 def scrapy(*arguments, cwd, stdin=b"", **kwargs):
     command = [sys.executable, "-m", "scrapy", *map(str, arguments)]
-    done = subprocess.run(command, cwd=cwd, input=stdin, capture_output=True, timeout=100, **kwargs)
-    return subprocess.CompletedProcess(command, done.returncode, done.stdout.decode(), done.stderr.decode())
+    done = subprocess.run(
+        command, cwd=cwd, input=stdin, capture_output=True, timeout=100, **kwargs
+    )
+    return subprocess.CompletedProcess(
+        command, done.returncode, done.stdout.decode(), done.stderr.decode()
+    )
 
 
 class CrawlProcess:
@@ -149,9 +173,19 @@ class CrawlProcess:
         self.folder = folder
         folder.mkdir()
         (folder / "requests.json").write_text(json.dumps(requests))
-        command = [sys.executable, "-m", "scrapy", "runspider", spider.__file__, "-a", f"folder={folder}"]
+        command = [
+            sys.executable,
+            "-m",
+            "scrapy",
+            "runspider",
+            spider.__file__,
+            "-a",
+            f"folder={folder}",
+        ]
         with (folder / "log").open("w") as log:
-            self.process = subprocess.Popen(command + setting_options(BASE | settings), stderr=log, cwd=folder)
+            self.process = subprocess.Popen(
+                command + setting_options(BASE | settings), stderr=log, cwd=folder
+            )
 
     @property
     def log(self):

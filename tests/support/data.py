@@ -27,7 +27,9 @@ def cases(name):
 @cache
 def real_files():
     with tarfile.open(_path("real-robots.tar.xz")) as archive:
-        return [archive.extractfile(member).read() for member in archive if member.isfile()]
+        return [
+            archive.extractfile(member).read() for member in archive if member.isfile()
+        ]
 
 
 def probes(body, rng: random.Random):
@@ -38,5 +40,8 @@ def probes(body, rng: random.Random):
     urls = ["http://example.com/", "http://example.com/robots.txt"]
     for value in rng.sample(values, min(len(values), 4)):
         path = value.replace("*", rng.choice(["", "x", "a/b"])).rstrip("$").lstrip("/")
-        urls += [f"http://example.com/{path}", safe_url_string(f"http://example.com/{path[:-1]}")]
+        urls += [
+            f"http://example.com/{path}",
+            safe_url_string(f"http://example.com/{path[:-1]}"),
+        ]
     return ["MyBot", *rng.sample(agents, min(len(agents), 1))], urls

@@ -1,6 +1,9 @@
 """A real FTP server on loopback, in the tests' own reactor."""
 
-from twisted.cred.checkers import AllowAnonymousAccess, InMemoryUsernamePasswordDatabaseDontUse
+from twisted.cred.checkers import (
+    AllowAnonymousAccess,
+    InMemoryUsernamePasswordDatabaseDontUse,
+)
 from twisted.cred.portal import Portal
 from twisted.protocols.ftp import FTP, BaseFTPRealm, FTPFactory
 from twisted.python.filepath import FilePath
@@ -29,7 +32,11 @@ class FtpSite:
             def getDTPPort(self, factory, interface=""):
                 return reactor.listenTCP(0, factory, interface="127.0.0.1")
 
-        checker = InMemoryUsernamePasswordDatabaseDontUse() if login else AllowAnonymousAccess()
+        checker = (
+            InMemoryUsernamePasswordDatabaseDontUse()
+            if login
+            else AllowAnonymousAccess()
+        )
         if login:
             checker.addUser(*login)
         factory = FTPFactory(Portal(Realm(str(folder)), [checker]))

@@ -23,7 +23,9 @@ def beside(middleware, priority=543):
 def fetch_plainly(url):
     """The final URL, the status and the body. Redirects are followed."""
     try:
-        with urlopen(PlainRequest(url, headers={"User-Agent": "TestBot/1.0"})) as answer:
+        with urlopen(
+            PlainRequest(url, headers={"User-Agent": "TestBot/1.0"})
+        ) as answer:
             return answer.url, answer.status, answer.read()
     except HTTPError as error:
         with error:
@@ -60,7 +62,10 @@ class LikeSplash(Gateway):
 
     def process_request(self, request):
         if url := self.address(request):
-            return request.replace(url=url, meta={**request.meta, "dont_obey_robotstxt": True, "for": request.url})
+            return request.replace(
+                url=url,
+                meta={**request.meta, "dont_obey_robotstxt": True, "for": request.url},
+            )
         return None
 
     def process_response(self, request, response):
@@ -108,12 +113,18 @@ class Serialises:
 
 class EmptyPageOnError:
     def process_exception(self, request, exception):
-        return None if isinstance(exception, IgnoreRequest) else HtmlResponse(request.url, body=b"")
+        return (
+            None
+            if isinstance(exception, IgnoreRequest)
+            else HtmlResponse(request.url, body=b"")
+        )
 
 
 class ProxyByHost(Component):
     def process_request(self, request):
-        request.meta["proxy"] = self.crawler.settings["PROXIES"][urlsplit(request.url).hostname]
+        request.meta["proxy"] = self.crawler.settings["PROXIES"][
+            urlsplit(request.url).hostname
+        ]
 
 
 class SetsUserAgent(Component):

@@ -31,8 +31,20 @@ class RedisServer:
         self.start()
 
     def start(self, *options):
-        command = ["redis-server", "--bind", "127.0.0.1", "--port", str(self.port), "--requirepass", PASSWORD]
-        self.process = subprocess.Popen([*command, "--save", "", *options], cwd=self.folder, stdout=subprocess.DEVNULL)
+        command = [
+            "redis-server",
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+            "--requirepass",
+            PASSWORD,
+        ]
+        self.process = subprocess.Popen(
+            [*command, "--save", "", *options],
+            cwd=self.folder,
+            stdout=subprocess.DEVNULL,
+        )
         block_until(self._answers)
 
     def stop(self):

@@ -33,7 +33,11 @@ def reply(body="", status=200, **headers):
     def route(handler):
         data = body.encode() if isinstance(body, str) else body
         handler.send_response(status)
-        for name, value in {"Content_Type": "text/html", "Content_Length": len(data), **headers}.items():
+        for name, value in {
+            "Content_Type": "text/html",
+            "Content_Length": len(data),
+            **headers,
+        }.items():
             if value is not None:
                 handler.send_header(name.replace("_", "-"), str(value))
         handler.end_headers()
@@ -42,11 +46,20 @@ def reply(body="", status=200, **headers):
     return route
 
 
-CYRILLIC = reply("User-agent: *\nDisallow: /каталог/".encode("cp1251"), Content_Type="text/plain; charset=windows-1251")
+CYRILLIC = reply(
+    "User-agent: *\nDisallow: /каталог/".encode("cp1251"),
+    Content_Type="text/plain; charset=windows-1251",
+)
 
 
 def as_route(route):
-    return route if callable(route) else reply(status=route) if isinstance(route, int) else reply(route)
+    return (
+        route
+        if callable(route)
+        else reply(status=route)
+        if isinstance(route, int)
+        else reply(route)
+    )
 
 
 def redirect(location, status=302):
@@ -76,7 +89,9 @@ def for_a_while(seconds, route, afterwards):
 
 def depending(condition, route, otherwise):
     """``condition`` gets the request's headers."""
-    return lambda handler: as_route(route if condition(handler.headers) else otherwise)(handler)
+    return lambda handler: as_route(route if condition(handler.headers) else otherwise)(
+        handler
+    )
 
 
 def once(condition, route):
@@ -116,7 +131,9 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server
         site.log.append(Hit(time.monotonic(), self.path, dict(self.headers)))
-        path = urlsplit(self.path).path if self.path.startswith("http") else self.path  # as a proxy
+        path = (
+            urlsplit(self.path).path if self.path.startswith("http") else self.path
+        )  # as a proxy
         route = site.routes.get(path, site.routes.get(path.partition("?")[0]))
         as_route("<html>page" if route is None else route)(self)
 
@@ -186,8 +203,12 @@ def write_certificate(path):
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "localhost")])
     now, day = datetime.datetime.now(datetime.timezone.utc), datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    builder = x509.CertificateBuilder(
+        name, name, key.public_key(), 1, now - day, now + day
+    )
     pem = serialization.Encoding.PEM
-    private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    private = key.private_bytes(
+        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
     path.write_bytes(private + builder.sign(key, hashes.SHA256()).public_bytes(pem))
     return path

@@ -30,12 +30,16 @@ class Follower(scrapy.Spider):
 
     async def start(self):
         for request in self.requests:
-            yield self.request(**(request if isinstance(request, dict) else {"url": request}))
+            yield self.request(
+                **(request if isinstance(request, dict) else {"url": request})
+            )
 
     def request(self, url, callback="parse", ballast=0, **kwargs):
         if ballast:
             kwargs["meta"] = {"ballast": "x" * ballast}
-        return scrapy.Request(url, getattr(self, callback), errback=self.failed, **kwargs)
+        return scrapy.Request(
+            url, getattr(self, callback), errback=self.failed, **kwargs
+        )
 
     def parse(self, response):
         self.responses.append(response)
@@ -54,11 +58,17 @@ class Follower(scrapy.Spider):
     def parse_busily(self, response):
         self.responses.append(response)
         end = time.monotonic() + 0.05
-        while time.monotonic() < end:  # unlike a sleep, this keeps other threads from the interpreter too
+        while (
+            time.monotonic() < end
+        ):  # unlike a sleep, this keeps other threads from the interpreter too
             pass
 
     def parse_files(self, response):
-        yield {"file_urls": [response.urljoin(href) for href in response.xpath("//a/@href").getall()]}
+        yield {
+            "file_urls": [
+                response.urljoin(href) for href in response.xpath("//a/@href").getall()
+            ]
+        }
 
     def failed(self, failure):
         self.failures.append(failure)
@@ -67,8 +77,14 @@ class Follower(scrapy.Spider):
         if self.folder:
             result = {
                 "responses": [response.url for response in self.responses],
-                "failures": [[failure.request.url, str(failure.value)] for failure in self.failures],
-                "tracebacks": ["".join(traceback.format_exception(failure.value)) for failure in self.failures],
+                "failures": [
+                    [failure.request.url, str(failure.value)]
+                    for failure in self.failures
+                ],
+                "tracebacks": [
+                    "".join(traceback.format_exception(failure.value))
+                    for failure in self.failures
+                ],
                 "stats": self.crawler.stats.get_stats(),
                 "reason": reason,
                 "reactor": type(sys.modules.get("twisted.internet.reactor")).__name__,
@@ -79,4 +95,8 @@ class Follower(scrapy.Spider):
 
 def _peak_kb():
     status = Path("/proc/self/status")  # getrusage would count the parent's memory too
-    return int(status.read_text().split("VmHWM:")[1].split()[0]) if status.exists() else None
+    return (
+        int(status.read_text().split("VmHWM:")[1].split()[0])
+        if status.exists()
+        else None
+    )

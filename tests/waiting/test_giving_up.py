@@ -29,18 +29,34 @@ from .test_pacing import Collector
 from .test_queue import WITHOUT_US, Lazy, queued_job
 from .test_stopping import with_files
 
-either_policy = pytest.mark.parametrize("policy", [{}, {"ROBOTS_RFC_UNREACHABLE": "defer"}], ids=["wait", "defer"])
+either_policy = pytest.mark.parametrize(
+    "policy", [{}, {"ROBOTS_RFC_UNREACHABLE": "defer"}], ids=["wait", "defer"]
+)
 
 
 @either_policy
 @crawls
-async def test_the_requests_of_an_unreachable_site_wait_in_the_job_for_the_next_run(serve, tmp_path, policy, caplog):
+async def test_the_requests_of_an_unreachable_site_wait_in_the_job_for_the_next_run(
+    serve, tmp_path, policy, caplog
+):
     dead, healthy = serve(503), serve()
     settings = {**NO_WAIT, "JOBDIR": str(tmp_path), **policy}
-    first = await Crawl([*dead.numbered(300), f"{dead.url}/private", *healthy.numbered(20)], **settings)
-    assert (first.stats["finish_reason"], first.stats["robots_rfc/deferred"]) == ("robots_deferred", 1)
-    assert (first.errors, dead.pages, len(healthy.pages), logged(caplog, "ERROR")) == ([], [], 20, [])
-    assert logged(caplog, "INFO")[-1].endswith("Kept for the next run, since their sites are in trouble: 301 requests")
+    first = await Crawl(
+        [*dead.numbered(300), f"{dead.url}/private", *healthy.numbered(20)], **settings
+    )
+    assert (first.stats["finish_reason"], first.stats["robots_rfc/deferred"]) == (
+        "robots_deferred",
+        1,
+    )
+    assert (first.errors, dead.pages, len(healthy.pages), logged(caplog, "ERROR")) == (
+        [],
+        [],
+        20,
+        [],
+    )
+    assert logged(caplog, "INFO")[-1].endswith(
+        "Kept for the next run, since their sites are in trouble: 301 requests"
+    )
     assert (await Crawl(**settings)).stats["finish_reason"] == "robots_deferred"
     dead.routes[ROBOTS] = PRIVATE
     last = await Crawl(**settings)
@@ -51,7 +67,12 @@ async def test_the_requests_of_an_unreachable_site_wait_in_the_job_for_the_next_
 @pytest.mark.parametrize("reactor", RUNTIMES)
 def test_the_crawl_closes_only_after_the_hold_timeout(serve, launch, tmp_path, reactor):
     dead = serve(503)
-    settings = {**NO_WAIT, "ROBOTS_RFC_HOLD_TIMEOUT": 1, "JOBDIR": tmp_path / "job", **RUNTIMES[reactor]}
+    settings = {
+        **NO_WAIT,
+        "ROBOTS_RFC_HOLD_TIMEOUT": 1,
+        "JOBDIR": tmp_path / "job",
+        **RUNTIMES[reactor],
+    }
     result = launch(dead.numbered(30), **settings).result()
     assert (result["reason"], result["failures"]) == ("robots_deferred", [])
     assert dead.log[-1].time - dead.log[0].time >= 1
@@ -61,17 +82,28 @@ def test_the_crawl_closes_only_after_the_hold_timeout(serve, launch, tmp_path, r
 @crawls
 async def test_without_a_job_they_fail_at_the_end(serve, policy, caplog):
     dead = serve(503)
-    other = serve(404, {"/": once(lambda: crawl.stats.get("robots_rfc/deferred"), links("/last"))})
-    other.routes["/last"] = lambda handler: (early.extend(crawl.errors), other.routes["/"](handler))
+    other = serve(
+        404, {"/": once(lambda: crawl.stats.get("robots_rfc/deferred"), links("/last"))}
+    )
+    other.routes["/last"] = lambda handler: (
+        early.extend(crawl.errors),
+        other.routes["/"](handler),
+    )
     early, crawl = [], Crawl([*dead.numbered(40), f"{other.url}/"], **NO_WAIT, **policy)
     await crawl
-    assert (early, crawl.reasons, crawl.stats["finish_reason"]) == ([], ["unreachable"] * 40, "finished")
+    assert (early, crawl.reasons, crawl.stats["finish_reason"]) == (
+        [],
+        ["unreachable"] * 40,
+        "finished",
+    )
     (error,) = logged(caplog, "ERROR")
     assert dead.url in error
 
 
 @crawls
-async def test_a_request_that_the_job_cannot_keep_fails_and_the_others_are_kept(serve, tmp_path):
+async def test_a_request_that_the_job_cannot_keep_fails_and_the_others_are_kept(
+    serve, tmp_path
+):
     dead = serve(503)
     odd = {"url": f"{dead.url}/odd", "meta": {"f": lambda: 1}}
     crawl = await Crawl([odd, *dead.numbered(20)], JOBDIR=str(tmp_path), **NO_WAIT)
@@ -84,9 +116,14 @@ async def test_a_request_that_the_job_cannot_keep_fails_and_the_others_are_kept(
 async def test_a_site_is_tried_again_while_there_is_other_work(serve):
     shaky = serve(in_turn(503, 503, 503, PRIVATE))
     other = serve(404, {"/": once(lambda: len(shaky.pages) == 30, "")})
-    crawl = await Crawl([*shaky.numbered(30), f"{shaky.url}/private", f"{other.url}/"], **NO_WAIT)
+    crawl = await Crawl(
+        [*shaky.numbered(30), f"{shaky.url}/private", f"{other.url}/"], **NO_WAIT
+    )
     assert (shaky.fetches, len(shaky.pages), crawl.reasons) == (4, 30, ["rule"])
-    assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/deferred"]) == ("finished", 0)
+    assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/deferred"]) == (
+        "finished",
+        0,
+    )
     assert shaky.log[1].time - shaky.log[0].time >= 0.5
 
 
@@ -122,22 +159,30 @@ class FeedsWhenIdle(Follower):
 async def test_a_spider_that_finds_its_work_when_idle_goes_on(serve, tmp_path, job):
     dead, site = serve(503), serve()
     jobdir = {"JOBDIR": str(tmp_path)} if job else {}
-    crawl = await Crawl((), FeedsWhenIdle, batches=[dead.url, *site.numbered(3)], **NO_WAIT, **jobdir)
+    crawl = await Crawl(
+        (), FeedsWhenIdle, batches=[dead.url, *site.numbered(3)], **NO_WAIT, **jobdir
+    )
     assert (len(site.pages), crawl.reasons) == (3, [] if job else ["unreachable"])
 
 
 @crawls
 async def test_deferred_start_requests_do_not_keep_a_lazy_start_waiting(serve):
     dead, site = serve(503), serve()
-    crawl = await Crawl([*dead.numbered(40), site.url], Lazy, ROBOTS_RFC_MAX_HELD=20, **NO_WAIT)
+    crawl = await Crawl(
+        [*dead.numbered(40), site.url], Lazy, ROBOTS_RFC_MAX_HELD=20, **NO_WAIT
+    )
     assert (site.pages, crawl.reasons) == (["/"], ["unreachable"] * 40)
 
 
 @crawls
-async def test_in_a_job_of_scrapys_queue_a_hosts_other_origin_is_not_deferred_with_it(serve, tmp_path):
+async def test_in_a_job_of_scrapys_queue_a_hosts_other_origin_is_not_deferred_with_it(
+    serve, tmp_path
+):
     dead = serve(503)
     healthy = serve(host=dead.host)
-    await queued_job(healthy.numbered(5) + dead.numbered(30), JOBDIR=str(tmp_path), **WITHOUT_US)
+    await queued_job(
+        healthy.numbered(5) + dead.numbered(30), JOBDIR=str(tmp_path), **WITHOUT_US
+    )
     crawl = await Crawl(JOBDIR=str(tmp_path), **NO_WAIT)
     assert (len(healthy.pages), crawl.stats["finish_reason"]) == (5, "robots_deferred")
     dead.routes[ROBOTS] = ""
@@ -150,8 +195,16 @@ async def test_a_site_that_answers_by_another_route_is_deferred_no_longer(serve)
     other = serve(404, {"/": once(lambda: len(dead.pages) == 20, "")})
     crawl = Crawl([*dead.numbered(20), f"{other.url}/"], **NO_WAIT)
     await until(lambda: crawl.stats.get("robots_rfc/deferred"))
-    await deferred_from_coro(crawl.crawler.engine.download_async(Request(dead.url, meta={"proxy": proxy.url})))
-    assert ((await crawl).stats["finish_reason"], len(proxy.log), len(dead.pages)) == ("finished", 2, 20)
+    await deferred_from_coro(
+        crawl.crawler.engine.download_async(
+            Request(dead.url, meta={"proxy": proxy.url})
+        )
+    )
+    assert ((await crawl).stats["finish_reason"], len(proxy.log), len(dead.pages)) == (
+        "finished",
+        2,
+        20,
+    )
 
 
 @crawls
@@ -159,18 +212,33 @@ async def test_media_cannot_be_deferred_and_fail(serve, tmp_path, caplog):
     dead = serve(503)
     site = serve(404, {"/": links(f"{dead.url}/a.pdf")})
     crawl = await Crawl([site.url], Collector, **with_files(tmp_path), **NO_WAIT)
-    assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/blocked/unreachable"]) == ("finished", 1)
+    assert (
+        crawl.stats["finish_reason"],
+        crawl.stats["robots_rfc/blocked/unreachable"],
+    ) == ("finished", 1)
     assert len(logged(caplog, "ERROR")) == 1
 
 
 @either_policy
 @crawls
-async def test_under_another_queue_they_fail_when_the_time_is_up(serve, tmp_path, policy):
+async def test_under_another_queue_they_fail_when_the_time_is_up(
+    serve, tmp_path, policy
+):
     down = serve(503)
     other = serve(404, {"/": once(lambda: len(crawl.errors) == 30, "")})
-    crawl = Crawl([*down.numbered(30), f"{other.url}/"], JOBDIR=str(tmp_path), **NO_WAIT, **HOLDING, **policy)
+    crawl = Crawl(
+        [*down.numbered(30), f"{other.url}/"],
+        JOBDIR=str(tmp_path),
+        **NO_WAIT,
+        **HOLDING,
+        **policy,
+    )
     await crawl
-    assert (down.pages, crawl.reasons, crawl.stats["finish_reason"]) == ([], ["unreachable"] * 30, "finished")
+    assert (down.pages, crawl.reasons, crawl.stats["finish_reason"]) == (
+        [],
+        ["unreachable"] * 30,
+        "finished",
+    )
 
 
 @crawls
@@ -183,18 +251,31 @@ async def test_a_stop_keeps_its_own_reason(serve, tmp_path):
     assert (await crawl.stop()).stats["finish_reason"] == "shutdown"
 
 
-@pytest.mark.parametrize("command", [("shell", "-c", "1"), ("fetch",), ("robots", "check")])
+@pytest.mark.parametrize(
+    "command", [("shell", "-c", "1"), ("fetch",), ("robots", "check")]
+)
 def test_trying_a_url_defers_nothing(serve, tmp_path, command):
     dead = serve(503)
-    write_project(tmp_path, {"ADDONS": {"scrapy_robots_rfc.Addon": 100}, **QUIET, **NO_WAIT})
+    write_project(
+        tmp_path, {"ADDONS": {"scrapy_robots_rfc.Addon": 100}, **QUIET, **NO_WAIT}
+    )
     done = scrapy(*command, dead.url, cwd=tmp_path)
-    assert ("unreachable" in done.stdout + done.stderr, "wait for it" in done.stderr, dead.pages) == (True, False, [])
+    assert (
+        "unreachable" in done.stdout + done.stderr,
+        "wait for it" in done.stderr,
+        dead.pages,
+    ) == (True, False, [])
 
 
 @crawls
 async def test_defer_keeps_the_requests_of_a_dead_site_too(serve, tmp_path):
-    dead, settings = serve(hang_up), {"JOBDIR": str(tmp_path), "ROBOTS_RFC_UNREACHABLE": "defer", **NO_WAIT}
-    assert (await Crawl(dead.numbered(20), **settings)).stats["finish_reason"] == "robots_deferred"
+    dead, settings = (
+        serve(hang_up),
+        {"JOBDIR": str(tmp_path), "ROBOTS_RFC_UNREACHABLE": "defer", **NO_WAIT},
+    )
+    assert (await Crawl(dead.numbered(20), **settings)).stats[
+        "finish_reason"
+    ] == "robots_deferred"
     dead.routes[ROBOTS] = ""
     assert (await Crawl(**settings)).fetched == sorted(dead.numbered(20))
 
@@ -218,8 +299,14 @@ class InBatches(Follower):
 async def test_a_start_that_waits_for_each_batch_ends(serve, tmp_path, job, policy):
     down, site = serve(503), serve()
     batches = [[*down.numbered(12, f"/{n}"), f"{site.url}/{n}"] for n in range(3)]
-    crawl = await Crawl(batches, InBatches, JOBDIR=str(tmp_path) if job else None, **NO_WAIT, **policy)
-    assert (len(site.pages), crawl.reasons, crawl.stats["finish_reason"]) == (3, ["unreachable"] * 36, "finished")
+    crawl = await Crawl(
+        batches, InBatches, JOBDIR=str(tmp_path) if job else None, **NO_WAIT, **policy
+    )
+    assert (len(site.pages), crawl.reasons, crawl.stats["finish_reason"]) == (
+        3,
+        ["unreachable"] * 36,
+        "finished",
+    )
 
 
 class Trickles(Follower):
@@ -230,8 +317,12 @@ class Trickles(Follower):
 
 
 @crawls
-async def test_a_start_that_is_still_giving_requests_takes_none_out_of_the_job(serve, tmp_path):
-    crawl = await Crawl(serve(503).numbered(25), Trickles, JOBDIR=str(tmp_path), **NO_WAIT)
+async def test_a_start_that_is_still_giving_requests_takes_none_out_of_the_job(
+    serve, tmp_path
+):
+    crawl = await Crawl(
+        serve(503).numbered(25), Trickles, JOBDIR=str(tmp_path), **NO_WAIT
+    )
     assert (crawl.errors, crawl.stats["robots_rfc/kept"]) == ([], 25)
 
 
@@ -251,11 +342,24 @@ async def test_a_callback_that_waits_for_a_request_of_the_site_ends(serve, monke
 
 @either_policy
 @crawls
-async def test_a_stop_without_a_job_fails_what_is_past_its_time_and_counts_the_rest(serve, caplog, policy):
+async def test_a_stop_without_a_job_fails_what_is_past_its_time_and_counts_the_rest(
+    serve, caplog, policy
+):
     down, slow = serve(503), serve("User-agent: *\nCrawl-delay: 200")
-    crawl = await Crawl(down.numbered(250) + slow.numbered(7), CLOSESPIDER_TIMEOUT=3, **NO_WAIT, **policy)
-    assert sorted(failure.request.url for failure in crawl.spider.failures) == sorted(down.numbered(250))
-    assert (crawl.reasons, len(logged(caplog, "ERROR")), down.pages) == (["unreachable"] * 250, 1, [])
+    crawl = await Crawl(
+        down.numbered(250) + slow.numbered(7),
+        CLOSESPIDER_TIMEOUT=3,
+        **NO_WAIT,
+        **policy,
+    )
+    assert sorted(failure.request.url for failure in crawl.spider.failures) == sorted(
+        down.numbered(250)
+    )
+    assert (crawl.reasons, len(logged(caplog, "ERROR")), down.pages) == (
+        ["unreachable"] * 250,
+        1,
+        [],
+    )
     assert logged(caplog, "INFO")[-1] == (
         "robots.txt blocked 0 requests. Failed, since their sites were unreachable: 250 requests. "
         "Still queued at the stop, and not kept: 7 requests"
@@ -266,7 +370,12 @@ async def test_a_stop_without_a_job_fails_what_is_past_its_time_and_counts_the_r
 @crawls
 async def test_a_stop_before_the_time_is_up_counts_the_requests(serve, queue):
     crawl = Crawl(serve(503).numbered(30), **queue)
-    await until(lambda: crawl.stats.get("robots_rfc/deferred") and crawl.stats["scheduler/enqueued"] >= 30)
+    await until(
+        lambda: (
+            crawl.stats.get("robots_rfc/deferred")
+            and crawl.stats["scheduler/enqueued"] >= 30
+        )
+    )
     await crawl.stop()
     assert (crawl.errors, crawl.stats["robots_rfc/unsent"]) == ([], 30)
 
@@ -292,13 +401,20 @@ class FromRobotsTxt(SitemapSpider):
 
 
 @crawls
-async def test_a_spiders_own_request_for_robots_txt_is_kept_like_any_other(serve, tmp_path):
+async def test_a_spiders_own_request_for_robots_txt_is_kept_like_any_other(
+    serve, tmp_path
+):
     site = serve(503)
-    site.routes["/map.xml"] = reply(f"<urlset><url><loc>{site.url}/a</loc></url></urlset>", Content_Type="text/xml")
+    site.routes["/map.xml"] = reply(
+        f"<urlset><url><loc>{site.url}/a</loc></url></urlset>", Content_Type="text/xml"
+    )
     settings = {"spider": FromRobotsTxt, "JOBDIR": str(tmp_path), **NO_WAIT}
     for urls in (site.urls(ROBOTS), [], [], []):
         crawl = await Crawl(sitemap_urls=urls, **settings)
-        assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/kept"]) == ("robots_deferred", 1)
+        assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/kept"]) == (
+            "robots_deferred",
+            1,
+        )
     site.routes[ROBOTS] = f"Sitemap: {site.url}/map.xml"
     await Crawl(sitemap_urls=[], **settings)
     assert site.pages == ["/map.xml", "/a"]
@@ -319,10 +435,15 @@ class Dawdles(Component):
 
 
 @crawls
-async def test_a_retry_after_that_arrives_just_before_a_stop_binds_the_next_run(serve, tmp_path):
+async def test_a_retry_after_that_arrives_just_before_a_stop_binds_the_next_run(
+    serve, tmp_path
+):
     site = serve(in_turn(reply(status=503, Retry_After=3), 404))
     first = Crawl(site.urls("/a"), JOBDIR=str(tmp_path), **beside(Dawdles))
     await until(lambda: first.stats.get("dawdled"))
     await first.stop()
     await Crawl(JOBDIR=str(tmp_path))
-    assert (site.paths, site.log[1].time - site.log[0].time >= 3) == ([ROBOTS, ROBOTS, "/a"], True)
+    assert (site.paths, site.log[1].time - site.log[0].time >= 3) == (
+        [ROBOTS, ROBOTS, "/a"],
+        True,
+    )

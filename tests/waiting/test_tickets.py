@@ -25,8 +25,12 @@ from scrapy_robots_rfc.waiting.states import NEXT, State
 from scrapy_robots_rfc.waiting.tickets import Admission, Requeue, Tickets, Watcher
 
 DELAYS = [0, 0, 0.25, 1, 4]  # these and the clock's steps add up without rounding
-ORIGINS = [origin_of(f"http://host{n % 4}.test:{8000 + n}") for n in range(5)]  # the first host has two
-UNWATCHED = Watcher(lambda ticket, for_rules: nullcontext(), lambda: None, lambda ticket: None)
+ORIGINS = [
+    origin_of(f"http://host{n % 4}.test:{8000 + n}") for n in range(5)
+]  # the first host has two
+UNWATCHED = Watcher(
+    lambda ticket, for_rules: nullcontext(), lambda: None, lambda ticket: None
+)
 
 
 @dataclass(eq=False)
@@ -53,7 +57,11 @@ class SetTime:
 
     def advance(self, seconds):
         self.time += seconds
-        while timer := min((each for each in self.timers if each.due <= self.time), key=lambda t: t.due, default=None):
+        while timer := min(
+            (each for each in self.timers if each.due <= self.time),
+            key=lambda t: t.due,
+            default=None,
+        ):
             timer.cancel()
             timer.function()
 
@@ -69,11 +77,23 @@ class Simulation:
     def __init__(self, seed, *, steady):
         self.rng = rng = random.Random(seed)
         self.steady = steady  # neither the delays nor the concurrency ever change
-        self.concurrency, self.closing, self.woken = rng.choice([1, 2, 4, 0]), False, False
-        self.limits = Limits(rng.choice([0, 3, 12, 12]), rng.choice([2, 12]), rng.choice([0, 2]))
+        self.concurrency, self.closing, self.woken = (
+            rng.choice([1, 2, 4, 0]),
+            False,
+            False,
+        )
+        self.limits = Limits(
+            rng.choice([0, 3, 12, 12]), rng.choice([2, 12]), rng.choice([0, 2])
+        )
         self.clock, self.paused = SetTime(), False
         self.tickets = Tickets(self, self.limits, UNWATCHED, self.clock)
-        self.pacer = Pacer(Config(cache_size=2), Log(Crawler(Spider)), None, self.clock, Clocks(self.clock))
+        self.pacer = Pacer(
+            Config(cache_size=2),
+            Log(Crawler(Spider)),
+            None,
+            self.clock,
+            Clocks(self.clock),
+        )
         self.delays = {origin.host: rng.choice(DELAYS) for origin in ORIGINS}
         self.tasks = {}  # each coroutine, with the future that it awaits
         self.outside = []  # what only the outside world can end
@@ -115,7 +135,9 @@ class Simulation:
             self.learn(origin)
             if rng.random() < 0.1:
                 return False
-            await self.pacer.reserve(ticket.turn, origin, ticket.wait, unless=lambda: rng.random() < 0.1)
+            await self.pacer.reserve(
+                ticket.turn, origin, ticket.wait, unless=lambda: rng.random() < 0.1
+            )
         return ticket.admit(Admission("", "", origin))
 
     async def page(self, origin):
@@ -126,12 +148,19 @@ class Simulation:
                 admitted = await self.admit(ticket, origin)
                 if rng.random() < 0.3:
                     await self.event()  # another middleware takes its time
-                if rng.random() < 0.15:  # it changes the URL, or a subclass has swallowed the refusal
+                if (
+                    rng.random() < 0.15
+                ):  # it changes the URL, or a subclass has swallowed the refusal
                     admitted = await self.admit(ticket, origin := rng.choice(ORIGINS))
                 if not admitted or rng.random() < 0.1:
                     return "refused, or answered by a middleware"
                 send = partial(self.download, "page", origin)
-                await self.pacer.send(ticket.turn, origin, ticket.wait, partial(ticket.download, send, request))
+                await self.pacer.send(
+                    ticket.turn,
+                    origin,
+                    ticket.wait,
+                    partial(ticket.download, send, request),
+                )
                 if rng.random() < 0.2:
                     await self.event()
                 return "downloaded"
@@ -143,7 +172,12 @@ class Simulation:
     async def fetch(self, origin):
         try:
             with self.tickets.fetching_robots_txt():
-                await self.pacer.send(Turn(math.inf), origin, Scope().wait, partial(self.download, "fetch", origin))
+                await self.pacer.send(
+                    Turn(math.inf),
+                    origin,
+                    Scope().wait,
+                    partial(self.download, "fetch", origin),
+                )
         finally:
             self.learn(origin)
         return "fetched"
@@ -157,9 +191,15 @@ class Simulation:
 
     def begin(self):
         has_room = len(self.tasks) - self.tickets.uncounted() < (self.concurrency or 20)
-        if has_room or (self.rng.random() < 0.05 and len(self.tasks) < 30):  # engine.download needs no room
+        if has_room or (
+            self.rng.random() < 0.05 and len(self.tasks) < 30
+        ):  # engine.download needs no room
             self.began += 1
-            self.run((self.page if self.rng.random() < 0.9 else self.fetch)(self.rng.choice(ORIGINS)))
+            self.run(
+                (self.page if self.rng.random() < 0.9 else self.fetch)(
+                    self.rng.choice(ORIGINS)
+                )
+            )
 
     def resume(self):
         if ready := [task for task, future in self.tasks.items() if future.done()]:
@@ -188,28 +228,62 @@ class Simulation:
 
     def check(self, before):
         states = Counter(ticket.state for ticket in self.open)
-        held = Counter(ticket.host for ticket in self.open if ticket.state is State.HELD)
+        held = Counter(
+            ticket.host for ticket in self.open if ticket.state is State.HELD
+        )
         assert held.total() <= self.limits.held
         assert max(held.values(), default=0) <= self.limits.held_per_host
         assert 0 <= self.tickets.uncounted() - held.total() <= self.limits.slow_fetches
         assert states[State.DOWNLOADING] or not states[State.QUEUED]
-        assert max(Counter(ticket.host for ticket in self.open if ticket.turn.granted).values(), default=0) <= 1
+        assert (
+            max(
+                Counter(
+                    ticket.host for ticket in self.open if ticket.turn.granted
+                ).values(),
+                default=0,
+            )
+            <= 1
+        )
         for ticket in self.open:
-            if ticket.state is State.OVERFLOW and ticket._waiter and not ticket._waiter.done:
-                assert held.total() == self.limits.held or held[ticket.host] == self.limits.held_per_host
-            if ticket.state is State.DOWNLOADING and before.get(ticket) is not State.DOWNLOADING and ticket.was_held:
+            if (
+                ticket.state is State.OVERFLOW
+                and ticket._waiter
+                and not ticket._waiter.done
+            ):
+                assert (
+                    held.total() == self.limits.held
+                    or held[ticket.host] == self.limits.held_per_host
+                )
+            if (
+                ticket.state is State.DOWNLOADING
+                and before.get(ticket) is not State.DOWNLOADING
+                and ticket.was_held
+            ):
                 assert states[State.DOWNLOADING] <= (self.concurrency or math.inf)
 
     def crawl(self, steps):
         for _ in range(steps):
-            self.step([self.begin, self.resume, self.end_an_event, self.pass_time, self.upset], [6, 10, 5, 3, 0.3])
+            self.step(
+                [
+                    self.begin,
+                    self.resume,
+                    self.end_an_event,
+                    self.pass_time,
+                    self.upset,
+                ],
+                [6, 10, 5, 3, 0.3],
+            )
 
     def finish(self, *actions):
         for _ in range(5000):
             if self.tasks:
                 self.step(actions, None)
         assert not self.tasks, "some requests are stranded"
-        assert (self.ends.total(), self.tickets.uncounted(), self.tickets.crowded) == (self.began, 0, False)
+        assert (self.ends.total(), self.tickets.uncounted(), self.tickets.crowded) == (
+            self.began,
+            0,
+            False,
+        )
 
 
 @pytest.mark.parametrize("steady", [True, False])
@@ -225,7 +299,9 @@ def test_the_invariants_hold_at_every_step_and_every_request_ends(seed, steady):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_closing_ends_every_waiting_page_with_no_time_passing_and_lets_none_of_them_out(seed):
+def test_closing_ends_every_waiting_page_with_no_time_passing_and_lets_none_of_them_out(
+    seed,
+):
     simulation = Simulation(seed, steady=True)
     simulation.fetch = simulation.page  # the cache ends our own fetches
     simulation.crawl(500)
@@ -247,13 +323,19 @@ def test_the_simulation_makes_every_change_of_state_that_is_allowed(monkeypatch)
     for seed in range(40):
         simulation = Simulation(seed, steady=False)
         simulation.crawl(3000)
-        simulation.finish(simulation.resume, simulation.end_an_event, simulation.pass_time)
-    assert {(old, new) for old, states in NEXT.items() for new in states} - seen == set()
+        simulation.finish(
+            simulation.resume, simulation.end_an_event, simulation.pass_time
+        )
+    assert {
+        (old, new) for old, states in NEXT.items() for new in states
+    } - seen == set()
 
 
 def test_a_ticket_cannot_be_downloaded_without_an_admission():
     simulation = Simulation(0, steady=True)
-    with simulation.tickets.open(Request("http://a.test"), from_scheduler=True) as ticket:
+    with simulation.tickets.open(
+        Request("http://a.test"), from_scheduler=True
+    ) as ticket:
         ticket.admit(Admission("", "", None))
         ticket.begin_judging(None)
         with pytest.raises(AssertionError, match="without an allowing verdict"):
@@ -264,7 +346,10 @@ def test_one_request_object_that_is_scheduled_twice_gets_two_tickets():
     tickets, request = Simulation(0, steady=True).tickets, Request("http://a.test")
     with tickets.open(request, from_scheduler=True) as first:
         with tickets.open(request, from_scheduler=True) as second:
-            assert (tickets.get(request), tickets.get(second.request)) == (first, second)
+            assert (tickets.get(request), tickets.get(second.request)) == (
+                first,
+                second,
+            )
         assert (tickets.get(request), tickets.get(second.request)) == (first, None)
 
 
@@ -288,8 +373,15 @@ def ask(host, priority=0, *, firm=False):
     return turn
 
 
-def test_the_turn_goes_to_one_about_to_be_sent_and_then_by_priority_and_arrival(host, time):
-    low, first, second, about_to_be_sent = ask(host, -1), ask(host), ask(host), ask(host, -5, firm=True)
+def test_the_turn_goes_to_one_about_to_be_sent_and_then_by_priority_and_arrival(
+    host, time
+):
+    low, first, second, about_to_be_sent = (
+        ask(host, -1),
+        ask(host),
+        ask(host),
+        ask(host, -5, firm=True),
+    )
     time.advance(1)
     late_but_urgent = ask(host, 9)
     time.advance(1)
@@ -308,7 +400,9 @@ def test_only_a_turn_that_is_not_firm_lapses(host, time, firm):
     assert (first.granted, second.granted) == (firm, not firm)
 
 
-def test_a_components_download_goes_first_while_the_middlewares_have_the_request_that_may_await_it(host, time):
+def test_a_components_download_goes_first_while_the_middlewares_have_the_request_that_may_await_it(
+    host, time
+):
     holder, queued, direct = ask(host, 5), ask(host), Turn(0, from_component=True)
     time.advance(2)
     direct.join(host)

@@ -24,4 +24,8 @@ class AwareSpider(RobotsAwareSpider):
             if verdict:
                 yield link
             else:
-                self.logger.info("Leaving %r alone: %r", link.url, verdict.line_text or str(verdict.reason))
+                self.logger.info(
+                    "Leaving %r alone: %r",
+                    link.url,
+                    verdict.line_text or str(verdict.reason),
+                )

@@ -12,7 +12,9 @@ class PlainSpider(Spider):
     site = "http://127.0.0.1:8309"
 
     async def start(self) -> AsyncIterator[Request]:
-        yield Request(f"{self.site}/")  # not through start_urls, which would skip the duplicate filter
+        yield Request(
+            f"{self.site}/"
+        )  # not through start_urls, which would skip the duplicate filter
 
     def parse(self, response: Response) -> Iterator[Any]:
         yield {"url": response.url}

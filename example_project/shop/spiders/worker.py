@@ -15,7 +15,9 @@ class WorkerSpider(PlainSpider):
     linger = "10"  # seconds
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> "WorkerSpider":
+    def from_crawler(
+        cls, crawler: Crawler, *args: Any, **kwargs: Any
+    ) -> "WorkerSpider":
         spider = super().from_crawler(crawler, *args, **kwargs)
         spider.note_work()
         crawler.signals.connect(spider.note_work, signals.response_received)

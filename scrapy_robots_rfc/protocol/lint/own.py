@@ -10,7 +10,17 @@ from itertools import takewhile
 from ..agents import is_star
 from ..delays import seconds_of
 from ..encoding import text_of
-from ..lines import AGENT, ALLOW, CRAWL_DELAY, DISALLOW, REQUEST_RATE, Line, Source, content_of, split_line
+from ..lines import (
+    AGENT,
+    ALLOW,
+    CRAWL_DELAY,
+    DISALLOW,
+    REQUEST_RATE,
+    Line,
+    Source,
+    content_of,
+    split_line,
+)
 from ..patterns import read_pattern
 from ..targets import ROBOTS_PATH
 from .findings import named
@@ -33,8 +43,14 @@ _SLIPS_IN_A_PATH = {
 def first_problem(source: Source) -> tuple[int, str] | None:
     """The number of a line, and what is wrong with it."""
     lines = source.lines()
-    problems = [*_unread(source, lines), *_overruled(source, lines), *_without_rules(source, lines)]
-    problems += [(line[0], message) for line in lines for message in _problems_of(source, *line)]
+    problems = [
+        *_unread(source, lines),
+        *_overruled(source, lines),
+        *_without_rules(source, lines),
+    ]
+    problems += [
+        (line[0], message) for line in lines for message in _problems_of(source, *line)
+    ]
     for number, code, _ in grouping_problems(lines):
         if code == "joined-groups":
             message = "Only a rule ends a group, so this one joins the one above. Put a group without rules last."
@@ -46,9 +62,15 @@ def _unread(source: Source, lines: list[Line]) -> Iterator[tuple[int, str]]:
     read = {number for number, kind, _ in lines if kind in _KINDS}
     for number, line in enumerate(source.text.split("\n"), 1):
         if "\0" in line:
-            yield number, "It has a NUL character, and whatever follows that is ignored."
+            yield (
+                number,
+                "It has a NUL character, and whatever follows that is ignored.",
+            )
         elif RULE_IN_COMMENT.search(line.partition("#")[2]):
-            yield number, "A rule has run into the comment. Is a comma or a line break missing?"
+            yield (
+                number,
+                "A rule has run into the comment. Is a comma or a line break missing?",
+            )
         elif number not in read and (content := content_of(line)):
             key = split_line(line, source.profile)[0].lower()
             if (meant := meant_key(key)) and meant in _KINDS:
@@ -64,7 +86,11 @@ def _problems_of(source: Source, number: int, kind: str, value: str) -> Iterator
     if hidden := next(filter(is_invisible, text), None):
         yield f"It has the invisible character {named(hidden)}. Remove it."
     elif kind in (CRAWL_DELAY, REQUEST_RATE) and seconds_of(kind, value) is None:
-        yield "Give a number of seconds, and nothing else." if kind is CRAWL_DELAY else "Give a rate, such as 1/10s."
+        yield (
+            "Give a number of seconds, and nothing else."
+            if kind is CRAWL_DELAY
+            else "Give a rate, such as 1/10s."
+        )
     elif found := next(value_problems(number, kind, text), None):
         yield found[2]
     elif kind is AGENT and "," in value and "(" not in value:
@@ -74,7 +100,9 @@ def _problems_of(source: Source, number: int, kind: str, value: str) -> Iterator
 
 
 def _problems_of_rule(kind: str, path: str, line: str) -> Iterator[str]:
-    yield from (message for slip, message in _SLIPS_IN_A_PATH.items() if re.search(slip, path))
+    yield from (
+        message for slip, message in _SLIPS_IN_A_PATH.items() if re.search(slip, path)
+    )
     if _FRAGMENT.match(line):
         yield f"A # starts a comment, so the rule is for all of {path}. If you mean that, put a space before the #."
     elif kind is DISALLOW and path.removesuffix("$") == ROBOTS_PATH:
@@ -89,15 +117,29 @@ def _overruled(source: Source, lines: list[Line]) -> Iterator[tuple[int, str]]:
         group += kind is AGENT
         if kind in rules and value:
             length, pattern = read_pattern(value, source.profile)
-            rules[kind][group, pattern] = max((length, number), rules[kind].get((group, pattern), (0, 0)))
+            rules[kind][group, pattern] = max(
+                (length, number), rules[kind].get((group, pattern), (0, 0))
+            )
     for path, (length, number) in rules[DISALLOW].items():
         if (allow := rules[ALLOW].get(path)) and allow[0] >= length:
-            yield number, f"Line {allow[1]} allows the same path, and wins. Remove one of them."
+            yield (
+                number,
+                f"Line {allow[1]} allows the same path, and wins. Remove one of them.",
+            )
 
 
 def _without_rules(source: Source, lines: list[Line]) -> Iterator[tuple[int, str]]:
     """A group that is only meant to give one name a delay also frees it from the rules for ``*``."""
-    last = list(takewhile(lambda line: line[1] not in (ALLOW, DISALLOW), reversed(lines)))
-    if any(kind is AGENT and is_star(value, source.profile) for _, kind, value in lines[: len(lines) - len(last)]):
+    last = list(
+        takewhile(lambda line: line[1] not in (ALLOW, DISALLOW), reversed(lines))
+    )
+    if any(
+        kind is AGENT and is_star(value, source.profile)
+        for _, kind, value in lines[: len(lines) - len(last)]
+    ):
         message = "The rules for * would no longer hold for this name. Put rules for all above the first User-agent."
-        yield from ((number, message) for number, kind, value in last if kind is AGENT and value != "*")
+        yield from (
+            (number, message)
+            for number, kind, value in last
+            if kind is AGENT and value != "*"
+        )

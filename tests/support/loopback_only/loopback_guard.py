@@ -23,11 +23,15 @@ def _is_loopback(host):
 def _audit(event, arguments):
     if event in _WITH_NAME:
         host = arguments[0]
-    elif event in _WITH_ADDRESS and isinstance(arguments[1], tuple):  # else it is a Unix socket
+    elif event in _WITH_ADDRESS and isinstance(
+        arguments[1], tuple
+    ):  # else it is a Unix socket
         host = arguments[1][0]
     else:
         return
-    if host is not None and not _is_loopback(host.decode() if isinstance(host, bytes) else host):
+    if host is not None and not _is_loopback(
+        host.decode() if isinstance(host, bytes) else host
+    ):
         with open(os.environ[REFUSALS], "a", encoding="utf-8") as refusals:  # noqa: PTH123
             print(event, host, file=refusals)
         raise PermissionError(f"tests may use only loopback, not {host!r}")
