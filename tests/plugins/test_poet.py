@@ -11,8 +11,10 @@ NEEDS = ["scrapy_poet", "scrapy_zyte_api", "zyte_common_items"]
 
 @crawls
 async def test_a_provider_that_downloads_in_a_requests_place_takes_its_turn(
-    serve, api, monkeypatch
-):  # noqa: F811
+    serve,
+    api,  # noqa: F811
+    monkeypatch,
+):
     from scrapy_poet import DummyResponse
     from web_poet import BrowserResponse
 
