@@ -1,16 +1,26 @@
 import logging
+import os
 import time
 from itertools import count
 
 import pytest
 from twisted.internet.address import IPv4Address
 
-from .support import network
-from .support.crawling import CrawlProcess
+from .support import network, processes
+from .support.crawling import ROOT, CrawlProcess
 from .support.redis_server import RedisServer
 from .support.sites import ROBOTS, Site, as_route, write_certificate
 
 network.confine()
+# Child processes import this checkout, and may name components in ``tests``.
+os.environ["PYTHONPATH"] += f"{os.pathsep}{ROOT}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _forking(tmp_path_factory):
+    network.note_refusals_in(tmp_path_factory.getbasetemp() / "refusals")
+    with processes.forking():
+        yield
 
 
 @pytest.fixture
@@ -85,8 +95,7 @@ def launch(tmp_path):
 
     yield start
     for crawl in crawls:
-        crawl.process.kill()
-        crawl.process.wait()
+        processes.end(crawl.process)
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """Other components treat our request as a page, and pages in their own way."""
 
 import json
-import os
 from pathlib import Path
 from urllib.parse import quote
 
@@ -19,7 +18,6 @@ from .support.crawling import (
     CLIENTS,
     HOLDING,
     OURS,
-    ROOT,
     Component,
     Crawl,
     crawls,
@@ -680,9 +678,8 @@ async def test_the_rules_for_a_name_that_a_fetching_middleware_sends_hold_from_i
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("trouble", ["a gateway hangs", "a proxy refuses the tunnel"])
 def test_the_error_of_a_dead_site_has_no_key_or_password(
-    serve, launch, monkeypatch, trouble, client
+    serve, launch, trouble, client
 ):
-    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     gateway, settings = (
         serve(404, {"/fetch": hang}),
         {"ROBOTS_RFC_TIMEOUT": 1, **AT_ONCE, **CLIENTS[client][0]},

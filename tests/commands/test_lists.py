@@ -17,6 +17,7 @@ from scrapy_robots_rfc.commands.tables import in_column
 from scrapy_robots_rfc.commands.urls import as_sent
 
 from ..support.crawling import scrapy
+from ..support.processes import heed_interrupts
 from ..support.sites import PRIVATE, ROBOTS
 
 RULES = "User-agent: *\nDisallow: /*.pdf$\nDisallow: /voilà\nDisallow: /каталог\nUser-agent: Shy\nDisallow: /b\n"
@@ -393,8 +394,3 @@ def started(cwd, *options):
     return subprocess.Popen(
         command, cwd=cwd, text=True, preexec_fn=heed_interrupts, **pipes
     )
-
-
-def heed_interrupts():
-    """When the tests run as a background job, their children inherit an ignored SIGINT."""
-    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -11,7 +11,7 @@ import subprocess
 
 import pytest
 
-from ..support.crawling import ROOT, block_until
+from ..support.crawling import ROOT
 from ..support.sites import (
     CYRILLIC,
     PRIVATE,
@@ -68,7 +68,7 @@ def test_a_released_job_resumes_with_each_request_exactly_once(
     first = launch_release(
         [{"url": f"{slow.url}/private", "priority": 1}, *urls], **settings
     )
-    block_until(lambda: slow.pages and stuck.log)
+    first.block_until(lambda: slow.pages and stuck.log)
     first.process.send_signal(signal.SIGINT)
     first.result()
     saved = json.loads((tmp_path / "job" / "robots_rfc.json").read_text())["state"][
@@ -78,7 +78,7 @@ def test_a_released_job_resumes_with_each_request_exactly_once(
 
     # A second stop, while the resumed requests wait again, must not leave them both in the file and in the queue.
     second = launch(urls, **settings)
-    block_until(lambda: stuck.fetches == 2)
+    second.block_until(lambda: stuck.fetches == 2)
     second.process.send_signal(signal.SIGINT)
     second.result()
     stuck.routes[ROBOTS] = PRIVATE
@@ -141,7 +141,7 @@ def test_no_site_of_a_released_job_is_taken_for_dead(
         {"JOBDIR": tmp_path / "job", "ROBOTS_RFC_HOLD_TIMEOUT": 0},
     )
     first = launch_release(site.numbered(8), **job)
-    block_until(lambda: site.pages)
+    first.block_until(lambda: site.pages)
     first.process.send_signal(signal.SIGINT)
     first.result()
     site.routes[ROBOTS] = hang_up

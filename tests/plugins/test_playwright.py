@@ -11,7 +11,8 @@ from twisted.internet.defer import ensureDeferred
 
 from scrapy_robots_rfc import RobotsDenied
 
-from ..support.crawling import Crawl, block_until, crawls, logged, until
+from ..support.crawling import Crawl, crawls, logged, until
+from ..support.processes import block_until
 from ..support.sites import (
     PRIVATE,
     ROBOTS,
@@ -65,7 +66,7 @@ def remote_browser(chromium, tmp_path):
     ]
     process = subprocess.Popen([chromium, *options], stderr=subprocess.DEVNULL)
     port = tmp_path / "profile" / "DevToolsActivePort"
-    block_until(lambda: port.exists() and port.read_text())
+    block_until(lambda: port.exists() and port.read_text(), process)
     url = f"http://127.0.0.1:{port.read_text().split()[0]}"
     yield {"DOWNLOAD_HANDLERS": {"http": HANDLER}, "PLAYWRIGHT_CDP_URL": url}
     process.terminate()

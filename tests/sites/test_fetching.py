@@ -271,6 +271,8 @@ def test_of_a_huge_file_the_first_4_mb_are_obeyed_in_little_memory(
     crawl = launch(
         [url for site in sites for url in site.urls("/private", "/late")],
         DOWNLOAD_MAXSIZE=maxsize,
+        # The peak memory of a fork leaves out the libraries that it has not used.
+        new_process=True,
     )
     result = crawl.result()
     assert [site.paths for site in sites] == [[ROBOTS, "/late"]] * 6

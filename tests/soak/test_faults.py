@@ -8,8 +8,6 @@ import sys
 
 import pytest
 
-from ..support.crawling import ROOT
-
 FAULTS = {
     "forbidden fetches": "AllowsEverything",
     "lost pages": "LetsTheDuplicateFilterDropWaitingRequests",
@@ -42,7 +40,6 @@ def test_a_fault_in_the_product_raises_its_count_and_fails_the_soak(count, tmp_p
     environment = {
         **os.environ,
         "TMPDIR": str(tmp_path),
-        "PYTHONPATH": f"{os.environ['PYTHONPATH']}{os.pathsep}{ROOT}",
     }
     done = subprocess.run(
         [sys.executable, "-m", "tests.soak", *options],

@@ -15,7 +15,6 @@ from ..support.crawling import (
     ROOT,
     RUNTIMES,
     Crawl,
-    block_until,
     crawls,
     logged,
     until,
@@ -168,7 +167,7 @@ def test_after_kill_9_it_has_the_copy_for_each_page_that_was_asked_for(
 ):
     sites = [serve(f"{PRIVATE}# {n}\n", {"/": hang}) for n in range(12)]
     crawl = launch([site.url for site in sites], **archive.on, **RUNTIMES[reactor])
-    block_until(lambda: any(site.pages for site in sites))
+    crawl.block_until(lambda: any(site.pages for site in sites))
     crawl.process.kill()
     crawl.process.wait()
     assert {(site.url,) for site in sites if site.pages} <= set(archive.seen("origin"))

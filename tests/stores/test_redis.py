@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 
@@ -11,8 +10,10 @@ import pytest
 from scrapy_robots_rfc.crawl import store
 from scrapy_robots_rfc.stores.redis import RedisStore
 
-from ..support.crawling import ROOT, Crawl, block_until, crawls, logged, until
+from ..support import processes
+from ..support.crawling import ROOT, Crawl, crawls, logged, until
 from ..support.middlewares import LikeSelenium, beside
+from ..support.processes import block_until
 from ..support.redis_server import PASSWORD, free_port
 from ..support.sites import (
     PRIVATE,
@@ -124,8 +125,10 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
             "-s",
             f"LOG_FILE={tmp_path}/{number}.log",
         ]
-        command = [sys.executable, "-m", "scrapy", "crawl", "worker", *options]
-        return subprocess.Popen(command, cwd=ROOT / "example_project", env=environment)
+        project = ROOT / "example_project"
+        return processes.start(
+            "scrapy", "crawl", "worker", *options, cwd=project, env=environment
+        )
 
     def served():
         return {hit.headers["User-Agent"] for hit in site.log if hit.path in pages}
@@ -149,11 +152,11 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
     )
     workers = [start(0)]
     try:
-        block_until(lambda: len(site.pages) > 2)
+        block_until(lambda: len(site.pages) > 2, *workers)
         # The fourth page is not answered yet, so the rest stay in the queue but for the few that a worker takes.
-        block_until(lambda: 72 - queued() - len(site.pages) <= 4 + 2)
+        block_until(lambda: 72 - queued() - len(site.pages) <= 4 + 2, *workers)
         workers += [start(1), start(2)]
-        block_until(lambda: len(served()) == 3)
+        block_until(lambda: len(served()) == 3, *workers)
         workers[0].send_signal(signal.SIGINT)
         assert [worker.wait(60) for worker in workers] == [0, 0, 0]
     finally:

@@ -12,7 +12,7 @@ from scrapy import Request
 from scrapy_robots_rfc.waiting.gate import FOR_RULES
 from scrapy_robots_rfc.waiting.redis_queue import BATCH
 
-from ..support.crawling import NO_WAIT, Crawl, block_until, crawls, logged, sleep, until
+from ..support.crawling import NO_WAIT, Crawl, crawls, logged, sleep, until
 from ..support.redis_server import PASSWORD, free_port
 from ..support.sites import (
     PRIVATE,
@@ -288,7 +288,7 @@ def test_a_worker_that_is_killed_loses_about_one_request_for_each_host(
         for n in range(8)
     ]
     crawl = launch(requests, **worker)
-    block_until(lambda: crawl.log.count("slowly") == 20)
+    crawl.block_until(lambda: crawl.log.count("slowly") == 20)
     time.sleep(1)
     crawl.process.kill()
     assert (

@@ -1,8 +1,6 @@
 """Runs real crawls, in this process and in others."""
 
 import json
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -12,7 +10,7 @@ from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.test import get_crawler
 from twisted.internet.task import deferLater
 
-from . import spider
+from . import processes, spider
 from .spider import Follower
 
 ROOT = Path(__file__).parents[2]
@@ -125,13 +123,6 @@ async def until(condition):
         await sleep(0.01)
 
 
-def block_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.01)
-
-
 def logged(caplog, level):
     return [
         r.getMessage()
@@ -158,38 +149,40 @@ def write_project(folder, settings):
     (folder / "project.py").write_text(source)
 
 
-def scrapy(*arguments, cwd, stdin=b"", **kwargs):
-    command = [sys.executable, "-m", "scrapy", *map(str, arguments)]
-    done = subprocess.run(
-        command, cwd=cwd, input=stdin, capture_output=True, timeout=100, **kwargs
-    )
-    return subprocess.CompletedProcess(
-        command, done.returncode, done.stdout.decode(), done.stderr.decode()
-    )
+def scrapy(*arguments, **options):
+    """Run a ``scrapy`` command to its end. ``processes.run`` takes the options."""
+    return processes.run("scrapy", *arguments, **options)
 
 
 class CrawlProcess:
-    def __init__(self, folder, requests, **settings):
+    """A crawl under ``scrapy runspider``. Upper-case arguments are settings."""
+
+    def __init__(self, folder, requests, *, new_process=False, **settings):
         self.folder = folder
         folder.mkdir()
         (folder / "requests.json").write_text(json.dumps(requests))
-        command = [
-            sys.executable,
-            "-m",
-            "scrapy",
-            "runspider",
-            spider.__file__,
-            "-a",
-            f"folder={folder}",
-        ]
         with (folder / "log").open("w") as log:
-            self.process = subprocess.Popen(
-                command + setting_options(BASE | settings), stderr=log, cwd=folder
+            self.process = processes.start(
+                "scrapy",
+                "runspider",
+                spider.__file__,
+                f"-afolder={folder}",
+                *setting_options(BASE | settings),
+                cwd=folder,
+                stderr=log,
+                new_process=new_process,
             )
 
     @property
     def log(self):
         return (self.folder / "log").read_text()
+
+    def block_until(self, condition):
+        """Wait for something that this crawl does. Fail at once if the crawl ends."""
+        try:
+            processes.block_until(condition, self.process)
+        except AssertionError as error:
+            raise AssertionError(f"{error}\n{self.log}") from None
 
     def result(self):
         assert self.process.wait(60) == 0, self.log

@@ -9,7 +9,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from .crawling import block_until
+from .processes import block_until
 
 PASSWORD = "s3cret-word"
 
@@ -45,7 +45,7 @@ class RedisServer:
             cwd=self.folder,
             stdout=subprocess.DEVNULL,
         )
-        block_until(self._answers)
+        block_until(self._answers, self.process)
 
     def stop(self):
         self.process.kill()

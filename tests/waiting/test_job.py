@@ -17,7 +17,6 @@ from ..support.crawling import (
     NO_WAIT,
     Component,
     Crawl,
-    block_until,
     crawls,
     logged,
     until,
@@ -275,7 +274,7 @@ def test_requests_of_more_hosts_or_priorities_than_the_process_may_open_files_ar
     last = {"url": f"{serve().url}/last", "priority": -1000}
     settings = {"JOBDIR": tmp_path / "job", "ROBOTS_RFC_MAX_CRAWL_DELAY": 3600}
     first = launch([*requests, last], **settings, **HOLDING_IN_PROCESS)
-    block_until(
+    first.block_until(
         lambda: len(proxy.log) == hosts and f"(200) <GET {last['url']}>" in first.log
     )
     resource.prlimit(first.process.pid, resource.RLIMIT_NOFILE, (200, 200))

@@ -14,7 +14,7 @@ from scrapy_robots_rfc import RobotsPriorityQueue
 from scrapy_robots_rfc.waiting.gate import FOR_RULES, MAX_IN_LINE
 from scrapy_robots_rfc.waiting.queue import MAX_MOVES
 
-from ..support.crawling import HOLDING, Crawl, block_until, crawls, logged, sleep, until
+from ..support.crawling import HOLDING, Crawl, crawls, logged, sleep, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, links, once, smallest_gap
 from ..support.spider import Follower, OtherQueue
 from .test_holding import chain_site
@@ -447,7 +447,7 @@ def test_a_job_may_have_more_hosts_than_the_process_may_open_files(
             for url in urls
         ]
     )
-    block_until(lambda: len(proxy.log) == 200)
+    first.block_until(lambda: len(proxy.log) == 200)
     first.process.send_signal(signal.SIGINT)
     assert "robots_rfc/unsaved" not in first.result()["stats"]
     start([], ROBOTS_RFC_CRAWL_DELAY=False).result()
@@ -515,9 +515,11 @@ def test_a_backlog_of_large_requests_stays_on_disk_and_none_is_lost_at_a_stop(
     last = serve()
     first = launch(
         [*({"url": url, "ballast": 50_000} for url in site.numbered(3000)), last.url],
+        # The peak memory of a fork leaves out the libraries that it has not used.
+        new_process=True,
         **job,
     )
-    block_until(lambda: last.pages and site.log)
+    first.block_until(lambda: last.pages and site.log)
     first.process.send_signal(signal.SIGINT)
     assert (first.result()["peak_kb"] or 0) * 1024 < 150e6
     launch([], ROBOTS_RFC_CRAWL_DELAY=False, **job).result()

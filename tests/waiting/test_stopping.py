@@ -14,7 +14,6 @@ from ..support.crawling import (
     RUNTIMES,
     Component,
     Crawl,
-    block_until,
     crawls,
     logged,
     sleep,
@@ -125,9 +124,11 @@ def test_a_second_ctrl_c_ends_the_wait_for_media_and_the_job_keeps_its_queue(
         **FOR_EVER,
         **RUNTIMES[reactor],
     )
-    block_until(lambda: f"(200) <GET {site.url}/>" in crawl.log)
+    crawl.block_until(lambda: f"(200) <GET {site.url}/>" in crawl.log)
     crawl.process.send_signal(signal.SIGINT)
-    block_until(lambda: re.search("Finishing 3 downloads .*: about 3 hours", crawl.log))
+    crawl.block_until(
+        lambda: re.search("Finishing 3 downloads .*: about 3 hours", crawl.log)
+    )
     crawl.process.send_signal(signal.SIGINT)
     crawl.process.wait(60)
     assert cdn.pages == []
@@ -170,7 +171,7 @@ def test_ctrl_c_and_resume_fetch_every_allowed_page_once(
         **RUNTIMES[reactor],
     }
     first = launch(urls, **settings)
-    block_until(lambda: len(slow.pages) >= 2 and stuck.log)
+    first.block_until(lambda: len(slow.pages) >= 2 and stuck.log)
     first.process.send_signal(signal.SIGINT)
     before = first.result()
     assert stuck.pages == []
