@@ -1,12 +1,16 @@
 import logging
 import os
+import threading
 import time
 from itertools import count
+from unittest.mock import patch
 
 import pytest
 from twisted.internet.address import IPv4Address
 
-from .support import network, processes
+from scrapy_robots_rfc.waiting import clocks
+
+from .support import isolation, network, processes
 from .support.crawling import ROOT, CrawlProcess
 from .support.redis_server import RedisServer
 from .support.sites import ROBOTS, Site, as_route, write_certificate
@@ -20,6 +24,15 @@ os.environ["PYTHONPATH"] += f"{os.pathsep}{ROOT}"
 def _forking(tmp_path_factory):
     network.note_refusals_in(tmp_path_factory.getbasetemp() / "refusals")
     with processes.forking():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _leave_nothing_behind():
+    # The crawls of a process share the hosts' clocks. Each test gets new ones, so that
+    # a crawl that could not be stopped imposes its delays on no later test.
+    new_clocks = patch.object(clocks, "_of_thread", threading.local())
+    with new_clocks, isolation.stopping_crawls():
         yield
 
 
@@ -48,7 +61,7 @@ def serve(tmp_path):
 
 @pytest.fixture
 def names():
-    """Host names that end in .example resolve to 127.0.0.1, and no others resolve. No DNS server is asked."""
+    """Only host names that end in .example resolve, to 127.0.0.1 and without DNS."""
     from twisted.internet import reactor
 
     class Resolver:
@@ -65,7 +78,7 @@ def names():
 
 @pytest.fixture
 def a_day_later(monkeypatch):
-    """Wraps a route, so that every copy of robots.txt is a day older once that route has been asked for."""
+    """Wraps a route, so that a request for it ages every robots.txt by a day."""
     days = []
     monkeypatch.setattr(
         "scrapy_robots_rfc.sites.site.monotonic",

@@ -4,13 +4,12 @@ import json
 import time
 from pathlib import Path
 
-import pytest_twisted
 from scrapy import version_info
 from scrapy.utils.defer import deferred_from_coro
 from scrapy.utils.test import get_crawler
 from twisted.internet.task import deferLater
 
-from . import processes, spider
+from . import isolation, processes, spider
 from .spider import Follower
 
 ROOT = Path(__file__).parents[2]
@@ -42,7 +41,7 @@ if version_info >= (
     CLIENTS["reactorless"] = (RUNTIMES["NoneType"], True)
     CLIENTS["aiohttp-for-http-alone"] = ({"DOWNLOAD_HANDLERS": {"http": AIOHTTP}}, True)
 
-crawls = pytest_twisted.ensureDeferred
+crawls = isolation.crawls
 
 
 class Component:
@@ -67,6 +66,7 @@ class Crawl:
         if before:
             before(self.crawler)
         self._finished = self.crawler.crawl(requests=requests, **arguments)
+        isolation.started_crawls.append((self.crawler, self._finished))
 
     def __await__(self):
         yield from self._finished.__await__()
