@@ -16,20 +16,20 @@ import socket
 import sys
 from contextlib import suppress
 from importlib import import_module
+from importlib.metadata import entry_points
+from pkgutil import iter_modules
 
+import scrapy.commands
 from scrapy.settings import default_settings
 
 # A crawl or a command imports these, beside the components that Scrapy's defaults name.
 MODULES = [
     "scrapy.cmdline",
-    "scrapy.commands.runspider",
-    "scrapy.commands.shell",
     "scrapy.core.scheduler",
     "scrapy.pqueues",
     "scrapy.squeues",
     "twisted.internet.asyncioreactor",
     "redis",
-    "scrapy_robots_rfc.commands.robots",
 ]
 COMPONENT_SETTINGS = [
     "DOWNLOADER_MIDDLEWARES_BASE",
@@ -48,6 +48,11 @@ def import_what_commands_need():
             import_module(component.rpartition(".")[0])
     for module in MODULES:
         import_module(module)
+    # ``scrapy`` loads every command: its own, ours, and those of other plugins.
+    for command in iter_modules(scrapy.commands.__path__, "scrapy.commands."):
+        import_module(command.name)
+    for entry_point in entry_points(group="scrapy.commands"):
+        entry_point.load()
     from scrapy_robots_rfc import Addon, RobotsMiddleware  # noqa: F401
 
     assert "twisted.internet.reactor" not in sys.modules
