@@ -1,4 +1,7 @@
-"""One run of atheris: ``python -m tests.fuzz.run TARGET short|long SECONDS``. It ends the process."""
+"""One run of atheris, which ends the process.
+
+Usage: ``python -m tests.fuzz.run TARGET short|long SECONDS``
+"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,7 @@
-"""Each target takes any bytes. It may refuse them as its parser's callers expect, and must raise nothing else."""
+"""The fuzzer's targets, each of which takes any bytes.
+
+A target may refuse them as its parser's callers expect, and must raise nothing else.
+"""
 
 import gzip
 import zlib
@@ -29,7 +32,8 @@ from scrapy_robots_rfc.protocol.origins import web_url
 from scrapy_robots_rfc.protocol.own_rules import Entry, OwnRules, own_source
 from scrapy_robots_rfc.protocol.usage import refused_in_header
 
-LONG = 50_000  # bytes. Work that grows with the square of the length shows only in a long input
+# Work that grows with the square of the length shows only in an input of many bytes.
+LONG = 50_000
 
 DIALECTS = [
     "rfc9309",
@@ -37,8 +41,10 @@ DIALECTS = [
     Dialect(agent_globs=True, index_html=True, max_line_bytes=40, match_query=False),
 ]
 FILE = (
-    b"User-agent: Bot\nUser-agent: *\nDisallow: /a*b$ # c\nAllow: /%7e\xc3\xa9?x\nCrawl-delay: 1.5\n"
-    b"Request-rate: 1/2m\nContent-Signal: /a search=yes\nContent-Usage: train-ai=n\nSitemap: /s\n"
+    b"User-agent: Bot\nUser-agent: *\nDisallow: /a*b$ # c\nAllow: /%7e\xc3\xa9?x\n"
+    b"Crawl-delay: 1.5\n"
+    b"Request-rate: 1/2m\nContent-Signal: /a search=yes\n"
+    b"Content-Usage: train-ai=n\nSitemap: /s\n"
     b"\xe2\x80\x8bDisallow: /\xea\xe0"
 )
 
@@ -141,7 +147,10 @@ SEEDS = {
     ],
     lint_findings: [
         b"cp1251\n" + FILE,
-        "\nUser-agent: A, B\n- Disallow\uff1a/a\nAllow: /a, /b#c\nNoindex: /\nDisallow: /~a ~".encode(),
+        (
+            "\nUser-agent: A, B\n- Disallow\uff1a/a\nAllow: /a, /b#c\nNoindex: /\n"
+            "Disallow: /~a ~"
+        ).encode(),
         b"\nUser-agent: ~a-~\nAllow: /\nDisallow: /\n\nContent-Signal: ai-train=false",
         b"\n~1.~Disallow=/",
     ],

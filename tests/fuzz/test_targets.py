@@ -1,4 +1,4 @@
-"""The fuzzer's targets on their seeds and on a few seeded changes to them, so that they keep working."""
+"""Keeps the fuzzer's targets working, on their seeds and on a few changes to them."""
 
 import random
 

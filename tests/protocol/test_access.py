@@ -78,7 +78,7 @@ def test_retry_after_is_read_in_both_forms(header, seconds):
     assert retry_after_of(header, now=100) == seconds
 
 
-def test_every_status_of_rfc_9110_is_decided_and_any_other_counts_as_the_first_of_its_class():
+def test_each_status_of_rfc_9110_is_decided_and_others_count_as_first_of_their_class():
     ranges = [
         (100, 101),
         (200, 206),

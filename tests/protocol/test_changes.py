@@ -6,7 +6,10 @@ from scrapy_robots_rfc import RobotsTxt
 from scrapy_robots_rfc.protocol.changes import change_between, terms_of
 
 US = "User-agent: *\n"
-BEFORE = f"{US}Disallow: /a\nAllow: /a/b\nCrawl-delay: 2\nContent-Signal: search=yes, ai-input=no\n"
+BEFORE = (
+    f"{US}Disallow: /a\nAllow: /a/b\nCrawl-delay: 2\n"
+    "Content-Signal: search=yes, ai-input=no\n"
+)
 
 
 def change(before, after):
@@ -22,7 +25,10 @@ def change(before, after):
     "after",
     [
         f"# New\n\n{BEFORE}".replace("/a/b", "/a/b  # why"),
-        f"{BEFORE}User-agent: Other\nDisallow: /\nCrawl-delay: 9\nContent-Signal: ai-train=no",
+        (
+            f"{BEFORE}User-agent: Other\nDisallow: /\nCrawl-delay: 9\n"
+            "Content-Signal: ai-train=no"
+        ),
         f"{BEFORE}Sitemap: /map.xml\nHost: example.com",
         f"{BEFORE}Disallow: /a\nDisallow:\nDisallow: nothing\nCrawl-delay: 1",
         BEFORE.replace("Disallow: /a\nAllow: /a/b", "allow:/a/%62\r\nDISALLOW : /a"),

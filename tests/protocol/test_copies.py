@@ -1,4 +1,4 @@
-"""Parsed files and rules go to other processes and into caches, and must mean the same there."""
+"""Parsed files and rules must mean the same in another process, or from a cache."""
 
 import copy
 import pickle

@@ -126,7 +126,10 @@ MISTAKES = [
         for line in lines
     ],
     (
-        "User-agent: *\nAllow: /\n\nUser-agent: A\nDisallow: /a\n\nUser-agent: *\nDisallow: /",
+        (
+            "User-agent: *\nAllow: /\n\nUser-agent: A\nDisallow: /a\n\n"
+            "User-agent: *\nDisallow: /"
+        ),
         8,
         "overruled",
     ),
@@ -174,15 +177,40 @@ def test_a_mistake_is_found_on_its_line(text, line, code):
     "text",
     [
         "",
-        "\ufeff# <html> in a comment\r\nSitemap: https://example.com/s.xml\r\nUser-agent: *\r\nDisallow:\r\n",
-        "User-agent: A\nUser-agent: B\nCrawl-delay: 1\nDisallow: *.gif$\nHost: example.com\nClean-param: a /b",
+        (
+            "\ufeff# <html> in a comment\r\nSitemap: https://example.com/s.xml\r\n"
+            "User-agent: *\r\nDisallow:\r\n"
+        ),
+        (
+            "User-agent: A\nUser-agent: B\nCrawl-delay: 1\nDisallow: *.gif$\n"
+            "Host: example.com\nClean-param: a /b"
+        ),
         "User-agent: A\nCrawl-delay: 1\n\nUser-agent: B\nCrawl-delay: 2",
-        "User-agent: *\nDisallow: /my files/\nDisallow: /products;\nDisallow: /*,*\nDisallow: /.*\nAllow: /?$top=",
-        "User-agent: *\nDisallow: /каталог/ # Disallow: /old\n#Disallow: /b\n\xa0\nRequest-rate: 1/5s 0100-0800",
-        "User-agent: *\nDisallow: /\u06cc\u200c\u062e\nDisallow: /*&amp;\nContent-Signal: search=yes,use=reference",
-        "User-agent: Sogou web spider\nUser-agent: Mozilla/5.0 (compatible; A, B)\nUser-agent: Яндекс\nDisallow: /",
-        "User-agent: *\nContent-Signal: search=yes,ai-train=no\nContent-Usage: /a train-ai=n\nAllow: /",
-        "User-agent: *\nAllow: /\nDisallow: /a\nAllow: /a$\nUser-agent: A\nDisallow: /\nCrawl-delay: 5",
+        (
+            "User-agent: *\nDisallow: /my files/\nDisallow: /products;\n"
+            "Disallow: /*,*\nDisallow: /.*\nAllow: /?$top="
+        ),
+        (
+            "User-agent: *\nDisallow: /каталог/ # Disallow: /old\n#Disallow: /b\n"
+            "\xa0\nRequest-rate: 1/5s 0100-0800"
+        ),
+        (
+            "User-agent: *\nDisallow: /\u06cc\u200c\u062e\nDisallow: /*&amp;\n"
+            "Content-Signal: search=yes,use=reference"
+        ),
+        (
+            "User-agent: Sogou web spider\n"
+            "User-agent: Mozilla/5.0 (compatible; A, B)\nUser-agent: Яндекс\n"
+            "Disallow: /"
+        ),
+        (
+            "User-agent: *\nContent-Signal: search=yes,ai-train=no\n"
+            "Content-Usage: /a train-ai=n\nAllow: /"
+        ),
+        (
+            "User-agent: *\nAllow: /\nDisallow: /a\nAllow: /a$\nUser-agent: A\n"
+            "Disallow: /\nCrawl-delay: 5"
+        ),
         "Content-Signal: search=yes\nUser-agent: *\nDisallow : /a",
     ],
 )

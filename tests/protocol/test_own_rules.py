@@ -1,4 +1,7 @@
-"""What ROBOTS_RFC_OWN_RULES means, and which lines it refuses. ``tests/test_own_rules.py`` has the crawls."""
+"""What ROBOTS_RFC_OWN_RULES means, and which lines it refuses.
+
+``tests/test_own_rules.py`` has the crawls.
+"""
 
 import json
 import random
@@ -77,7 +80,10 @@ def test_rules_that_are_dealt_out_to_entries_give_the_verdict_of_one_file():
 def test_lines_above_the_first_group_hold_beside_the_crawlers_group(
     agent, blocked, delay
 ):
-    text = "Disallow: /all\nCrawl-delay: 2\nUser-agent: mybot\nCrawl-delay: 7\nDisallow: /mine\n"
+    text = (
+        "Disallow: /all\nCrawl-delay: 2\nUser-agent: mybot\nCrawl-delay: 7\n"
+        "Disallow: /mine\n"
+    )
     entries = {"*": f"{text}User-agent: *\nDisallow: /rest"}
     assert [
         path
@@ -204,7 +210,10 @@ def test_a_line_that_would_not_do_what_it_says_is_quoted(line, hint):
     "lines",
     [
         "# Disallow: /old\nAllow: /a  # in spite of their Disallow: /",
-        "Disallow: /*;\nDisallow: /*.pdf$\nDisallow: /.git\nDisallow: /index%2E*\nDisallow: /*?a[]=\nDisallow: //",
+        (
+            "Disallow: /*;\nDisallow: /*.pdf$\nDisallow: /.git\n"
+            "Disallow: /index%2E*\nDisallow: /*?a[]=\nDisallow: //"
+        ),
         "Allow: /a\nDisallow: /a*",
         "Disallow: /a\nUser-agent: MyBot\nCrawl-delay: 5",
         "User-agent: *\nDisallow: /\nUser-agent: MyBot\nAllow: /",

@@ -130,7 +130,10 @@ def test_the_index_for_long_urls_agrees_with_a_naive_matcher():
 
 def test_patterns_that_would_backtrack_for_years_are_answered():
     stars = "*a" * 25 + "*b"
-    body = f"User-agent: {stars}\nUser-agent: *\nDisallow: /{stars}\nDisallow: /{'*' * 500}b$\n"
+    body = (
+        f"User-agent: {stars}\nUser-agent: *\nDisallow: /{stars}\n"
+        f"Disallow: /{'*' * 500}b$\n"
+    )
     rules = RobotsTxt.parse(body, Dialect(agent_globs=True)).for_agent("a" * 60)
     assert rules.check("/b" + "a" * 8000)
     assert not rules.check("/" + "a" * 8000 + "b")

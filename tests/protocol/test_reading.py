@@ -86,7 +86,10 @@ def test_no_break_spaces_are_stripped_and_a_final_a_grave_is_not(encoding):
     ids=ascii,
 )
 def test_invisible_characters_around_keys_and_values_do_not_count(blank):
-    shape = "User-agent: A\nDisallow: /a\n~User-agent~: ~B~\n~ Disallow~:~ /b ~\nCrawl-delay:~2~\nSitemap: ~/s~"
+    shape = (
+        "User-agent: A\nDisallow: /a\n~User-agent~: ~B~\n~ Disallow~:~ /b ~\n"
+        "Crawl-delay:~2~\nSitemap: ~/s~"
+    )
     robots = RobotsTxt.parse(shape.replace("~", blank))
     a, b = robots.for_agent("A"), robots.for_agent("B")
     assert [a.check("/b").line_number, b.check("/b").line_number, b.crawl_delay] == [
@@ -198,7 +201,10 @@ def test_the_delay_is_the_longest_valid_one(lines, seconds):
 
 
 def test_a_delay_belongs_to_the_agents_directly_above_it():
-    body = "Crawl-delay: 9\nUser-agent: A\nCrawl-delay: 30\nUser-agent: *\nDisallow: /x\nCrawl-delay: 2\nUser-agent: B"
+    body = (
+        "Crawl-delay: 9\nUser-agent: A\nCrawl-delay: 30\nUser-agent: *\n"
+        "Disallow: /x\nCrawl-delay: 2\nUser-agent: B"
+    )
     assert [rules_of(body, agent).crawl_delay for agent in ("A", "Other", "B")] == [
         30,
         2,
@@ -288,7 +294,10 @@ def test_a_key_that_is_no_text_is_refused():
 
 
 def test_a_content_signal_before_any_group_holds_for_everyone():
-    body = "Content-Signal: ai-train=no\nUser-agent: *\nContent-Signal: search=yes\nAllow: /\nUser-agent: Named"
+    body = (
+        "Content-Signal: ai-train=no\nUser-agent: *\nContent-Signal: search=yes\n"
+        "Allow: /\nUser-agent: Named"
+    )
     assert rules_of(body, "Named").usage("/") == {"ai-train": False}
     assert rules_of(body).usage("/") == {"ai-train": False, "search": True}
 
@@ -298,7 +307,8 @@ def test_a_content_signal_before_any_group_holds_for_everyone():
     [
         ("MJ12bot/v1.4", "MJ12bot"),
         (
-            "Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; compatible; GPTBot/1.0)",
+            "Mozilla/5.0 AppleWebKit/537.36 "
+            "(KHTML, like Gecko; compatible; GPTBot/1.0)",
             "GPTBot",
         ),
         (

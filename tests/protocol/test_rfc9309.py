@@ -27,7 +27,10 @@ def test_groups_are_matched_in_any_letter_case():
 
 
 def test_groups_that_name_the_crawler_are_merged():
-    body = "User-agent: ExampleBot\nDisallow: /a\nUser-agent: Other\nDisallow: /b\nUser-agent: examplebot\nDisallow: /c"
+    body = (
+        "User-agent: ExampleBot\nDisallow: /a\nUser-agent: Other\nDisallow: /b\n"
+        "User-agent: examplebot\nDisallow: /c"
+    )
     assert [check(body, path).line_number for path in ("/a", "/b", "/c")] == [2, 0, 6]
 
 
