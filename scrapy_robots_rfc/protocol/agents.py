@@ -1,4 +1,12 @@
-"""Which User-agent lines speak to a crawler (RFC 9309 2.2.1)."""
+"""Finds a crawler's name, and the User-agent lines that name it (RFC 9309 2.2.1).
+
+An *agent* is what the user gives for the crawler. It is a name, a list of names such as
+"MyBot,Family", or a whole User-Agent header. A *product* is a name with its version, as
+in "MyBot/1.2", and a *product token* is the name alone.
+
+Many crawlers send a browser's header with their own name somewhere inside it.
+``browsers`` finds the names in such a header.
+"""
 
 import re
 from collections.abc import Callable, Iterable
@@ -10,11 +18,11 @@ from .dialect import Profile
 from .encoding import BLANK, text_of
 from .globs import glob_test
 
-BROWSER = "mozilla"
-
+# Every browser's header starts with this name.
+_MOZILLA = "mozilla"
 _BROWSER_PRODUCTS = frozenset(
     {
-        BROWSER,
+        _MOZILLA,
         "applewebkit",
         "chrome",
         "chromium",
@@ -27,132 +35,192 @@ _BROWSER_PRODUCTS = frozenset(
         "opr",
     }
 )
-_LETTER = r"\w\u0300-\u036f\u0900-\u0e4e"  # with the accents and vowel signs that are no letters by themselves
+
+# The two ranges add the accents and vowel signs that are no letters by themselves.
+_LETTER = r"\w\u0300-\u036f\u0900-\u0e4e"
 # Chinese and Japanese put no space between a Latin name and a remark on it.
 _NAME = rf"[A-Za-z0-9_-]*[A-Za-z](?=[\u3040-\u9fff])|[{_LETTER}-]+"
-_PRODUCT = rf"(?P<product>(?P<name>{_NAME})(?:/[^\s;()]*)?)"
-_LEADING = re.compile(_PRODUCT)
-_BROWSERS_START = re.compile(rf"[{BLANK}]*{BROWSER}(?![\w-])", re.IGNORECASE)
-_COMPATIBLE = re.compile(rf"compatible;\s*{_PRODUCT}", re.IGNORECASE)
+_PRODUCT = re.compile(rf"(?P<product>(?P<name>{_NAME})(?:/[^\s;()]*)?)")
+_COMPATIBLE_PRODUCT = re.compile(rf"compatible;\s*{_PRODUCT.pattern}", re.IGNORECASE)
+_BROWSERS_START = re.compile(rf"[{BLANK}]*{_MOZILLA}(?![\w-])", re.IGNORECASE)
 _WORD_OR_PARENTHESIS = re.compile(r"[()]|[^\s()]+")
 _BARE_NAME = re.compile(rf"[{_LETTER}-][{_LETTER}.-]*(?:/[^\s;(),]*)?")
-_MAX_AGENT = 1000  # characters. Normalising a run of accents takes time in the square of its length
-_MAX_NAMES = 8  # in one header
 _PLAIN_TOKEN = re.compile(r"[A-Za-z_-]*")
+
+# Normalising a run of accents takes time in the square of its length.
+_MAX_AGENT_LENGTH = 1000
+_MAX_NAMES_IN_HEADER = 8
 
 
 def product_token(agent: str) -> str:
-    """The crawler's name in a name or a whole User-Agent header; empty if there is none."""
-    product = _product(agent)
+    """Return the crawler's name in a name or a whole header, or "" if there is none."""
+    product = _product_in(agent)
     return product["name"] if product else ""
 
 
 @lru_cache(maxsize=256)
 def names_in(agent: str) -> tuple[str, ...]:
-    """The crawler's names, the likeliest first: those of a list, as in "MyBot,Family", or those in a browser's header.
+    """Return the crawler's names, the likeliest first.
 
-    The commas of a whole header separate nothing.
+    There can be several in a list, or in a browser's header. Any other header is
+    returned whole, since its commas separate nothing.
     """
-    names = tuple(name for part in agent.split(",") if (name := part.strip()))
-    if names and all(map(_BARE_NAME.fullmatch, names)):
-        return names
-    return (_names_in_header(agent) if is_browsers_header(agent) else ()) or (agent,)
+    parts = [part.strip() for part in agent.split(",")]
+    listed = tuple(filter(None, parts))
+    if listed and all(map(_BARE_NAME.fullmatch, listed)):
+        return listed
+    if is_browsers_header(agent):
+        in_header = _names_in_header(agent)
+        if in_header:
+            return in_header
+    return (agent,)
 
 
 def is_browsers_header(agent: str) -> bool:
     return _BROWSERS_START.match(agent) is not None
 
 
+@lru_cache(maxsize=256)
 def main_token(agent: str) -> str:
-    """The product token of the crawler's likeliest name."""
+    """Return the product token of the crawler's likeliest name."""
     return product_token(names_in(agent)[0])
+
+
+@lru_cache(maxsize=256)
+def tokens_of(agent: str) -> str:
+    """Return the product tokens of all the crawler's names, joined by commas.
+
+    As an agent, the result gets the same rules from a file as ``agent`` does.
+    """
+    return ",".join(map(product_token, names_in(agent)))
 
 
 def names_only_a_browser(agent: str) -> bool:
     return is_browsers_header(agent) and is_browser(main_token(agent))
 
 
-def _names_in_header(header: str) -> tuple[str, ...]:
-    by_token: dict[str, str] = {}
-    for word in crawlers_in(normalize("NFC", header[:_MAX_AGENT])):
-        if product := _LEADING.match(word):
-            by_token.setdefault(product["name"].lower(), product["product"])
-    return tuple(by_token.values())[:_MAX_NAMES]
-
-
-def tokens_of(agent: str) -> str:
-    """The product tokens of all the crawler's names, which read a file as ``agent`` does."""
-    return ",".join(map(product_token, names_in(agent)))
-
-
 def join_names(agents: Iterable[str]) -> str:
-    """The reverse of ``names_in``, for names or whole headers. Raises ValueError if one of them names no crawler."""
-    products = [_product(name) for agent in agents for name in names_in(agent)]
-    if None in products:
-        raise ValueError("one of them has no name")
-    return ",".join(
-        product["product"].partition(",")[0] for product in products if product
-    )
+    """Make one list, for ``names_in`` to read, of names or whole headers.
+
+    Raises ValueError if one of them names no crawler.
+    """
+    products = []
+    for agent in agents:
+        for name in names_in(agent):
+            product = _product_in(name)
+            if product is None:
+                raise ValueError("one of them has no name")
+            # A comma in the version would start another name.
+            products.append(product["product"].partition(",")[0])
+    return ",".join(products)
 
 
-def _product(agent: str) -> re.Match[str] | None:
+def _names_in_header(header: str) -> tuple[str, ...]:
+    header = normalize("NFC", header[:_MAX_AGENT_LENGTH])
+    by_token: dict[str, str] = {}
+    for word in crawlers_in(header):
+        product = _PRODUCT.match(word)
+        if product:
+            by_token.setdefault(product["name"].lower(), product["product"])
+    return tuple(by_token.values())[:_MAX_NAMES_IN_HEADER]
+
+
+def _product_in(agent: str) -> re.Match[str] | None:
+    """Find the crawler's product. It comes first, unless the header is a browser's."""
     if not agent.isascii():
-        agent = normalize("NFC", agent[:_MAX_AGENT].lstrip(BLANK))
-    leading = _LEADING.match(agent.lstrip())
-    if leading and leading["name"].lower() == BROWSER:
-        return _COMPATIBLE.search(agent) or _added_product(agent) or leading
-    return leading
+        agent = normalize("NFC", agent[:_MAX_AGENT_LENGTH].lstrip(BLANK))
+    first = _PRODUCT.match(agent.lstrip())
+    if first and first["name"].lower() == _MOZILLA:
+        return _COMPATIBLE_PRODUCT.search(agent) or _added_product(agent) or first
+    return first
 
 
 def _added_product(header: str) -> re.Match[str] | None:
+    """Find the first product outside parentheses that is not a browser's own."""
     depth = 0
     for word in _WORD_OR_PARENTHESIS.findall(header):
-        if word in "()":
-            depth = depth + 1 if word == "(" else max(depth - 1, 0)
-        elif not depth:
-            product = _LEADING.match(word)
+        if word == "(":
+            depth += 1
+        elif word == ")":
+            depth = max(depth - 1, 0)
+        elif depth == 0:
+            product = _PRODUCT.match(word)
             if product and product["name"].lower() not in _BROWSER_PRODUCTS:
                 return product
     return None
 
 
 def is_star(value: str, profile: Profile) -> bool:
+    """Return whether a User-agent value is "*", alone or before a space."""
+    if value == "*":
+        return True
     if value[:1] != "*":
         return False
-    return value[1:2] in " \t\v\f" or (
-        profile.repair_encoding and text_of(value, profile.charset)[1:2] in BLANK
-    )
+    if value[1] in " \t\v\f":
+        return True
+    return profile.repair_encoding and text_of(value, profile.charset)[1:2] in BLANK
 
 
 @lru_cache(maxsize=256)
 def identify(agent: str, globs: bool, plain_tokens: bool) -> str:
-    """All that matching needs of ``agent``, so that headers which mean the same share their rules."""
+    """Return the crawler's *identity*, which is all that matching needs of ``agent``.
+
+    Headers that mean the same have the same identity, and so share their rules.
+    """
     if plain_tokens:
         return agent.lower() if agent.isascii() else agent
-    product = _product(agent)
-    return product["product" if globs else "name"].lower() if product else ""
+    product = _product_in(agent)
+    if product is None:
+        return ""
+    if globs:
+        return product["product"].lower()
+    return product["name"].lower()
 
 
 def name_test(identity: str, profile: Profile) -> Callable[[str], bool]:
-    """A test of whether a User-agent value names the crawler that ``identify`` described."""
+    """Return a function that says whether a User-agent value names the crawler."""
     if profile.plain_tokens:
-        return lambda value: (
-            _PLAIN_TOKEN.findall(value[: len(identity) + 1])[0].lower() == identity
-        )
+        return _plain_token_test(identity)
     if not identity:
-        return lambda value: False
+        return _names_nobody
     if profile.agent_globs:
-        fits = glob_test(identity)
-        return lambda value: fits(text_of(value, profile.charset))
-    return lambda value: (
-        (identity in value.lower() or not value.isascii())
-        and _names(value, identity, profile)
-    )
+        return _decoded_glob_test(identity, profile.charset)
+    return _product_token_test(identity, profile.charset)
 
 
-def _names(value: str, identity: str, profile: Profile) -> bool:
-    """A file that gives a whole header names the crawler in it too, as that crawler reads its own header."""
-    text = text_of(value, profile.charset)
-    return product_token(text).lower() == identity or (
-        is_browsers_header(text) and main_token(text).lower() == identity
-    )
+def _names_nobody(value: str) -> bool:
+    return False
+
+
+def _plain_token_test(identity: str) -> Callable[[str], bool]:
+    def names_us(value: str) -> bool:
+        # One character more shows whether the token goes on after the crawler's name.
+        start = value[: len(identity) + 1]
+        token: str = _PLAIN_TOKEN.findall(start)[0]
+        return token.lower() == identity
+
+    return names_us
+
+
+def _decoded_glob_test(identity: str, charset: str | None) -> Callable[[str], bool]:
+    fits = glob_test(identity)
+
+    def names_us(value: str) -> bool:
+        return fits(text_of(value, charset))
+
+    return names_us
+
+
+def _product_token_test(identity: str, charset: str | None) -> Callable[[str], bool]:
+    def names_us(value: str) -> bool:
+        # Most values name other crawlers, and this rules them out cheaply.
+        if identity not in value.lower() and value.isascii():
+            return False
+        text = text_of(value, charset)
+        if product_token(text).lower() == identity:
+            return True
+        # A file may give a browser's whole header. That names the crawler which would
+        # find its own name in the header.
+        return is_browsers_header(text) and main_token(text).lower() == identity
+
+    return names_us

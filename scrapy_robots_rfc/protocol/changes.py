@@ -1,30 +1,43 @@
-"""What has changed for one crawler between two copies of a robots.txt."""
+"""What has changed for one crawler between two copies of a robots.txt.
+
+The copies are compared by meaning and not by text. ``terms_of`` reduces a copy to what
+it asks of the crawler, and ``change_between`` compares two such results.
+"""
 
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
 from .delays import longest_delay
-from .lines import ALLOW, DISALLOW
+from .dialect import Profile
+from .lines import ALLOW, DISALLOW, Line
 from .patterns import EVERY_PATH, Pattern, plainest, read_pattern, spellings
 from .robots import RobotsTxt, lines_for
 from .targets import ROBOTS_PATH
 from .usage import Statement, decide, read_statements
 
-_MAX_PROBES = 100  # each costs as much as all of a file's purposes. Past them, a purpose is named in doubt
+# Testing whether one changed choice makes a difference costs as much as reading all of
+# a file's choices. Past this many, a purpose is reported as withheld without the test.
+_MAX_TESTED_CHOICES = 100
 
 
 class Quote(NamedTuple):
+    """A line of a file."""
+
     line_number: int
     line_text: str
 
 
 class _Rule(NamedTuple):
+    """What an Allow or a Disallow line means."""
+
     kind: str
     length: int
     pattern: Pattern
 
 
 class _Choice(NamedTuple):
+    """What a Content-Signal or a Content-Usage line says about one purpose."""
+
     purpose: str
     allowed: bool
     pattern: Pattern
@@ -33,128 +46,148 @@ class _Choice(NamedTuple):
 class Terms(NamedTuple):
     """All that binds a crawler, free of order, spelling, comments and repeats."""
 
-    lines: dict[Hashable, Quote]  # by what each one means
-    effect: set[Hashable]  # of those meanings, what can make a difference
-    closed: bool  # it allows nothing
+    # The first line for each meaning. A meaning is a rule, a choice or a delay.
+    lines: dict[Hashable, Quote]
+    # The part of those meanings that can make a difference to the crawler.
+    effect: set[Hashable]
+    # Whether the site allows nothing at all.
+    closed: bool
     delay: float | None
     statements: tuple[Statement, ...]
 
 
 class Change(NamedTuple):
+    """How a site's terms differ from its earlier ones."""
+
+    # The site now allows nothing, and did allow something.
     closed: bool
+    # The site now allows something, and did allow nothing.
     opened: bool
     delay_before: float | None
     delay_after: float | None
+    # The purposes that the site newly says no to, for any path.
     withheld: list[str]
     added: list[Quote]
     removed: list[Quote]
 
 
 def terms_of(robots: RobotsTxt, agent: str, *, closed_by_status: bool) -> Terms:
-    source, (_, rule_lines, records) = lines_for(robots, agent)
-    rules: dict[_Rule, int] = {}
-    for number, kind, value in rule_lines:
-        for spelling in (
-            spellings(value, source.profile) if value.startswith(("/", "*")) else ()
-        ):  # or matches nothing
-            length, pattern = read_pattern(spelling, source.profile)
-            rules.setdefault(_Rule(kind, length, plainest(pattern)), number)
-    delay, number = longest_delay(records)
-    others: dict[Hashable, int] = {delay: number} if delay else {}
-    statements = tuple(read_statements(records, source.profile))
+    """Return what a file asks of the crawler."""
+    source, selection = lines_for(robots, agent)
+    rules = _read_rules(selection.rules, source.profile)
+
+    # Like ``rules``, this maps a meaning to the number of its first line.
+    others: dict[Hashable, int] = {}
+    delay, number = longest_delay(selection.records)
+    if delay:
+        others[delay] = number
+    statements = tuple(read_statements(selection.records, source.profile))
     for choice, number in _choices(statements):
         others.setdefault(choice, number)
-    numbers = [*rules.items(), *others.items()]
-    lines: dict[Hashable, Quote] = {
-        meaning: Quote(number, source.quote(number)) for meaning, number in numbers
-    }
-    closed = closed_by_status or _allow_nothing(list(rules))
+
+    lines: dict[Hashable, Quote] = {}
+    for meaning, number in [*rules.items(), *others.items()]:
+        lines[meaning] = Quote(number, source.quote(number))
     return Terms(
-        lines, {*_effect_of(list(rules)), *others}, closed, delay or None, statements
+        lines=lines,
+        effect={*_effect_of(list(rules)), *others},
+        closed=closed_by_status or _allow_nothing(list(rules)),
+        delay=delay or None,
+        statements=statements,
     )
 
 
 def change_between(before: Terms, after: Terms) -> Change | None:
+    """Return what has changed, or None if that makes no difference to the crawler."""
     if before.effect == after.effect and before.closed == after.closed:
         return None
-    added, removed = _only_in(after, before), _only_in(before, after)
-    closed, opened = (
-        after.closed and not before.closed,
-        before.closed and not after.closed,
-    )
     return Change(
-        closed,
-        opened,
-        before.delay,
-        after.delay,
-        _newly_withheld(before, after),
-        added,
-        removed,
+        closed=after.closed and not before.closed,
+        opened=before.closed and not after.closed,
+        delay_before=before.delay,
+        delay_after=after.delay,
+        withheld=_newly_withheld(before, after),
+        added=_only_in(after, before),
+        removed=_only_in(before, after),
     )
+
+
+def _read_rules(lines: list[Line], profile: Profile) -> dict[_Rule, int]:
+    """Map each rule that can match a path to the number of its first line."""
+    rules: dict[_Rule, int] = {}
+    for number, kind, value in lines:
+        if not value.startswith(("/", "*")):
+            continue
+        for spelling in spellings(value, profile):
+            length, pattern = read_pattern(spelling, profile)
+            rules.setdefault(_Rule(kind, length, plainest(pattern)), number)
+    return rules
 
 
 def _effect_of(rules: list[_Rule]) -> list[_Rule]:
     """Allow lines and lengths matter only where there are rules of both kinds."""
-    if len({rule.kind for rule in rules}) > 1:
+    kinds = {rule.kind for rule in rules}
+    if len(kinds) > 1:
         return rules
     return [rule._replace(length=0) for rule in rules if rule.kind is DISALLOW]
 
 
 def _allow_nothing(rules: list[_Rule]) -> bool:
-    ban = max(
-        (
-            rule.length
-            for rule in rules
-            if rule.kind is DISALLOW and rule.pattern in EVERY_PATH
-        ),
-        default=0,
-    )
-    holes = (
-        rule
-        for rule in rules
-        if rule.kind is ALLOW and rule.pattern[0] != (ROBOTS_PATH,)
-    )
-    return bool(ban) and all(rule.length < ban for rule in holes)
+    """Return whether a rule forbids every path, and no Allow rule can beat it."""
+    longest_ban = 0
+    longest_allow = 0
+    for kind, length, pattern in rules:
+        pieces, _, _ = pattern
+        if kind is DISALLOW and pattern in EVERY_PATH:
+            longest_ban = max(longest_ban, length)
+        elif kind is ALLOW and pieces != (ROBOTS_PATH,):
+            longest_allow = max(longest_allow, length)
+    return longest_ban > longest_allow
 
 
 def _choices(statements: tuple[Statement, ...]) -> Iterator[tuple[_Choice, int]]:
+    """Yield each choice, with the number of its line."""
     for _, number, pattern, choices in statements:
         for purpose, allowed in choices:
             yield _Choice(purpose, allowed, plainest(pattern)), number
 
 
 def _newly_withheld(before: Terms, after: Terms) -> list[str]:
-    """A "no" that came or a "yes" that went counts if it turns the answer for a path that it is about."""
-    came = [
-        choice
-        for choice, _ in _choices(after.statements)
-        if not choice.allowed and choice not in before.lines
-    ]
-    went = [
-        choice
-        for choice, _ in _choices(before.statements)
-        if choice.allowed and choice not in after.lines
-    ]
-    turned = [
-        choice
-        for choice in (came + went)[:_MAX_PROBES]
-        if _says_no(after, choice) > _says_no(before, choice)
-    ]
-    return sorted({choice.purpose for choice in turned + (came + went)[_MAX_PROBES:]})
+    """Return the purposes that the site now refuses for a path where it did not.
+
+    That can come from a new "no", or from a "yes" that has gone. Either counts only if
+    it turns the answer for a path that it is about.
+    """
+    changed = []
+    for choice, _ in _choices(after.statements):
+        if not choice.allowed and choice not in before.lines:
+            changed.append(choice)
+    for choice, _ in _choices(before.statements):
+        if choice.allowed and choice not in after.lines:
+            changed.append(choice)
+
+    purposes = {choice.purpose for choice in changed[_MAX_TESTED_CHOICES:]}
+    for choice in changed[:_MAX_TESTED_CHOICES]:
+        if _says_no(after, choice) and not _says_no(before, choice):
+            purposes.add(choice.purpose)
+    return sorted(purposes)
 
 
 def _says_no(terms: Terms, choice: _Choice) -> bool:
+    """Return whether the terms refuse the choice's purpose for a path it matches."""
     pieces, anchored, _ = choice.pattern
-    path = "~".join(
-        pieces if anchored else (*pieces, "")
-    )  # a character that few rules name
-    allowed, _ = decide(terms.statements, f"/{path.removeprefix('/')}").get(
-        choice.purpose, (True, 0)
-    )
+    # A tilde stands in for any text, because few rules have one.
+    path = "~".join(pieces)
+    if not anchored:
+        path += "~"
+    answers = decide(terms.statements, "/" + path.removeprefix("/"))
+    if choice.purpose not in answers:
+        return False
+    allowed, _ = answers[choice.purpose]
     return not allowed
 
 
 def _only_in(terms: Terms, other: Terms) -> list[Quote]:
-    return sorted(
-        {quote for meaning, quote in terms.lines.items() if meaning not in other.lines}
-    )
+    """Return the lines of ``terms`` whose meaning ``other`` lacks, in file order."""
+    meanings = terms.lines.keys() - other.lines.keys()
+    return sorted({terms.lines[meaning] for meaning in meanings})

@@ -1,9 +1,14 @@
-"""Undoes Content-Encoding, and stops at a given size however far the body would expand."""
+"""Undoes Content-Encoding, and stops at a given size however far a body expands.
+
+Each decoder takes the data and that size. It returns the output, and whether the
+compressed stream was complete.
+"""
 
 import re
 import sys
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import Protocol
 
 import brotli
@@ -15,22 +20,23 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-# Not compression. Servers do put a charset in this header.
-_PLAIN = frozenset({"", "identity", "none", "utf-8", "utf8"})
+# These name no compression. Servers do put a charset in this header.
+_PLAIN_CODINGS = frozenset({"", "identity", "none", "utf-8", "utf8"})
 _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_CODINGS = 4
 _MAX_MEMBERS = 1000
-_CONTROL = re.compile(
-    rb"[\0-\x08\x0e-\x19\x1b-\x1f]"
-)  # without white space and the DOS end-of-file mark
+# The control characters, apart from white space and the end-of-file mark of DOS.
+_CONTROL = re.compile(rb"[\0-\x08\x0e-\x19\x1b-\x1f]")
 
 
 class UndecodableBody(ValueError):
-    pass
+    """A body cannot be decompressed. The message is a clause that says why."""
 
 
 class _Stream(Protocol):
+    """What the decompressors of zlib and of Zstandard have in common."""
+
     @property
     def eof(self) -> bool: ...
     @property
@@ -39,29 +45,35 @@ class _Stream(Protocol):
 
 
 def codings_of(content_encoding: str) -> list[str]:
-    return [
-        coding
-        for part in content_encoding.lower().split(",")
-        if (coding := part.strip()) not in _PLAIN
-    ]
+    """Return the compressions that a header names, in the order they were applied."""
+    names = [part.strip() for part in content_encoding.lower().split(",")]
+    return [name for name in names if name not in _PLAIN_CODINGS]
 
 
 def bytes_needed(limit: int, codings: list[str]) -> int:
-    """How much of a body is enough to yield ``limit`` bytes. Zstandard yields nothing from part of a block."""
-    return limit + len(codings) * (limit // 8 + 256 * 1024)
+    """Return how much of a compressed body is enough to yield ``limit`` bytes."""
+    # Compression can make data a little longer, and Zstandard yields nothing from a
+    # part of a block.
+    margin = limit // 8 + 256 * 1024
+    return limit + len(codings) * margin
 
 
 def decompress(body: bytes, codings: list[str], limit: int) -> bytes:
-    """The first ``limit`` bytes. A stream that breaks off before that is an error, not a short file.
+    """Return the first ``limit`` bytes of the content, or raise ``UndecodableBody``.
 
-    A body that is plainly text is taken as it is, whatever its label says.
+    A stream that breaks off before the limit is an error, and not a short file. A body
+    that is plainly text is taken as it is, whatever its header says.
     """
-    known = [coding for coding in codings if coding in _DECODERS] if body else []
+    if not body or not codings:
+        return body[:limit]
+    known = [coding for coding in codings if coding in _DECODERS]
     if len(known) > _MAX_CODINGS:
         raise UndecodableBody(f"it is compressed {len(known)} times")
-    for depth in reversed(range(len(known))):
+    while known:
+        # The last coding is undone first, and must yield enough for those that remain.
+        coding = known.pop()
         try:
-            body = _undo(known[depth], body, bytes_needed(limit, known[:depth]))
+            body = _undo(coding, body, bytes_needed(limit, known))
         except UndecodableBody:
             if not _is_text(body):
                 raise
@@ -76,18 +88,22 @@ def is_gzip(body: bytes) -> bool:
 
 
 def unpacked(body: bytes, codings: list[str], limit: int) -> bytes:
-    """As ``decompress``, but also for a file that is itself gzip, which no header need say."""
+    """As ``decompress``, but also unpack a gzip file, which no header need declare."""
     body = decompress(body, codings, limit)
-    return decompress(body, ["gzip"] if is_gzip(body) else [], limit)
+    if is_gzip(body):
+        return decompress(body, ["gzip"], limit)
+    return body
 
 
 def salvaged(body: bytes, limit: int) -> bytes:
-    """The whole lines that can be had from a gzip file, however damaged it is."""
+    """Return the whole lines that can be had from a gzip file, even a damaged one."""
     try:
         text, complete = _gzip(body, limit)
     except zlib.error:
         return b""
-    return text if complete or len(text) >= limit else text[: text.rfind(b"\n") + 1]
+    if complete or len(text) >= limit:
+        return text
+    return text[: text.rfind(b"\n") + 1]
 
 
 def _undo(coding: str, data: bytes, limit: int) -> bytes:
@@ -101,40 +117,46 @@ def _undo(coding: str, data: bytes, limit: int) -> bytes:
 
 
 def _is_text(body: bytes) -> bool:
-    """A few compressed bytes can lack control characters by chance, but will not also be ASCII or name an agent."""
     if wide_encoding(body):
         return True
-    return not _CONTROL.search(body) and (
-        body.isascii() or b"user-agent" in body.lower()
-    )
+    if _CONTROL.search(body):
+        return False
+    # A few compressed bytes can lack control characters by chance. But they will not
+    # also be ASCII, or have a User-agent line.
+    return body.isascii() or b"user-agent" in body.lower()
 
 
 def _members(
     new_stream: Callable[[], _Stream], magic: bytes | None, data: bytes, limit: int
 ) -> tuple[bytes, bool]:
+    """Decompress streams that follow one another, which gzip calls members.
+
+    Each starts with ``magic``. That is None for a format that has only one stream.
+    """
     output = bytearray()
     for _ in range(_MAX_MEMBERS):
         stream = new_stream()
         output += stream.decompress(data, limit - len(output))
         data = stream.unused_data
-        if len(output) >= limit or not (
-            stream.eof and magic and data.startswith(magic)
-        ):
+        another_follows = stream.eof and magic is not None and data.startswith(magic)
+        if len(output) >= limit or not another_follows:
             return bytes(output), stream.eof
     return bytes(output), False
 
 
 def _gzip(data: bytes, limit: int) -> tuple[bytes, bool]:
-    return _members(
-        lambda: zlib.decompressobj(16 + zlib.MAX_WBITS), _GZIP_MAGIC, data, limit
-    )
+    # Adding 16 tells zlib to expect the header and the trailer of gzip.
+    new_stream = partial(zlib.decompressobj, 16 + zlib.MAX_WBITS)
+    return _members(new_stream, _GZIP_MAGIC, data, limit)
 
 
 def _deflate(data: bytes, limit: int) -> tuple[bytes, bool]:
     try:
         return _members(zlib.decompressobj, None, data, limit)
-    except zlib.error:  # some servers leave out the zlib wrapper
-        return _members(lambda: zlib.decompressobj(-zlib.MAX_WBITS), None, data, limit)
+    except zlib.error:
+        # Some servers leave out the zlib wrapper. A negative size tells zlib so.
+        new_stream = partial(zlib.decompressobj, -zlib.MAX_WBITS)
+        return _members(new_stream, None, data, limit)
 
 
 def _zstd(data: bytes, limit: int) -> tuple[bytes, bool]:

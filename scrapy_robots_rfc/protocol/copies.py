@@ -1,4 +1,4 @@
-"""What tells one copy of a robots.txt from another, in a response's meta and in the archive."""
+"""What tells one copy of a robots.txt from another, in meta and in the archive."""
 
 from datetime import datetime, timezone
 from hashlib import sha256
@@ -8,28 +8,30 @@ from .access import Answer, is_success
 
 
 class Copy(NamedTuple):
-    robots_url: str | None = None  # after redirects
+    """Identifies the answer that a site gave for its robots.txt at one time."""
+
+    # The URL after any redirects.
+    robots_url: str | None = None
     status: int | None = None
-    sha256: str | None = None  # None if the answer is no file
-    fetched_at: str | None = (
-        None  # None too if Scrapy's HTTP cache has it, and cannot say since when
-    )
+    # This is None if the answer is no file.
+    sha256: str | None = None
+    # This is None if Scrapy's HTTP cache had the answer, and cannot say since when.
+    fetched_at: str | None = None
 
 
 NO_COPY = Copy()
 
 
 def copy_of(answer: Answer, fetched_at: datetime | None) -> Copy:
-    digest = sha256(answer.body).hexdigest() if is_success(answer.status) else None
-    # A URL that release 0.1.0 stored may have a query, and that a key.
-    return Copy(
-        answer.url.partition("?")[0],
-        answer.status,
-        digest,
-        stamp(fetched_at) if fetched_at else None,
-    )
+    # A URL that release 0.1.0 stored may have a query, and the query an API key.
+    url = answer.url.partition("?")[0]
+    digest = None
+    if is_success(answer.status):
+        digest = sha256(answer.body).hexdigest()
+    when = stamp(fetched_at) if fetched_at else None
+    return Copy(url, answer.status, digest, when)
 
 
 def stamp(moment: datetime) -> str:
-    """ISO 8601 in UTC and of one length, so that such texts sort as their moments do."""
+    """Return ISO 8601 in UTC and of one length, so that stamps sort by their time."""
     return moment.astimezone(timezone.utc).isoformat(timespec="milliseconds")

@@ -1,4 +1,9 @@
-"""The directives in robots meta tags and X-Robots-Tag headers."""
+"""Reads the directives in robots meta tags and X-Robots-Tag headers.
+
+Commas or spaces separate directives. A colon follows either a directive that takes a
+value, or a *prefix*: the name of the crawler that the next directives are for. All of
+these occur in ``noarchive, otherbot: noindex nofollow, max-snippet: 20``.
+"""
 
 import re
 from collections.abc import Collection, Iterator
@@ -8,9 +13,10 @@ from .agents import product_token
 _WORD = re.compile(r"[^\s;]+")
 _NAME = re.compile(r"[\w./ -]+")
 _REST_OF_DATE = re.compile(r"\s*[0-9]{1,4}(?:[ -]|\Z)")
-_DATED = ("unavailable_after", "unavailable-after")
-# Only so that one of these is not taken for the start of a crawler's name. Unknown directives are read too.
-_WITHOUT_VALUE = frozenset(
+_TAKE_A_DATE = ("unavailable_after", "unavailable-after")
+# Unknown directives are read too. These are listed only so that one of them is not
+# taken for the first word of a crawler's name, as in "noindex otherbot: nofollow".
+_TAKE_NO_VALUE = frozenset(
     {
         "all",
         "follow",
@@ -22,61 +28,83 @@ _WITHOUT_VALUE = frozenset(
         "noimageai",
         "noimageindex",
         "noindex",
+        "none",
+        "noodp",
+        "nosnippet",
+        "notranslate",
     }
-    | {"none", "noodp", "nosnippet", "notranslate"}
 )
 
 
 def is_addressed(name: str, tokens: Collection[str]) -> bool:
-    """Whether a meta tag's name or a header's prefix means us. A name is read as in a User-agent line."""
+    """Return whether a meta tag's name or a prefix means one of the ``tokens``.
+
+    The name is read as the value of a User-agent line is.
+    """
     name = name.strip().lower()
-    return name in ("robots", "*") or bool(
-        _NAME.fullmatch(name) and product_token(name) in tokens
-    )
+    if name in ("robots", "*"):
+        return True
+    return _NAME.fullmatch(name) is not None and product_token(name) in tokens
 
 
 def read_directives(text: str, tokens: Collection[str]) -> Iterator[str]:
-    """The directives of one tag or header that bind one of the lower-case ``tokens``, in lower case.
+    """Yield the directives of one tag or header that bind one of the ``tokens``.
 
-    A prefix such as ``otherbot:`` holds until the next prefix. ``none`` gives noindex and nofollow.
+    The tokens and the directives are in lower case. A prefix holds until the next
+    prefix. ``none`` gives noindex and nofollow.
     """
     for_us = True
-    for part in _parts(text.lower()):
+    for part in _split_at_commas(text.lower()):
         for prefix, directive in _prefixes_and_directives(part):
             if prefix:
                 for_us = is_addressed(prefix, tokens)
+            elif for_us and directive == "none":
+                yield "noindex"
+                yield "nofollow"
             elif for_us:
-                yield from (
-                    ("noindex", "nofollow") if directive == "none" else (directive,)
-                )
+                yield directive
 
 
-def _parts(text: str) -> Iterator[str]:
-    """Split at commas, except within a date: "unavailable_after: Friday, 25 Dec 2026"."""
-    part: list[str] = []
-    dated = False
+def _split_at_commas(text: str) -> Iterator[str]:
+    """Split, but not within a date, as in "unavailable_after: Friday, 25 Dec 2026"."""
+    pieces: list[str] = []
+    has_date = False
     for piece in text.split(","):
-        if not (dated and _REST_OF_DATE.match(piece)):
-            yield ",".join(part)
-            part, dated = [], any(name in piece for name in _DATED)
-        part.append(piece)
-    yield ",".join(part)
+        continues_date = has_date and _REST_OF_DATE.match(piece)
+        if not continues_date:
+            yield ",".join(pieces)
+            pieces = []
+            has_date = any(name in piece for name in _TAKE_A_DATE)
+        pieces.append(piece)
+    yield ",".join(pieces)
 
 
 def _prefixes_and_directives(part: str) -> Iterator[tuple[str, str]]:
-    """Each pair has one or the other. A crawler's name may have spaces, dots, digits and a version."""
+    """Yield ``(prefix, "")`` for each prefix and ``("", directive)`` for the rest."""
     pieces = part.split(":")
-    for index, piece in enumerate(pieces[:-1]):
-        words = _WORD.findall(piece)
-        if words and (words[-1].startswith("max-") or words[-1] in _DATED):
-            yield from (("", word) for word in words[:-1])
-            yield "", f"{words[-1]}:{':'.join(pieces[index + 1 :]).strip()}"
+    for index, before_colon in enumerate(pieces[:-1]):
+        words = _WORD.findall(before_colon)
+        if not words:
+            continue
+        last = words[-1]
+        if last.startswith("max-") or last in _TAKE_A_DATE:
+            # All the rest is this directive's value, with any further colons.
+            value = ":".join(pieces[index + 1 :]).strip()
+            for word in words[:-1]:
+                yield "", word
+            yield "", f"{last}:{value}"
             return
-        start = next(
-            (n for n, word in enumerate(words) if word not in _WITHOUT_VALUE),
-            max(len(words) - 1, 0),
-        )
-        yield from (("", word) for word in words[:start])
-        if words:
-            yield " ".join(words[start:]), ""
-    yield from (("", word) for word in _WORD.findall(pieces[-1]))
+        start = _start_of_name(words)
+        for word in words[:start]:
+            yield "", word
+        yield " ".join(words[start:]), ""
+    for word in _WORD.findall(pieces[-1]):
+        yield "", word
+
+
+def _start_of_name(words: list[str]) -> int:
+    """Return where a crawler's name, which may have spaces, starts among the words."""
+    for index, word in enumerate(words):
+        if word not in _TAKE_NO_VALUE:
+            return index
+    return len(words) - 1

@@ -1,12 +1,16 @@
-"""Tells a robots.txt, even one that a browser has wrapped in HTML, from a file of another kind in its place."""
+"""Tells a robots.txt, even one wrapped in HTML, from a file of another kind."""
 
 import re
 
-_TAG = rb"[^<>]{0,500}>"
-# What browsers, and the APIs that drive them, put before a text file. Without <pre>, it was labelled as HTML.
+_REST_OF_TAG = rb"[^<>]{0,500}>"
+# What browsers, and the APIs that drive them, put before a text file. There is no <pre>
+# if the server labelled the file as HTML.
 _WRAPPER = re.compile(
-    rb"(?:<!doctype%(tag)b\s*)?<html%(tag)b\s*(?:<head>.{0,2000}?</head>\s*)?<body%(tag)b(?:\s*<pre%(tag)b)?"
-    % {b"tag": _TAG},
+    rb"(?:<!doctype%(rest)b\s*)?"
+    rb"<html%(rest)b\s*"
+    rb"(?:<head>.{0,2000}?</head>\s*)?"
+    rb"<body%(rest)b"
+    rb"(?:\s*<pre%(rest)b)?" % {b"rest": _REST_OF_TAG},
     re.IGNORECASE | re.DOTALL,
 )
 _ENTITIES = {
@@ -33,10 +37,11 @@ _FORMATS = {
 
 
 def foreign_format(body: bytes) -> str | None:
-    """What a file is, if its first bytes show that it is not plain text."""
-    return next(
-        (name for start, name in _FORMATS.items() if body.startswith(start)), None
-    )
+    """Say what a file is, if its first bytes show that it is not plain text."""
+    for start, name in _FORMATS.items():
+        if body.startswith(start):
+            return name
+    return None
 
 
 def is_markup(body: bytes) -> bool:
@@ -44,13 +49,23 @@ def is_markup(body: bytes) -> bool:
 
 
 def unwrapped(body: bytes) -> bytes:
-    """Frees text that the markup only wraps. Its first and last lines would be lost among the tags."""
+    """Take a text file out of the HTML that a browser has put around it.
+
+    The file's first and last lines would otherwise be lost among the tags. Any other
+    body is returned as it is.
+    """
     wrapper = _WRAPPER.match(body)
     if not wrapper:
         return body
-    text, tag, rest = body[wrapper.end() :].partition(b"<")
+    text, bracket, rest = body[wrapper.end() :].partition(b"<")
+    # Any other tag than the end of the wrapper shows that this is a real page.
     if rest and not rest[:6].lower().startswith((b"/pre>", b"/body>")):
         return body
-    return _ENTITY.sub(lambda entity: _ENTITIES[entity[1]], text) + (
-        b"\n" + tag + rest if tag else b""
-    )
+    text = _ENTITY.sub(_character_of, text)
+    if bracket:
+        return text + b"\n" + bracket + rest
+    return text
+
+
+def _character_of(entity: re.Match[bytes]) -> bytes:
+    return _ENTITIES[entity[1]]

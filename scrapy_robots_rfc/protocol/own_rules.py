@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
 
 from .delays import longest_delay
 from .dialect import NAMED
-from .lines import AGENT, ALLOW, DISALLOW, Source, read_source
+from .lines import AGENT, RULE_KINDS, Line, Source, read_source
 from .matcher import Matcher
 from .origins import with_parents
 from .patterns import read_pattern, spellings
@@ -15,9 +14,9 @@ from .verdict import Reason, Verdict
 
 EVERY_HOST = "*"
 
-_PROFILE = NAMED[
-    "rfc9309"
-]  # a dialect is for reading other people's files as another crawler does
+# The user's dialect is for reading other people's files as another crawler does, so it
+# does not apply here.
+_PROFILE = NAMED["rfc9309"]
 
 
 def own_source(body: bytes) -> Source:
@@ -25,101 +24,124 @@ def own_source(body: bytes) -> Source:
 
 
 class Entry:
-    """Owns one host's lines. Those above the first User-agent line hold for every name, beside its group's."""
+    """Owns the lines that the user gave for one host.
+
+    The lines above the first User-agent line are *common*. They hold for every crawler,
+    beside the lines of that crawler's group.
+    """
 
     __slots__ = ("_common", "_common_delay", "_groups", "_lengths", "longest_delay")
 
     def __init__(self, source: Source) -> None:
         lines = source.lines()
-        common = list(takewhile(lambda line: line[1] is not AGENT, lines))
-        self._common = Matcher(
-            source, [line for line in common if line[1] in (ALLOW, DISALLOW)]
-        )
+        common = _above_first_group(lines)
+        common_rules = [line for line in common if line[1] in RULE_KINDS]
+        self._common = Matcher(source, common_rules)
         self._common_delay = longest_delay(common)[0] or 0
-        self._groups = RobotsTxt(source) if len(common) < len(lines) else None
-        self._lengths = {
-            number: _length(value)
-            for number, kind, value in lines
-            if kind in (ALLOW, DISALLOW)
-        }
+        self._groups: RobotsTxt | None = None
+        if len(common) < len(lines):
+            self._groups = RobotsTxt(source)
+        # The length of each rule, by the number of its line.
+        self._lengths: dict[int, int] = {}
+        for number, kind, value in lines:
+            if kind in RULE_KINDS:
+                self._lengths[number] = _rule_length(value)
         self.longest_delay = longest_delay(lines)[0] or 0
 
     def matches(self, url: str, agent: str) -> Iterator[tuple[int, Verdict]]:
-        """The best of the common lines and of the group's, each with its length."""
-        for matcher in (
-            (self._common, rules_for_header(self._groups, agent))
-            if self._groups
-            else (self._common,)
-        ):
-            if (verdict := matcher.check(url)).line_number:
+        """Yield the best common rule and the group's best, as length and verdict."""
+        matchers = [self._common]
+        if self._groups:
+            matchers.append(rules_for_header(self._groups, agent))
+        for matcher in matchers:
+            verdict = matcher.check(url)
+            if verdict.line_number:
                 yield self._lengths[verdict.line_number], verdict
 
     def delay(self, agent: str) -> float:
-        of_group = (
-            rules_for_header(self._groups, agent).crawl_delay if self._groups else None
-        )
-        return max(self._common_delay, of_group or 0)
+        if not self._groups:
+            return self._common_delay
+        group_delay = rules_for_header(self._groups, agent).crawl_delay
+        return max(self._common_delay, group_delay or 0)
 
 
 @dataclass(frozen=True)
 class OwnRules:
-    """The entries of ROBOTS_RFC_OWN_RULES. False if there are none."""
+    """The entries of ROBOTS_RFC_OWN_RULES. The object is false if there are none.
 
+    An entry applies to its host and to all subdomains of that host.
+    """
+
+    # A host can be spelt in several ways, and so can have several entries.
     _by_host: dict[str, list[Entry]]
     longest_delay: float = 0
 
     @classmethod
     def of(cls, entries: Iterable[tuple[str, Entry]]) -> "OwnRules":
-        by_host: dict[str, list[Entry]] = {}  # a host can be spelt in several ways
+        by_host: dict[str, list[Entry]] = {}
+        longest: float = 0
         for host, entry in entries:
             by_host.setdefault(host, []).append(entry)
-        return cls(
-            by_host,
-            max(
-                (entry.longest_delay for same in by_host.values() for entry in same),
-                default=0,
-            ),
-        )
+            longest = max(longest, entry.longest_delay)
+        return cls(by_host, longest)
 
     def __bool__(self) -> bool:
         return bool(self._by_host)
 
     def cover(self, host: str) -> bool:
+        """Return whether any entry applies to the host."""
+        if not self._by_host:
+            return False
         return bool(self._entries(host))
 
     def check(self, host: str, url: str, agent: str) -> Verdict | None:
-        """The longest match wins, then the entry nearest to the host, then Allow. None leaves it to the site."""
-        found = [
-            ((length, -distance, verdict.allowed), verdict)
-            for distance, entry in self._entries(host)
-            for length, verdict in entry.matches(url, agent)
-        ]
-        return (
-            replace(max(found, key=lambda match: match[0])[1], reason=Reason.own_rule)
-            if found
-            else None
-        )
+        """Return the verdict of the own rules, or None to leave the URL to the site.
+
+        The longest match wins, then the entry nearest to the host, then Allow.
+        """
+        if not self._by_host:
+            return None
+        best = None
+        best_rank = None
+        for distance, entry in self._entries(host):
+            for length, verdict in entry.matches(url, agent):
+                rank = (length, -distance, verdict.allowed)
+                if best_rank is None or rank > best_rank:
+                    best = verdict
+                    best_rank = rank
+        if best is None:
+            return None
+        return replace(best, reason=Reason.own_rule)
 
     def delay(self, host: str, agent: str) -> float:
-        return (
-            max((entry.delay(agent) for _, entry in self._entries(host)), default=0)
-            if self.longest_delay
-            else 0
-        )
+        """Return the longest delay that any entry asks of the crawler on this host."""
+        if not self.longest_delay:
+            return 0
+        return max((entry.delay(agent) for _, entry in self._entries(host)), default=0)
 
     def _entries(self, host: str) -> list[tuple[int, Entry]]:
-        names = (*with_parents(host), EVERY_HOST) if self._by_host else ()
-        return [
-            (distance, entry)
-            for distance, name in enumerate(names)
-            for entry in self._by_host.get(name, ())
-        ]
+        """Return the entries that apply, each with its distance in levels of domain."""
+        found = []
+        for distance, name in enumerate([*with_parents(host), EVERY_HOST]):
+            for entry in self._by_host.get(name, ()):
+                found.append((distance, entry))
+        return found
 
 
 NO_OWN_RULES = OwnRules({})
 
 
-def _length(value: str) -> int:
-    return max(
-        read_pattern(spelling, _PROFILE)[0] for spelling in spellings(value, _PROFILE)
-    )
+def _above_first_group(lines: list[Line]) -> list[Line]:
+    for index, (_, kind, _) in enumerate(lines):
+        if kind is AGENT:
+            return lines[:index]
+    return lines
+
+
+def _rule_length(value: str) -> int:
+    """Return the length of a rule's longest spelling."""
+    longest = 0
+    for spelling in spellings(value, _PROFILE):
+        length, _ = read_pattern(spelling, _PROFILE)
+        longest = max(longest, length)
+    return longest

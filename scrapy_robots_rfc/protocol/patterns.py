@@ -1,4 +1,14 @@
-"""One path pattern: reading it, and matching it without backtracking (RFC 9309 2.2.3)."""
+"""Reads the path pattern of one rule, and matches it (RFC 9309 2.2.3).
+
+In a pattern, ``*`` stands for any text and a final ``$`` for the end of the target. A
+pattern is kept as the literal *pieces* between its stars: ``/a*b*.pdf$`` has the pieces
+"/a", "b" and ".pdf", and is *anchored* by its ``$``.
+
+A target matches if it starts with the first piece and has the others in order. Taking
+the earliest place for each piece leaves the most room for the rest, so no choice ever
+has to be undone. A regular expression would backtrack, and a site could stall the crawl
+with a rule of many stars.
+"""
 
 from bisect import bisect_left
 from collections.abc import Callable
@@ -7,33 +17,49 @@ from .dialect import Profile
 from .encoding import octets_of, readings
 from .targets import escape, fold_query_slashes, is_normal, normalise
 
-# The literal pieces around the stars, whether a "$" ends it, and whether it meets a folded query.
+# The pieces, whether the pattern is anchored, and whether it is compared with the
+# target's folded form (see ``fold_query_slashes``). A plain tuple is quickest to make.
 Pattern = tuple[tuple[str, ...], bool, bool]
+
+# A function that works as ``target.find(piece, start)`` does.
 Find = Callable[[str, int], int]
 
-EVERY_PATH = ((("/",), False, False), (("",), False, False))  # "/" and "*"
+# The patterns of "/" and "*".
+EVERY_PATH = ((("/",), False, False), (("",), False, False))
 
-_SCAN_BUDGET = 400_000  # characters that one check may scan before an index of the target is cheaper
+# If one check may scan more characters than this, an index of the target is cheaper.
+_SCAN_BUDGET = 400_000
+# The memory that such an index may take for its suffixes.
 _INDEX_BYTES = 8_000_000
-_SEPARATOR = "\n"  # normalising leaves none
+# Normalising escapes this character, so no piece contains it.
+_SEPARATOR = "\n"
 
 
 def spellings(value: str, profile: Profile) -> set[str]:
-    """RFC 9309 2.2.2: a rule that is not UTF-8 may be bridged. It keeps its raw meaning too.
+    """Return each sequence of octets that the author of a rule may have meant.
 
-    Browsers and Scrapy send a link's path in UTF-8 but its query in the page's encoding, so that mixture counts too.
+    A rule that is not UTF-8 may be converted to it (RFC 9309 2.2.2), and keeps its raw
+    meaning too. Browsers and Scrapy send a link's path in UTF-8 but its query in the
+    page's encoding, so that mixture counts as well.
     """
     if value.isascii() or not profile.repair_encoding:
         return {value}
+    found = {value}
+    for text in readings(value, profile.charset):
+        found.add(octets_of(text))
     path, mark, query = value.partition("?")
-    mixed = {octets_of(text) + mark + query for text in readings(path, profile.charset)}
-    return {value, *map(octets_of, readings(value, profile.charset)), *mixed}
+    for text in readings(path, profile.charset):
+        found.add(octets_of(text) + mark + query)
+    return found
 
 
 def read_pattern(
     value: str, profile: Profile, known_normal: bool = False
 ) -> tuple[int, Pattern]:
-    """A pattern's length, which is how specific it is, and the pattern."""
+    """Return a rule's length, which says how specific the rule is, and its pattern.
+
+    ``known_normal`` says that the caller has already seen ``is_normal(value)`` hold.
+    """
     length = len(value)
     folds = "?" in value and profile.normalize_percent
     if (
@@ -41,42 +67,60 @@ def read_pattern(
         and profile.count_wildcards
         and "$" not in value
         and "**" not in value
-    ):  # the usual case, in short
-        return length, (tuple(value.removesuffix("*").split("*")), False, folds)
+    ):
+        # This is what the steps below come to for most rules.
+        pieces = value.removesuffix("*").split("*")
+        return length, (tuple(pieces), False, folds)
+
     anchored = value[-1:] == "$"
-    pieces = (value[:-1] if anchored else value).split("*")
-    wildcards = len(pieces) - 1 + anchored
+    pieces = value.removesuffix("$").split("*")
+    wildcard_count = len(pieces) - 1
+    if anchored:
+        wildcard_count += 1
+
     if not (known_normal or is_normal(value)):
-        pieces = list(map(normalise if profile.normalize_percent else escape, pieces))
+        respell = normalise if profile.normalize_percent else escape
+        pieces = list(map(respell, pieces))
         if folds:
+            # The query may start in any piece, so the pieces are folded as one text.
             pieces = fold_query_slashes(_SEPARATOR.join(pieces)).split(_SEPARATOR)
-        length = sum(map(len, pieces)) + wildcards
+        length = sum(map(len, pieces)) + wildcard_count
+    if not profile.count_wildcards:
+        length -= wildcard_count
+
+    # "/a*" and "/a*$" match what "/a" matches.
     if len(pieces) > 1 and not pieces[-1]:
         anchored = False
         pieces.pop()
+    # Several stars in a row match what one star matches.
     if "**" in value:
         pieces = [pieces[0], *filter(None, pieces[1:])]
-    return length if profile.count_wildcards else length - wildcards, (
-        tuple(pieces),
-        anchored,
-        folds,
-    )
+    return length, (tuple(pieces), anchored, folds)
 
 
 def plainest(pattern: Pattern) -> Pattern:
-    return EVERY_PATH[0] if pattern in EVERY_PATH else pattern
+    """Give "/" and "*" the same pattern, since they match the same paths."""
+    if pattern in EVERY_PATH:
+        return EVERY_PATH[0]
+    return pattern
 
 
 def fits(pieces: tuple[str, ...], anchored: bool, target: str, find: Find) -> bool:
-    """Each piece takes its earliest place, which leaves the most room for the rest."""
+    """Return whether a pattern matches ``target``, in which ``find`` searches."""
     if not target.startswith(pieces[0]):
         return False
     position = len(pieces[0])
     if anchored and len(pieces) == 1:
         return position == len(target)
+
+    # One search spares a long walk to a last piece that is not there. Each piece
+    # between the first and the last takes up at least one character before it.
     if len(pieces) > 3 and find(pieces[-1], len(pieces) - 2) < 0:
-        return False  # one search spares a long walk to a last piece that is not there
-    for piece in pieces[1 : -1 if anchored else None]:
+        return False
+
+    # An anchored pattern's last piece belongs at the end, not at its earliest place.
+    floating = pieces[1:-1] if anchored else pieces[1:]
+    for piece in floating:
         position = find(piece, position)
         if position < 0:
             return False
@@ -85,31 +129,39 @@ def fits(pieces: tuple[str, ...], anchored: bool, target: str, find: Find) -> bo
 
 
 def tester(target: str, pattern_count: int) -> Callable[[Pattern], bool]:
-    """A test of patterns against ``target`` whose total cost does not grow with count times length."""
-    crowded = pattern_count * len(target) > _SCAN_BUDGET
+    """Return a function that says whether a pattern matches ``target``.
+
+    If many patterns are to be tried on a long target, the target is indexed. The total
+    cost then does not grow with their number times its length.
+    """
+    needs_index = pattern_count * len(target) > _SCAN_BUDGET
+    find = find_folded = _finder(target, needs_index)
     folded = fold_query_slashes(target)
-    find = _SuffixIndex(target).find if crowded else target.find
-    find_folded = (
-        find
-        if folded == target
-        else _SuffixIndex(folded).find
-        if crowded
-        else folded.find
-    )
+    if folded != target:
+        find_folded = _finder(folded, needs_index)
 
-    def test(pattern: Pattern) -> bool:
+    def matches(pattern: Pattern) -> bool:
         pieces, anchored, folds = pattern
-        return (
-            fits(pieces, anchored, folded, find_folded)
-            if folds
-            else fits(pieces, anchored, target, find)
-        )
+        if folds:
+            return fits(pieces, anchored, folded, find_folded)
+        return fits(pieces, anchored, target, find)
 
-    return test
+    return matches
+
+
+def _finder(text: str, needs_index: bool) -> Find:
+    if needs_index:
+        return _SuffixIndex(text).find
+    return text.find
 
 
 class _SuffixIndex:
-    """``str.find`` by bisection of the text's sorted suffixes."""
+    """Does what ``str.find`` does, without scanning the text for each search.
+
+    A piece occurs wherever a suffix of the text starts with it. Once the suffixes are
+    sorted, all that start with one piece are neighbours, and bisection finds them. To
+    bound the memory, only the first ``_width`` characters of each suffix are kept.
+    """
 
     def __init__(self, text: str) -> None:
         self._text = text
@@ -117,6 +169,7 @@ class _SuffixIndex:
         suffixes = [text[start : start + self._width] for start in range(len(text))]
         self._starts = sorted(range(len(text)), key=suffixes.__getitem__)
         self._suffixes = [suffixes[start] for start in self._starts]
+        # For each piece that has been searched for, all its places in ascending order.
         self._places: dict[str, list[int]] = {}
 
     def find(self, piece: str, start: int) -> int:
@@ -125,7 +178,11 @@ class _SuffixIndex:
             if len(piece) > self._width:
                 return self._text.find(piece, start)
             low = bisect_left(self._suffixes, piece)
+            # The highest character sorts after whatever follows the piece in a suffix.
             high = bisect_left(self._suffixes, piece + "\U0010ffff", low)
-            places = self._places[piece] = sorted(self._starts[low:high])
+            places = sorted(self._starts[low:high])
+            self._places[piece] = places
         index = bisect_left(places, start)
-        return places[index] if index < len(places) else -1
+        if index == len(places):
+            return -1
+        return places[index]

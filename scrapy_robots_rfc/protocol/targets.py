@@ -1,4 +1,12 @@
-"""Brings URLs and patterns to one spelling, so that they can be compared (RFC 9309 2.2.2)."""
+"""Brings URLs and patterns to one spelling, so that they can be compared.
+
+A URL's *target* is its path and query, which is what rules are matched against. The
+same target can be written in many ways, such as "/~é", "/%7eé" and "/%7E%C3%A9". In its
+*normal* form (RFC 9309 2.2.2), an escape that means the same as its character is
+decoded, any other escape is in upper case, and what a URL cannot hold is escaped.
+
+The functions at the end give the forms that a URL may take on its way to a server.
+"""
 
 import re
 import string
@@ -9,113 +17,147 @@ from .encoding import octets_of
 
 ROBOTS_PATH = "/robots.txt"
 
-_DECODED = (
-    string.ascii_letters + string.digits + "-._~" + ":@!'(),[]*$"
-)  # the same as their escapes
-_DELIMITERS = "/?&=+;"  # distinct from their escapes
+# These characters mean the same as their escapes, so the escapes are decoded.
+_DECODED = string.ascii_letters + string.digits + "-._~" + ":@!'(),[]*$"
+# These do not: "/a/b" and "/a%2Fb" are different paths. Each form is left as it is.
+_DELIMITERS = "/?&=+;"
+# The characters that need no escape, for use in a regular expression's brackets.
 _KEPT = re.escape(_DECODED + _DELIMITERS)
-_ESCAPES = {
-    f"%{high}{low}": char
-    if (char := chr(int(high + low, 16))) in _DECODED
-    else f"%{high}{low}".upper()
-    for high in string.hexdigits
-    for low in string.hexdigits
-} | {chr(byte): f"%{byte:02X}" for byte in range(256)}
-_TO_NORMALISE = re.compile(rf"%[0-9A-Fa-f]{{2}}|[^{_KEPT}%]")
-_ENCODED = [
-    _ESCAPES[char] if _TO_NORMALISE.match(char) else char
-    for char in map(chr, range(256))
-]
-_TO_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|[\x80-\xff]")
+_KEPT_IN_FILE_PATH = _DECODED + _DELIMITERS.replace("?", "")
 
+
+def _normal_escapes() -> dict[str, str]:
+    """Map each escape, in any letter case, to its normal form."""
+    forms = {}
+    for high in string.hexdigits:
+        for low in string.hexdigits:
+            written = f"%{high}{low}"
+            char = chr(int(high + low, 16))
+            forms[written] = char if char in _DECODED else written.upper()
+    return forms
+
+
+_OCTET_ESCAPES = {chr(byte): f"%{byte:02X}" for byte in range(256)}
+_REPLACEMENTS = _normal_escapes() | _OCTET_ESCAPES
+_TO_NORMALISE = re.compile(rf"%[0-9A-Fa-f]{{2}}|[^{_KEPT}%]")
+_TO_ESCAPE = re.compile(r"%[0-9A-Fa-f]{2}|[\x80-\xff]")
+# A table for ``str.translate``, with the normal form of each octet.
+_NORMAL_OCTETS = [
+    escaped if _TO_NORMALISE.match(char) else char
+    for char, escaped in _OCTET_ESCAPES.items()
+]
+
+# In both of these, group 1 is what follows the authority, without the fragment.
 _AFTER_AUTHORITY = re.compile(
-    r"(?:(?:[A-Za-z][A-Za-z0-9+.-]*:)?//[^/?#]*|[^/?#.:]+[.:][^/?#]*(?=/))?([^#]*)"
+    r"(?:"
+    r"(?:[A-Za-z][A-Za-z0-9+.-]*:)?//[^/?#]*"  # "https://host" or "//host"
+    r"|[^/?#.:]+[.:][^/?#]*(?=/)"  # "example.com" or "host:80", before a slash
+    r")?"
+    r"([^#]*)"
 )
 _AFTER_LOOSE_AUTHORITY = re.compile(r"(?://)?(?:[^/?;#]*://)?[^/?;#]*([^#\0]*)")
 
-# Most URLs are already in their normal form. Group 1 is then the target, in any dialect that keeps the query.
+# Most URLs are already in their normal form. Group 1 is then the target, in any dialect
+# that keeps the query.
 match_plain_url = re.compile(rf"https?://[A-Za-z0-9.:-]*(/[{_KEPT}]*)").fullmatch
-# Text that no dialect changes: only escapes of spaces and of non-ASCII bytes, in upper case.
+
+# Matches text that no dialect changes. The only escapes in such text are those of
+# spaces and of octets outside ASCII, in upper case.
 is_normal = re.compile(f"[{_KEPT}]*(?:%(?:[89A-F][0-9A-F]|20)[{_KEPT}]*)*").fullmatch
 
 
 def target_of(url: str, profile: Profile) -> str:
-    """The part of a URL that rules are matched against."""
-    found = (_AFTER_LOOSE_AUTHORITY if profile.loose_urls else _AFTER_AUTHORITY).match(
-        url
-    )
+    """Return the part of a URL that rules are matched against."""
+    if profile.loose_urls:
+        found = _AFTER_LOOSE_AUTHORITY.match(url)
+    else:
+        found = _AFTER_AUTHORITY.match(url)
     target = found[1] if found else ""
     if not target.startswith("/"):
         target = "/" + target
     if not profile.match_query:
         target = target.partition("?")[0]
-    return normalise(octets_of(target)) if profile.normalize_percent else target
+    if profile.normalize_percent:
+        return normalise(octets_of(target))
+    return target
 
 
 def normalise(octets: str) -> str:
-    """In one pass, so that nothing is decoded twice."""
+    """Return the normal form. It is made in one pass, so nothing is decoded twice."""
     if "%" not in octets:
-        return octets.translate(_ENCODED)
-    return (
-        octets
-        if is_normal(octets)
-        else _TO_NORMALISE.sub(lambda found: _ESCAPES[found[0]], octets)
-    )
+        return octets.translate(_NORMAL_OCTETS)
+    if is_normal(octets):
+        return octets
+    return _TO_NORMALISE.sub(_normal_form, octets)
+
+
+def _normal_form(found: re.Match[str]) -> str:
+    return _REPLACEMENTS[found[0]]
 
 
 def escape(octets: str) -> str:
-    """The lesser treatment that patterns get when URLs are compared as given."""
-    return _TO_ESCAPE.sub(
-        lambda found: found[0].upper() if len(found[0]) == 3 else _ESCAPES[found[0]],
-        octets,
-    )
+    """Escape octets outside ASCII and put escapes in upper case, but decode nothing.
+
+    A dialect that compares URLs as they are given treats its patterns in this way.
+    """
+    return _TO_ESCAPE.sub(_escaped_form, octets)
+
+
+def _escaped_form(found: re.Match[str]) -> str:
+    written = found[0]
+    if written[0] == "%":
+        return written.upper()
+    return _OCTET_ESCAPES[written]
 
 
 def fold_query_slashes(text: str) -> str:
-    """RFC 9309 Figure 4: in a query, ``%2F`` and ``/`` are the same."""
+    """Decode ``%2F`` in the query, where it is the same as "/" (RFC 9309 Figure 4)."""
     path, mark, query = text.partition("?")
     return path + mark + query.replace("%2F", "/")
 
 
 def without_dot_segments(url: str) -> str:
-    """RFC 3986 5.2.4."""
+    """Resolve "." and ".." in the path (RFC 3986 5.2.4), even if they are escaped."""
     if "/." not in url and "/%2" not in url:
         return url
     parts = urlsplit(url)
     kept: list[str] = []
-    dots = ""
+    decoded = ""
     for segment in parts.path.split("/")[1:]:
-        dots = segment.lower().replace("%2e", ".")
-        if dots == "..":
+        decoded = segment.lower().replace("%2e", ".")
+        if decoded == "..":
             del kept[-1:]
-        elif dots != ".":
+        elif decoded != ".":
             kept.append(segment)
-    path = "/".join(["", *kept, ""] if dots in (".", "..") else ["", *kept])
-    return url if path == parts.path else parts._replace(path=path).geturl()
+    if decoded in (".", ".."):
+        # A path that ends in a dot segment names a directory, and so ends in a slash.
+        kept.append("")
+    path = "/".join(["", *kept])
+    if path == parts.path:
+        return url
+    return parts._replace(path=path).geturl()
 
 
 def without_empty_parts(url: str) -> str:
-    """Without a ";" or a "?" that nothing follows."""
-    return (
-        urlparse(url).geturl()
-        if ";" in url or "?#" in url or url.endswith("?")
-        else url
-    )
+    """Drop a ";" or a "?" that nothing follows."""
+    if ";" in url or "?#" in url or url.endswith("?"):
+        return urlparse(url).geturl()
+    return url
 
 
 def without_parameters(url: str) -> str:
-    """Without what follows a ";" in the last segment of its path."""
-    return urlparse(url)._replace(params="").geturl() if ";" in url else url
+    """Drop a ";" in the last segment of the path, and the rest of that segment."""
+    if ";" in url:
+        return urlparse(url)._replace(params="").geturl()
+    return url
 
 
 def as_file_path(url: str) -> str:
-    """As an FTP server reads it: a path alone, in which "%2F" is a slash, and two slashes are one."""
+    """Return the URL as an FTP server reads it.
+
+    Only the path counts. In the path, "%2F" is a slash, and two slashes are one.
+    """
     parts = urlparse(url)
-    path = re.sub(
-        "//+",
-        "/",
-        quote(
-            unquote_to_bytes(parts.path), safe=_DECODED + _DELIMITERS.replace("?", "")
-        ),
-    )
+    path = quote(unquote_to_bytes(parts.path), safe=_KEPT_IN_FILE_PATH)
+    path = re.sub("//+", "/", path)
     return without_dot_segments(f"{parts.scheme}://{parts.netloc}{path}")

@@ -1,4 +1,10 @@
-"""Content-Signal (Cloudflare) and Content-Usage (the IETF aipref drafts): what content may be used for."""
+"""Reads what a site says that its content may be used for.
+
+There are two kinds of line for that. Each may start with a path pattern::
+
+    Content-Signal: /blog search=yes, ai-train=no     (Cloudflare)
+    Content-Usage: /blog search=y, train-ai=n         (the IETF's aipref drafts)
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -8,7 +14,7 @@ from typing import NamedTuple
 import http_sf
 
 from .dialect import Profile
-from .lines import CONTENT_SIGNAL, CONTENT_USAGE, Line
+from .lines import CONTENT_SIGNAL, USAGE_KINDS, Line
 from .patterns import Pattern, read_pattern, spellings, tester
 
 PURPOSE = re.compile(r"[a-z0-9][a-z0-9_.-]*")
@@ -17,85 +23,108 @@ KNOWN_PURPOSES = (AI_TRAIN, "train-ai", "ai-input", "search")
 
 _PATH_AND_REST = re.compile(r"([/*][^ \t]*)?[ \t]*(.*)", re.DOTALL)
 _SIGNAL_SEPARATOR = re.compile(r"[,; ]")
+_NO_BREAK_SPACE = "\xc2\xa0"  # as octets
 
 
 class Statement(NamedTuple):
+    """One line's choices for the paths that match its pattern."""
+
+    # The length of the pattern, which says how specific the line is.
     length: int
     line_number: int
     pattern: Pattern
+    # Each purpose, and whether it is allowed.
     choices: list[tuple[str, bool]]
 
 
 def purpose_name(key: str) -> str:
+    """Return one name for a purpose that the two kinds of line spell differently."""
     return AI_TRAIN if key == "train-ai" else key
 
 
 def near_misses(purposes: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Each purpose that looks like a slip, with the known one that it resembles."""
+    """Yield each purpose that looks misspelt, with the known one that it resembles."""
     for purpose in sorted(purposes):
-        if purpose not in KNOWN_PURPOSES and (
-            close := get_close_matches(purpose, KNOWN_PURPOSES, 1, 0.75)
-        ):
+        if purpose in KNOWN_PURPOSES:
+            continue
+        close = get_close_matches(purpose, KNOWN_PURPOSES, n=1, cutoff=0.75)
+        if close:
             yield purpose, purpose_name(close[0])
 
 
 def refused_in_header(content_usage: str) -> set[str]:
-    """More lenient than the draft, which has a header with one slip ignored: a page that seems to say no stays out."""
-    pairs = (pair.partition("=") for pair in re.split(r"[,;]", content_usage.lower()))
-    return {
-        purpose_name(key.strip())
-        for key, _, value in pairs
-        if value.strip(' \t"') in ("n", "no")
-    }
+    """Return the purposes that a Content-Usage header says no to.
+
+    The draft has a header ignored if it has any mistake. This is more lenient, so that
+    a page which seems to say no is taken to say no.
+    """
+    refused = set()
+    for pair in re.split(r"[,;]", content_usage.lower()):
+        key, _, value = pair.partition("=")
+        if value.strip(' \t"') in ("n", "no"):
+            refused.add(purpose_name(key.strip()))
+    return refused
 
 
 def read_statements(records: Iterable[Line], profile: Profile) -> Iterator[Statement]:
+    """Yield a statement for each spelling of the path of each line about usage."""
     for number, kind, value in records:
-        if kind in (CONTENT_SIGNAL, CONTENT_USAGE) and (
-            parts := _PATH_AND_REST.match(value)
-        ):
-            read = _signal_choices if kind == CONTENT_SIGNAL else _usage_choices
-            choices = [(purpose_name(key), allowed) for key, allowed in read(parts[2])]
-            for spelling in spellings(parts[1] or "", profile):
-                length, pattern = read_pattern(spelling, profile)
-                yield Statement(length, number, pattern, choices)
+        if kind not in USAGE_KINDS:
+            continue
+        parts = _PATH_AND_REST.match(value)
+        if parts is None:
+            continue
+        path, rest = parts.groups(default="")
+        if kind == CONTENT_SIGNAL:
+            written = _signal_choices(rest)
+        else:
+            written = _usage_choices(rest)
+        choices = [(purpose_name(key), allowed) for key, allowed in written]
+        for spelling in spellings(path, profile):
+            length, pattern = read_pattern(spelling, profile)
+            yield Statement(length, number, pattern, choices)
 
 
 def decide(
     statements: tuple[Statement, ...], target: str
 ) -> dict[str, tuple[bool, int]]:
-    """For each purpose, whether it is allowed and by which line. The longest path wins, then "no"."""
-    test = tester(target, len(statements))
+    """Return, for each purpose, whether it is allowed and which line says so."""
+    matches = tester(target, len(statements))
     winners: dict[str, tuple[int, bool, int]] = {}
     for length, number, pattern, choices in statements:
-        if test(pattern):
-            for purpose, allowed in choices:
-                claim = (-length, allowed, number)
-                winners[purpose] = min(claim, winners.get(purpose, claim))
+        if not matches(pattern):
+            continue
+        for purpose, allowed in choices:
+            # The lowest claim wins: the longest path, then "no", then the first line.
+            claim = (-length, allowed, number)
+            if purpose not in winners or claim < winners[purpose]:
+                winners[purpose] = claim
     return {
         purpose: (allowed, number) for purpose, (_, allowed, number) in winners.items()
     }
 
 
-def _signal_choices(text: str) -> Iterator[tuple[str, bool]]:
-    tight = (
-        " ".join(text.lower().replace("\xc2\xa0", " ").split())
-        .replace(" =", "=")
-        .replace("= ", "=")
-    )
-    for pair in _SIGNAL_SEPARATOR.split(tight):
+def _signal_choices(octets: str) -> Iterator[tuple[str, bool]]:
+    """Read Content-Signal's pairs, however they are spaced."""
+    text = octets.lower().replace(_NO_BREAK_SPACE, " ")
+    text = " ".join(text.split())
+    text = text.replace(" =", "=").replace("= ", "=")
+    for pair in _SIGNAL_SEPARATOR.split(text):
         key, _, value = pair.partition("=")
         if value in ("yes", "no") and PURPOSE.fullmatch(key):
             yield key, value == "yes"
 
 
-def _usage_choices(text: str) -> Iterator[tuple[str, bool]]:
+def _usage_choices(octets: str) -> Iterator[tuple[str, bool]]:
+    """Read Content-Usage's pairs, which are a dictionary of HTTP Structured Fields."""
     try:
-        members = http_sf.parse(text.encode("latin-1"), tltype="dictionary")
+        members = http_sf.parse(octets.encode("latin-1"), tltype="dictionary")
     except (ValueError, IndexError, OverflowError):
         return
-    if isinstance(members, dict):
-        for key, member in members.items():
-            value = member[0] if isinstance(member, tuple) else member
-            if isinstance(value, http_sf.Token) and str(value) in ("y", "n"):
-                yield key, str(value) == "y"
+    if not isinstance(members, dict):
+        return
+    for key, member in members.items():
+        # A value comes in a tuple with its parameters.
+        value = member[0] if isinstance(member, tuple) else member
+        if isinstance(value, http_sf.Token) and str(value) in ("y", "n"):
+            yield key, str(value) == "y"

@@ -24,7 +24,10 @@ class Reason(str, Enum):
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """True when the URL is allowed. ``line_number`` is 0 when no line of robots.txt decided."""
+    """Whether a URL may be fetched, and why. A verdict is true if the URL is allowed.
+
+    ``line_number`` is 0 when no line of robots.txt decided.
+    """
 
     allowed: bool
     reason: Reason

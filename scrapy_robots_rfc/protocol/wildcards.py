@@ -1,18 +1,33 @@
-"""The wildcard rules under one literal prefix, arranged so that few need trying."""
+"""The wildcard rules under one prefix, arranged so that few of them need trying.
+
+A rule can match only a target that contains each of the rule's literal pieces. So a
+search for its longest piece rules out most rules before they are tried in full.
+
+With thousands of rules, even one search for each is too slow. They are then kept in a
+``Crowd``, which files each rule under one *window*: four characters in a row from its
+longest piece. ``/*sessionid=`` may be filed under "sess". A lookup slides a window
+along the target, and tries only the rules that are filed under the windows it sees.
+"""
 
 from collections.abc import Iterator
 
 from .patterns import Pattern, tester
 
-Wildcard = tuple[int, str, Pattern]  # rank, longest piece after the prefix, pattern
+# A rule's rank (see ``matcher``), its longest piece after the prefix, and its pattern.
+Wildcard = tuple[int, str, Pattern]
 
 _Window = tuple[str, str, str, str]
 
-_FEW = 64  # rules that are quicker to try than to look up
+# Up to this many rules are quicker to try than to look up.
+_FEW_RULES = 64
 
 
 class Crowd:
-    """Many rules. Each is filed under a little-used window of its text, which a target must contain."""
+    """An index of a prefix's wildcard rules, for when there are many.
+
+    ``outer`` has the rules that the prefix inherits. ``unfiled`` has those that are
+    always tried, because they are too short for a window or too few to be worth filing.
+    """
 
     __slots__ = ("by_window", "outer", "unfiled")
 
@@ -20,47 +35,61 @@ class Crowd:
         self.outer = outer
         self.by_window: dict[_Window, list[Wildcard]] = {}
         self.unfiled: list[Wildcard] = []
+        worth_filing = len(rules) > _FEW_RULES
         for rule in rules:
-            window = self._rare_window(rule[1]) if len(rules) > _FEW else None
-            (self.by_window.setdefault(window, []) if window else self.unfiled).append(
-                rule
-            )
+            window = self._rarest_window(rule[1]) if worth_filing else None
+            if window:
+                self.by_window.setdefault(window, []).append(rule)
+            else:
+                self.unfiled.append(rule)
 
-    def _rare_window(self, piece: str) -> _Window | None:
-        rarest, fewest = None, 0
+    def _rarest_window(self, piece: str) -> _Window | None:
+        """Return the window of ``piece`` that has the fewest rules so far."""
+        rarest = None
+        fewest = 0
         for window in _windows(piece):
             if window not in self.by_window:
                 return window
-            if not rarest or len(self.by_window[window]) < fewest:
-                rarest, fewest = window, len(self.by_window[window])
+            count = len(self.by_window[window])
+            if rarest is None or count < fewest:
+                rarest = window
+                fewest = count
         return rarest
 
 
-Wildcards = tuple[Wildcard, ...] | Crowd  # a tuple has its best rank first
+# A few rules are kept in a tuple, with the best rank first.
+Wildcards = tuple[Wildcard, ...] | Crowd
 
 
 def nest(rules: list[Wildcard], outer: Wildcards) -> Wildcards:
-    """A prefix's own rules together with those of the prefixes that it starts with."""
-    if isinstance(outer, tuple) and len(rules) + len(outer) <= _FEW:
+    """Combine a prefix's own rules with those that it inherits."""
+    if isinstance(outer, tuple) and len(rules) + len(outer) <= _FEW_RULES:
         return tuple(sorted([*rules, *outer], reverse=True))
     return Crowd(rules, outer)
 
 
 def best_wildcard(wildcards: Wildcards, target: str, folded: str, best: int) -> int:
-    """The best rank among the rules that match, if it beats ``best``."""
-    text = target if folded == target else target + folded
+    """Return the highest rank of a rule that matches, or ``best`` if that is higher."""
+    # Some rules are compared with the target and some with its folded form, so a piece
+    # in either of the two makes a rule a candidate.
+    text = target
+    if folded != target:
+        text += folded
     candidates = _candidates(wildcards, text)
-    if len(candidates) <= _FEW:
+    if len(candidates) <= _FEW_RULES:
         candidates = [rule for rule in candidates if rule[1] in text]
-    if candidates:
-        test = tester(target, len(candidates))
-        for rank, _, pattern in candidates:
-            if rank > best and test(pattern):
-                best = rank
+    if not candidates:
+        return best
+
+    matches = tester(target, len(candidates))
+    for rank, _, pattern in candidates:
+        if rank > best and matches(pattern):
+            best = rank
     return best
 
 
 def _candidates(wildcards: Wildcards, text: str) -> list[Wildcard]:
+    """Return the rules, apart from those filed under a window that ``text`` lacks."""
     found: list[Wildcard] = []
     while isinstance(wildcards, Crowd):
         found += wildcards.unfiled

@@ -1,16 +1,24 @@
-"""Finds the lines of a robots.txt that do not do what their author meant."""
+"""Finds the lines of a robots.txt that do not do what their author meant.
+
+``spelling`` checks how a line is written, ``values`` and ``paths`` check what it says,
+and ``grouping`` checks how it works together with other lines.
+
+The same checks serve a site's file, through ``lint``, and the user's own rules, through
+``own.first_problem``. For own rules they run with ``strict=True``. A site's file must
+be taken as it comes, but the author of own rules is there to ask, so a doubtful line is
+refused too. Some messages differ as well, since such a line is not merely ignored.
+"""
 
 import re
-from collections.abc import Iterator
 
 from ..dialect import profile_of
 from ..encoding import BLANK
 from ..lines import Line, Source, content_of, read_source
 from ..markup import foreign_format
 from .findings import Finding, Problem
-from .grouping import grouping_problems, overruled, run_together, stranded
-from .spelling import spelling_problems
-from .values import slips, value_problems
+from .grouping import grouping_problems, joined_groups
+from .spelling import INVISIBLE_CODES, spelling_problems
+from .values import value_problems
 
 __all__ = ["Finding", "lint"]
 
@@ -21,82 +29,73 @@ _HTML = re.compile(
 
 
 def lint(body: bytes, max_bytes: int, charset: str | None = None) -> list[Finding]:
-    if what := foreign_format(body):
-        return [
-            Finding(
-                1,
-                "wrong-format",
-                f"This is {what}, not a robots.txt. Save it as plain text.",
-                "",
-            )
-        ]
+    """Return what is wrong with a site's file, in the order of its lines."""
+    file_format = foreign_format(body)
+    if file_format:
+        message = f"This is {file_format}, not a robots.txt. Save it as plain text."
+        return [Finding(1, "wrong-format", message, "")]
+
     source = read_source(body, profile_of("rfc9309", charset), max_bytes)
     lines = source.lines()
     html = _HTML.search(source.text)
-    problems = (
-        [_html_page(source, html.start(), lines)]
-        if html
-        else sorted(_problems(source, lines))
-    )
-    findings = [
-        Finding(*problem, source.written(problem[0]))
-        for problem in problems or _no_records(source, lines)
-    ]
-    if len(body) > max_bytes and not html:
-        findings += _past_limit(
-            source.text, read_source(body, source.profile, len(body)), max_bytes
-        )
+    if html:
+        return [_finding(source, _html_page(source, html.start(), lines))]
+
+    problems = _problems(source, lines)
+    if not problems and not lines:
+        problems = _no_records(source)
+    findings = [_finding(source, problem) for problem in problems]
+    if len(body) > max_bytes:
+        whole = read_source(body, source.profile, len(body))
+        findings += _past_limit(source.text, whole, max_bytes)
     return findings
 
 
-def _problems(source: Source, lines: list[Line]) -> Iterator[Problem]:
-    spelt = list(spelling_problems(source, lines))
-    yield from spelt
-    spoilt = {
-        number
-        for number, code, _ in spelt
-        if code in ("stray-bom", "invisible-character")
-    }
-    for number, kind, value in lines:
-        text = source.text_of(value)
-        found = next(value_problems(number, kind, text), None) or next(
-            slips(source, (number, kind, value)), None
-        )
-        if found and number not in spoilt:
-            yield found
-    yield from grouping_problems(lines)
-    yield from run_together(source, lines)
-    yield from overruled(source, lines)
-    yield from stranded(source, lines)
+def _finding(source: Source, problem: Problem) -> Finding:
+    return Finding(*problem, source.written(problem.line_number))
+
+
+def _problems(source: Source, lines: list[Line]) -> list[Problem]:
+    problems = list(spelling_problems(source, lines, strict=False))
+    # An invisible character explains whatever else seems wrong with the value.
+    explained = {number for number, code, _ in problems if code in INVISIBLE_CODES}
+    for problem in value_problems(source, lines, strict=False):
+        if problem.line_number not in explained:
+            problems.append(problem)
+    problems += grouping_problems(source, lines, strict=False)
+    problems += joined_groups(lines, strict=False)
+    return sorted(problems)
 
 
 def _html_page(source: Source, start: int, lines: list[Line]) -> Problem:
-    effect = (
-        "only the lines that stand clear of its markup"
-        if lines
-        else "no rules in it, so all is allowed"
-    )
+    if lines:
+        effect = "only the lines that stand clear of its markup"
+    else:
+        effect = "no rules in it, so all is allowed"
     number = source.text.count("\n", 0, start) + 1
-    return (
-        number,
-        "html-page",
-        f"This is an HTML page, not a robots.txt. Crawlers find {effect}.",
-    )
+    message = f"This is an HTML page, not a robots.txt. Crawlers find {effect}."
+    return Problem(number, "html-page", message)
 
 
-def _no_records(source: Source, lines: list[Line]) -> Iterator[Problem]:
-    for number, line in enumerate(() if lines else source.text.split("\n"), 1):
+def _no_records(source: Source) -> list[Problem]:
+    """Point at the first line with content, in a file of which no line was read."""
+    message = "No line of this file means anything to a crawler, so all is allowed."
+    for number, line in enumerate(source.text.split("\n"), 1):
         if source.text_of(content_of(line)).strip(BLANK):
-            yield (
-                number,
-                "no-records",
-                "No line of this file means anything to a crawler, so all is allowed.",
-            )
-            return
+            return [Problem(number, "no-records", message)]
+    return []
 
 
-def _past_limit(read: str, whole: Source, max_bytes: int) -> Iterator[Finding]:
-    if whole.text[len(read) :].strip():
-        number = read.count("\n") + (1 if read[-1:] in ("", "\n") else 2)
-        message = f"Many crawlers stop reading after {max_bytes:,} bytes, and ignore this line and all after it."
-        yield Finding(number, "past-limit", message, whole.written(number))
+def _past_limit(read: str, whole: Source, max_bytes: int) -> list[Finding]:
+    """Point at the first line that comes after ``read``, the text within the limit."""
+    if not whole.text[len(read) :].strip():
+        return []
+    number = read.count("\n") + 1
+    if read and not read.endswith("\n"):
+        # The limit fell between a whole line and its line end.
+        number += 1
+    message = (
+        f"Many crawlers stop reading after {max_bytes:,} bytes, "
+        "and ignore this line and all after it."
+    )
+    return [_finding(whole, Problem(number, "past-limit", message))]

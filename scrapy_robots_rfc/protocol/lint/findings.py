@@ -1,12 +1,10 @@
-"""What a check of a line gives back."""
+"""What the checks give back."""
 
 from typing import NamedTuple
 from unicodedata import name
 
-Problem = tuple[int, str, str]  # line number, code, message
-
-# Unicode gives the controls only aliases.
-_CONTROLS = {
+# Unicode gives the control characters no names, only these aliases.
+_CONTROL_NAMES = {
     "\0": "NULL",
     "\b": "BACKSPACE",
     "\v": "LINE TABULATION",
@@ -18,7 +16,21 @@ _CONTROLS = {
 }
 
 
+# A code, and a message for the author.
+Fault = tuple[str, str]
+
+
+class Problem(NamedTuple):
+    """A fault, and the line that has it."""
+
+    line_number: int
+    code: str
+    message: str
+
+
 class Finding(NamedTuple):
+    """A problem as ``lint`` reports it, with the text of its line."""
+
     line_number: int
     code: str
     message: str
@@ -26,4 +38,6 @@ class Finding(NamedTuple):
 
 
 def named(char: str) -> str:
-    return f"U+{ord(char):04X} {name(char, _CONTROLS.get(char, ''))}".rstrip()
+    """Describe a character, as in "U+00A0 NO-BREAK SPACE"."""
+    unicode_name = name(char, _CONTROL_NAMES.get(char, ""))
+    return f"U+{ord(char):04X} {unicode_name}".rstrip()

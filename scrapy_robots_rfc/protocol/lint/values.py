@@ -1,4 +1,4 @@
-"""Values that do not say what their author meant."""
+"""Finds values that do not say what their author meant."""
 
 import re
 from collections.abc import Iterator
@@ -9,197 +9,178 @@ from ..dialect import NAMED
 from ..encoding import octets_of
 from ..lines import (
     AGENT,
-    ALLOW,
     CONTENT_SIGNAL,
-    CONTENT_USAGE,
     CRAWL_DELAY,
-    DISALLOW,
-    REQUEST_RATE,
+    DELAY_KINDS,
+    RULE_KINDS,
     SITEMAP,
+    USAGE_KINDS,
     Line,
     Source,
 )
 from ..usage import KNOWN_PURPOSES, near_misses, purpose_name, read_statements
-from .findings import Problem, named
+from .findings import Fault, Problem, named
+from .paths import MIXED_SCRIPTS, path_fault
+from .spelling import first_invisible
 
-ONE_NAME = "Only the first name counts. Give each its own User-agent line."
-
+# Group 1 is what follows the host.
 _FULL_URL = re.compile(
     r"(?:https?://[^/]*|//[\w-]+\.[\w.-]+(?=/)|//www\.[^/]*)(.*)", re.IGNORECASE
 )
 _SECOND_KEY = re.compile(
+    # A key in any letter case, after a space or a would-be line break.
     r"(?i:(?:^|\s|\\n|<br ?/?>)(?:user-agent|disallow|allow|crawl-delay|sitemap) ?:)"
+    # A key in its usual spelling, even in the middle of a word.
     r"|(?:User-[Aa]gent|Disallow|Allow|Crawl-delay|Sitemap):[ /]"
 )
-_FRAGMENT = re.compile(r"[^#]*[^#\s]#[^#\s]*$")
+_SECOND_URL = re.compile(r"[\s,]https?://")
+# The hours at the end of "Request-rate: 1/5s 0100-0800", which some crawlers read.
 _TIME_WINDOW = re.compile(r"\s\d\d:?\d\dZ? ?- ?\d\d:?\d\dZ?$")
-_MIXED_SCRIPTS = r"(?<=[A-Za-z])[\u0370-\u04ff]|[\u0370-\u04ff](?=[A-Za-z])"
-_IN_A_NAME = re.compile(
-    rf"[\u2010-\u2015\u2212\uff01-\uff5e]|{_MIXED_SCRIPTS}"
-)  # dashes, and full-width ASCII
-_IN_A_PATH = re.compile(
-    rf"[\u2215\u2217\uff04\uff0a\uff0f]|\uff1f(?=[a-z]+=)|{_MIXED_SCRIPTS}"
-)  # of / * $ and ?
+
+# Dashes, full-width ASCII, and letters of another script.
+_LOOKALIKE_IN_NAME = re.compile(rf"[\u2010-\u2015\u2212\uff01-\uff5e]|{MIXED_SCRIPTS}")
 _SEVERAL_NAMES = re.compile(
-    r"^[^[&]*?[,;|\u3001] ?[\w*]|\s(?:and|or|/)\s|^\*\s+\w|bot ?[ &+/] ?[\w-]{0,40}(?:bot|slurp|spider)$",
+    r"^[^[&]*?[,;|\u3001] ?[\w*]"  # "A, B"
+    r"|\s(?:and|or|/)\s"  # "A and B"
+    r"|^\*\s+\w"  # "* A"
+    r"|bot ?[ &+/] ?[\w-]{0,40}(?:bot|slurp|spider)$",  # "Abot Bbot"
     re.IGNORECASE,
 )
-_WILDCARD_IN_NAME = re.compile(
-    r"(?!.*(?:bot|-Google)\*$)[\w-]+\*", re.IGNORECASE
-)  # else the name is whole without it
-_PURPOSE = re.compile(r"(?<![^\s,;])[\w-]+")
-_MAX_PURPOSES = 20  # of one line, that are compared with the known ones
+# A name that ends in "bot" or "-Google" is whole, so a star after it does no harm.
+_WILDCARD_IN_NAME = re.compile(r"(?!.*(?:bot|-Google)\*$)[\w-]+\*", re.IGNORECASE)
 _MEANT_FOR_ALL = frozenset({"all", "any", "everyone", "all robots", "all bots"})
-_SLIPS_IN_A_PATH = [
-    (
-        "garbled-text",
-        r"\ufffd|\?\?\?|[\xc3\xd0][\xa0-\xbf]",
-        "{} is what is left of letters that were saved wrongly.",
-    ),
-    (
-        "stray-text",
-        r"""<(?:br|/\w+) ?/?>|-->|\^M$|&(?:amp|nbsp|quot);(?=.)|\\$|(?<=[\w/$]),{1,9}$|(?<=[/$]);$|^/\.\.?/"""
-        r"""|^/(?:www\.[\w-]+\.[a-z]{2,3}/|https?://(?=\w))|^[^"=]*(["\u201d])$""",
-        "The {} counts as part of the path, so the rule misses its pages. Remove it.",
-    ),
-    (
-        "several-paths",
-        r"[\w/$][,;|] ?(?:/\w|\*\.)|\S /\w|[,;|] \*|^[^ ]*, [a-z][\w.-]*/?$|\t",
-        "All of this is one path. Give each path a line.",
-    ),
-    (
-        "space-in-path",
-        r"[/$]\s|\s[/$;]|\*\s\.|\w\s\*|^[^ ]* (?:- |\([^)]{0,99}\)$)[^./]*$",
-        "The space counts as part of the path. A comment needs a #.",
-    ),
-    (
-        "not-a-pattern",
-        r"\\[.?*/\w]|\[\^|^/\^|\[\w-\w[^]]{0,20}]|\[[A-Z][a-z]]|\([\w.-]+\|[\w.|-]+\)|\{\w+,[\w,]+}|\(\.[*+]\)"
-        r"|(?<=/)\.(?:\+|\*(?=[^$]))|(?<=\w/)\.\*|(?<=\w)\$[*/$]",
-        "{} is no pattern here. A rule knows only * and a final $.",
-    ),
-]
+
+_PURPOSE = re.compile(r"(?<![^\s,;])[\w-]+")
+# Only this many purposes of one line are compared with the known ones.
+_MAX_PURPOSES = 20
 
 
-def value_problems(number: int, kind: str, text: str) -> Iterator[Problem]:
-    """Those that make a line useless."""
-    if _SECOND_KEY.search(text):
-        yield (
-            number,
-            "run-on-line",
-            "This line holds several records, and only its first key counts. Split it.",
-        )
-    elif kind in (ALLOW, DISALLOW) and text:
-        if url := _FULL_URL.match(text):
-            yield (
-                number,
-                "full-url",
-                f"A rule takes a path, so this one matches nothing. Write {url[1] or '/'}.",
-            )
-        elif text[0] not in "/*":
-            instead = "" if text[0].isascii() else f" It starts with {named(text[0])}."
-            yield (
-                number,
-                "no-leading-slash",
-                f"Every path starts with /, so this rule matches nothing.{instead}",
-            )
-    elif kind is CRAWL_DELAY and seconds_of(kind, text) is None:
-        yield number, "bad-delay", "This line is ignored. Give a number of seconds."
-    elif kind is AGENT and _names_nobody(text):
-        yield (
-            number,
-            "no-agent",
-            "This names no crawler. Give one name, or a lone * for all.",
-        )
+def value_problems(
+    source: Source, lines: list[Line], *, strict: bool
+) -> Iterator[Problem]:
+    """Yield at most one problem for each line."""
+    for line in lines:
+        fault = _value_fault(source, line, strict=strict)
+        if fault:
+            yield Problem(line[0], *fault)
 
 
-def slips(source: Source, line: Line) -> Iterator[Problem]:
-    """Those that make a line mean something else."""
+def _value_fault(source: Source, line: Line, *, strict: bool) -> Fault | None:
     number, kind, value = line
     text = source.text_of(value)
-    if kind is AGENT:
-        if odd := _IN_A_NAME.search(text.partition(" ")[0]):
-            yield (
-                number,
-                "lookalike-character",
-                f"Because of {named(odd[0])}, this is not the name that it looks like.",
-            )
-        elif "(" not in text and _SEVERAL_NAMES.search(text):
-            yield number, "several-agents", ONE_NAME
-        elif _WILDCARD_IN_NAME.match(text):
-            yield (
-                number,
-                "no-agent",
-                "A name takes no wildcard. Write the crawler's whole name.",
-            )
-    elif kind in (ALLOW, DISALLOW):
-        yield from _slips_in_rule(number, text, source.quote(number))
-    elif (
-        kind is REQUEST_RATE
-        and seconds_of(kind, _TIME_WINDOW.sub("", text).strip()) is None
-    ):
-        yield number, "bad-delay", "This line is ignored. Give a rate, such as 1/10s."
-    elif kind in (CONTENT_SIGNAL, CONTENT_USAGE):
-        yield from _slips_in_signal(source, line)
-    elif kind is SITEMAP and re.search(r"[\s,]https?://", text):
-        yield (
-            number,
-            "several-paths",
-            "All of this is one URL. Give each sitemap a line.",
+    if strict:
+        invisible = first_invisible(text)
+        if invisible:
+            message = f"It has the invisible character {named(invisible)}. Remove it."
+            return "invisible-character", message
+        if kind in DELAY_KINDS:
+            return _delay_fault(kind, text, strict=True)
+
+    if _SECOND_KEY.search(text):
+        message = (
+            "This line holds several records, and only its first key counts. Split it."
         )
+        return "run-on-line", message
+    if kind in RULE_KINDS:
+        whole_line = source.quote(number)
+        return _not_a_path(text) or path_fault(kind, text, whole_line, strict=strict)
+    if kind is AGENT:
+        return _agent_fault(text, strict=strict)
+    if kind in DELAY_KINDS:
+        return _delay_fault(kind, text, strict=False)
+    if kind in USAGE_KINDS:
+        return _usage_fault(source, line)
+    if kind is SITEMAP and _SECOND_URL.search(text):
+        return "several-paths", "All of this is one URL. Give each sitemap a line."
+    return None
+
+
+def _not_a_path(text: str) -> Fault | None:
+    """Check for a rule that can match nothing. An empty one is meant not to."""
+    url = _FULL_URL.match(text)
+    if url:
+        path = url[1] or "/"
+        message = f"A rule takes a path, so this one matches nothing. Write {path}."
+        return "full-url", message
+    if text and text[0] not in "/*":
+        message = "Every path starts with /, so this rule matches nothing."
+        if not text[0].isascii():
+            message += f" It starts with {named(text[0])}."
+        return "no-leading-slash", message
+    return None
+
+
+def _delay_fault(kind: str, text: str, *, strict: bool) -> Fault | None:
+    if kind is CRAWL_DELAY:
+        advice = "Give a number of seconds."
+        if strict:
+            advice = "Give a number of seconds, and nothing else."
+    else:
+        advice = "Give a rate, such as 1/10s."
+        if not strict:
+            text = _TIME_WINDOW.sub("", text).strip()
+    if seconds_of(kind, text) is not None:
+        return None
+    if strict:
+        return "bad-delay", advice
+    return "bad-delay", f"This line is ignored. {advice}"
+
+
+def _agent_fault(text: str, *, strict: bool) -> Fault | None:
+    if _names_nobody(text):
+        return "no-agent", "This names no crawler. Give one name, or a lone * for all."
+
+    first_word = text.partition(" ")[0]
+    lookalike = _LOOKALIKE_IN_NAME.search(first_word)
+    if lookalike and not strict:
+        what = named(lookalike[0])
+        message = f"Because of {what}, this is not the name that it looks like."
+        return "lookalike-character", message
+    if _has_several_names(text, strict=strict):
+        message = "Only the first name counts. Give each its own User-agent line."
+        return "several-agents", message
+    if _WILDCARD_IN_NAME.match(text) and not strict:
+        return "no-agent", "A name takes no wildcard. Write the crawler's whole name."
+    return None
 
 
 def _names_nobody(text: str) -> bool:
-    return text.lower() in _MEANT_FOR_ALL or not (
-        is_star(octets_of(text), NAMED["rfc9309"]) or product_token(text)
-    )
+    if text.lower() in _MEANT_FOR_ALL:
+        return True
+    return not is_star(octets_of(text), NAMED["rfc9309"]) and not product_token(text)
 
 
-def _slips_in_rule(number: int, path: str, line: str) -> Iterator[Problem]:
-    if odd := _IN_A_PATH.search(path):
-        yield (
-            number,
-            "lookalike-character",
-            f"{named(odd[0])} matches only itself. Write the ASCII character.",
-        )
-    for code, slip, message in _SLIPS_IN_A_PATH:
-        if found := re.search(slip, path):
-            yield number, code, message.format(found[found.lastindex or 0])
-    if path and _FRAGMENT.match(line):
-        yield (
-            number,
-            "fragment",
-            f"A # starts a comment, so the rule is for all of {path}.",
-        )
+def _has_several_names(text: str, *, strict: bool) -> bool:
+    # A value with parentheses is a whole header, in which commas separate nothing.
+    if "(" in text:
+        return False
+    if strict:
+        return "," in text
+    return _SEVERAL_NAMES.search(text) is not None
 
 
-def _slips_in_signal(source: Source, line: Line) -> Iterator[Problem]:
-    number, kind, value = line
-    stated = {
-        purpose for purpose, _ in next(read_statements([line], source.profile)).choices
-    }
-    written = _PURPOSE.findall(source.text_of(value).lower())
-    # A key that we do not know may have values of its own.
+def _usage_fault(source: Source, line: Line) -> Fault | None:
+    _, kind, value = line
+    statement = next(read_statements([line], source.profile))
+    stated = {purpose for purpose, _ in statement.choices}
+    # Only a known purpose counts as lost. Another may have values of its own.
     lost = [
         key
-        for key in written
+        for key in _PURPOSE.findall(source.text_of(value).lower())
         if key in KNOWN_PURPOSES and purpose_name(key) not in stated
     ]
     if lost or not stated:
-        form = (
-            "search=yes, ai-train=no"
-            if kind is CONTENT_SIGNAL
-            else "search=y, train-ai=n"
-        )
         about = f" about {lost[0]}" if lost else ""
-        yield (
-            number,
-            "bad-signal",
-            f"This line states nothing{about}. Write it like this: {form}.",
-        )
-    for purpose, known in near_misses(sorted(stated)[:_MAX_PURPOSES]):
-        yield (
-            number,
-            "bad-signal",
-            f"Crawlers know no purpose {purpose}. Did you mean {known}?",
-        )
+        if kind is CONTENT_SIGNAL:
+            example = "search=yes, ai-train=no"
+        else:
+            example = "search=y, train-ai=n"
+        message = f"This line states nothing{about}. Write it like this: {example}."
+        return "bad-signal", message
+
+    misspelt = next(near_misses(sorted(stated)[:_MAX_PURPOSES]), None)
+    if misspelt:
+        purpose, known = misspelt
+        message = f"Crawlers know no purpose {purpose}. Did you mean {known}?"
+        return "bad-signal", message
+    return None
