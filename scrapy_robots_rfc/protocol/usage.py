@@ -11,8 +11,6 @@ from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-import http_sf
-
 from .dialect import Profile
 from .lines import CONTENT_SIGNAL, USAGE_KINDS, Line
 from .patterns import Pattern, read_pattern, spellings, tester
@@ -117,6 +115,9 @@ def _signal_choices(octets: str) -> Iterator[tuple[str, bool]]:
 
 def _usage_choices(octets: str) -> Iterator[tuple[str, bool]]:
     """Read Content-Usage's pairs, which are a dictionary of HTTP Structured Fields."""
+    # Few sites have such a line, so most crawls are spared this slow import.
+    import http_sf
+
     try:
         members = http_sf.parse(octets.encode("latin-1"), tltype="dictionary")
     except (ValueError, IndexError, OverflowError):
