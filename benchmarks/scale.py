@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 from time import process_time
 
 from scrapy_robots_rfc import RobotsTxt
-from scrapy_robots_rfc.sites.memory import BYTES_PER_ORIGIN
+from scrapy_robots_rfc.robotstxt.memory import BYTES_PER_ORIGIN
 
 from . import crawls
 from .crawls import BUILT_IN, OURS, median_pair, serving

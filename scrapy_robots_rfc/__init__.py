@@ -15,25 +15,25 @@ from .protocol.verdict import Reason, Verdict
 if TYPE_CHECKING:
     from .addon import Addon
     from .crawl.errors import RobotsDenied, RobotsUnreachable
-    from .middleware import RobotsMiddleware
-    from .nofollow import RobotsMetaMiddleware, page_directives
-    from .sites.spider_robots import SpiderRobots
+    from .downloadermiddleware.middleware import RobotsMiddleware
+    from .robotstxt.spider_robots import SpiderRobots
+    from .scheduler.priority_queue import RobotsPriorityQueue
+    from .scheduler.redis_queue import RobotsRedisQueue
+    from .spidermiddleware import RobotsMetaMiddleware, page_directives
     from .spiders import RobotsAwareSpider, RobotsSitemapSpider
-    from .waiting.queue import RobotsPriorityQueue
-    from .waiting.redis_queue import RobotsRedisQueue
 
 _MODULES = {
     "Addon": ".addon",
     "RobotsAwareSpider": ".spiders",
     "RobotsDenied": ".crawl.errors",
-    "RobotsMetaMiddleware": ".nofollow",
-    "RobotsMiddleware": ".middleware",
-    "RobotsPriorityQueue": ".waiting.queue",
-    "RobotsRedisQueue": ".waiting.redis_queue",
+    "RobotsMetaMiddleware": ".spidermiddleware",
+    "RobotsMiddleware": ".downloadermiddleware.middleware",
+    "RobotsPriorityQueue": ".scheduler.priority_queue",
+    "RobotsRedisQueue": ".scheduler.redis_queue",
     "RobotsSitemapSpider": ".spiders",
     "RobotsUnreachable": ".crawl.errors",
-    "SpiderRobots": ".sites.spider_robots",
-    "page_directives": ".nofollow",
+    "SpiderRobots": ".robotstxt.spider_robots",
+    "page_directives": ".spidermiddleware",
 }
 
 __all__ = [
@@ -67,7 +67,7 @@ def __getattr__(name: str) -> object:
     except ImportError as error:
         if (error.name or "").partition(".")[0] != "scrapy":
             raise
-        from .crawl.errors import describe_change
+        from ._scrapy.changes import describe_change
 
         raise ImportError(describe_change(str(error))) from error
     return getattr(module, name)

@@ -1,42 +1,80 @@
 """The wiring in one line: ``ADDONS = {"scrapy_robots_rfc.Addon": 100}``."""
 
+from typing import Any
+
 from scrapy.settings import BaseSettings
 from scrapy.utils.misc import load_object
 
-from .crawl import wiring
 from .reporting.log import logger
+
+BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
+MIDDLEWARE = "scrapy_robots_rfc.RobotsMiddleware"
+META_MIDDLEWARE = "scrapy_robots_rfc.RobotsMetaMiddleware"
+PRIORITY = 100
+META_PRIORITY = 650
+
+_SUBCLASS_IS_OFF = (
+    "%s is turned off, since it is a subclass of Scrapy's robots.txt middleware. "
+    "To keep what it adds, base it on %s instead."
+)
 
 
 class Addon:
-    """Turns Scrapy's robots.txt middleware off, and ours on. Your own entries for ours are kept."""
+    """Turns Scrapy's robots.txt middleware off, and ours on.
+
+    Your own entries for our middlewares are kept.
+    """
 
     def update_settings(self, settings: BaseSettings) -> None:
-        downloader = "DOWNLOADER_MIDDLEWARES"
-        built_in = wiring.entries_for(settings, downloader, wiring.BUILT_IN)
-        for key, priority in built_in.items():
-            if priority is not None and load_object(key) is not load_object(
-                wiring.BUILT_IN
-            ):
-                logger.warning(
-                    "%s is turned off, since it is a subclass of Scrapy's robots.txt middleware. To keep what it adds, "
-                    "base it on %s instead.",
-                    wiring.name_of(key),
-                    wiring.MIDDLEWARE,
-                )
-        # The path as a string: Scrapy 2.14 does not take a class for the entry that it has by default.
-        for key in [*built_in, wiring.BUILT_IN]:
-            _put(settings, downloader, key, None)
-        for setting, component, priority in (
-            (downloader, wiring.MIDDLEWARE, wiring.PRIORITY),
-            ("SPIDER_MIDDLEWARES", wiring.META_MIDDLEWARE, wiring.META_PRIORITY),
-        ):
-            if not wiring.entries_for(settings, setting, component):
-                _put(settings, setting, component, priority)
+        _turn_off_built_in(settings)
+        _turn_on(settings, "DOWNLOADER_MIDDLEWARES", MIDDLEWARE, PRIORITY)
+        _turn_on(settings, "SPIDER_MIDDLEWARES", META_MIDDLEWARE, META_PRIORITY)
+
+
+def entries_for(
+    settings: BaseSettings, setting: str, component: str
+) -> dict[Any, int | None]:
+    """Return a setting's entries for ``component`` and its subclasses, by any path."""
+    wanted = load_object(component)
+    entries = settings.getdict(setting).items()
+    return {key: priority for key, priority in entries if _is_a(key, wanted)}
+
+
+def name_of(entry: object) -> str:
+    """Return the import path of an entry, which may be a path already or a class."""
+    if isinstance(entry, type):
+        return f"{entry.__module__}.{entry.__qualname__}"
+    return str(entry)
+
+
+def _turn_off_built_in(settings: BaseSettings) -> None:
+    setting = "DOWNLOADER_MIDDLEWARES"
+    for key, priority in entries_for(settings, setting, BUILT_IN).items():
+        if priority is not None and load_object(key) is not load_object(BUILT_IN):
+            logger.warning(_SUBCLASS_IS_OFF, name_of(key), MIDDLEWARE)
+        _put(settings, setting, key, None)
+    # Scrapy 2.14 turns its default entry off only for the same string, not for a class.
+    _put(settings, setting, BUILT_IN, None)
+
+
+def _turn_on(settings: BaseSettings, setting: str, path: str, priority: int) -> None:
+    if not entries_for(settings, setting, path):
+        _put(settings, setting, path, priority)
 
 
 def _put(
     settings: BaseSettings, setting: str, key: object, priority: int | None
 ) -> None:
+    """Change one entry, whether the project or the command line made the setting."""
     entries = {**settings.getdict(setting), key: priority}
     rank = settings.getpriority(setting) or 0
     settings.set(setting, BaseSettings(entries, priority=rank), priority=rank)
+
+
+def _is_a(key: str | type, wanted: type) -> bool:
+    try:
+        component = load_object(key)
+    except (ImportError, NameError, ValueError, TypeError):
+        # Scrapy reports such an entry, if it is enabled.
+        return False
+    return isinstance(component, type) and issubclass(component, wanted)

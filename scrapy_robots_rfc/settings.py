@@ -7,10 +7,11 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from difflib import get_close_matches
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
+from urllib.parse import urlsplit
 
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from w3lib.url import file_uri_to_path
@@ -26,11 +27,50 @@ from .protocol.usage import PURPOSE, purpose_name
 from .reporting.files import FORMATS
 from .reporting.secrets import masked
 from .reporting.text import loggable, without_credentials
-from .stores.location import Location, redact
 
 PREFIX = "ROBOTS_RFC_"
 MAX_OWN_BYTES = LEAST_BYTES  # of one host's own rules
 LONGEST_DELAY = 300.0  # seconds, unless ROBOTS_RFC_MAX_CRAWL_DELAY is set
+NEAR_MISS = (
+    "ROBOTS_RFC_PURPOSES has %r, which sites are not known to use, so it may block "
+    "nothing. Did you mean %r?"
+)
+SQLITE_URL = "sqlite:///"
+
+
+@dataclass(frozen=True)
+class Location:
+    url: str = field(repr=False)
+
+    def __post_init__(self) -> None:
+        if self.url.startswith(SQLITE_URL):
+            if not re.fullmatch(
+                r"[^?\0]*[^?\0/]", self.url[len(SQLITE_URL) :]
+            ) or self.url.endswith(":memory:"):
+                raise ValueError
+            return
+        try:
+            parts = urlsplit(self.url)
+            valid = (
+                parts.scheme in ("redis", "rediss")
+                and parts.hostname
+                and parts.port != 0
+            )
+        except ValueError:
+            raise ValueError from None  # its message could quote part of a password
+        if not valid or parts.fragment or not re.fullmatch(r"/?[0-9]*", parts.path):
+            raise ValueError
+
+    def __str__(self) -> str:
+        return self.url if self.url.startswith(SQLITE_URL) else redact(self.url)
+
+
+def redact(url: str) -> str:
+    """Leave out all that could be a password, even in a malformed URL."""
+    scheme, separator, rest = url.partition("://") if "://" in url else ("", "", url)
+    if "@" in rest.partition("?")[2] and "password=" in rest:
+        return f"{scheme}{separator}..."
+    return scheme + separator + rest.rpartition("@")[2].partition("?")[0]
 
 
 @dataclass(frozen=True)

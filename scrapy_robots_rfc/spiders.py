@@ -11,14 +11,14 @@ from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.spiders import SitemapSpider
 
-from .crawl import wiring
+from .addon import MIDDLEWARE, PRIORITY
 from .protocol.origins import is_robots_url, origin_of
 from .protocol.verdict import Reason
 from .reporting.text import loggable
 
 if TYPE_CHECKING:
-    from .sites.cache import SiteCache
-    from .sites.spider_robots import SpiderRobots
+    from .robotstxt.cache import SiteCache
+    from .robotstxt.spider_robots import SpiderRobots
 
 SITES_AT_ONCE = 64
 
@@ -28,7 +28,7 @@ class RobotsAwareSpider(Spider):
 
     @property
     def robots(self) -> "SpiderRobots":
-        from .sites.spider_robots import SpiderRobots
+        from .robotstxt.spider_robots import SpiderRobots
 
         # Scrapy reads every attribute of a spider to save a request, so this must not raise.
         return SpiderRobots(lambda: cache_of(self))
@@ -38,8 +38,8 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
     """A SitemapSpider that finds the sitemaps of the sites in ``start_urls`` by itself."""
 
     async def start(self) -> AsyncIterator[Any]:
-        from .crawl.internals import sitemap_request
-        from .crawl.runtime import as_completed
+        from ._scrapy.spiders import sitemap_request
+        from .crawl.tasks import as_completed
 
         cache_of(self)
         sites = (
@@ -79,6 +79,8 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
 
     async def _after_outage(self, outcome: Any, site: str = "") -> list[Any]:
         """Gets a response or a failure."""
+        from ._scrapy.spiders import parse_sitemap
+
         site = site or outcome.request.cb_kwargs["site"]
         sitemaps = await self.robots.sitemaps(site)
         requests = self._requests_for(sitemap.url for sitemap in sitemaps)
@@ -86,11 +88,11 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
             each.url for each in requests
         )
         if isinstance(outcome, Response) and is_wanted:
-            return [*requests, *self._parse_sitemap(outcome)]
+            return [*requests, *parse_sitemap(self, outcome)]
         return requests
 
     def _requests_for(self, sitemaps: Iterable[str]) -> list[Request]:
-        from .crawl.internals import sitemap_request
+        from ._scrapy.spiders import sitemap_request
 
         requests = []
         for url in sitemaps:
@@ -104,7 +106,7 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
 
 
 def cache_of(spider: Spider) -> "SiteCache":
-    from .middleware import RobotsMiddleware
+    from .downloadermiddleware.middleware import RobotsMiddleware
 
     crawler: Crawler | None = getattr(spider, "crawler", None)
     middleware = (
@@ -112,7 +114,7 @@ def cache_of(spider: Spider) -> "SiteCache":
     )
     if middleware is None:
         raise RuntimeError(
-            f'self.robots needs RobotsMiddleware. Add "{wiring.MIDDLEWARE}": {wiring.PRIORITY} to '
+            f'self.robots needs RobotsMiddleware. Add "{MIDDLEWARE}": {PRIORITY} to '
             "DOWNLOADER_MIDDLEWARES, or scrapy_robots_rfc.Addon to ADDONS, and do not set ROBOTSTXT_OBEY to False."
         )
-    return middleware._sites
+    return middleware._parts.sites

@@ -81,7 +81,7 @@ def a_day_later(monkeypatch):
     """Wraps a route, so that a request for it ages every robots.txt by a day."""
     days = []
     monkeypatch.setattr(
-        "scrapy_robots_rfc.sites.site.monotonic",
+        "scrapy_robots_rfc.robotstxt.site.monotonic",
         lambda: time.monotonic() + 86_400 * len(days),
     )
 

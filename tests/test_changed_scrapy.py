@@ -44,7 +44,7 @@ CHANGES = {
     ],
     "no _slot.closing": [("core.engine", r"\bclosing\b", "ending")],
     "no _slot.nextcall.schedule": [("core.engine", r"\bnextcall\b", "next_call")],
-    "no _slot.scheduler": [("core.engine", r"(slot|self)\.scheduler\b", r"\1.queue")],
+    "no scheduler": [("core.engine", r"(slot|self)\.scheduler\b", r"\1.queue")],
     "no downloader.total_concurrency": [
         ("core.downloader", "total_concurrency", "limit")
     ],

@@ -16,7 +16,7 @@ from scrapy.settings import Settings
 from scrapy_robots_rfc import Reason
 from scrapy_robots_rfc.protocol.access import STATUSES, Meaning
 from scrapy_robots_rfc.settings import Config, read_config
-from scrapy_robots_rfc.waiting.states import State
+from scrapy_robots_rfc.throttle.phases import Phase
 
 from .protocol.test_lint import CODES
 from .support.crawling import QUIET, ROOT, scrapy, setting_options, write_project
@@ -206,7 +206,7 @@ def test_the_moving_pages_subclass_and_test_work_together(tmp_path):
 
 def test_the_state_diagram_has_every_state():
     (diagram,) = blocks("docs/architecture.md", "mermaid")
-    assert set(re.findall(r"\b[A-Z]{4,}\b", diagram)) == {state.name for state in State}
+    assert set(re.findall(r"\b[A-Z]{4,}\b", diagram)) == {state.name for state in Phase}
 
 
 @pytest.mark.parametrize("page", ["README.md", "docs/matching.md"])

@@ -6,10 +6,10 @@ import re
 
 import pytest
 
+from .scheduler.test_stopping import FOR_EVER
 from .support.crawling import Crawl, crawls, until
 from .support.sites import PRIVATE, ROBOTS, delayed, smallest_gap
 from .support.spider import Follower
-from .waiting.test_stopping import FOR_EVER
 
 
 def named(name):

@@ -16,7 +16,7 @@ from scrapy.utils.defer import deferred_from_coro, maybe_deferred_to_future
 from scrapy.utils.test import get_crawler
 
 from scrapy_robots_rfc import RobotsDenied, RobotsMiddleware
-from scrapy_robots_rfc.crawl.clients import client_of
+from scrapy_robots_rfc._scrapy.handlers import client_of
 
 from .support.crawling import (
     BUILT_IN,

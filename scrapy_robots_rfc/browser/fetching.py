@@ -10,8 +10,8 @@ from scrapy import Request
 from scrapy.http import Response, TextResponse
 from scrapy.settings import BaseSettings
 
-from ..crawl.outcomes import header_of
-from ..crawl.runtime import run_on
+from ..crawl.headers import header_of
+from ..crawl.tasks import run_on
 from ..protocol.access import is_success
 from .visit import Visit
 

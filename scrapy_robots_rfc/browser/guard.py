@@ -12,19 +12,20 @@ from scrapy.http import Response
 from scrapy.utils.asyncio import call_later
 from scrapy.utils.misc import load_object
 
+from .._scrapy.internals import Send
 from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied, RobotsUnreachable
-from ..crawl.internals import Send
-from ..crawl.outcomes import is_robots_fetch
-from ..crawl.pages import add_wishes
-from ..crawl.runtime import Waiter, run_on
+from ..crawl.marks import is_robots_fetch
+from ..crawl.tasks import run_on
+from ..crawl.waiters import Waiter
 from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, origin_of
 from ..reporting.blocks import SiteNote
 from ..reporting.text import loggable
-from ..sites.cache import SiteCache
-from ..sites.enforcer import Enforcer
-from ..sites.routes import Stage
+from ..robotstxt.cache import SiteCache
+from ..robotstxt.enforcer import Enforcer
+from ..robotstxt.pages import add_wishes
+from ..robotstxt.routes import Stage
 from .fetching import BrowserFetcher
 from .interception import Interceptor
 from .visit import Visit
@@ -207,7 +208,8 @@ class BrowserGuard:
         def is_news() -> bool:
             return url not in visit.refused
 
-        request, wait = visit.request, partial(_wait_at_most, seconds)
+        request = visit.request
+        wait = partial(self._wait_at_most, seconds, origin)
         try:
             site = await self._sites.for_url(
                 origin, url, request, wait, stage=Stage.IN_BROWSER
@@ -225,18 +227,20 @@ class BrowserGuard:
                     is_news,
                 )
 
+    async def _wait_at_most(
+        self, seconds: float, origin: Origin, waiter: Waiter[T], /
+    ) -> T:
+        """The time is the origin's, so only the first parts from a dead host are slow."""
+        seconds -= self._sites.seconds_awaited_by_browser(origin)
+        timer = call_later(max(seconds, 0), waiter.fail, TimeoutError())
+        try:
+            return await waiter
+        finally:
+            timer.cancel()
+
 
 def _as_lender(request: Request) -> Request:
     """The request as it was judged, and as the referrer of its parts. scrapy-playwright replaces its headers."""
     copy = request.copy()
     copy.headers[b"Referer"] = request.url
     return copy
-
-
-async def _wait_at_most(seconds: float, waiter: Waiter[T], patience: float = 0, /) -> T:
-    """``patience`` falls as a lookup ages, so a dead host costs only its first parts the whole time."""
-    timer = call_later(max(seconds + patience, 0), waiter.fail, TimeoutError())
-    try:
-        return await waiter
-    finally:
-        timer.cancel()

@@ -7,7 +7,7 @@ from urllib.parse import urldefrag
 
 from scrapy import Request
 
-from ..crawl.runtime import run_on
+from ..crawl.tasks import run_on
 
 
 class Visit:

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from scrapy.settings import Settings
 
-from ..crawl.wiring import NEAR_MISS
 from ..protocol.usage import near_misses
-from ..settings import Config, read_config
+from ..settings import NEAR_MISS, Config, read_config
 from . import terminal
 from .changes import run_changes
 from .check import Check

@@ -5,7 +5,7 @@ from queue import Queue
 from threading import Thread
 from typing import TypeVar
 
-from ..crawl.runtime import after
+from ..crawl.waiters import after
 
 T = TypeVar("T")
 

@@ -7,7 +7,7 @@ from ..protocol.agents import product_token
 from ..protocol.changes import Change, Terms, change_between, terms_of
 from ..protocol.copies import stamp
 from ..reporting.text import counted, excerpt
-from ..sites.site import Kind, Site
+from ..robotstxt.site import Kind, Site
 from ..stores.archive import Sighting
 from . import terminal
 from .dates import Period

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from scrapy import Request, Spider
 from scrapy.settings import Settings
 
-from ..crawl.clients import Client, client_of
+from .._scrapy.handlers import Client, client_of
 from ..crawl.identity import default_header
-from ..crawl.runtime import as_completed
+from ..crawl.tasks import as_completed
 from ..protocol.agents import product_token
 from ..protocol.compression import is_gzip
 from ..protocol.markup import foreign_format
@@ -21,8 +21,8 @@ from ..protocol.own_rules import NO_OWN_RULES
 from ..protocol.robots import group_of, has_records
 from ..protocol.verdict import Reason
 from ..reporting.text import loggable, without_credentials
+from ..robotstxt.site import Kind, Site, from_file, judge, unasked, without_asking
 from ..settings import Config
-from ..sites.site import Kind, Site, from_file, judge, unasked, without_asking
 from ..spiders import cache_of
 from . import session, terminal
 from .batches import in_batches
@@ -34,7 +34,7 @@ from .results import Result, Results
 from .urls import as_sent
 
 if TYPE_CHECKING:
-    from ..sites.cache import SiteCache
+    from ..robotstxt.cache import SiteCache
 
 _NO_ORIGIN = Origin("", "")  # of a bare path
 _LISTS = (".txt", ".csv", ".tsv")

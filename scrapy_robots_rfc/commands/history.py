@@ -13,8 +13,8 @@ from ..protocol.access import MAX_LIFETIME
 from ..protocol.copies import stamp
 from ..protocol.origins import origin_of
 from ..reporting.text import duration
+from ..robotstxt.site import Site, answered
 from ..settings import Config
-from ..sites.site import Site, answered
 from ..stores.archive import ArchiveReader, Sighting
 from .dates import Period
 from .inputs import BadInput

@@ -3,14 +3,14 @@
 from scrapy import Request, Spider
 from scrapy.settings import Settings
 
-from ..crawl.runtime import Scope
+from ..crawl.waiters import Scope
 from ..protocol.access import Answer, Outage, is_success
 from ..protocol.dialect import LEAST_BYTES
 from ..protocol.lint import Finding, lint
 from ..protocol.origins import Origin
 from ..reporting.text import counted, excerpt, without_credentials
+from ..robotstxt.site import answered
 from ..settings import Config
-from ..sites.site import answered
 from ..spiders import cache_of
 from . import session, terminal
 from .inputs import BadInput, charset_for, read_robots_txt
@@ -63,10 +63,7 @@ def _lint_site(
     results: list[Answer | Outage] = []
 
     async def fetch(spider: Spider) -> None:
-        from ..sites.routes import (
-            Stage,
-            routes_of,
-        )  # It needs Scrapy's private parts, which a local file does not.
+        from ..robotstxt.routes import Stage, routes_of
 
         cache = cache_of(spider)
         route = next(

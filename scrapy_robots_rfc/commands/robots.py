@@ -5,7 +5,7 @@ import argparse
 from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
-from ..crawl.errors import describe_change
+from .._scrapy.changes import describe_change
 from . import terminal
 
 _OPTIONS = {

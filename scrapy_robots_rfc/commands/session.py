@@ -7,8 +7,7 @@ from scrapy import Spider
 from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcess
 from scrapy.settings import Settings, default_settings
 
-from ..addon import Addon
-from ..crawl import wiring
+from ..addon import MIDDLEWARE, Addon, entries_for
 from .inputs import BadInput
 
 # All that would make this run write to the project's outputs or queues, or answer from an old crawl.
@@ -78,8 +77,8 @@ def _isolate(settings: Settings) -> None:
     for name in _EMPTIED:
         settings.set(name, {}, rank)
     middlewares = settings.getdict("DOWNLOADER_MIDDLEWARES")
-    for key, priority in wiring.entries_for(
-        settings, "DOWNLOADER_MIDDLEWARES", wiring.MIDDLEWARE
+    for key, priority in entries_for(
+        settings, "DOWNLOADER_MIDDLEWARES", MIDDLEWARE
     ).items():
         if priority is None:
             del middlewares[key]

@@ -1,1 +1,1 @@
-"""What ``sites`` and ``waiting`` both stand on: the context of a crawl, Scrapy, awaitables and the store."""
+"""What every part of a crawl shares. Start at ``context.py``."""

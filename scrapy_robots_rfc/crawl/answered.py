@@ -1,13 +1,12 @@
-"""Which sites have answered in this job. That tells a site in an outage from a dead one."""
+"""Which sites have answered in this job. That tells an outage from a dead site."""
 
-from contextlib import suppress
 from time import time as unix_time
 from typing import Protocol
 
 from scrapy import Request
 
 from ..protocol.origins import Origin, origin_of
-from .outcomes import header_of
+from .headers import header_of
 from .trouble import LONGEST_RETRY_AFTER
 
 
@@ -19,38 +18,45 @@ class SharedNames(Protocol):
 
 
 class AnsweredSites:
-    """Owns the names of the origins from which any response has come, whatever its status.
+    """Owns the names of the origins that have sent a response, whatever its status.
 
-    It also keeps what a Retry-After for robots.txt has said, since that too must outlast a run.
+    It also keeps what they said in a Retry-After for robots.txt, since that too must
+    outlast a run.
     """
 
     def __init__(self) -> None:
         self.names: set[str] = set()
-        self.not_before: dict[str, float] = {}  # by name, in Unix time
-        self.has_gaps = False  # The job comes from a release that kept no list, so any site may have answered.
+        # By name, the Unix time before which robots.txt must not be asked for.
+        self.not_before: dict[str, float] = {}
+        # A job that was stored without the names may have heard from any site.
+        self.has_gaps = False
         self.shared: SharedNames | None = None
 
     def add(self, origin: Origin) -> None:
-        if origin.name not in self.names:
-            self.names.add(origin.name)
-            if self.shared is not None:
-                self.shared.add(origin.name)
+        if origin.name in self.names:
+            return
+        self.names.add(origin.name)
+        if self.shared is not None:
+            self.shared.add(origin.name)
 
     def note_retry_after(self, origin: Origin, seconds: float) -> None:
         if 0 < seconds <= LONGEST_RETRY_AFTER:
             self.not_before[origin.name] = unix_time() + seconds
 
     def include(self, origin: Origin, request: Request) -> bool:
-        """``request`` is one for that origin. If one of the site's own pages led to it, the site has answered."""
-        if (
-            self.has_gaps
-            or origin.name in self.names
-            or (self.shared is not None and origin.name in self.shared)
-        ):
+        """Whether ``origin`` has answered. ``request`` is any request for it."""
+        if self.has_gaps or origin.name in self.names:
             return True
-        with suppress(ValueError):
-            is_link = bool(request.meta.get("depth"))
-            return (
-                is_link and origin_of(header_of(request.headers, b"Referer")) == origin
-            )
+        if self.shared is not None and origin.name in self.shared:
+            return True
+        return _was_linked_from(origin, request)
+
+
+def _was_linked_from(origin: Origin, request: Request) -> bool:
+    """Whether one of the origin's own pages led to the request."""
+    if not request.meta.get("depth"):
+        return False
+    try:
+        return origin_of(header_of(request.headers, b"Referer")) == origin
+    except ValueError:
         return False

@@ -1,4 +1,4 @@
-"""Who the crawler is to a site."""
+"""The crawler's name, by which it finds its group in a robots.txt."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -17,16 +17,21 @@ from ..reporting.log import Log
 from ..reporting.text import excerpt
 
 if TYPE_CHECKING:
-    from .internals import ScrapyInternals
+    from .._scrapy.internals import ScrapyInternals
 
 USER_AGENT = b"User-Agent"
 
-_MAX_ANNOUNCED = 5  # A project may have another User-Agent for every request.
-_USUAL = (DefaultHeadersMiddleware, UserAgentMiddleware)
+# A project may have another User-Agent for every request, so only a few are logged.
+_MAX_ANNOUNCED = 5
+_USUAL_MIDDLEWARES = (DefaultHeadersMiddleware, UserAgentMiddleware)
+_ONLY_A_BROWSER = (
+    "The User-Agent names only a browser, so robots.txt is read as %s. "
+    "Set ROBOTSTXT_USER_AGENT to your crawler's name."
+)
 
 
 class Identity:
-    """Owns the crawler's default User-Agent, and says by which name robots.txt is read for a request."""
+    """Says by which name robots.txt is read for a request, and logs each new name."""
 
     def __init__(
         self, crawler: Crawler, internals: "ScrapyInternals", name: str | None, log: Log
@@ -35,76 +40,63 @@ class Identity:
         self._internals = internals
         self._name = name
         self._log = log
-        self._last_checked = ""
+        self._last_agent = ""
         self._announced: set[str] = set()
 
     def agent(self, request: Request) -> str:
-        """The name, or the header, by which robots.txt is read for this request."""
+        """Return ROBOTSTXT_USER_AGENT if it is set, or else the request's header."""
         agent = self._name or self.header(request)
-        if agent != self._last_checked:
-            self._last_checked = agent
+        if agent != self._last_agent:
+            self._last_agent = agent
             self._announce(agent)
         return agent
 
     def header(self, request: Request) -> str:
-        """The User-Agent that the request will be sent with. Scrapy sets it only after our turn."""
+        """Return the User-Agent that the request will be sent with.
+
+        Scrapy's middlewares add that header only after ours has seen the request.
+        """
         headers = request.headers
-        return (
-            _user_agent(headers)
-            if headers and USER_AGENT in headers
-            else self._default_header
-        )
+        if headers and USER_AGENT in headers:
+            return _user_agent(headers)
+        return self._default_header
 
     def _announce(self, agent: str) -> None:
-        names = (
-            excerpt(tokens_of(agent).replace(",", ", or else as "))
-            or "no name, so only by the rules for all"
-        )
+        names = excerpt(tokens_of(agent).replace(",", ", or else as "))
+        names = names or "no name, so only by the rules for all"
         if names not in self._announced and len(self._announced) < _MAX_ANNOUNCED:
             self._announced.add(names)
             self._log.say(INFO, "The crawler reads robots.txt as %s", names)
         if names_only_a_browser(agent):
-            message = (
-                "The User-Agent names only a browser, so robots.txt is read as %s. "
-            )
-            self._log.once(
-                WARNING,
-                message + "Set ROBOTSTXT_USER_AGENT to your crawler's name.",
-                main_token(agent),
-            )
+            self._log.once(WARNING, _ONLY_A_BROWSER, main_token(agent))
 
     @cached_property
     def _default_header(self) -> str:
-        return default_header(
-            self._crawler.settings,
-            self._crawler.spider,
-            map(type, self._internals.middlewares),
-        )
+        middlewares = map(type, self._internals.middlewares)
+        return default_header(self._crawler.settings, self._crawler.spider, middlewares)
 
 
 def default_header(
     settings: BaseSettings,
     spider: Spider | None = None,
-    middlewares: Iterable[type] = _USUAL,
+    middlewares: Iterable[type] = _USUAL_MIDDLEWARES,
 ) -> str:
-    """The User-Agent that Scrapy's own middlewares give to a request without one.
-
-    Where they are off, a project's own usually takes their place, and sends the same setting.
-    """
+    """Return the User-Agent that Scrapy's middlewares give to a request without one."""
     for middleware in middlewares:
-        header = ""
         if issubclass(middleware, DefaultHeadersMiddleware):
-            header = _user_agent(Headers(settings.getdict("DEFAULT_REQUEST_HEADERS")))
+            headers = settings.getdict("DEFAULT_REQUEST_HEADERS")
         elif issubclass(middleware, UserAgentMiddleware):
-            header = _user_agent(
-                Headers(
-                    {USER_AGENT: getattr(spider, "user_agent", settings["USER_AGENT"])}
-                )
-            )
+            value = getattr(spider, "user_agent", settings["USER_AGENT"])
+            headers = {USER_AGENT: value}
+        else:
+            continue
+        header = _user_agent(Headers(headers))
         if header:
             return header
+    # Where those middlewares are off, a project's own usually sends the same setting.
     return _user_agent(Headers({USER_AGENT: settings["USER_AGENT"]}))
 
 
 def _user_agent(headers: Headers) -> str:
-    return (headers.get(USER_AGENT) or b"").decode(errors="replace")
+    value = headers.get(USER_AGENT) or b""
+    return value.decode(errors="replace")

@@ -29,7 +29,7 @@ async def test_a_provider_that_downloads_in_a_requests_place_takes_its_turn(
             pages.append(page)
 
     # If the provider had to wait for the request's own turn to lapse, this crawl would not end.
-    monkeypatch.setattr("scrapy_robots_rfc.waiting.clocks.LAPSE", 3600)
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.clocks.LAPSE", 3600)
     site, pages = serve(delayed(0.2)), []
     api.settings["ADDONS"]["scrapy_poet.Addon"] = 300
     await Crawl([*site.numbered(4), f"{site.url}/private"], Provided, **api.settings)

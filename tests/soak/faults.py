@@ -4,11 +4,12 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http.request import NO_CALLBACK
 
 from scrapy_robots_rfc import Rules
+from scrapy_robots_rfc.crawl.marks import REFILTER
 from scrapy_robots_rfc.crawl.trouble import Trouble
 from scrapy_robots_rfc.protocol.verdict import NO_RULE
-from scrapy_robots_rfc.waiting.clocks import HostClock
-from scrapy_robots_rfc.waiting.requeue import REFILTER, Requeuer
-from scrapy_robots_rfc.waiting.tickets import Ticket
+from scrapy_robots_rfc.scheduler.requeue import Requeuer
+from scrapy_robots_rfc.throttle.clocks import HostClock
+from scrapy_robots_rfc.throttle.request_state import RequestState
 
 
 class AllowsEverything:
@@ -18,8 +19,9 @@ class AllowsEverything:
 
 class LetsTheDuplicateFilterDropWaitingRequests:
     def update_settings(self, settings):
-        def requeue(requeuer, request, original=Requeuer.requeue, **options):
-            original(requeuer, request, **options).dont_filter = False
+        def requeue(requeuer, page, reason, original=Requeuer.requeue):
+            request = original(requeuer, page, reason)
+            request.dont_filter = False
             return request
 
         Requeuer.requeue = requeue
@@ -27,21 +29,19 @@ class LetsTheDuplicateFilterDropWaitingRequests:
 
 class LosesFiles:
     def update_settings(self, settings):
-        def admit(ticket, admission, original=Ticket.admit):
-            if ticket.request.callback is NO_CALLBACK:
+        def allow(page, permit, original=RequestState.allow):
+            if page.request.callback is NO_CALLBACK:
                 raise IgnoreRequest
-            return original(ticket, admission)
+            original(page, permit)
 
-        Ticket.admit = admit
+        RequestState.allow = allow
 
 
 class SavesWaitingRequestsTwice:
     def update_settings(self, settings):
-        def requeue(requeuer, request, original=Requeuer.requeue, **options):
-            if (
-                original(requeuer, request, **options).meta.get(REFILTER)
-                and request.callback is None
-            ):
+        def requeue(requeuer, page, reason, original=Requeuer.requeue):
+            request = original(requeuer, page, reason)
+            if request.meta.get(REFILTER) and request.callback is None:
                 requeuer._context.crawler.engine.crawl(request.copy())
             return request
 

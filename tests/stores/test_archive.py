@@ -8,7 +8,7 @@ from hashlib import sha256
 
 import pytest
 
-from scrapy_robots_rfc.crawl import archive as client
+from scrapy_robots_rfc.stores import archive_client as client
 
 from ..support.crawling import (
     AT_ONCE,

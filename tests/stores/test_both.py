@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from scrapy_robots_rfc.protocol.access import Answer
+from scrapy_robots_rfc.settings import Location
 from scrapy_robots_rfc.stores import records
-from scrapy_robots_rfc.stores.location import Location
+from scrapy_robots_rfc.stores.location import store_at
 
 from ..support.crawling import Crawl, crawls, logged
 from ..support.sites import (
@@ -138,9 +139,9 @@ async def test_a_record_keeps_the_charset_and_is_of_version_2_only_then(serve, s
 def test_a_record_of_each_version_is_read_whole(
     store, monkeypatch, version, path, charset
 ):
-    Location(
-        store.url
-    ).store()  # imports its module, which would else keep the value below for every later test
+    store_at(
+        Location(store.url)
+    )  # imports its module, which would else keep the value below for every later test
     monkeypatch.setattr(records, "RETENTION", float("inf"))
     if store.url.startswith("sqlite"):
         shutil.copy(FIXTURES / f"store-v{version}.sqlite", store.path)
@@ -152,7 +153,7 @@ def test_a_record_of_each_version_is_read_whole(
                 name: text.encode("latin-1") for name, text in sample["hash"].items()
             },
         )
-    opened = Location(store.url).store()
+    opened = store_at(Location(store.url))
     answer, _ = opened.load(records.Key("https://example.com", "examplebot"))
     opened.close()
     body = b"User-agent: *\r\nDisallow: %b\n" % path
@@ -166,7 +167,7 @@ def test_a_record_of_each_version_is_read_whole(
 async def test_a_stored_answer_that_was_not_the_sites_own_is_not_trusted(
     serve, store, status
 ):
-    site, opened = serve(PRIVATE), Location(store.url).store()
+    site, opened = serve(PRIVATE), store_at(Location(store.url))
     opened.save(records.Key(site.url, "testbot"), Answer(site.url + ROBOTS, status))
     opened.close()
     await Crawl(site.urls("/private"), ROBOTS_RFC_STORE=store.url)

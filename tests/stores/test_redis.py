@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from scrapy_robots_rfc.crawl import store
+from scrapy_robots_rfc.stores import client as store
 from scrapy_robots_rfc.stores.redis import RedisStore
 
 from ..support import processes

@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 from scrapy import Request
 
-from scrapy_robots_rfc.waiting.gate import FOR_RULES
-from scrapy_robots_rfc.waiting.redis_queue import BATCH
+from scrapy_robots_rfc.scheduler.redis_queue import BATCH
+from scrapy_robots_rfc.scheduler.site_filter import FOR_RULES
 
+from ..scheduler.test_queue import WITHOUT_US, queued_job
+from ..scheduler.test_stopping import FOR_EVER
 from ..support.crawling import NO_WAIT, Crawl, crawls, logged, sleep, until
 from ..support.redis_server import PASSWORD, free_port
 from ..support.sites import (
@@ -24,9 +26,7 @@ from ..support.sites import (
     slowly,
     smallest_gap,
 )
-from ..waiting.test_holding import chain_site
-from ..waiting.test_queue import WITHOUT_US, queued_job
-from ..waiting.test_stopping import FOR_EVER
+from ..throttle.test_holding import chain_site
 
 KEY = "follower:requests"
 

@@ -5,8 +5,8 @@ import time
 
 import pytest
 
-from scrapy_robots_rfc.crawl import store
 from scrapy_robots_rfc.protocol.access import Answer
+from scrapy_robots_rfc.stores import client as store
 from scrapy_robots_rfc.stores.records import Key
 from scrapy_robots_rfc.stores.sqlite import SqliteStore
 

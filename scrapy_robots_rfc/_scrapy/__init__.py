@@ -1,0 +1,5 @@
+"""Every use of Scrapy that goes beyond its documented API.
+
+When a new Scrapy breaks this package, the fix belongs here. ``checks.py`` tries these
+uses when a spider opens, and docs/architecture.md lists them with their reasons.
+"""

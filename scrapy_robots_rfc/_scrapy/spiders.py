@@ -1,0 +1,33 @@
+"""The private parts of Scrapy's spiders, and what its commands do to a spider."""
+
+from typing import Any
+
+from scrapy import Request, Spider
+from scrapy.http import Response
+from scrapy.spiders import SitemapSpider
+
+_TRIAL_COMMANDS = (
+    "scrapy.commands.check",
+    "scrapy.commands.fetch",
+    "scrapy.commands.parse",
+    "scrapy_robots_rfc.commands.session",
+)
+
+
+def is_trial(spider: Spider | None) -> bool:
+    """Whether someone is trying a URL, as with ``scrapy fetch``, and not crawling.
+
+    Such a command gives the spider a ``start`` of its own. ``scrapy shell`` builds the
+    middlewares before it has any spider.
+    """
+    if spider is None:
+        return True
+    return getattr(spider.start, "__module__", None) in _TRIAL_COMMANDS
+
+
+def sitemap_request(spider: SitemapSpider, url: str) -> Request:
+    return Request(url, spider._parse_sitemap)
+
+
+def parse_sitemap(spider: SitemapSpider, response: Response) -> list[Any]:
+    return list(spider._parse_sitemap(response))

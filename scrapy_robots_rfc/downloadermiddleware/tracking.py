@@ -1,0 +1,41 @@
+"""The first and the last step of a request: its state is opened, and closed."""
+
+from scrapy import Request
+from scrapy.http import Response
+
+from ..crawl.errors import RobotsDenied
+from ..robotstxt.proof import PROOF
+from ..throttle.request_state import RequestState
+from .parts import Parts
+
+
+class Tracking:
+    """Sees to it that a request leaves nothing behind, however it ends."""
+
+    def __init__(self, parts: Parts) -> None:
+        self._active = parts.active
+        self._back_off = parts.back_off
+        self._recorder = parts.context.recorder
+        self._requeuer = parts.requeuer
+
+    def open(self, request: Request) -> RequestState:
+        self._requeuer.restore(request)
+        # A proof may have come along with a copy of another page's meta.
+        request.meta.pop(PROOF, None)
+        from_scheduler = self._requeuer.came_from_scheduler(request)
+        return self._active.open(request, from_scheduler=from_scheduler)
+
+    def note_denied(self, page: RequestState, denied: RobotsDenied) -> None:
+        """The recorder warns of a site that refuses all its start URLs."""
+        reason = denied.verdict.reason
+        self._recorder.note_refused(page.request, page.origin, reason, str(denied))
+
+    def close(self, page: RequestState, result: Response | Request | None) -> None:
+        """``result`` is what the downloader returns, or None if it raises."""
+        try:
+            self._back_off.finish(page, result)
+            has_ended = not isinstance(result, Request)
+            if not page.refused and (page.permit or has_ended):
+                self._recorder.note_passed(page.request, page.origin, ended=has_ended)
+        finally:
+            page.close()

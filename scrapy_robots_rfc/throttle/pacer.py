@@ -1,0 +1,210 @@
+"""Keeps one crawl's requests to their hosts' clocks, alone or with other workers."""
+
+import math
+import random
+from collections.abc import Awaitable, Callable
+from functools import partial
+from itertools import count
+from time import time as unix_time
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..crawl.timing import TimeSource
+from ..crawl.waiters import Wait, after
+from ..protocol.origins import Origin
+from ..protocol.robots import Rules
+from ..reporting.log import Log
+from ..settings import Config
+from .clocks import Clocks, HostClock, Turn, TurnedBack
+from .delay_policy import DelayPolicy
+
+if TYPE_CHECKING:
+    from ..stores.client import Lease, StoreClient
+
+T = TypeVar("T")
+
+# The least seconds between two questions to the store about one turn.
+_MIN_POLL = 0.02
+# A worker that has just had a turn waits this much longer, so that others get the next.
+_COURTESY = 0.01
+
+_crawl_numbers = count(1)
+
+
+class Pacer:
+    """Owns the delays that one crawl has set on the clocks."""
+
+    def __init__(
+        self,
+        config: Config,
+        log: Log,
+        store: "StoreClient | None",
+        time: TimeSource,
+        clocks: Clocks,
+    ) -> None:
+        self._config = config
+        self._policy = DelayPolicy(config, log)
+        self._time = time
+        self._clocks = clocks
+        self._crawl = next(_crawl_numbers)
+        self.clock = clocks.of
+        # Workers can take turns only through a store that they share.
+        self._shared_store: StoreClient | None = None
+        self._courtesy = 0.0
+        if store and store.shared:
+            self._shared_store = store
+            self._courtesy = _COURTESY
+
+    def start(self) -> None:
+        self._clocks.join(self._crawl, self._config.cache_size)
+
+    def close(self) -> None:
+        self._clocks.leave(self._crawl)
+
+    # What is known of a host.
+
+    def delay(self, host: str) -> float:
+        clock = self._clocks.by_host.get(host)
+        if clock is None:
+            return 0
+        return clock.delay
+
+    def seconds_left(self, host: str) -> float:
+        """Return the least number of seconds until the host's next turn."""
+        clock = self._clocks.by_host.get(host)
+        if clock is None:
+            return 0
+        return clock.seconds_left
+
+    def learn(
+        self, origin: Origin, rules: Rules, fetched: float, own_delay: float = 0
+    ) -> None:
+        """Put the delay of these rules, or of the user's own, on the host's clock."""
+        if rules.crawl_delay or own_delay or self.delay(origin.host):
+            delay = self._policy.delay_for(origin, rules, own_delay)
+            self.clock(origin.host).set_delay(origin.name, delay, fetched, self._crawl)
+
+    def contacted(self, origin: Origin, age: float) -> None:
+        """Another run or worker fetched the origin's robots.txt ``age`` seconds ago."""
+        self.clock(origin.host).contacted(self._time.now() - max(age, 0))
+
+    # The steps of a request, in their order.
+
+    def join(self, turn: Turn, origin: Origin) -> bool:
+        """Put the request on its host's clock. Return whether the host has a delay."""
+        clock = self.clock(origin.host)
+        turn.join(clock)
+        return clock.delay > 0
+
+    async def wait_for_turn(self, turn: Turn, origin: Origin, wait: Wait) -> None:
+        """Get the turn before the other middlewares run. This grant can lapse."""
+        clock = self.clock(origin.host)
+        if self._shared_store:
+            await self._wait_for_firm_turn(turn, origin, clock, wait)
+        await wait(clock.ask(turn, firm=False))
+
+    async def send(
+        self,
+        turn: Turn,
+        origin: Origin | None,
+        wait: Wait,
+        download: Callable[[], Awaitable[T]],
+    ) -> T:
+        """Make sure of the turn, download, and begin the host's delay at the end."""
+        if origin is None:
+            return await download()
+        clock = self.clock(origin.host)
+        turn.join(clock)
+        try:
+            if clock.delay:
+                await self._wait_for_firm_turn(turn, origin, clock, wait)
+            clock.downloads += 1
+            was_sent = True
+            try:
+                return await download()
+            except TurnedBack:
+                was_sent = False
+                raise
+            finally:
+                clock.downloads -= 1
+                if was_sent:
+                    self.begin_delay(turn, clock)
+        finally:
+            turn.release()
+
+    def send_via(
+        self,
+        gateway: Origin | None,
+        turn: Turn,
+        origin: Origin | None,
+        wait: Wait,
+        download: Callable[[], Awaitable[T]],
+    ) -> Awaitable[T]:
+        """As ``send``, for a request that may reach ``origin`` through a gateway.
+
+        Such a request keeps to the delays of both hosts.
+        """
+        if not gateway or not origin or gateway.host == origin.host:
+            return self.send(turn, origin, wait, download)
+        at_site = partial(self.send, turn, origin, wait)
+        at_gateway = partial(self.send, Turn(turn.priority), gateway, wait)
+        # All requests take the two turns in the order of the hosts' names. Otherwise
+        # two requests could each have the turn that the other waits for.
+        if origin.host < gateway.host:
+            return at_site(partial(at_gateway, download))
+        return at_gateway(partial(at_site, download))
+
+    def begin_delay(self, turn: Turn, clock: HostClock) -> None:
+        """A download from the clock's host has just ended."""
+        clock.contacted(self._time.now() + self._courtesy)
+        if turn.lease:
+            turn.end_lease(clock.delay)
+
+    async def _wait_for_firm_turn(
+        self, turn: Turn, origin: Origin, clock: HostClock, wait: Wait
+    ) -> None:
+        await wait(clock.ask(turn, firm=True))
+        # When a delay goes, all are let go without a turn. A new one may have come.
+        while clock.delay and not turn.granted:
+            await wait(clock.ask(turn, firm=True))
+        if self._shared_store and clock.delay and not turn.lease:
+            lease = self._shared_store.lease(f"turn:{origin.host}", clock.delay)
+            assert lease
+            turn.lease = lease
+            await _wait_for_other_workers(lease, clock, wait)
+
+    # What JOBDIR keeps.
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """Return the clocks whose delay is still running."""
+        now = self._time.now()
+        saved = []
+        for host, clock in self._clocks.by_host.items():
+            delays = clock.delays_of(self._crawl)
+            if delays and clock.last_contact + clock.delay > now:
+                last = unix_time() - (now - clock.last_contact)
+                saved.append({"host": host, "delays": delays, "last": last})
+        return saved
+
+    def restore(self, saved: list[dict[str, Any]]) -> None:
+        config = self._config
+        if not config.paces:
+            return
+        # The settings may have changed since the last run.
+        limit = max(config.longest_delay, config.own_rules.longest_delay)
+        for fields in saved:
+            clock = self.clock(fields["host"])
+            age = max(unix_time() - fields["last"], 0)
+            clock.contacted(self._time.now() - age)
+            for origin, delay in fields["delays"].items():
+                clock.set_delay(origin, min(delay, limit), -math.inf, self._crawl)
+
+
+async def _wait_for_other_workers(lease: "Lease", clock: HostClock, wait: Wait) -> None:
+    while True:
+        seconds = await wait(lease.claim())
+        if seconds == 0:
+            return
+        if seconds is None:
+            # Another worker is sending, so the next turn is a whole delay away.
+            seconds = max(clock.delay, _MIN_POLL)
+        await wait(after(seconds + random.uniform(0, _COURTESY / 2)))

@@ -1,0 +1,37 @@
+"""A request's leave to be sent."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ..protocol.origins import Origin
+
+
+@dataclass(slots=True)
+class Permit:
+    """What an allowing verdict was given for. No request is sent without one.
+
+    Only ``downloadermiddleware/rules.py`` makes permits, and nothing changes one.
+    """
+
+    # The permit holds for this URL and this name of the crawler, and for no others.
+    url: str
+    agent: str
+    # The origin whose rules and delay apply. None if the request is exempt.
+    origin: Origin | None
+    # The page's own URL. It differs from ``url`` if that leads to a gateway.
+    page_url: str = ""
+    # That gateway, whose delay applies too.
+    gateway: Origin | None = None
+    # What the response will get in its meta, if anything.
+    proof: dict[str, Any] | None = None
+    # With this, the cache can tell after a wait whether the verdict still holds.
+    rules: Any = None
+    # False if the request needed no verdict, or has not had it yet.
+    is_judged: bool = False
+    # Scrapy's HTTP cache may answer the request, but the site may not be asked.
+    is_cache_only: bool = False
+    # The other middlewares may see the request, and it is judged only after them.
+    is_provisional: bool = False
+
+    def covers(self, url: str, agent: str) -> bool:
+        return self.url == url and self.agent == agent and not self.is_provisional

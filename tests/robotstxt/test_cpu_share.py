@@ -1,0 +1,34 @@
+import pytest
+from scrapy.utils.defer import deferred_from_coro
+
+from scrapy_robots_rfc.crawl.waiters import Stopping, just_wait
+from scrapy_robots_rfc.robotstxt.cpu_share import MAX_DEBT, CheckThrottle
+
+from ..support.crawling import crawls, sleep
+
+
+def give_up(waiter):
+    waiter.fail(Stopping())
+    return waiter
+
+
+@crawls
+async def test_a_check_waits_as_long_as_the_last_one_took_and_one_that_gives_up_strands_no_other(
+    monkeypatch,
+):
+    throttle, cost, now = CheckThrottle(), 10 * MAX_DEBT, [0]
+    monkeypatch.setattr(
+        "scrapy_robots_rfc.robotstxt.cpu_share.monotonic", lambda: now[0]
+    )
+
+    def slow_check():
+        now[0] += cost
+
+    await throttle.run(slow_check, just_wait)
+    with pytest.raises(Stopping):
+        await throttle.run(slow_check, give_up)
+    waiting = deferred_from_coro(throttle.run(lambda: now[0], just_wait))
+    await sleep(3 * cost)
+    assert not waiting.called
+    now[0] += cost
+    assert await waiting == 2 * cost
