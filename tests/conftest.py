@@ -8,7 +8,7 @@ from unittest.mock import patch
 import pytest
 from twisted.internet.address import IPv4Address
 
-from scrapy_robots_rfc.waiting import clocks
+from scrapy_robots_rfc.throttle import clocks
 
 from .support import isolation, network, processes
 from .support.crawling import ROOT, CrawlProcess
