@@ -44,7 +44,18 @@ CHANGES = {
     ],
     "no _slot.closing": [("core.engine", r"\bclosing\b", "ending")],
     "no _slot.nextcall.schedule": [("core.engine", r"\bnextcall\b", "next_call")],
-    "no scheduler": [("core.engine", r"(slot|self)\.scheduler\b", r"\1.queue")],
+    "no scheduler": [("core.engine", r"(slot\.|self\.|def )scheduler\b", r"\1queue")],
+    "a second limit": [
+        (
+            "core.engine",
+            r"or self\.downloader\.needs_backout\(\)",
+            r"\g<0> or len(self.downloader.active) >= self.downloader.total_concurrency",
+        )
+    ],
+    "does not set engine.paused": [
+        ("core.engine", r"self\.paused = True", "self.halted = True")
+    ],
+    "slot and priority": [("pqueues", "-request.priority", "request.priority")],
     "no downloader.total_concurrency": [
         ("core.downloader", "total_concurrency", "limit")
     ],

@@ -1,4 +1,4 @@
-"""The downloader middleware. Start at ``middleware.py``, which is a request's way.
+"""The downloader middleware. Start at ``flow.py``, which is the way of one request.
 
 Each step of that way is a small class in a file of its own:
 
@@ -10,5 +10,8 @@ Each step of that way is a small class in a file of its own:
 - ``own_fetches.py`` is the shorter way of our own requests for robots.txt.
 
 ``replay.py``, ``zyte.py``, ``outside_fetches.py`` and ``postponing.py`` each deal with
-one thing that other components do. ``parts.py`` builds what the steps work with.
+one thing that other components do.
+
+``middleware.py`` is the class that Scrapy loads, and ``parts.py`` builds what the steps
+work with.
 """

@@ -24,8 +24,12 @@ class OutsideFetches:
         self._scrapy = parts.context.scrapy
         self._early_drops: WeakSet[Exception] = WeakSet()
 
-    def note_exception(self, exception: Exception) -> None:
-        """Scrapy shows ``process_exception`` only what is raised before a response."""
+    def process_exception(self, request: Request, exception: Exception) -> None:
+        """Scrapy calls this only for what is raised before there is a response.
+
+        A subclass of our middleware may have its own in place of this one. Every drop
+        then begins the delay, which errs on the polite side.
+        """
         if isinstance(exception, IgnoreRequest) and type(exception) is not RobotsDenied:
             self._early_drops.add(exception)
 

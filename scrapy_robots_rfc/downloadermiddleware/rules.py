@@ -4,8 +4,6 @@ The verdict itself comes from ``judge`` in ``robotstxt/verdicts.py``. That is th
 for a new reason to refuse a URL.
 """
 
-from collections.abc import Callable
-
 from scrapy import Request
 
 from ..protocol.origins import Origin, is_robots_url
@@ -56,7 +54,7 @@ class RuleCheck:
         site = await self._rules_for(page, target, origin, again=again)
         if site.filtered and target.stage is Stage.NEW and target.url == request.url:
             # A middleware has dropped our request for robots.txt. If the middlewares
-            # let this page pass, ``_send`` fetches the file past them, and judges then.
+            # let this page pass, the file is fetched past them, and it is judged then.
             permit = _new_permit(target, agent, None)
             permit.is_provisional = True
             return permit
@@ -93,16 +91,6 @@ class RuleCheck:
             return
         if not self._memory.still_good(permit.rules, page.turn.number):
             raise RulesExpired
-
-    async def judge_alone(
-        self, request: Request, make_sure: Callable[[Request], None]
-    ) -> None:
-        """Judge a request that is not being downloaded, which ``make_sure`` checks."""
-        origin = self._context.governing(request)
-        if origin:
-            make_sure(request)
-            site = await self._sites.for_url(origin, request.url, request)
-            await self._enforcer.enforce(site, request, request.url)
 
     async def _rules_for(
         self, page: RequestState, target: Target, origin: Origin, *, again: bool

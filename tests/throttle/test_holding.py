@@ -199,6 +199,29 @@ async def test_past_the_cap_nothing_is_lost(serve, queue, cap):
 
 
 @crawls
+async def test_a_crowd_that_is_released_at_once_does_not_keep_a_small_site_waiting(
+    serve,
+):
+    def all_are_held():
+        return crawl.held >= 200
+
+    def big_site_is_under_way():
+        return big.pages
+
+    big = serve(once(all_are_held, ""))
+    small = serve(404, {f"/{n}": links(f"/{n + 1}") for n in range(1, 3)})
+    small.routes["/0"] = once(big_site_is_under_way, links("/1"))
+    crawl = Crawl(
+        [*big.numbered(200), f"{small.url}/0"], CONCURRENT_REQUESTS=4, **HOLDING
+    )
+    await crawl
+    small_site_ended = small.log[-1].time
+    ahead = [entry for entry in big.log if entry.time < small_site_ended]
+    assert (small.pages, len(set(big.pages))) == (["/0", "/1", "/2", "/3"], 200)
+    assert len(ahead) < 100
+
+
+@crawls
 async def test_released_requests_keep_to_concurrent_requests(serve):
     lock, active, peaks = threading.Lock(), [0], []
 

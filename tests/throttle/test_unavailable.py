@@ -4,7 +4,7 @@ import pytest
 
 from scrapy_robots_rfc.throttle.unavailable import UnavailablePages
 
-from ..support.crawling import Crawl, crawls
+from ..support.crawling import Crawl, crawls, until
 from ..support.sites import for_a_while, in_turn, links, once, reply
 from .test_backoff import ONE_BY_ONE, everywhere
 
@@ -86,11 +86,20 @@ async def test_a_slow_good_answer_ends_the_wait_for_a_broken_page(serve):
 async def test_a_short_row_that_grows_is_an_outage(serve, tmp_path, monkeypatch):
     monkeypatch.setattr("scrapy_robots_rfc.throttle.backoff.ROW_OF_503S", 2)
     monkeypatch.setattr("scrapy_robots_rfc.throttle.backoff.FIRST_PAUSE", 0)
-    site = serve(404, everywhere(503, 3))
-    requests = [{"url": f"{site.url}/page/0", "priority": 10}, *site.numbered(3)[1:]]
-    crawl = await Crawl(
-        requests, CONCURRENT_REQUESTS=1, JOBDIR=str(tmp_path), ROBOTS_RFC_HOLD_TIMEOUT=3
+    queued = []
+    site = serve(404, everywhere(once(lambda: queued, 503), 3))
+    first, *others = site.numbered(3)
+    crawl = Crawl(
+        [{"url": first, "priority": 10}],
+        CONCURRENT_REQUESTS=1,
+        JOBDIR=str(tmp_path),
+        ROBOTS_RFC_HOLD_TIMEOUT=3,
     )
+    await until(lambda: site.pages)
+    for url in others:
+        crawl.crawler.engine.crawl(crawl.spider.request(url))
+    queued.extend(others)
+    await crawl
     assert (site.pages[:3], crawl.errors, crawl.stats["robots_rfc/kept"]) == (
         ["/page/0"] * 3,
         [],
