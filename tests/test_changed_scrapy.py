@@ -1,4 +1,7 @@
-"""Scrapy with one of the private parts that we use changed. The changes are made to Scrapy's real source."""
+"""Scrapy with one of the private parts that we use changed.
+
+The changes are made to Scrapy's real source.
+"""
 
 import os
 import re
@@ -26,7 +29,8 @@ from .support.crawling import scrapy as run_scrapy
 from .support.sites import PRIVATE, ROBOTS, hang, links, once
 from .test_middleware import LogsInEarly
 
-# The words of the error, the module, and what is replaced in it. The manager keeps a method of the old name.
+# The words of the error, the module, and what is replaced in it. In the first change,
+# the manager keeps a method of the old name.
 RENAMED_METHOD = (
     "core.downloader.middleware",
     r"\Z",
@@ -49,7 +53,8 @@ CHANGES = {
         (
             "core.engine",
             r"or self\.downloader\.needs_backout\(\)",
-            r"\g<0> or len(self.downloader.active) >= self.downloader.total_concurrency",
+            r"\g<0> or len(self.downloader.active) >= "
+            "self.settings.getint('CONCURRENT_REQUESTS')",
         )
     ],
     "does not set engine.paused": [
@@ -104,9 +109,12 @@ def change_scrapy(tmp_path, monkeypatch):
 
 
 def assert_one_error(log, words):
-    message = rf"cannot obey robots\.txt on Scrapy {re.escape(scrapy.__version__)}, so the crawl stops: .*{words}"
+    version = re.escape(scrapy.__version__)
+    message = (
+        rf"cannot obey robots\.txt on Scrapy {version}, so the crawl stops: .*{words}"
+    )
     records = re.split(r"^\d{4}-\d\d-\d\d ", log, flags=re.MULTILINE)
-    # Beside the log record of any failed start, Twisted prints a copy under this heading.
+    # Twisted prints a copy of the record of a failed start under this heading.
     records = [
         record for record in records if "Unhandled error in Deferred" not in record
     ]
@@ -230,8 +238,10 @@ def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(
         {"ADDONS": {"scrapy_robots_rfc.Addon": 100}, "SPIDER_MODULES": ["mine"]},
     )
     (tmp_path / "mine.py").write_text(
-        "from scrapy_robots_rfc import Addon, RobotsDenied, RobotsSitemapSpider, RobotsTxt, RobotsUnreachable\n"
-        "assert not RobotsTxt.parse('User-agent: *\\nDisallow: /').for_agent('Bot').check('/')\n"
+        "from scrapy_robots_rfc import Addon, RobotsDenied, RobotsSitemapSpider\n"
+        "from scrapy_robots_rfc import RobotsTxt, RobotsUnreachable\n"
+        "robots = RobotsTxt.parse('User-agent: *\\nDisallow: /')\n"
+        "assert not robots.for_agent('Bot').check('/')\n"
         "class Mine(RobotsSitemapSpider): name = 'mine'\n"
     )
     assert run_scrapy("list", cwd=tmp_path).stdout == "mine\n"

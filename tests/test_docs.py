@@ -1,4 +1,4 @@
-"""The examples in the README and the docs run, and the docs' tables match the product."""
+"""The examples in the README and the docs run, and their tables match the product."""
 
 import doctest
 import json

@@ -42,10 +42,6 @@ class ReturnsNothing(RobotsMiddleware):
 
 
 class PassesTheSpider(RobotsMiddleware):
-    def __init__(self, crawler):
-        super().__init__(crawler)
-        self.crawler = crawler
-
     async def process_request(self, request, spider):
         assert spider is self.crawler.spider
         return await super().process_request(request, spider)

@@ -78,7 +78,7 @@ def client_of(settings: BaseSettings) -> Client:
     has_reactor = settings.getbool("TWISTED_REACTOR_ENABLED", True)
     is_twisted = has_reactor and handlers.all_are_from(_HTTP11, _HTTP2)
     is_plain_twisted = is_twisted and handlers.all_send_with(_HTTP11, _HTTP2)
-    # Without a reactor, aiohttp is the default, and a plugin's handler falls back on it.
+    # Without a reactor, aiohttp is the default, and plugins fall back on it.
     falls_back_on_aiohttp = not has_reactor and not handlers.all_are_from(_HTTPX)
 
     respellings: list[Respelling] = []

@@ -56,7 +56,7 @@ class _Work(Enum):
 
 
 class Outages:
-    """Watches for the moment when nothing else is under way, while a site is overdue."""
+    """While a site is overdue, watches for the moment when nothing else goes on."""
 
     def __init__(
         self,

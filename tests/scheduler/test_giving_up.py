@@ -361,7 +361,8 @@ async def test_a_stop_without_a_job_fails_what_is_past_its_time_and_counts_the_r
         [],
     )
     assert logged(caplog, "INFO")[-1] == (
-        "robots.txt blocked 0 requests. Failed, since their sites were unreachable: 250 requests. "
+        "robots.txt blocked 0 requests. "
+        "Failed, since their sites were unreachable: 250 requests. "
         "Still queued at the stop, and not kept: 7 requests"
     )
 

@@ -1,4 +1,4 @@
-"""Dead sites and sites in an outage, with no setting of ours but those that shorten a wait."""
+"""Dead sites and sites in an outage, on default settings but for shorter waits."""
 
 import json
 import pickle
@@ -45,7 +45,7 @@ BRIEFLY = {"ROBOTS_RFC_HOLD_TIMEOUT": 0.3}
 
 @pytest.fixture
 def dead_at_once(monkeypatch):
-    """Only the time of dead sites is shortened, so a site that is taken for one loses its pages."""
+    """Only dead sites get less time, so a site that is taken for one loses pages."""
     monkeypatch.setattr("scrapy_robots_rfc.crawl.trouble.DEAD_TIME", 0.2)
 
 
@@ -90,7 +90,7 @@ async def test_robots_txt_gets_as_long_as_a_page_does(serve, monkeypatch):
 
 
 @crawls
-async def test_a_site_that_is_back_after_its_time_while_others_are_crawled_loses_no_page(
+async def test_a_site_that_is_back_late_while_others_are_crawled_loses_no_page(
     serve,
 ):
     site = serve(for_a_while(2, 503, PRIVATE))
@@ -317,11 +317,12 @@ async def test_our_tries_count_as_at_most_one_page(serve):
 def test_hosts_that_never_answer_make_way_for_healthy_ones(
     serve, launch, monkeypatch, tmp_path, policy, reactor
 ):
-    """There are more of them than fetches may be under way, and none would ever time out."""
+    """They are more than the fetches that may be under way, and never time out."""
     (tmp_path / "hurry.py").write_text(
         "from scrapy_robots_rfc.robotstxt import connections\n"
         "class Addon:\n"
-        "    def update_settings(self, settings): connections.SILENT_FETCH = connections.SILENT_RETRY = 0.5\n"
+        "    def update_settings(self, settings):\n"
+        "        connections.SILENT_FETCH = connections.SILENT_RETRY = 0.5\n"
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     silent, healthy = serve(hang), serve()

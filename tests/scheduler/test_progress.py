@@ -44,7 +44,8 @@ async def test_a_line_and_the_stats_name_the_backlog_and_the_slowest_host(
             lambda: any("1,320" in line and "3600" in line for line in waiting(caplog))
         )
         assert waiting(caplog)[-1] == (
-            f"Waiting: 1,320 requests on 3 hosts. The slowest is {slowest.host}, with 100 waiting "
+            "Waiting: 1,320 requests on 3 hosts. "
+            f"The slowest is {slowest.host}, with 100 waiting "
             "at a delay of 3600 s, about 4 days left"
         )
         stats = stats_of(crawl)

@@ -276,7 +276,7 @@ async def test_a_download_of_the_spiders_own_gets_its_turn_while_the_engine_is_p
 
 
 class StopsFirst(Component):
-    """A middleware ahead of ours, in whose hands a request is when the crawl begins to close."""
+    """A middleware before ours, which has a request when the crawl begins to close."""
 
     async def process_request(self, request):
         deferred_from_coro(self.crawler.stop_async())
@@ -284,7 +284,7 @@ class StopsFirst(Component):
 
 
 @crawls
-async def test_a_request_that_arrives_while_the_crawl_closes_is_kept_and_its_site_is_not_asked(
+async def test_a_request_that_arrives_during_a_stop_is_kept_and_its_site_not_asked(
     serve, tmp_path
 ):
     site = serve()

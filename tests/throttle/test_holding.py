@@ -169,7 +169,7 @@ async def test_a_healthy_site_finishes_while_a_delayed_one_waits(serve, queue):
 
 @pytest.mark.parametrize("robots", [delayed(60), hang])
 @crawls
-async def test_past_the_cap_requests_stay_in_the_scheduler_and_a_warning_says_what_to_do(
+async def test_past_the_cap_requests_stay_in_the_scheduler_and_a_warning_has_a_remedy(
     serve, robots, caplog
 ):
     site = serve(robots)

@@ -62,7 +62,8 @@ async def test_no_two_requests_are_closer_than_the_delay(serve, caplog, settings
     assert smallest_gap(site) >= DELAY
     assert crawl.reasons == ["rule"]
     assert [line for line in logged(caplog, "INFO") if site.url in line] == [
-        f"Crawling {site.url} slowly, one request every 0.1 s, because of line 3 of its robots.txt"
+        f"Crawling {site.url} slowly, one request every 0.1 s, "
+        "because of line 3 of its robots.txt"
     ]
 
 
@@ -241,7 +242,7 @@ async def test_a_request_that_never_reaches_the_site_strands_no_other(serve):
 
 
 @crawls
-async def test_a_delay_is_obeyed_up_to_five_minutes_and_a_site_that_asks_for_more_is_skipped(
+async def test_a_delay_is_obeyed_up_to_five_minutes_and_a_longer_one_skips_the_site(
     serve,
 ):
     slow, longest, skipped = (

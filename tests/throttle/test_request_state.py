@@ -73,7 +73,10 @@ def rules_with(delay):
 
 
 class Simulation:
-    """Requests that take the middleware's steps, while chance plays the engine, the sites and the other middlewares."""
+    """Requests that take the middleware's steps.
+
+    Chance plays the engine, the sites and the other middlewares.
+    """
 
     def __init__(self, seed, *, steady):
         self.rng = rng = random.Random(seed)
@@ -394,9 +397,7 @@ def test_only_a_turn_that_is_not_firm_lapses(host, time, firm):
     assert (first.granted, second.granted) == (firm, not firm)
 
 
-def test_a_components_download_goes_first_while_the_middlewares_have_the_request_that_may_await_it(
-    host, time
-):
+def test_a_download_that_a_middleware_may_be_awaiting_goes_first(host, time):
     holder, queued, direct = ask(host, 5), ask(host), Turn(0, from_component=True)
     time.advance(2)
     direct.join(host)

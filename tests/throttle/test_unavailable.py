@@ -1,4 +1,4 @@
-"""Pages that answer 503 without Retry-After: a host that is down, or just some broken pages."""
+"""A 503 without Retry-After: a host that is down, or just some broken pages."""
 
 import pytest
 
@@ -52,7 +52,7 @@ async def test_a_broken_last_page_soon_gets_its_own_answer_and_keeps_no_job_open
 
 
 @crawls
-async def test_the_retries_of_broken_pages_get_no_pause_where_others_were_served_in_between(
+async def test_retries_of_broken_pages_get_no_pause_if_others_were_served_in_between(
     serve,
 ):
     site = serve(404, {f"/page/{n}": 503 for n in range(0, 16, 2)})
