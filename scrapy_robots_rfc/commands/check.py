@@ -21,7 +21,8 @@ from ..protocol.own_rules import NO_OWN_RULES
 from ..protocol.robots import group_of, has_records
 from ..protocol.verdict import Reason
 from ..reporting.text import loggable, without_credentials
-from ..robotstxt.site import Kind, Site, from_file, judge, unasked, without_asking
+from ..robotstxt.site import Kind, Site, from_file, unasked
+from ..robotstxt.verdicts import judge, without_asking
 from ..settings import Config
 from ..spiders import cache_of
 from . import session, terminal

@@ -65,7 +65,7 @@ class RuleCheck:
         permit = _new_permit(target, agent, target.mirrors_proof or proof)
         permit.is_judged = True
         permit.is_cache_only = site.cache_only
-        permit.rules = self._memory.receipt(site)
+        permit.rules = self._memory.reference_to(site)
         return permit
 
     def still_valid(self, page: RequestState, permit: Permit) -> bool:

@@ -21,7 +21,8 @@ from .loader import Lookup, RulesLoader
 from .memory import Memory
 from .parser import ScrapyParser
 from .routes import MAX_ROUTES, Routes, Stage, routes_of
-from .site import Kind, Site, judge, too_large, without_asking
+from .site import Kind, Site, too_large
+from .verdicts import judge, without_asking
 
 T = TypeVar("T")
 

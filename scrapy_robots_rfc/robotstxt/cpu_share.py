@@ -18,7 +18,7 @@ T = TypeVar("T")
 MAX_DEBT = 0.005  # seconds
 
 
-class CheckThrottle:
+class CpuShare:
     """Owns the time that one file's checks owe, and the checks that wait for it to be paid."""
 
     __slots__ = ("_line", "_paid_at")

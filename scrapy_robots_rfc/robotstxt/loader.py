@@ -35,7 +35,7 @@ from ..stores.archive_client import ArchiveClient
 from ..stores.client import LEASE, Lease, StoreClient
 from ..stores.records import Key
 from .connections import Connections
-from .cpu_share import CheckThrottle
+from .cpu_share import CpuShare
 from .fetching import Fetched, Fetcher
 from .large_files import LARGE, LargeFiles
 from .routes import MAX_ROUTES, Route, Routes, proxy_of
@@ -103,7 +103,7 @@ class RulesLoader:
         self.fetcher = Fetcher(context)
         self._connections = connections
         self._parsing = (
-            CheckThrottle()
+            CpuShare()
         )  # so that slow files of many sites are not parsed back to back
         self.large_files = LargeFiles()
         # An entry lasts for as long as the cache has the site, or requests wait for it.

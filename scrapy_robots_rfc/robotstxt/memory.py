@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 from ..protocol.footprint import Growth, footprint, growth_of
 from ..protocol.origins import Origin
-from .cpu_share import CheckThrottle
+from .cpu_share import CpuShare
 from .site import Kind, Site, is_past
 
 BYTES_PER_ORIGIN = 20_000  # an average that real files keep to
@@ -20,7 +20,7 @@ _LIGHT = 50_000  # bytes of a copy that a waiting request, or the scheduler's qu
 class _Use:
     """What changes about one frozen copy as requests use it."""
 
-    throttle: CheckThrottle = field(default_factory=CheckThrottle)
+    throttle: CpuShare = field(default_factory=CpuShare)
     served: int | None = None  # the number of the first request that went by it
     growth: Growth | None = None
     size: int = 0
@@ -37,7 +37,7 @@ class Weight(NamedTuple):
     size: int
 
 
-class Receipt(NamedTuple):
+class RulesReference(NamedTuple):
     """What a request keeps of the copy that allowed it while it waits for its turn, which can be long."""
 
     origin: Origin
@@ -105,35 +105,37 @@ class Memory:
             self._count(site, weight)
             self._trim()
 
-    def throttle(self, site: Site) -> CheckThrottle:
+    def throttle(self, site: Site) -> CpuShare:
         return self._uses[site].throttle
 
     def may_serve(self, site: Site) -> bool:
         # Each copy serves at least one request. Else a delay as long as a copy's life would let none through.
         return site.fresh or self._uses[site].served is None
 
-    def receipt(self, site: Site) -> Receipt | None:
+    def reference_to(self, site: Site) -> RulesReference | None:
         """None if there is no copy that could expire or change."""
         if site.kind is Kind.UNASKED:
             return None
         use = self._uses[site]
-        return Receipt(site.origin, site.expires, use, site if use.is_light else None)
+        return RulesReference(
+            site.origin, site.expires, use, site if use.is_light else None
+        )
 
     def still_good(
-        self, receipt: Receipt, number: int, *, restore: bool = False
+        self, reference: RulesReference, number: int, *, restore: bool = False
     ) -> bool:
         """Whether the request of that number may go by its copy after a wait. If so, the copy has served.
 
         With ``restore``, a copy that has been evicted meanwhile comes back into the cache.
         """
-        newest = self._sites.get(receipt.origin)
-        if newest and self._uses[newest] is not receipt.use:
+        newest = self._sites.get(reference.origin)
+        if newest and self._uses[newest] is not reference.use:
             return False
-        if restore and not self.get(receipt.origin) and receipt.site:
-            self.keep(receipt.site)
-        if receipt.use.served is None:
-            receipt.use.served = number
-        return receipt.use.served == number or not is_past(receipt.expires)
+        if restore and not self.get(reference.origin) and reference.site:
+            self.keep(reference.site)
+        if reference.use.served is None:
+            reference.use.served = number
+        return reference.use.served == number or not is_past(reference.expires)
 
     def _count(self, site: Site, weight: Weight | None) -> None:
         if weight:

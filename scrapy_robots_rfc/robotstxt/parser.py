@@ -6,7 +6,8 @@ from scrapy.utils.python import to_unicode
 
 from .._scrapy.handlers import Client
 from ..settings import Config, read_config
-from .site import Site, from_file, judge
+from .site import Site, from_file
+from .verdicts import judge
 
 
 class ScrapyParser(RobotParser):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from enum import Enum
 from time import monotonic
 
-from .._scrapy.handlers import Client
 from ..crawl.trouble import Trouble
 from ..protocol import access
 from ..protocol.access import Answer, Meaning, Outage
@@ -15,20 +14,18 @@ from ..protocol.dialect import profile_of
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.lines import read_source
 from ..protocol.markup import foreign_format, is_markup, unwrapped
-from ..protocol.origins import Origin, is_robots_url
+from ..protocol.origins import Origin
 from ..protocol.robots import (
     RobotsTxt,
     Rules,
     chosen_name,
-    delay_refusal,
     has_guessed_rules,
     has_records,
     rules_for_header,
     size_of,
-    usage_refusal,
 )
-from ..protocol.targets import ROBOTS_PATH, without_dot_segments
-from ..protocol.verdict import EXEMPT, NO_RULE, Reason, Verdict
+from ..protocol.targets import ROBOTS_PATH
+from ..protocol.verdict import EXEMPT, Reason, Verdict
 from ..reporting.blocks import EARLIER_COPY, OUTAGE, READ, REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
@@ -199,22 +196,6 @@ def unasked(origin: Origin, verdict: Verdict = EXEMPT) -> Site:
     return Site(origin, math.inf, Kind.UNASKED, "", verdict)
 
 
-def without_asking(
-    origin: Origin, url: str, agent: str, config: Config, client: Client
-) -> Site | None:
-    """What to judge ``url`` by, if its host is exempt or an own rule forbids it.
-
-    For a URL that an own rule allows, the site is still asked: its delay holds.
-    """
-    if config.exempts(origin.host):
-        return unasked(origin)
-    if config.own_rules.cover(origin.host) and not (
-        verdict := judge(unasked(origin), url, agent, config, client)
-    ):
-        return unasked(origin, verdict)
-    return None
-
-
 def stale(site: Site, outage: Outage, seconds: float) -> Site:
     """RFC 9309 2.4: a copy may be used for longer during an outage."""
     fetch = f"{describe_outage(outage)}, {EARLIER_COPY}"
@@ -259,50 +240,3 @@ def _describe(origin: Origin, answer: Answer, kind: Kind, robots: RobotsTxt) -> 
     ):
         return f"is {what}{source}, not plain text (HTTP {answer.status})"
     return f"{READ}{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"
-
-
-def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> Verdict:
-    """What the download handler makes of the URL must be allowed too."""
-    verdict = _as_written(site, url, agent, config)
-    if not verdict.allowed:
-        return verdict
-    others = client.other_spellings(url)
-    if (
-        config.own_rules
-        and (resolved := without_dot_segments(url)) != url
-        and config.own_rules.cover(site.origin.host)
-    ):
-        others.append(
-            resolved
-        )  # the server will resolve /api/../a, and a licence for /api/ does not reach there
-    for sent in others:
-        if not (verdict := _as_written(site, sent, agent, config)).allowed:
-            break
-    return verdict
-
-
-def _as_written(site: Site, url: str, agent: str, config: Config) -> Verdict:
-    verdict = (
-        config.own_rules.check(site.origin.host, url, agent)
-        if config.own_rules
-        else None
-    )
-    if verdict is None:
-        verdict = _by_site(site, url, site.rules(agent), config)
-    # RFC 9309 2.2.2: the /robots.txt URI is implicitly allowed, whatever the dialect or the site's state.
-    return verdict if verdict.allowed or not is_robots_url(url) else NO_RULE
-
-
-def _by_site(site: Site, url: str, rules: Rules, config: Config) -> Verdict:
-    if site.blanket is not None:
-        return site.blanket
-    verdict = rules.check(url)
-    if verdict.allowed:
-        if (
-            config.purposes
-            and (refusal := usage_refusal(rules, url, config.purposes)) is not None
-        ):
-            return refusal
-        if config.skips(rules.crawl_delay or 0):
-            return delay_refusal(rules)
-    return verdict

@@ -2,7 +2,7 @@ import pytest
 from scrapy.utils.defer import deferred_from_coro
 
 from scrapy_robots_rfc.crawl.waiters import Stopping, just_wait
-from scrapy_robots_rfc.robotstxt.cpu_share import MAX_DEBT, CheckThrottle
+from scrapy_robots_rfc.robotstxt.cpu_share import MAX_DEBT, CpuShare
 
 from ..support.crawling import crawls, sleep
 
@@ -16,7 +16,7 @@ def give_up(waiter):
 async def test_a_check_waits_as_long_as_the_last_one_took_and_one_that_gives_up_strands_no_other(
     monkeypatch,
 ):
-    throttle, cost, now = CheckThrottle(), 10 * MAX_DEBT, [0]
+    throttle, cost, now = CpuShare(), 10 * MAX_DEBT, [0]
     monkeypatch.setattr(
         "scrapy_robots_rfc.robotstxt.cpu_share.monotonic", lambda: now[0]
     )

@@ -1,0 +1,106 @@
+"""Judges one URL by what is known of its site. Nothing here waits, counts or logs.
+
+The first of these steps that has an answer decides:
+
+1. The user's own rules, from ROBOTS_RFC_OWN_RULES (``_judge_spelling``).
+2. A verdict that holds for the whole site, such as when it has no robots.txt, is
+   unreachable or is exempt (``_judge_by_site``, as are the steps below).
+3. A Disallow line of the site's file.
+4. A line that withholds the URL from one of ROBOTS_RFC_PURPOSES.
+5. A Crawl-delay that is longer than the crawl accepts.
+6. Otherwise the URL is allowed, by an Allow line or for want of a rule.
+
+The URL /robots.txt itself is never refused. A URL that is allowed is judged again in
+each other spelling in which the download handler may send it.
+
+To add a reason for refusing a URL:
+
+1. Add a member to ``Reason`` in ``protocol/verdict.py``.
+2. Return a ``Verdict`` with that reason from ``_judge_by_site``. The middleware, the
+   browser, ``self.robots.check`` and the ``robots check`` command all come here.
+3. Put the reason into words in ``explain`` in ``reporting/blocks.py``, for logs and
+   errors, and in ``_REASONS`` in ``reporting/page.py``, for the HTML report.
+4. List it under "Reasons" in ``docs/stats.md``, and in ``REASONS`` in
+   ``tests/compatibility/test_public_surface.py``.
+
+``reporting/recorder.py`` needs no change: it counts the refusal under
+``robots_rfc/blocked/<reason>`` and ``robotstxt/forbidden``, and writes it to the
+reports. ``enforcer.py`` raises RobotsDenied for it.
+
+Two refusals come from a response and not from a URL, so they are made elsewhere: a
+page's own reservation in ``enforcer.py``, and nofollow in ``spidermiddleware.py``.
+"""
+
+from .._scrapy.handlers import Client
+from ..protocol.origins import Origin, is_robots_url
+from ..protocol.robots import delay_refusal, usage_refusal
+from ..protocol.targets import without_dot_segments
+from ..protocol.verdict import NO_RULE, Verdict
+from ..settings import Config
+from .site import Site, unasked
+
+
+def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> Verdict:
+    """Return the verdict on ``url``, for the crawler whose name is ``agent``."""
+    verdict = _judge_spelling(site, url, agent, config)
+    if not verdict.allowed:
+        return verdict
+
+    spellings = client.other_spellings(url)
+    if config.own_rules.cover(site.origin.host):
+        # The server will resolve /api/../a, which a rule for /api/ does not allow.
+        resolved = without_dot_segments(url)
+        if resolved != url:
+            spellings.append(resolved)
+    for spelling in spellings:
+        verdict = _judge_spelling(site, spelling, agent, config)
+        if not verdict.allowed:
+            break
+    return verdict
+
+
+def without_asking(
+    origin: Origin, url: str, agent: str, config: Config, client: Client
+) -> Site | None:
+    """Return what to judge ``url`` by, if there is no need to fetch its robots.txt.
+
+    That is so if its host is exempt, or an own rule forbids it. For a URL that an own
+    rule allows, the site is still asked, since its delay holds.
+    """
+    if config.exempts(origin.host):
+        return unasked(origin)
+    if config.own_rules.cover(origin.host):
+        verdict = judge(unasked(origin), url, agent, config, client)
+        if not verdict.allowed:
+            return unasked(origin, verdict)
+    return None
+
+
+def _judge_spelling(site: Site, url: str, agent: str, config: Config) -> Verdict:
+    verdict = config.own_rules.check(site.origin.host, url, agent)
+    if verdict is None:
+        verdict = _judge_by_site(site, url, agent, config)
+    # RFC 9309 2.2.2: /robots.txt is allowed, whatever the dialect or the site's state.
+    if not verdict.allowed and is_robots_url(url):
+        return NO_RULE
+    return verdict
+
+
+def _judge_by_site(site: Site, url: str, agent: str, config: Config) -> Verdict:
+    if site.blanket is not None:
+        return site.blanket
+
+    rules = site.rules(agent)
+    verdict = rules.check(url)
+    if not verdict.allowed:
+        return verdict
+
+    if config.purposes:
+        refusal = usage_refusal(rules, url, config.purposes)
+        if refusal is not None:
+            return refusal
+
+    delay = rules.crawl_delay
+    if delay and config.skips(delay):
+        return delay_refusal(rules)
+    return verdict
