@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from ..crawl.tasks import when_done
 from ..crawl.waiters import Wait, Waiter, after
-from ..stores.client import StoreThread
+from ..stores.thread import BackgroundThread
 
 T = TypeVar("T")
 
@@ -22,7 +22,7 @@ class LargeFiles:
     """Owns the thread, and the line of files that wait to be parsed."""
 
     def __init__(self) -> None:
-        self._thread: StoreThread | None = None
+        self._thread: BackgroundThread | None = None
         self._jobs = 0
         self._last_job = 0.0
         self._to_parse: deque[object] = deque()
@@ -43,7 +43,7 @@ class LargeFiles:
             self._to_parse.remove(place)
 
     async def run(self, work: Callable[[], T], wait: Wait) -> T:
-        self._thread = self._thread or StoreThread(None)
+        self._thread = self._thread or BackgroundThread()
         future: Future[T] = Future()
         finished: Waiter[None] = Waiter()
         when_done(future, lambda: finished.resolve(None))

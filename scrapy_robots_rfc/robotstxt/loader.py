@@ -32,7 +32,8 @@ from ..protocol.markup import is_markup
 from ..protocol.origins import Origin, origin_of
 from ..settings import Config
 from ..stores.archive_client import ArchiveClient
-from ..stores.client import LEASE, Lease, StoreClient
+from ..stores.client import StoreClient
+from ..stores.lease import LEASE, Lease
 from ..stores.records import Key
 from .connections import Connections
 from .cpu_share import CpuShare

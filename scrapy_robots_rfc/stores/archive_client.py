@@ -22,7 +22,7 @@ from ..protocol.copies import Copy, stamp
 from ..protocol.origins import Origin
 from ..reporting.text import counted, loggable
 from ..stores.archive import LOCK_WAIT, ArchiveWriter, Entry, Sighting
-from .client import StoreThread
+from .thread import BackgroundThread
 
 PATIENCE = 1.0  # seconds that a site's requests wait for a write
 RETRY_AFTER = 2.0
@@ -44,7 +44,7 @@ class ArchiveClient:
             raise ValueError(
                 f"ROBOTS_RFC_ARCHIVE is {str(path)!r}, which cannot be used: {error}."
             ) from None
-        self._thread: StoreThread | None = None
+        self._thread: BackgroundThread | None = None
         self._backlog: list[tuple[Entry, Waiter[None]]] = []  # the oldest first
         self._bytes = self._lost = 0
         self._writing = 0  # how many of them the thread has
@@ -113,7 +113,7 @@ class ArchiveClient:
             self._retry = None
         self._writing, future = len(self._backlog), Future[None]()
         when_done(future, lambda: self._settle(future.exception()))
-        self._thread = self._thread or StoreThread(None)
+        self._thread = self._thread or BackgroundThread()
         self._thread.submit(
             partial(self._writer.add, [entry for entry, _ in self._backlog]), future
         )

@@ -108,10 +108,10 @@ class RedisStore:
     def release(self, name: str, owner: str, rest: float) -> None:
         self._release([PREFIX + name], [owner, _milliseconds(rest)])
 
-    def rest(self, host: str, seconds: float) -> None:
+    def pause(self, host: str, seconds: float) -> None:
         self._rest([f"{PREFIX}rest:{host}"], [_milliseconds(seconds)])
 
-    def rest_left(self, host: str) -> float:
+    def pause_left(self, host: str) -> float:
         milliseconds: Any = self._redis.pttl(f"{PREFIX}rest:{host}")
         return max(float(milliseconds), 0) / 1000
 

@@ -201,7 +201,7 @@ class BackOff:
     async def _adopt_others_pause(self, name: str) -> None:
         clock = self._pacer.clock(name)
         if self._store and self._time.now() > clock.store_asked_at + _SHARED_CHECK:
-            clock.pause(await self._store.rest_left(name))
+            clock.pause(await self._store.pause_left(name))
             clock.store_asked_at = self._time.now()
         seconds = self._within_limit(clock.pause_left)
         if not seconds:
@@ -430,7 +430,7 @@ class BackOff:
             seconds = min(pause.trouble.least_pause, LONGEST_RETRY_AFTER)
             self._pacer.clock(name).pause(seconds)
             if self._store and seconds:
-                self._store.rest(name, seconds)
+                self._store.pause(name, seconds)
 
     def _report(self, name: str, pause: Pause) -> None:
         cause, seconds = (

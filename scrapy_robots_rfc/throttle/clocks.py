@@ -24,7 +24,7 @@ from ..crawl.timing import Timer, TimeSource
 from ..crawl.waiters import Waiter
 
 if TYPE_CHECKING:
-    from ..stores.client import Lease
+    from ..stores.lease import Lease
 
 # A grant that is not firm lapses this many seconds after the host's delay would end.
 LAPSE = 1.0

@@ -18,7 +18,8 @@ from .clocks import Clocks, HostClock, Turn, TurnedBack
 from .delay_policy import DelayPolicy
 
 if TYPE_CHECKING:
-    from ..stores.client import Lease, StoreClient
+    from ..stores.client import StoreClient
+    from ..stores.lease import Lease
 
 T = TypeVar("T")
 

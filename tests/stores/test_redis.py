@@ -8,6 +8,7 @@ import time
 import pytest
 
 from scrapy_robots_rfc.stores import client as store
+from scrapy_robots_rfc.stores.lease import LEASE
 from scrapy_robots_rfc.stores.redis import RedisStore
 
 from ..support import processes
@@ -63,7 +64,7 @@ def test_three_workers_fetch_robots_txt_once_and_keep_one_delay(
 
 @crawls
 async def test_a_fetch_that_outlasts_the_lease_is_still_made_once(serve, redis_server):
-    site = serve(slowly(store.LEASE + 1, PRIVATE))
+    site = serve(slowly(LEASE + 1, PRIVATE))
     for crawl in [
         Crawl(site.urls(f"/{n}"), ROBOTS_RFC_STORE=redis_server.url) for n in range(2)
     ]:
