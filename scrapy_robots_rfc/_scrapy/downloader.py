@@ -142,14 +142,12 @@ class DownloaderHooks:
     def _wrap_middlewares(self, manager: Any) -> None:
         chain = manager.download_async
 
-        async def download_async(
-            download_func: Send, request: Request
-        ) -> Response | Request:
+        def download_async(download_func: Send, request: Request) -> Result:
             if self._error:
                 self._fail()
             if TRIAL in request.meta:
-                return await checks.answer_trial(self._crawler, manager, request)
-            return await self._around_middlewares(chain, download_func, request)
+                return checks.answer_trial(self._crawler, manager, request)
+            return self._around_middlewares(chain, download_func, request)
 
         manager.download_async = download_async
 

@@ -109,6 +109,8 @@ class CrawlContext:
         """
         if request.meta.get(DONT_OBEY):
             return None
+        if not self.config.exempt_hosts:
+            return origin_of(request.url)
         return self.governing_url(request.url)
 
     def governing_url(self, url: str) -> Origin | None:

@@ -1,7 +1,7 @@
 """The crawler's name, by which it finds its group in a robots.txt."""
 
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from logging import INFO, WARNING
 from typing import TYPE_CHECKING
 
@@ -57,9 +57,13 @@ class Identity:
         Scrapy's middlewares add that header only after ours has seen the request.
         """
         headers = request.headers
-        if headers and USER_AGENT in headers:
-            return _user_agent(headers)
-        return self._default_header
+        if not headers:
+            return self._default_header
+        try:
+            value = headers[USER_AGENT]
+        except KeyError:
+            return self._default_header
+        return _as_text(value)
 
     def _announce(self, agent: str) -> None:
         names = excerpt(tokens_of(agent).replace(",", ", or else as "))
@@ -98,5 +102,12 @@ def default_header(
 
 
 def _user_agent(headers: Headers) -> str:
-    value = headers.get(USER_AGENT) or b""
+    return _as_text(headers.get(USER_AGENT))
+
+
+# Each request gets the same string back, which is then quick to compare and to hash.
+@lru_cache(maxsize=64)
+def _as_text(value: bytes | None) -> str:
+    if value is None:
+        return ""
     return value.decode(errors="replace")

@@ -15,6 +15,7 @@ the others in place. ``throttle/__init__.py`` says how a request waits, and what
 its wait.
 """
 
+from collections.abc import Awaitable
 from functools import partial
 
 from scrapy import Request
@@ -112,13 +113,15 @@ class RequestFlow:
         except (Requeue, TurnedBack) as reason:
             raise self._postponing.postpone(page, reason) from None
 
-    async def hand_over(self, handler: Send, request: Request) -> Response | Request:
+    def hand_over(
+        self, handler: Send, request: Request
+    ) -> Awaitable[Response | Request]:
         """Take a last look, since the request may have stood in its slot for long."""
-        if is_robots_fetch(request):
-            return await self._own_fetches.hand_over(handler, request)
         page = self._active.get(request)
+        if page is None and is_robots_fetch(request):
+            return self._own_fetches.hand_over(handler, request)
         if page is None or self._is_dry_run:
-            return await handler(request)
+            return handler(request)
         self._rules.confirm(page)
         handler = self._zyte.around(handler, request)
-        return await self._delays.hand_over(page, handler, request)
+        return self._delays.hand_over(page, handler, request)
