@@ -1,4 +1,7 @@
-"""Runs a table of set-ups under Scrapy's own middleware and under ours. The moving page lists each difference."""
+"""Runs a table of set-ups under Scrapy's own middleware and under ours.
+
+The page of the docs on moving from the built-in lists each difference.
+"""
 
 import gzip
 import re
@@ -75,7 +78,8 @@ def with_login(route):
     return depending(lambda headers: "Authorization" in headers, route, 401)
 
 
-# Each is tried for a forbidden path and an allowed one, and must come out the same under both.
+# Each set-up is tried for a forbidden path and an allowed one, and must come out the
+# same under both middlewares.
 ALIKE = {
     "plain": SetUp(),
     "slow file": SetUp(slowly(0.2, PRIVATE)),
@@ -146,13 +150,15 @@ DIFFERENT = {
         SetUp(status, "/a") for status in (500, 503, 429)
     ],
     "It cannot be reached, or its body breaks off": [SetUp(hang_up, "/a")],
-    "The answer is not the site's word on its file, such as a 202 challenge or a proxy's 407": [
+    "The answer is not the site's word on its file, "
+    "such as a 202 challenge or a proxy's 407": [
         SetUp(status, "/a") for status in (202, 407, 408)
     ],
     "It redirects to a URL that one of your middlewares drops": [
         SetUp(to_other("/rules"), "/a", middlewares={NeverTheOtherHost: 543})
     ],
-    "One of your middlewares drops the request for it, and another sends pages through a gateway": [
+    "One of your middlewares drops the request for it, "
+    "and another sends pages through a gateway": [
         SetUp(path="/a", middlewares={theirs.NoTextFiles: 543, theirs.Gateway: 544})
     ],
     "One of your middlewares drops the request for it, or the response": [

@@ -1,4 +1,7 @@
-"""The guard that keeps the tests on loopback. These raise Python's audit events by hand, and open no socket."""
+"""The guard that keeps the tests on loopback.
+
+These tests raise Python's audit events by hand, and open no socket.
+"""
 
 import subprocess
 import sys

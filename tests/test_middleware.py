@@ -206,7 +206,8 @@ async def test_what_a_site_withholds_from_our_purpose_is_blocked(
     serve, purposes, pages
 ):
     site = serve(
-        "User-agent: *\nContent-Signal: search=yes, ai-train=no\nContent-Usage: /open train-ai=y\nAllow: /"
+        "User-agent: *\nContent-Signal: search=yes, ai-train=no\n"
+        "Content-Usage: /open train-ai=y\nAllow: /"
     )
     crawl = await Crawl(site.urls("/a", "/open"), ROBOTS_RFC_PURPOSES=purposes)
     assert len(site.pages) == pages

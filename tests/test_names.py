@@ -11,12 +11,17 @@ from .support.crawling import Crawl, crawls, logged
 CHROME = "AppleWebKit/537.36 (KHTML, like Gecko) Chrome/130.0.0.0 Safari/537.36"
 MINE = "User-agent: *\nAllow: /\n\nUser-agent: MyBot\nDisallow: /private"
 HEADERS = {
-    "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 HeadlessChrome/130 Safari/537.36 MyBot/1.0": "MyBot",
+    "Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 "
+    "HeadlessChrome/130 Safari/537.36 MyBot/1.0": "MyBot",
     "Mozilla/5.0 (compatible; MSIE 10.0; Windows NT 6.1) MyBot/1.0": "MyBot",
-    "Mozilla/4.0 (compatible; MSIE 7.0; Windows NT 5.1; MyBot 1.0; .NET CLR 2.0)": "MyBot",
-    f"Mozilla/5.0 (Windows NT 10.0; Win64; x64; MyBot/1.0; +https://other.example/bot) {CHROME}": "MyBot",
-    f"Mozilla/5.0 (Linux; Android 6.0.1; Nexus 5X Build/MMB29P) {CHROME} (compatible; MyBot/2; a@b.example)": "MyBot",
-    f"Mozilla/5.0 (Macintosh; U; Intel Mac OS X 10_15; en-US) {CHROME} Unheard/3 MyBot other.example": "MyBot,Unheard",
+    "Mozilla/4.0 (compatible; MSIE 7.0; Windows NT 5.1; "
+    "MyBot 1.0; .NET CLR 2.0)": "MyBot",
+    f"Mozilla/5.0 (Windows NT 10.0; Win64; x64; MyBot/1.0; "
+    f"+https://other.example/bot) {CHROME}": "MyBot",
+    f"Mozilla/5.0 (Linux; Android 6.0.1; Nexus 5X Build/MMB29P) {CHROME} "
+    "(compatible; MyBot/2; a@b.example)": "MyBot",
+    f"Mozilla/5.0 (Macintosh; U; Intel Mac OS X 10_15; en-US) {CHROME} "
+    "Unheard/3 MyBot other.example": "MyBot,Unheard",
     "Mozilla/5.0(compatible;MSIE;MyBot/1.0)": "MyBot",
     "mozilla/5.0 (compatible; Family/1.0, MyBot)": "Family,MyBot",
 }

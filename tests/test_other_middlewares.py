@@ -319,9 +319,8 @@ async def test_the_delay_of_the_host_that_a_request_is_rewritten_to_holds_too(
         **beside(theirs.Gateway),
     )
     assert [len(site.pages) for site in sites] == [2, 2]
-    assert (
-        smallest_gap(gateway, skip=2) >= 0.2
-    )  # its rules are read only when a page is to go there
+    # The gateway's rules are read only when a page is to go there.
+    assert smallest_gap(gateway, skip=2) >= 0.2
 
 
 class FetchesAndFails(theirs.LikeSelenium):
@@ -352,7 +351,7 @@ async def test_a_dry_run_records_a_rewritten_request_once(serve, gateway):
 
 
 @crawls
-async def test_a_request_that_an_earlier_middleware_sends_elsewhere_is_judged_only_there(
+async def test_a_request_that_an_earlier_middleware_reroutes_is_judged_only_there(
     serve,
 ):
     first, second = serve("User-agent: *\nDisallow: /"), serve(PRIVATE)
@@ -480,7 +479,7 @@ class ReplacesForEver:
 
 
 @crawls
-async def test_a_middleware_that_never_stops_replacing_our_request_is_an_outage_and_no_hang(
+async def test_a_middleware_that_always_replaces_our_request_is_an_outage_and_no_hang(
     serve,
 ):
     crawl = await Crawl([serve().url], **beside(ReplacesForEver), **AT_ONCE)
@@ -601,7 +600,7 @@ async def test_a_middleware_may_answer_with_an_exempt_download_of_its_own(
 
 
 @crawls
-async def test_a_gateways_own_redirect_is_followed_at_the_gateway_and_its_key_is_not_stored(
+async def test_a_gateways_own_redirect_is_followed_there_and_its_key_is_not_stored(
     serve, gateway, tmp_path
 ):
     site = serve(PRIVATE)
@@ -660,7 +659,7 @@ class RenamesAndFetches(theirs.LikeSelenium):
 
 
 @crawls
-async def test_the_rules_for_a_name_that_a_fetching_middleware_sends_hold_from_its_first_page_on(
+async def test_the_rules_for_a_fetching_middlewares_name_hold_from_its_first_page_on(
     serve,
 ):
     site = serve(

@@ -150,7 +150,7 @@ async def test_a_redirect_is_judged_like_any_request(serve):
 
 
 @crawls
-async def test_dot_segments_lead_neither_out_of_a_licensed_path_nor_into_a_forbidden_one(
+async def test_dot_segments_neither_leave_a_licensed_path_nor_enter_a_forbidden_one(
     serve,
 ):
     licensed, polite = serve(CLOSED), serve()
@@ -262,10 +262,8 @@ async def test_our_delay_holds_between_tries_at_robots_txt(serve):
 
 @crawls
 async def test_our_delay_slows_no_other_host(serve):
-    slow, other = (
-        serve(host="127.0.36.1"),
-        serve(),
-    )  # the delay would count from another test's last request
+    # On the usual host, the delay would count from another test's last request.
+    slow, other = serve(host="127.0.36.1"), serve()
     crawl = Crawl(
         [*slow.numbered(30), *other.numbered(30)],
         **own("Crawl-delay: 3600", host=slow.host),

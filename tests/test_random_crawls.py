@@ -85,7 +85,6 @@ async def test_nothing_forbidden_is_fetched_and_each_request_ends_exactly_once(
             Counter(path for path in site.paths if path not in (ROBOTS, "/rules"))
             == expected[site]
         )
-        site.log = site.log[
-            site.paths.count("/rules") > 0 :
-        ]  # the first redirect comes before the delay is known
+        # The first redirect comes before the delay is known.
+        site.log = site.log[site.paths.count("/rules") > 0 :]
         assert len(site.log) < 2 or smallest_gap(site) >= site.delay

@@ -28,8 +28,12 @@ RESERVED = {
     "X-Robots-Tag: noindex, NoAI": reply("page", X_Robots_Tag="noindex, NoAI"),
     "X-Robots-Tag: testbot: noai": reply("page", X_Robots_Tag="testbot: noai"),
     NOAI: reply(gzip.compress(f"<html>{NOAI}".encode()), Content_Encoding="gzip"),
-    '<meta name="TestBot" content="noai, noimageai">': "<META NAME=TestBot CONTENT='noai, noimageai'>",
-    '<meta name="TDM-Reservation" content=" 1">': '<meta content=" 1" name="TDM-Reservation">',
+    '<meta name="TestBot" content="noai, noimageai">': (
+        "<META NAME=TestBot CONTENT='noai, noimageai'>"
+    ),
+    '<meta name="TDM-Reservation" content=" 1">': (
+        '<meta content=" 1" name="TDM-Reservation">'
+    ),
     '<meta name="Robots" content="noai">': reply(
         '<meta name="Robots" content="noai">'.encode("utf-16"),
         Content_Usage="train-ai=y",

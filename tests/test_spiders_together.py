@@ -42,7 +42,7 @@ async def test_one_that_starts_later_keeps_the_delay_with_its_fetch_of_robots_tx
 
 
 @crawls
-async def test_a_delay_binds_neither_a_spider_that_obeys_none_nor_one_that_runs_afterwards(
+async def test_a_delay_binds_neither_a_spider_that_obeys_none_nor_a_later_one(
     serve,
 ):
     site = serve(delayed(3600))

@@ -103,7 +103,8 @@ async def test_no_subclass_lets_a_request_out_without_an_allowing_verdict_or_los
     await until(lambda: site.log and stopped.held == 3)
     await stopped.stop()
     assert (site.paths, stopped.errors) == ([ROBOTS], [])
-    # Beside the fetch that was called off, later middlewares hear only of the requests that they have had.
+    # Beside the fetch that was called off, later middlewares hear only of the requests
+    # that they have had.
     postponed = sum(
         count for key, count in stopped.stats.items() if key.endswith(".Postponed")
     )
@@ -140,7 +141,7 @@ async def test_at_a_stop_no_later_middleware_gets_a_request_that_was_not_judged(
 
 @pytest.mark.parametrize("subclass", SUBCLASSES)
 @crawls
-async def test_downloads_from_before_the_spider_opened_are_judged_and_paced_under_any_subclass(
+async def test_any_subclass_judges_and_paces_downloads_from_before_the_spider_opened(
     serve, subclass
 ):
     site = serve(delayed(0.05))
@@ -213,7 +214,7 @@ MISTAKES = {
 
 @pytest.mark.parametrize("words", MISTAKES)
 @crawls
-async def test_a_subclass_that_would_not_do_what_its_author_expects_is_named_in_a_warning(
+async def test_a_subclass_that_would_surprise_its_author_is_named_in_a_warning(
     serve, caplog, words
 ):
     site, (middlewares, settings) = serve(PRIVATE), MISTAKES[words]
@@ -229,7 +230,7 @@ async def test_a_subclass_that_would_not_do_what_its_author_expects_is_named_in_
 
 
 @crawls
-async def test_a_limit_that_an_extension_sets_while_requests_are_held_stays_and_is_kept_to(
+async def test_a_limit_that_an_extension_sets_while_requests_are_held_stays_in_force(
     serve,
 ):
     changed, finish = [], []
@@ -336,7 +337,7 @@ class BrowserHandler(HTTP11DownloadHandler):
 
 @pytest.mark.parametrize("handler", [SameHandler, f"{__name__}.BrowserHandler"])
 @crawls
-async def test_hanging_robots_txt_files_hold_up_no_site_under_a_subclass_of_the_usual_handler(
+async def test_hanging_robots_txt_files_hold_up_no_site_under_a_subclassed_handler(
     serve, handler
 ):
     healthy = serve(404, {"/": links("/a")})

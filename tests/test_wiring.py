@@ -17,15 +17,24 @@ ADDON = {"scrapy_robots_rfc.Addon": 100}
 
 
 def test_the_public_names_are_these_and_no_others():
-    names = "Addon Dialect Reason Record RobotsAwareSpider RobotsDenied RobotsMetaMiddleware RobotsMiddleware"
-    names += " RobotsPriorityQueue RobotsRedisQueue RobotsSitemapSpider RobotsTxt RobotsUnreachable"
+    names = (
+        "Addon Dialect Reason Record RobotsAwareSpider RobotsDenied "
+        "RobotsMetaMiddleware RobotsMiddleware"
+    )
+    names += (
+        " RobotsPriorityQueue RobotsRedisQueue RobotsSitemapSpider "
+        "RobotsTxt RobotsUnreachable"
+    )
     names += " Rules Sitemap SpiderRobots Verdict page_directives signals"
     assert scrapy_robots_rfc.__all__ == names.split()
     assert all(hasattr(scrapy_robots_rfc, name) for name in scrapy_robots_rfc.__all__)
 
 
 def test_importing_installs_no_reactor():
-    code = "import sys, scrapy_robots_rfc.commands.robots; print('twisted.internet.reactor' in sys.modules)"
+    code = (
+        "import sys, scrapy_robots_rfc.commands.robots; "
+        "print('twisted.internet.reactor' in sys.modules)"
+    )
     assert (
         subprocess.check_output([sys.executable, "-c", code], text=True).strip()
         == "False"
@@ -77,10 +86,8 @@ async def test_the_addon_does_the_wiring(serve, caplog, own):
     assert logged(caplog, "WARNING") == []
 
 
-if scrapy.version_info >= (
-    2,
-    18,
-):  # before that there is no such signal, and nothing to test
+# Before Scrapy 2.18 there is no such signal, and nothing to test.
+if scrapy.version_info >= (2, 18):
 
     @crawls
     async def test_robots_parsed_is_sent_with_a_parser_of_scrapys_shape(serve):
@@ -138,7 +145,8 @@ def test_dot_segments_are_judged_as_the_site_would_receive_them(
     serve, launch, settings, resolves
 ):
     site = serve(PRIVATE)
-    # Without this meta key, which older Scrapy ignores, newer w3lib resolves them as the request is made.
+    # Without this meta key, which older Scrapy ignores, newer w3lib resolves the dot
+    # segments as the request is made.
     requests = [
         {"url": url, "meta": {"verbatim_url": True}}
         for url in site.urls("/a/../private", "/a/../open")

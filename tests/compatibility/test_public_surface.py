@@ -1,4 +1,4 @@
-"""What programs were written against. Add to these lists at a release, and never take away."""
+"""What programs rely on. Add to these lists at a release, and never take away."""
 
 import csv
 import dataclasses
@@ -17,13 +17,14 @@ from scrapy_robots_rfc.settings import Config, read_config
 from ..support.crawling import Crawl, crawls, scrapy, until
 from ..support.sites import PRIVATE, hang, hang_up, in_turn, links, slowly
 
-NAMES = """Addon Dialect Reason Record RobotsAwareSpider RobotsDenied RobotsMetaMiddleware RobotsMiddleware
-RobotsPriorityQueue RobotsRedisQueue RobotsSitemapSpider RobotsTxt Rules Sitemap SpiderRobots Verdict
+NAMES = """Addon Dialect Reason Record RobotsAwareSpider RobotsDenied
+RobotsMetaMiddleware RobotsMiddleware RobotsPriorityQueue RobotsRedisQueue
+RobotsSitemapSpider RobotsTxt Rules Sitemap SpiderRobots Verdict
 page_directives signals"""
 SIGNATURES = {
     "Addon.update_settings": "self, settings",
-    "Dialect": "*, agent_globs=False, index_html=False, max_line_bytes=None, normalize_percent=True, "
-    "count_wildcards=True, match_query=True",
+    "Dialect": "*, agent_globs=False, index_html=False, max_line_bytes=None, "
+    "normalize_percent=True, count_wildcards=True, match_query=True",
     "RobotsDenied": "verdict, why=''",
     "RobotsMetaMiddleware": "crawler",
     "RobotsMetaMiddleware.from_crawler": "crawler",
@@ -40,7 +41,10 @@ SIGNATURES = {
     "Verdict": "allowed, reason, line_number=0, line_text=''",
     "page_directives": "response, agent",
 }
-REASONS = "rule no_rule unavailable unreachable status exempt crawl_delay usage nofollow own_rule"
+REASONS = (
+    "rule no_rule unavailable unreachable status exempt "
+    "crawl_delay usage nofollow own_rule"
+)
 DEFAULTS = {
     "DIALECT": "rfc9309",
     "CACHE_TTL": 86_400,
@@ -167,11 +171,18 @@ async def test_the_released_stats_keys_and_report_columns_are_written(serve, tmp
     ]
     keys = {key.partition("<")[0] for crawl in runs for key in crawl.stats}
     expected = {
-        "robotstxt": "forbidden request_count response_count response_status_count/200 exception_count/",
-        "robots_rfc": "blocked/rule blocked_urls blocked_origins dry_run/rule held unsaved",
+        "robotstxt": (
+            "forbidden request_count response_count "
+            "response_status_count/200 exception_count/"
+        ),
+        "robots_rfc": (
+            "blocked/rule blocked_urls blocked_origins dry_run/rule held unsaved"
+        ),
         "robots_rfc/cache": "hit miss expired stale evicted",
         "robots_rfc/store": "hit miss saved errors",
-        "downloader/exception_type_count": "scrapy_robots_rfc.crawl.errors.RobotsDenied",
+        "downloader/exception_type_count": (
+            "scrapy_robots_rfc.crawl.errors.RobotsDenied"
+        ),
     }
     assert {
         f"{prefix}/{name}"

@@ -1,6 +1,7 @@
-"""Each release, taken from the git history, writes a job and a store. This checkout goes on with them.
+"""This checkout goes on with a job and a store that each release has written.
 
-The samples in ``tests/fixtures`` are read in ``tests/waiting/test_job.py`` and ``tests/stores/test_both.py``.
+The releases are taken from the git history. The samples in ``tests/fixtures`` are read
+in ``tests/scheduler/test_job.py`` and ``tests/stores/test_both.py``.
 """
 
 import gzip
@@ -50,7 +51,8 @@ def launch_release(request, launch, tmp_path, monkeypatch):
 def test_a_released_job_resumes_with_each_request_exactly_once(
     serve, launch, launch_release, tmp_path
 ):
-    # The pages lead to one more, which the duplicate filter must still let through only once.
+    # The pages lead to one more, which the duplicate filter must still let through
+    # only once.
     slow, stuck = (
         serve(delayed(0.3)),
         serve(hang, {f"/page/{n}": redirect("/end") for n in range(20)}),
@@ -76,7 +78,8 @@ def test_a_released_job_resumes_with_each_request_exactly_once(
     ]
     assert bool(saved) == (launch_release.commit == "1685b36")
 
-    # A second stop, while the resumed requests wait again, must not leave them both in the file and in the queue.
+    # A second stop, while the resumed requests wait again, must not leave them both in
+    # the file and in the queue.
     second = launch(urls, **settings)
     second.block_until(lambda: stuck.fetches == 2)
     second.process.send_signal(signal.SIGINT)
