@@ -1,7 +1,9 @@
+import gc
 import logging
 import os
 import threading
 import time
+import zlib
 from itertools import count
 from unittest.mock import patch
 
@@ -136,6 +138,26 @@ def pytest_addoption(parser):
     parser.addoption(
         "--no-skips", action="store_true", help="count a skipped test as a failure"
     )
+
+
+def pytest_collection_modifyitems(config, items):
+    """Order the tests so that parallel workers keep the cores busy to the end.
+
+    Slow tests go first. A fixed shuffle mixes the tests that compute with those that
+    wait, which would otherwise come a file at a time.
+    """
+
+    def place(item):
+        is_quick = item.get_closest_marker("slow") is None
+        return is_quick, zlib.crc32(item.nodeid.encode())
+
+    if hasattr(config, "workerinput"):
+        items.sort(key=place)
+
+
+def pytest_collection_finish():
+    # What exists by now lives to the end, so the garbage collector need not visit it.
+    gc.freeze()
 
 
 @pytest.hookimpl(wrapper=True)

@@ -136,6 +136,7 @@ def test_the_crawl_stops_before_any_request_with_one_error_that_names_the_versio
 
 
 @pytest.mark.parametrize("reactor", RUNTIMES)
+@pytest.mark.slow
 def test_a_job_neither_loops_nor_loses_a_request(
     serve, launch, change_scrapy, tmp_path, reactor
 ):
@@ -228,6 +229,7 @@ LOST_NAME = [
 ]
 
 
+@pytest.mark.slow
 def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(
     serve, launch, change_scrapy, tmp_path
 ):
@@ -262,6 +264,7 @@ def test_a_name_that_cannot_be_imported_concerns_only_a_crawl_that_uses_us(
     )
 
 
+@pytest.mark.slow
 def test_the_commands_that_fetch_nothing_work_without_that_name(
     serve, launch, change_scrapy, tmp_path
 ):

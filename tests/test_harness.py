@@ -103,6 +103,7 @@ def test_the_wait_for_a_crawl_that_has_ended_fails_with_its_log(launch):
         crawl.block_until(lambda: False)
 
 
+@pytest.mark.slow
 def test_a_test_that_hangs_or_leaves_a_crawl_behind_fails_no_other(tmp_path):
     report = tmp_path / "report.xml"
     done = processes.run(

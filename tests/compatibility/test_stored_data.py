@@ -48,6 +48,7 @@ def launch_release(request, launch, tmp_path, monkeypatch):
     return start
 
 
+@pytest.mark.slow
 def test_a_released_job_resumes_with_each_request_exactly_once(
     serve, launch, launch_release, tmp_path
 ):
@@ -119,6 +120,7 @@ def test_a_released_store_answers_for_its_sites(
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])
+@pytest.mark.slow
 def test_a_released_store_takes_a_charset_and_still_serves_the_release(
     serve, launch, launch_release, tmp_path, request, kind
 ):
@@ -135,6 +137,7 @@ def test_a_released_store_takes_a_charset_and_still_serves_the_release(
     assert (site.paths, cyrillic.paths) == ([ROBOTS, "/", "/a"], [ROBOTS, "/a", "/a"])
 
 
+@pytest.mark.slow
 def test_no_site_of_a_released_job_is_taken_for_dead(
     serve, launch, launch_release, tmp_path
 ):

@@ -110,6 +110,7 @@ def compare(google, body, agents, urls):
     return list(verdicts.values()).count(False)
 
 
+@pytest.mark.slow
 def test_it_never_differs_on_real_files(google):
     rng = random.Random(5)
     assert (

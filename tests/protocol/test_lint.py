@@ -233,6 +233,7 @@ def test_a_file_that_is_not_utf_8_text_is_not_clean():
     assert (finding.code, finding.line_text) == ("not-utf-8", "Disallow: /каталог")
 
 
+@pytest.mark.slow
 def test_most_real_files_are_clean():
     results = [lint(body, 512_000) for body in data.real_files()]
     assert 0 < sum(map(bool, results)) < len(results) / 4

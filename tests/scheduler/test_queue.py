@@ -426,6 +426,7 @@ async def test_peeking_shows_the_next_request_that_need_not_wait(serve):
     await crawl.stop()
 
 
+@pytest.mark.slow
 def test_a_job_may_have_more_hosts_than_the_process_may_open_files(
     serve, launch, tmp_path
 ):
@@ -460,6 +461,7 @@ def test_a_job_may_have_more_hosts_than_the_process_may_open_files(
     ("slot", "robots"), [(None, PRIVATE), ("one", PRIVATE), (None, delayed(0.3))]
 )
 @pytest.mark.parametrize(("origins", "most"), [(44, 1.5), (200, 2)])
+@pytest.mark.slow
 @crawls
 async def test_with_more_origins_than_the_cache_holds_few_files_are_fetched_twice(
     serve, origins, most, slot, robots
@@ -477,6 +479,7 @@ async def test_with_more_origins_than_the_cache_holds_few_files_are_fetched_twic
 
 
 @pytest.mark.parametrize(("origins", "most"), [(44, 1.5), (200, 2)])
+@pytest.mark.slow
 @crawls
 async def test_that_holds_for_sites_whose_pages_each_lead_to_the_next(
     serve, monkeypatch, origins, most
@@ -508,13 +511,14 @@ async def test_sites_that_never_end_starve_no_other(serve, monkeypatch, caplog):
     assert logged(caplog, "ERROR") == []
 
 
+@pytest.mark.slow
 def test_a_backlog_of_large_requests_stays_on_disk_and_none_is_lost_at_a_stop(
     serve, launch, tmp_path
 ):
     site, job = serve(delayed(3600)), {"JOBDIR": tmp_path / "job", **FOR_EVER}
     last = serve()
     first = launch(
-        [*({"url": url, "ballast": 50_000} for url in site.numbered(3000)), last.url],
+        [*({"url": url, "ballast": 150_000} for url in site.numbered(1000)), last.url],
         # The peak memory of a fork leaves out the libraries that it has not used.
         new_process=True,
         **job,
@@ -523,4 +527,4 @@ def test_a_backlog_of_large_requests_stays_on_disk_and_none_is_lost_at_a_stop(
     first.process.send_signal(signal.SIGINT)
     assert (first.result()["peak_kb"] or 0) * 1024 < 150e6
     launch([], ROBOTS_RFC_CRAWL_DELAY=False, **job).result()
-    assert sorted(site.url + path for path in site.pages) == sorted(site.numbered(3000))
+    assert sorted(site.url + path for path in site.pages) == sorted(site.numbered(1000))

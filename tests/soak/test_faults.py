@@ -3,10 +3,10 @@
 import json
 import os
 import re
-import subprocess
-import sys
 
 import pytest
+
+from ..support import processes
 
 FAULTS = {
     "forbidden fetches": "AllowsEverything",
@@ -22,6 +22,7 @@ FAULTS = {
 
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("count", FAULTS)
+@pytest.mark.slow
 def test_a_fault_in_the_product_raises_its_count_and_fails_the_soak(count, tmp_path):
     settings = {
         "ADDONS": {
@@ -37,15 +38,9 @@ def test_a_fault_in_the_product_raises_its_count_and_fails_the_soak(count, tmp_p
         f"--settings={json.dumps(settings)}",
     ]
     options += ["--patience=3"] if count == "hangs" else []
-    environment = {
-        **os.environ,
-        "TMPDIR": str(tmp_path),
-    }
-    done = subprocess.run(
-        [sys.executable, "-m", "tests.soak", *options],
-        env=environment,
-        capture_output=True,
-        text=True,
+    environment = {**os.environ, "TMPDIR": str(tmp_path)}
+    done = processes.run(
+        "tests.soak", *options, cwd=tmp_path, env=environment, timeout=600
     )
     assert re.search(rf"^{count}: [1-9]", done.stdout, re.MULTILINE), (
         done.stdout + done.stderr

@@ -100,6 +100,7 @@ def test_a_worker_whose_clock_is_wrong_still_shares_the_copy_and_the_delay(
     assert (site.fetches, smallest_gap(site) >= 0.2) == (1, True)
 
 
+@pytest.mark.slow
 def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_back(
     serve, redis_server, tmp_path
 ):

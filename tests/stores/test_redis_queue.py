@@ -73,6 +73,7 @@ async def test_a_backlog_in_an_existing_queue_holds_up_no_other_site_on_any_work
     )
 
 
+@pytest.mark.slow
 def test_workers_share_a_delayed_sites_backlog_and_leave_nothing_behind(
     serve, launch, worker, redis_server
 ):
@@ -232,6 +233,7 @@ async def test_the_answered_sites_of_a_queue_of_version_1_are_read(
     }
 
 
+@pytest.mark.slow
 def test_busy_workers_take_no_healthy_redis_for_dead_and_keep_every_delay(
     serve, launch, redis_server, monkeypatch
 ):

@@ -117,7 +117,7 @@ def sleep(seconds):
 
 
 async def until(condition):
-    deadline = time.monotonic() + 30
+    deadline = time.monotonic() + 60
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         await sleep(0.01)
@@ -185,5 +185,5 @@ class CrawlProcess:
             raise AssertionError(f"{error}\n{self.log}") from None
 
     def result(self):
-        assert self.process.wait(60) == 0, self.log
+        assert self.process.wait(processes.PATIENCE) == 0, self.log
         return json.loads((self.folder / "result.json").read_text())

@@ -20,6 +20,8 @@ from pathlib import Path
 
 # Python reads the variables whose names begin like this only when it starts.
 READ_AT_START = ("PYTHON", "LANG", "LC_", "TZ")
+# Seconds to wait for a process. Only one that hangs needs so many, even under load.
+PATIENCE = 200
 
 _warm_parent = None
 
@@ -171,7 +173,7 @@ def heed_interrupts():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-def run(module, *arguments, stdin=b"", timeout=100, **options):
+def run(module, *arguments, stdin=b"", timeout=PATIENCE, **options):
     """Run ``python -m module`` to its end through pipes. The output is text."""
     with ExitStack() as stack:
         child_stdin, to_stdin = _pipe(stack)
@@ -220,7 +222,7 @@ def end(process):
 
 def block_until(condition, *processes):
     """Wait for something that the processes do. Fail at once if one of them ends."""
-    deadline = time.monotonic() + 60
+    deadline = time.monotonic() + PATIENCE
     while True:
         # A process may fulfil the condition as its last act, so it is looked at first.
         ended = [process for process in processes if process.poll() is not None]

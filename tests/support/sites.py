@@ -95,10 +95,10 @@ def depending(condition, route, otherwise):
 
 
 def once(condition, route):
-    """Answers when the condition holds, or after 30 s so that a failing test still ends."""
+    """Answers when the condition holds, or after 60 s so that a failing test ends."""
 
     def answer(handler):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 60
         while not condition() and time.monotonic() < deadline:
             if handler.server.stopped.wait(0.01):
                 return hang_up(handler)

@@ -194,6 +194,7 @@ async def test_a_spell_of_429s_loses_no_page_and_none_is_asked_for_early(serve, 
 
 
 @pytest.mark.parametrize("refusal", [429, 503, reply(status=503, Retry_After=1)])
+@pytest.mark.slow
 @crawls
 async def test_while_every_page_is_refused_one_probes_and_none_spends_its_retries(
     serve, refusal
@@ -396,6 +397,7 @@ async def test_requests_that_name_a_refused_proxy_wait_for_it_alone(
 
 @pytest.mark.parametrize("pages", [2, 40])
 @pytest.mark.parametrize("count", [1, 3])
+@pytest.mark.slow
 @crawls
 async def test_when_every_proxy_is_refused_all_pause_and_no_page_is_lost(
     serve, count, pages
@@ -527,6 +529,7 @@ async def test_a_job_ends_whose_pause_is_followed_by_an_outage_of_robots_txt(
 
 
 @pytest.mark.parametrize("queue", [{}, HOLDING])
+@pytest.mark.slow
 @crawls
 async def test_a_section_that_is_always_refused_costs_no_other(serve, queue):
     site = serve(404, {"/search": 429})

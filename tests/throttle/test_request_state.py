@@ -309,6 +309,7 @@ def test_closing_ends_every_waiting_page_with_no_time_passing_and_lets_none_of_t
     assert simulation.ends["requeued"] >= requeued + waiting
 
 
+@pytest.mark.slow
 def test_the_simulation_makes_every_change_of_state_that_is_allowed(monkeypatch):
     seen, move = set(), RequestState._move
 
