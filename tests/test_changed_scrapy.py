@@ -97,14 +97,17 @@ SourceFileLoader.get_code = get_code
 def change_scrapy(tmp_path, monkeypatch):
     """For the processes that are started from now on."""
 
+    usual_path = os.environ["PYTHONPATH"]
+
     def change(changes):
+        monkeypatch.setenv("PYTHONPATH", usual_path)
+        if not changes:
+            return
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
         (tmp_path / "sitecustomize.py").write_text(
             SITECUSTOMIZE.format(changes=changes)
         )
 
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    change([])
     return change
 
 

@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import time
 from itertools import pairwise
 
 import pytest
@@ -314,17 +313,11 @@ async def test_our_tries_count_as_at_most_one_page(serve):
 
 @pytest.mark.parametrize("policy", ["wait", "defer"])
 @pytest.mark.parametrize("reactor", RUNTIMES)
+@pytest.mark.slow
 def test_hosts_that_never_answer_make_way_for_healthy_ones(
-    serve, launch, monkeypatch, tmp_path, policy, reactor
+    serve, launch, policy, reactor
 ):
     """They are more than the fetches that may be under way, and never time out."""
-    (tmp_path / "hurry.py").write_text(
-        "from scrapy_robots_rfc.robotstxt import connections\n"
-        "class Addon:\n"
-        "    def update_settings(self, settings):\n"
-        "        connections.SILENT_FETCH = connections.SILENT_RETRY = 0.5\n"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
     silent, healthy = serve(hang), serve()
     count = 40 if reactor == "NoneType" else 150
     requests = [
@@ -336,15 +329,16 @@ def test_hosts_that_never_answer_make_way_for_healthy_ones(
         for n in range(30)
     ]
     settings = {
-        "ADDONS": {"hurry.Addon": 1},
+        "ADDONS": {"tests.support.hurry.Addon": 1},
         "ROBOTS_RFC_UNREACHABLE": policy,
         **RUNTIMES[reactor],
     }
-    launch(requests, ROBOTS_RFC_HOLD_TIMEOUT=3600, DOWNLOAD_TIMEOUT=3600, **settings)
-    deadline = time.monotonic() + 50
-    while sum(not path.endswith(ROBOTS) for path in healthy.paths) < 30:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    crawl = launch(
+        requests, ROBOTS_RFC_HOLD_TIMEOUT=3600, DOWNLOAD_TIMEOUT=3600, **settings
+    )
+    crawl.block_until(
+        lambda: sum(not path.endswith(ROBOTS) for path in healthy.paths) >= 30
+    )
     assert all(path.endswith(ROBOTS) for path in silent.paths)
 
 

@@ -14,7 +14,7 @@ from scrapy_robots_rfc import RobotsPriorityQueue
 from scrapy_robots_rfc.scheduler.priority_queue import MAX_MOVES
 from scrapy_robots_rfc.scheduler.site_filter import FOR_RULES, MAX_IN_LINE
 
-from ..support.crawling import HOLDING, Crawl, crawls, logged, sleep, until
+from ..support.crawling import FEW_ITEMS, HOLDING, Crawl, crawls, logged, sleep, until
 from ..support.sites import PRIVATE, ROBOTS, delayed, hang, links, once, smallest_gap
 from ..support.spider import Follower, OtherQueue
 from ..throttle.test_holding import chain_site
@@ -435,7 +435,12 @@ def test_a_job_may_have_more_hosts_than_the_process_may_open_files(
 
     def start(requests, **more):
         crawl = launch(
-            requests, JOBDIR=tmp_path / "job", CONCURRENT_REQUESTS=4, **FOR_EVER, **more
+            requests,
+            JOBDIR=tmp_path / "job",
+            CONCURRENT_REQUESTS=4,
+            **FEW_ITEMS,
+            **FOR_EVER,
+            **more,
         )
         resource.prlimit(crawl.process.pid, resource.RLIMIT_NOFILE, (150, 150))
         return crawl
@@ -473,7 +478,9 @@ async def test_with_more_origins_than_the_cache_holds_few_files_are_fetched_twic
         for n in range(4)
         for host in range(origins)
     ]
-    crawl = await Crawl(requests, ROBOTS_RFC_CACHE_SIZE=40, CONCURRENT_REQUESTS=8)
+    crawl = await Crawl(
+        requests, ROBOTS_RFC_CACHE_SIZE=40, CONCURRENT_REQUESTS=8, **FEW_ITEMS
+    )
     assert len(crawl.fetched) == 4 * origins
     assert sum(path.endswith(ROBOTS) for path in proxy.paths) <= most * origins
 
@@ -489,7 +496,10 @@ async def test_that_holds_for_sites_whose_pages_each_lead_to_the_next(
     # Fewer pages are under way than the cache holds, as with a real one. Scrapy 2.14 would have 60 wait for callbacks.
     few = {"CONCURRENT_REQUESTS": 8, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 4096}
     crawl = await Crawl(
-        [f"http://h{n}.test/0" for n in range(origins)], ROBOTS_RFC_CACHE_SIZE=40, **few
+        [f"http://h{n}.test/0" for n in range(origins)],
+        ROBOTS_RFC_CACHE_SIZE=40,
+        **few,
+        **FEW_ITEMS,
     )
     assert len(crawl.fetched) == 5 * origins
     assert sum(path.endswith(ROBOTS) for path in proxy.paths) <= most * origins
@@ -526,5 +536,5 @@ def test_a_backlog_of_large_requests_stays_on_disk_and_none_is_lost_at_a_stop(
     first.block_until(lambda: last.pages and site.log)
     first.process.send_signal(signal.SIGINT)
     assert (first.result()["peak_kb"] or 0) * 1024 < 150e6
-    launch([], ROBOTS_RFC_CRAWL_DELAY=False, **job).result()
+    launch([], ROBOTS_RFC_CRAWL_DELAY=False, **FEW_ITEMS, **job).result()
     assert sorted(site.url + path for path in site.pages) == sorted(site.numbered(1000))

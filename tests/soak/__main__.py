@@ -6,9 +6,10 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import nullcontext
 from pathlib import Path
 
-from ..support import network
+from ..support import network, processes
 from .audit import audit
 from .runs import execute, plan
 from .server import Server
@@ -45,6 +46,11 @@ def read_options():
         type=json.loads,
         default={},
         help="more settings for every run, as JSON",
+    )
+    parser.add_argument(
+        "--fork",
+        action="store_true",
+        help="fork the runs, which is quicker but gives them all one hash seed",
     )
     options = parser.parse_args()
     if options.size < 1 or options.stops < 0:
@@ -113,7 +119,8 @@ def main():
     options, folder = read_options(), Path(tempfile.mkdtemp(prefix="soak-"))
     network.confine()
     network.note_refusals_in(refusals := folder / "refusals")
-    counts = soak(options, folder)
+    with processes.forking() if options.fork else nullcontext():
+        counts = soak(options, folder)
     counts["errors"] += refusals.read_text().splitlines()
     for name, cases in counts.items():
         print(f"{name}: {len(cases)}", *cases[:3], sep="\n    ")

@@ -1,13 +1,12 @@
 """The runs of the job. Each is a process with its own reactor, settings and way of stopping."""
 
 import re
-import subprocess
-import sys
 import time
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from ..support import processes
 from ..support.crawling import QUIET, RUNTIMES, setting_options
 
 SPIDER = Path(__file__).with_name("spider.py")
@@ -83,18 +82,11 @@ def _options(rng, origins, *, is_last):
 def execute(run, folder, log, server, patience):
     """A run hangs if it neither ends nor is served a page for ``patience`` seconds."""
     server.begin_run()
-    command = [
-        sys.executable,
-        "-m",
-        "scrapy",
-        "runspider",
-        SPIDER,
-        f"-astop={run.stop}",
-        f"-aafter={run.after}",
-    ]
+    arguments = [f"-astop={run.stop}", f"-aafter={run.after}"]
+    arguments += setting_options(run.settings)
     with log.open("w") as file:
-        process = subprocess.Popen(
-            command + setting_options(run.settings), cwd=folder, stderr=file
+        process = processes.start(
+            "scrapy", "runspider", SPIDER, *arguments, cwd=folder, stderr=file
         )
     try:
         hits, deadline = (

@@ -32,6 +32,7 @@ def test_a_fault_in_the_product_raises_its_count_and_fails_the_soak(count, tmp_p
     }
     stops = 2 if count in ("lost pages", "repeats") else 0
     options = [
+        "--fork",
         "--size=300",
         "--hold=2",
         f"--stops={stops}",

@@ -18,6 +18,8 @@ OURS = {"scrapy_robots_rfc.RobotsMiddleware": 100}
 # Under it, every request that must wait is held. A crawl in a process of its own knows the module by its bare name.
 HOLDING = {"SCHEDULER_PRIORITY_QUEUE": spider.OtherQueue}
 HOLDING_IN_PROCESS = {"SCHEDULER_PRIORITY_QUEUE": "spider.OtherQueue"}
+# Scrapy starts CONCURRENT_ITEMS tasks for each response, a quarter of a crawl's CPU.
+FEW_ITEMS = {"CONCURRENT_ITEMS": 4}
 NO_WAIT = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 AT_ONCE = {**NO_WAIT, "ROBOTS_RFC_UNREACHABLE": "deny"}
 USER_AGENT_MIDDLEWARE = "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware"
