@@ -15,8 +15,9 @@ from .spider import Follower
 ROOT = Path(__file__).parents[2]
 BUILT_IN = "scrapy.downloadermiddlewares.robotstxt.RobotsTxtMiddleware"
 OURS = {"scrapy_robots_rfc.RobotsMiddleware": 100}
-# Under it, every request that must wait is held. A crawl in a process of its own knows the module by its bare name.
+# Under a queue other than ours, every request that must wait is held.
 HOLDING = {"SCHEDULER_PRIORITY_QUEUE": spider.OtherQueue}
+# A crawl in a process of its own knows the spider's module by its bare name.
 HOLDING_IN_PROCESS = {"SCHEDULER_PRIORITY_QUEUE": "spider.OtherQueue"}
 # Scrapy starts CONCURRENT_ITEMS tasks for each response, a quarter of a crawl's CPU.
 FEW_ITEMS = {"CONCURRENT_ITEMS": 4}
@@ -29,15 +30,13 @@ RUNTIMES = {
     "AsyncioSelectorReactor": {},
     "PollReactor": {"TWISTED_REACTOR": "twisted.internet.pollreactor.PollReactor"},
 }
-# Settings, and whether their HTTP client resolves dot segments before it sends a request.
+# Settings, and whether their HTTP client resolves dot segments before it sends.
 CLIENTS = {
     "twisted": ({}, False),
     "twisted-without-https": ({"DOWNLOAD_HANDLERS": {"https": None}}, False),
 }
-if version_info >= (
-    2,
-    19,
-):  # before that, no download handler without a reactor comes with Scrapy
+# Earlier versions of Scrapy have no download handler that works without a reactor.
+if version_info >= (2, 19):
     RUNTIMES["NoneType"] = {"TWISTED_REACTOR_ENABLED": False}
     AIOHTTP = "scrapy.core.downloader.handlers._aiohttp.AiohttpDownloadHandler"
     CLIENTS["reactorless"] = (RUNTIMES["NoneType"], True)
@@ -57,7 +56,10 @@ class Component:
 
 
 class Crawl:
-    """Starts at once. Await it for the end. Upper-case arguments are settings, the others the spider's."""
+    """A crawl in the test's process. It starts at once; await it for its end.
+
+    Upper-case arguments are settings, and the others go to the spider.
+    """
 
     def __init__(self, requests=(), spider=Follower, before=None, **options):
         settings = {name: value for name, value in options.items() if name.isupper()}
@@ -92,7 +94,10 @@ class Crawl:
 
     @property
     def held(self):
-        """On a busy machine any request may be held, so wait for no exact count unless all requests must be."""
+        """How many requests were held. On a busy machine any request may be.
+
+        So wait for an exact count only where every request must be held.
+        """
         return self.stats.get("robots_rfc/held", 0)
 
     @property
@@ -105,7 +110,7 @@ class Crawl:
 
     @property
     def reasons(self):
-        """A dead site's requests fail with the network's own error, which has no verdict."""
+        """A dead site's requests fail with a network error, which has no verdict."""
         return [
             error.verdict.reason if hasattr(error, "verdict") else "dead"
             for error in self.errors

@@ -10,7 +10,10 @@ from twisted.python.filepath import FilePath
 
 
 class FtpSite:
-    """Serves ``files`` to anonymous users, or with ``login`` only to that one. ``paths`` is what it was asked for."""
+    """Serves ``files`` to anonymous users, or only to the user in ``login``.
+
+    ``paths`` lists what the site was asked for.
+    """
 
     def __init__(self, folder, files, login=None):
         from twisted.internet import reactor

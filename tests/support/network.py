@@ -10,7 +10,8 @@ GUARD = Path(__file__).with_name("loopback_only")
 
 def confine():
     """Call this before Scrapy's cookie middleware is imported."""
-    # That middleware makes tldextract download the public suffix list. With no URLs it uses its own copy.
+    # That middleware makes tldextract download the public suffix list. With no URLs,
+    # tldextract uses its own copy.
     os.environ["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = ""
     os.environ["PYTHONPATH"] = os.pathsep.join(
         filter(None, [str(GUARD), os.environ.get("PYTHONPATH")])

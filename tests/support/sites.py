@@ -53,13 +53,11 @@ CYRILLIC = reply(
 
 
 def as_route(route):
-    return (
-        route
-        if callable(route)
-        else reply(status=route)
-        if isinstance(route, int)
-        else reply(route)
-    )
+    if callable(route):
+        return route
+    if isinstance(route, int):
+        return reply(status=route)
+    return reply(route)
 
 
 def redirect(location, status=302):
@@ -131,9 +129,10 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server
         site.log.append(Hit(time.monotonic(), self.path, dict(self.headers)))
-        path = (
-            urlsplit(self.path).path if self.path.startswith("http") else self.path
-        )  # as a proxy
+        path = self.path
+        # A site that is used as a proxy is asked for whole URLs.
+        if path.startswith("http"):
+            path = urlsplit(path).path
         route = site.routes.get(path, site.routes.get(path.partition("?")[0]))
         as_route("<html>page" if route is None else route)(self)
 
@@ -150,7 +149,10 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 class Site(ThreadingHTTPServer):
-    """Any path without a route is a page. A route is a body, a status or a function of the handler."""
+    """A site on which any path without a route is a page.
+
+    A route is a body, a status, or a function that takes the request's handler.
+    """
 
     request_queue_size = 256
 

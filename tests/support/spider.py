@@ -1,4 +1,4 @@
-"""The spider of most tests. It runs in the test's process, or under ``scrapy runspider``."""
+"""The spider of most tests, in the test's process or under ``scrapy runspider``."""
 
 import json
 import sys
@@ -12,7 +12,7 @@ from scrapy.pqueues import DownloaderAwarePriorityQueue
 
 
 class OtherQueue(DownloaderAwarePriorityQueue):
-    """Scrapy's default queue under another name, so that ours does not take its place."""
+    """Scrapy's default queue under another name, so that ours does not replace it."""
 
 
 class Follower(scrapy.Spider):
@@ -20,7 +20,8 @@ class Follower(scrapy.Spider):
 
     name = "follower"
     requests = ()  # URLs, or the arguments of a Request
-    folder = None  # as a process of its own, it reads requests.json and writes result.json there
+    # Under ``runspider``, the spider reads requests.json and writes result.json here.
+    folder = None
 
     def __init__(self, **kwargs):
         super().__init__(**kwargs)
@@ -58,9 +59,8 @@ class Follower(scrapy.Spider):
     def parse_busily(self, response):
         self.responses.append(response)
         end = time.monotonic() + 0.05
-        while (
-            time.monotonic() < end
-        ):  # unlike a sleep, this keeps other threads from the interpreter too
+        # Unlike a sleep, this keeps other threads from the interpreter too.
+        while time.monotonic() < end:
             pass
 
     def parse_files(self, response):

@@ -1,6 +1,7 @@
-"""Importing this makes the process refuse every connection and name look-up that would leave loopback.
+"""Makes the importing process refuse connections and look-ups beyond loopback.
 
-Each refusal is also added to the file named by ROBOTS_RFC_TEST_REFUSALS, since libraries swallow such errors.
+Libraries swallow such errors, so each refusal is also added to the file named by
+ROBOTS_RFC_TEST_REFUSALS.
 """
 
 import os
@@ -23,9 +24,8 @@ def _is_loopback(host):
 def _audit(event, arguments):
     if event in _WITH_NAME:
         host = arguments[0]
-    elif event in _WITH_ADDRESS and isinstance(
-        arguments[1], tuple
-    ):  # else it is a Unix socket
+    # An address that is not a tuple is that of a Unix socket.
+    elif event in _WITH_ADDRESS and isinstance(arguments[1], tuple):
         host = arguments[1][0]
     else:
         return

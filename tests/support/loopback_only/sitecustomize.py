@@ -1,3 +1,3 @@
-"""Python imports this at start-up in every process that a test starts. See ``network.py``."""
+"""Every Python process that a test starts imports this first. See ``network.py``."""
 
 import loopback_guard  # noqa: F401
