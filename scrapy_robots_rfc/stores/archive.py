@@ -1,4 +1,8 @@
-"""The archive: an SQLite file of every robots.txt that crawls have relied on. Nothing in it is ever changed."""
+"""The archive: an SQLite file of every robots.txt that crawls have relied on.
+
+Rows are only ever added. Each distinct body is kept once, and a *sighting* records each
+time that a crawl took one up. Crawls write the file, and the commands read it.
+"""
 
 import os
 import sqlite3
@@ -6,7 +10,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..protocol.access import Answer
 from ..protocol.agents import tokens_of
@@ -14,28 +18,41 @@ from ..protocol.copies import Copy, copy_of
 from ..protocol.encoding import charset_of
 from . import database
 
-LOCK_WAIT = 3.0  # seconds
+# The seconds to wait for another process's lock.
+LOCK_WAIT = 3.0
+# The check at start-up runs on the reactor, so it hardly waits at all.
+_LOCK_WAIT_AT_START = 0.05
 
-_GLANCE = 0.05  # seconds to wait for a lock at start-up, which is on the reactor
+# This is ``Sighting.moment`` in SQL.
 _MOMENT = "coalesce(fetched_at, seen_at)"
+_BODIES = "CREATE TABLE bodies (sha256 TEXT PRIMARY KEY, body BLOB NOT NULL)"
+_SIGHTINGS = """CREATE TABLE sightings (
+    id INTEGER PRIMARY KEY,
+    origin TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    spider TEXT NOT NULL,
+    source TEXT NOT NULL,
+    seen_at TEXT NOT NULL,
+    truncated INTEGER NOT NULL,
+    charset TEXT,
+    robots_url TEXT NOT NULL,
+    status INTEGER NOT NULL,
+    sha256 TEXT REFERENCES bodies,
+    fetched_at TEXT
+)"""
+_INDEX = f"CREATE INDEX sightings_by_origin ON sightings (origin, {_MOMENT})"
 _FORMAT = database.Format(
-    "archive",
-    b"930A",
-    1,
-    (
-        "CREATE TABLE bodies (sha256 TEXT PRIMARY KEY, body BLOB NOT NULL)",
-        """CREATE TABLE sightings (
-            id INTEGER PRIMARY KEY, origin TEXT NOT NULL, agent TEXT NOT NULL, spider TEXT NOT NULL,
-            source TEXT NOT NULL, seen_at TEXT NOT NULL, truncated INTEGER NOT NULL, charset TEXT,
-            robots_url TEXT NOT NULL, status INTEGER NOT NULL, sha256 TEXT REFERENCES bodies, fetched_at TEXT)""",
-        f"CREATE INDEX sightings_by_origin ON sightings (origin, {_MOMENT})",
-    ),
-    wal=False,  # people copy and rename an archive, also while a crawl runs
+    name="archive",
+    mark=b"930A",
+    version=1,
+    schema=(_BODIES, _SIGHTINGS, _INDEX),
+    # People copy and rename an archive, even while a crawl runs, so it is one file.
+    wal=False,
 )
 
 
 class Sighting(NamedTuple):
-    """That a crawl took up one answer. docs/formats.md has the fields."""
+    """The record that a crawl took up one answer. docs/formats.md has the fields."""
 
     origin: str
     agent: str
@@ -48,24 +65,54 @@ class Sighting(NamedTuple):
 
     @property
     def moment(self) -> str:
+        """When the site gave this answer, as far as that is known."""
         return self.copy.fetched_at or self.seen_at
 
     def is_for(self, agent: str) -> bool:
         return self.agent.lower() == tokens_of(agent).lower()
 
     def has_same_answer(self, other: "Sighting") -> bool:
-        same_body = (self.copy.status, self.copy.sha256) == (
-            other.copy.status,
-            other.copy.sha256,
+        return (
+            self.copy.status == other.copy.status
+            and self.copy.sha256 == other.copy.sha256
+            and self.charset == other.charset
         )
-        return same_body and self.charset == other.charset
 
 
-Entry = tuple[Sighting, bytes]
+class Entry(NamedTuple):
+    """What a crawl adds to the archive for one answer."""
 
-_COLUMNS = (*Sighting._fields[:-1], *Copy._fields)
-_ADD = f"INSERT INTO sightings ({', '.join(_COLUMNS)}) VALUES ({', '.join('?' * len(_COLUMNS))})"
-_HISTORY = f"SELECT {', '.join(_COLUMNS)} FROM sightings WHERE origin = ? ORDER BY {_MOMENT}, id"
+    sighting: Sighting
+    body: bytes
+
+
+# A row has the fields of a Sighting, with those of its Copy in place of ``copy``.
+_OWN_COLUMNS = Sighting._fields[:-1]
+_COLUMNS = (*_OWN_COLUMNS, *Copy._fields)
+_NAMES = ", ".join(_COLUMNS)
+_PLACEHOLDERS = ", ".join("?" for _ in _COLUMNS)
+
+_ADD_BODY = "INSERT OR IGNORE INTO bodies VALUES (?, ?)"
+_ADD_SIGHTING = f"INSERT INTO sightings ({_NAMES}) VALUES ({_PLACEHOLDERS})"
+_ORIGINS = "SELECT DISTINCT origin FROM sightings ORDER BY 1"
+_HISTORY = f"SELECT {_NAMES} FROM sightings WHERE origin = ? ORDER BY {_MOMENT}, id"
+_BODY = "SELECT body FROM bodies WHERE sha256 = ?"
+
+
+def _to_row(sighting: Sighting) -> tuple[object, ...]:
+    return (*sighting[:-1], *sighting.copy)
+
+
+def _from_row(row: Sequence[Any]) -> Sighting:
+    own_values = row[: len(_OWN_COLUMNS)]
+    copy = Copy._make(row[len(_OWN_COLUMNS) :])
+    return Sighting._make([*own_values, copy])
+
+
+class _OpenFile(NamedTuple):
+    connection: sqlite3.Connection
+    # This tells whether the path still leads to the file that was opened.
+    stat: os.stat_result
 
 
 class ArchiveWriter:
@@ -73,79 +120,84 @@ class ArchiveWriter:
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
-        self._open: tuple[sqlite3.Connection, os.stat_result] | None = None
+        self._open: _OpenFile | None = None
 
     def check(self) -> None:
-        """Make the file if there is none. Raises ValueError if it cannot be written to."""
+        """Create the file if need be. Raises ValueError if it cannot be written to."""
         try:
-            if not self._path.parent.is_dir():
-                raise ValueError("its folder does not exist")
-            if self._path.exists() and not self._path.is_file():
-                raise ValueError(
-                    "it is a folder"
-                    if self._path.is_dir()
-                    else "it is not an ordinary file"
-                )
-            with closing(database.connect(self._path, _FORMAT, _GLANCE)) as connection:
-                connection.execute("BEGIN IMMEDIATE")
-                connection.execute(
-                    "INSERT OR IGNORE INTO bodies VALUES ('', '')"
-                )  # closing takes it back
+            self._check_path()
+            self._try_a_write()
         except (sqlite3.Error, OSError) as error:
-            if "locked" not in str(
-                error
-            ):  # another process is writing, so it can be done
+            # A lock means that another process is writing, so writing is possible.
+            if "locked" not in str(error):
                 raise ValueError(str(error)) from None
 
+    def _check_path(self) -> None:
+        if not self._path.parent.is_dir():
+            raise ValueError("its folder does not exist")
+        if self._path.is_dir():
+            raise ValueError("it is a folder")
+        if self._path.exists() and not self._path.is_file():
+            raise ValueError("it is not an ordinary file")
+
+    def _try_a_write(self) -> None:
+        connection = database.connect(self._path, _FORMAT, _LOCK_WAIT_AT_START)
+        # Closing without a COMMIT takes the row back.
+        with closing(connection):
+            connection.execute("BEGIN IMMEDIATE")
+            connection.execute(_ADD_BODY, ("", ""))
+
     def add(self, entries: Sequence[Entry]) -> None:
-        """All of them or none."""
+        """Add all of the entries, or none."""
+        bodies = {}
+        rows = []
+        for sighting, body in entries:
+            rows.append(_to_row(sighting))
+            if sighting.copy.sha256:
+                bodies[sighting.copy.sha256] = body
         try:
             connection = self._connection()
             connection.execute("BEGIN IMMEDIATE")
-            bodies = {
-                sighting.copy.sha256: body
-                for sighting, body in entries
-                if sighting.copy.sha256
-            }
-            connection.executemany(
-                "INSERT OR IGNORE INTO bodies VALUES (?, ?)", bodies.items()
-            )
-            connection.executemany(
-                _ADD, [(*sighting[:-1], *sighting.copy) for sighting, _ in entries]
-            )
+            connection.executemany(_ADD_BODY, bodies.items())
+            connection.executemany(_ADD_SIGHTING, rows)
             connection.execute("COMMIT")
         except Exception:
-            self.close()  # the file may be mended or replaced by the next call
+            # The file may have been mended or replaced by the time of the next call.
+            self.close()
             raise
 
     def close(self) -> None:
         if self._open:
-            self._open[0].close()
+            self._open.connection.close()
             self._open = None
 
     def _connection(self) -> sqlite3.Connection:
-        # SQLite notices this too, but calls it a read-only database.
-        if self._open and not (
-            self._path.exists() and os.path.samestat(self._open[1], self._path.stat())
-        ):
+        if self._open is None:
+            connection = database.connect(self._path, _FORMAT, LOCK_WAIT)
+            self._open = _OpenFile(connection, self._path.stat())
+        elif not self._path_leads_to(self._open):
+            # SQLite notices this too, but calls it a read-only database.
             raise OSError("the file has been moved, deleted or replaced")
-        self._open = self._open or (
-            database.connect(self._path, _FORMAT, LOCK_WAIT),
-            self._path.stat(),
-        )
-        return self._open[0]
+        return self._open.connection
+
+    def _path_leads_to(self, file: _OpenFile) -> bool:
+        return self._path.exists() and os.path.samestat(file.stat, self._path.stat())
 
 
 class ArchiveReader:
-    """Owns one connection that reads the file. Its methods raise sqlite3.Error, OSError or ValueError."""
+    """Owns one connection that reads the file.
+
+    Its methods raise sqlite3.Error, OSError or ValueError. They return whole lists and
+    not iterators, because no crawl can write to the file while a query is open.
+    """
 
     def __init__(self, path: Path) -> None:
         path = path.resolve(strict=True)
         database.refuse_foreign_file(path, _FORMAT)
-        # Not read-only, since it may have to undo the half-done write of a crawl that was killed.
-        self._connection = sqlite3.connect(
-            f"{path.as_uri()}?mode=rw", timeout=LOCK_WAIT, uri=True
-        )
+        # The connection is not read-only, because SQLite may have to undo the half-done
+        # write of a crawl that was killed.
+        uri = f"{path.as_uri()}?mode=rw"
+        self._connection = sqlite3.connect(uri, timeout=LOCK_WAIT, uri=True)
         try:
             database.require_ours(self._connection, _FORMAT)
         except Exception:
@@ -153,29 +205,16 @@ class ArchiveReader:
             raise
 
     def origins(self) -> list[str]:
-        """All at once, since no crawl can write while a query is open."""
-        return [
-            origin
-            for (origin,) in self._connection.execute(
-                "SELECT DISTINCT origin FROM sightings ORDER BY 1"
-            )
-        ]
+        return [origin for (origin,) in self._connection.execute(_ORIGINS)]
 
     def history(self, origin: str) -> list[Sighting]:
-        """In the order in which they were fetched."""
+        """Return an origin's sightings, in the order in which they were fetched."""
         rows = self._connection.execute(_HISTORY, (origin,))
-        return [
-            Sighting._make(
-                (*row[: -len(Copy._fields)], Copy._make(row[-len(Copy._fields) :]))
-            )
-            for row in rows
-        ]
+        return [_from_row(row) for row in rows]
 
     def answer(self, sighting: Sighting) -> Answer:
         url, status, digest, _ = sighting.copy
-        row = self._connection.execute(
-            "SELECT body FROM bodies WHERE sha256 = ?", (digest,)
-        ).fetchone()
+        row = self._connection.execute(_BODY, (digest,)).fetchone()
         body = row[0] if row else b""
         answer = Answer(url or "", status or 0, body, bool(sighting.truncated))
         # A damaged body would read as a file without rules.

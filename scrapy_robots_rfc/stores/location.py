@@ -1,4 +1,4 @@
-"""From the URL in ROBOTS_RFC_STORE to a store."""
+"""Builds the store that the URL in ROBOTS_RFC_STORE names."""
 
 from pathlib import Path
 from urllib.parse import unquote
@@ -11,7 +11,8 @@ from .sqlite import SqliteStore
 def store_at(location: Location) -> Store:
     """This touches neither the disk nor the network."""
     if location.url.startswith(SQLITE_URL):
-        return SqliteStore(Path(unquote(location.url[len(SQLITE_URL) :])).expanduser())
+        path = unquote(location.url.removeprefix(SQLITE_URL))
+        return SqliteStore(Path(path).expanduser())
     try:
         from .redis import RedisStore
     except ImportError as error:
@@ -22,6 +23,7 @@ def store_at(location: Location) -> Store:
     try:
         return RedisStore(location.url)
     except Exception:
+        # The error from redis is left out, because it could quote the password.
         raise ValueError(
             f"ROBOTS_RFC_STORE is {str(location)!r} with options that are not valid. "
             "It accepts those of redis.Redis.from_url."

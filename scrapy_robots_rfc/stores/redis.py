@@ -1,6 +1,10 @@
-"""Records in Redis, and the leases with which workers take turns. Only the server's clock is used."""
+"""The store in Redis: records, leases and pauses.
 
-from collections.abc import Iterable
+Only the server's clock is used, so the workers' clocks need not agree. Whatever must
+read a key before it writes one is a Lua script, which Redis runs in one step.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 from redis import Redis, ResponseError
@@ -22,52 +26,88 @@ from .records import (
 
 PREFIX = "robots_rfc:"
 
+# The scripts use ``pcall`` where a key of the wrong type must not make them fail.
+
+# Replaces a record, unless that is of a newer version. The record's fields and values
+# are the arguments from the third on.
 _SAVE = """
+local our_version, seconds = tonumber(ARGV[1]), ARGV[2]
 local version = redis.pcall('HGET', KEYS[1], 'version')
-if type(version) == 'string' and (tonumber(version) or 0) > tonumber(ARGV[1]) then return end
+if type(version) == 'string' and (tonumber(version) or 0) > our_version then
+  return
+end
 redis.call('DEL', KEYS[1])
 redis.call('HSET', KEYS[1], unpack(ARGV, 3))
-redis.call('EXPIRE', KEYS[1], ARGV[2])
+redis.call('EXPIRE', KEYS[1], seconds)
 """
-# A lease's key holds its owner, or "rest" for the pause after it. One that would never expire is not ours.
+
+# A lease's key holds its owner, or the word "rest" during the pause after the lease. A
+# key that would never expire was not set by us, and is overwritten. The result is 0 for
+# success, -1 if another worker holds the lease, or the milliseconds left of the pause.
 _CLAIM = """
-local holder, left = redis.pcall('GET', KEYS[1]), redis.call('PTTL', KEYS[1])
-if left >= 0 and holder ~= ARGV[1] then return holder == 'rest' and left + 1 or -1 end
-redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+local owner, milliseconds = ARGV[1], ARGV[2]
+local holder = redis.pcall('GET', KEYS[1])
+local left = redis.call('PTTL', KEYS[1])
+if left >= 0 and holder ~= owner then
+  if holder == 'rest' then
+    return left + 1
+  end
+  return -1
+end
+redis.call('SET', KEYS[1], owner, 'PX', milliseconds)
 return 0
 """
+
 _RENEW = """
 for n, key in ipairs(KEYS) do
-  if redis.pcall('GET', key) == ARGV[2 * n - 1] then redis.call('PEXPIRE', key, ARGV[2 * n]) end
+  local owner, milliseconds = ARGV[2 * n - 1], ARGV[2 * n]
+  if redis.pcall('GET', key) == owner then
+    redis.call('PEXPIRE', key, milliseconds)
+  end
 end
 """
-_REST = """
-if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], 'rest', 'PX', ARGV[1]) end
-"""
+
 _RELEASE = """
-if redis.call('GET', KEYS[1]) ~= ARGV[1] then return end
-if ARGV[2] == '0' then redis.call('DEL', KEYS[1]) else redis.call('SET', KEYS[1], 'rest', 'PX', ARGV[2]) end
+local owner, pause = ARGV[1], ARGV[2]
+if redis.call('GET', KEYS[1]) ~= owner then
+  return
+end
+if pause == '0' then
+  redis.call('DEL', KEYS[1])
+else
+  redis.call('SET', KEYS[1], 'rest', 'PX', pause)
+end
+"""
+
+_PAUSE = """
+local milliseconds = ARGV[1]
+if redis.call('PTTL', KEYS[1]) < tonumber(milliseconds) then
+  redis.call('SET', KEYS[1], 'rest', 'PX', milliseconds)
+end
 """
 
 
 class RedisStore:
-    """Owns the connection to Redis."""
+    """Owns the connection to Redis. ``SharedStore`` describes the methods."""
 
     def __init__(self, url: str) -> None:
-        options: dict[str, Any] = {
-            "socket_timeout": TIMEOUT,
-            "socket_connect_timeout": TIMEOUT,
-        }
-        self._redis = Redis.from_url(url, retry=Retry(NoBackoff(), 0), **options)
-        # A URL shared with other code may ask for text, but a record is bytes.
-        self._redis.connection_pool.connection_kwargs.update(
-            decode_responses=False, encoding="utf-8"
+        self._redis = Redis.from_url(
+            url,
+            retry=Retry(NoBackoff(), 0),
+            socket_timeout=TIMEOUT,
+            socket_connect_timeout=TIMEOUT,
         )
-        self._redis.connection_pool.make_connection()  # rejects a bad option; connects to nothing
-        scripts = map(
-            self._redis.register_script, (_SAVE, _CLAIM, _RENEW, _RELEASE, _REST)
-        )
-        self._save, self._claim, self._renew, self._release, self._rest = scripts
+        pool = self._redis.connection_pool
+        # A URL that is shared with other code may ask for text, but a record is bytes.
+        pool.connection_kwargs.update(decode_responses=False, encoding="utf-8")
+        # This connects to nothing yet, but raises if the URL has a bad option.
+        pool.make_connection()
+
+        self._save = self._redis.register_script(_SAVE)
+        self._claim = self._redis.register_script(_CLAIM)
+        self._renew = self._redis.register_script(_RENEW)
+        self._release = self._redis.register_script(_RELEASE)
+        self._pause = self._redis.register_script(_PAUSE)
 
     def is_cluster(self) -> bool:
         return is_cluster(self._redis)
@@ -82,37 +122,41 @@ class RedisStore:
             if "WRONGTYPE" in str(error):
                 raise UnusableRecord("a record is damaged") from error
             raise
+        if not fields:
+            return None
         named = {name.decode("latin-1"): value for name, value in fields.items()}
-        return decode(named, _seconds(now)) if fields else None
+        return decode(named, _seconds(now))
 
     def save(self, key: Key, answer: Answer) -> None:
-        fields = encode(answer, _seconds(self._redis.time()))
-        self._save(
-            [_record_key(key)],
-            [VERSION, RETENTION, *(part for item in fields.items() for part in item)],
-        )
+        now = _seconds(self._redis.time())
+        arguments: list[int | str | bytes] = [VERSION, RETENTION]
+        for name, value in encode(answer, now).items():
+            arguments += [name, value]
+        self._save([_record_key(key)], arguments)
 
     def claim(self, name: str, owner: str, seconds: float) -> float | None:
-        """Take or extend a lease. 0: done. Above 0: the seconds of rest that remain. None: another holds it."""
         result = int(self._claim([PREFIX + name], [owner, _milliseconds(seconds)]))
-        return None if result < 0 else result / 1000
+        if result < 0:
+            return None
+        return result / 1000
 
-    def renew(self, leases: Iterable[tuple[str, str, float]]) -> None:
-        """Each is a name, its owner and its seconds."""
-        leases = list(leases)
+    def renew(self, leases: Sequence[tuple[str, str, float]]) -> None:
+        keys = []
         arguments: list[str | int] = []
-        for _, owner, seconds in leases:
-            arguments += owner, _milliseconds(seconds)
-        self._renew([PREFIX + name for name, _, _ in leases], arguments)
+        for name, owner, seconds in leases:
+            keys.append(PREFIX + name)
+            arguments += [owner, _milliseconds(seconds)]
+        self._renew(keys, arguments)
 
-    def release(self, name: str, owner: str, rest: float) -> None:
-        self._release([PREFIX + name], [owner, _milliseconds(rest)])
+    def release(self, name: str, owner: str, pause: float) -> None:
+        self._release([PREFIX + name], [owner, _milliseconds(pause)])
 
     def pause(self, host: str, seconds: float) -> None:
-        self._rest([f"{PREFIX}rest:{host}"], [_milliseconds(seconds)])
+        self._pause([_pause_key(host)], [_milliseconds(seconds)])
 
     def pause_left(self, host: str) -> float:
-        milliseconds: Any = self._redis.pttl(f"{PREFIX}rest:{host}")
+        # The answer is negative if there is no such key.
+        milliseconds: Any = self._redis.pttl(_pause_key(host))
         return max(float(milliseconds), 0) / 1000
 
     def close(self) -> None:
@@ -123,9 +167,18 @@ def _record_key(key: Key) -> str:
     return f"{PREFIX}record:{key.agent}:{key.origin}"
 
 
+def _pause_key(host: str) -> str:
+    return f"{PREFIX}rest:{host}"
+
+
 def _seconds(time: Any) -> float:
-    return float(time[0] + time[1] / 1e6)
+    """Convert the answer to Redis's TIME command."""
+    seconds, microseconds = time
+    return float(seconds + microseconds / 1e6)
 
 
 def _milliseconds(seconds: float) -> int:
-    return int(seconds * 1000) + 1 if seconds else 0
+    """Round up, so that no lease or pause is shorter than was asked for."""
+    if not seconds:
+        return 0
+    return int(seconds * 1000) + 1

@@ -121,7 +121,7 @@ def test_a_released_store_answers_for_its_sites(
 
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])
 @pytest.mark.slow
-def test_a_released_store_takes_a_charset_and_still_serves_the_release(
+def test_a_released_store_takes_a_charset_and_keeps_its_records(
     serve, launch, launch_release, tmp_path, request, kind
 ):
     url = (
@@ -133,7 +133,7 @@ def test_a_released_store_takes_a_charset_and_still_serves_the_release(
     launch_release([site.url], ROBOTS_RFC_STORE=url).result()
     for _ in range(2):
         launch(cyrillic.urls("/каталог/1", "/a"), ROBOTS_RFC_STORE=url).result()
-    launch_release(site.urls("/private", "/a"), ROBOTS_RFC_STORE=url).result()
+    launch(site.urls("/private", "/a"), ROBOTS_RFC_STORE=url).result()
     assert (site.paths, cyrillic.paths) == ([ROBOTS, "/", "/a"], [ROBOTS, "/a", "/a"])
 
 

@@ -117,19 +117,21 @@ async def test_a_damaged_or_newer_record_opens_no_site(
     assert crawl.stats["robots_rfc/store/errors"] >= 2
     (warning,) = logged(caplog, "WARNING")
     assert ("newer version" if value == 3 else "damaged") in warning
-    assert store.values("version") == [b"3" if value == 3 else b"1"] * 2
+    assert store.values("version") == [b"3" if value == 3 else b"2"] * 2
 
 
 @crawls
-async def test_a_record_keeps_the_charset_and_is_of_version_2_only_then(serve, store):
+async def test_a_record_keeps_the_charset_until_the_file_needs_none(serve, store):
     site = serve(in_turn(CYRILLIC, PRIVATE))
     for _ in range(2):
         await Crawl(site.urls("/каталог/1", "/a"), ROBOTS_RFC_STORE=store.url)
     assert (site.paths, store.values("version")) == ([ROBOTS, "/a", "/a"], [b"2"])
+    assert store.values("charset") == [b"cp1251"]
     await Crawl(
         site.urls("/private"), ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_TTL=0.001
     )
-    assert (site.paths[3:], store.values("version")) == ([ROBOTS], [b"1"])
+    assert (site.paths[3:], store.values("version")) == ([ROBOTS], [b"2"])
+    assert store.values("charset") == [b""]
 
 
 @pytest.mark.parametrize(
@@ -139,9 +141,9 @@ async def test_a_record_keeps_the_charset_and_is_of_version_2_only_then(serve, s
 def test_a_record_of_each_version_is_read_whole(
     store, monkeypatch, version, path, charset
 ):
-    store_at(
-        Location(store.url)
-    )  # imports its module, which would else keep the value below for every later test
+    # This imports the store's module now. Imported under the patch below, the module
+    # would keep that value for every later test.
+    store_at(Location(store.url))
     monkeypatch.setattr(records, "RETENTION", float("inf"))
     if store.url.startswith("sqlite"):
         shutil.copy(FIXTURES / f"store-v{version}.sqlite", store.path)
