@@ -1,185 +1,125 @@
-"""What the middleware costs a crawl, beside Scrapy's built-in one. Each crawl has a process of its own."""
+"""What an ordinary crawl costs with our middleware, over its cost with Scrapy's own.
 
-import json
+The sites take a while to answer, as real ones do. With a server that answers at once,
+a crawl never waits, and its wall time is only a second measure of its CPU.
+
+The speed of a shared machine drifts by more than the two middlewares differ. So the
+two crawls of a pair run at the same moment, and only they are compared with each other.
+Each has a core to itself, so that neither lengthens the wall time of the other.
+"""
+
 import os
-import subprocess
-import sys
-from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any
+import random
+from statistics import median
+from typing import NamedTuple
 
-from .server import HANG_SECONDS, HANGING, HEALTHY, delayed
+from .processes import (
+    BUILT_IN,
+    OURS,
+    Result,
+    check_pages,
+    result_of,
+    serving,
+    start_crawl,
+)
+from .server import DISTANT, FORBIDDEN_FOLDER, LATENCY
 
-OURS = {"ADDONS": {"scrapy_robots_rfc.Addon": 100}}
-BUILT_IN = {"ROBOTSTXT_OBEY": True}
-CPU_TARGET = 1.1
-
-
-def crawl(
-    settings: dict[str, Any],
-    proxy: str = "",
-    module: str = "one_crawl",
-    code: Path | None = None,
-    **arguments: Any,
-) -> dict[str, float]:
-    """``code`` is a folder with another version of the package."""
-    environment = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.lower().endswith("_proxy")
-    }
-    environment["TLDEXTRACT_PUBLIC_SUFFIX_LIST_URLS"] = (
-        ""  # else Scrapy's cookie middleware may download that list
-    )
-    environment["PYTHONPATH"] = str(Path(__file__).parents[1])
-    output = subprocess.check_output(
-        [sys.executable, "-m", f"benchmarks.{module}"],
-        input=json.dumps([settings, arguments]).encode(),
-        env=environment | ({"http_proxy": proxy} if proxy else {}),
-        cwd=code,
-    )
-    return json.loads(output)
+PAIRS = 5
+# The built-in can let requests through unchecked while it is fetching robots.txt. So
+# that both crawls fetch the same pages, a site's first URLs are all allowed.
+LEADING_ALLOWED = 50
 
 
-def whole_crawl(
-    expected: int, settings: dict[str, Any], arguments: dict[str, Any]
-) -> dict[str, float]:
-    result = crawl(settings, **arguments)
-    if result["pages"] < expected:
-        raise SystemExit(f"a crawl fetched {result['pages']} of its {expected} pages")
-    return result
+class Workload(NamedTuple):
+    """A crawl of ``sites`` sites, each with so many allowed and forbidden URLs."""
+
+    name: str
+    sites: int
+    allowed: int
+    forbidden: int = 0
 
 
-def show(name: str, ours: float, built_in: float, remark: str = "") -> None:
-    print(f"{name:62}{ours:8.2f}{built_in:10.2f}{ours / built_in:8.2f}x{remark}")
+class Pair(NamedTuple):
+    ours: Result
+    built_in: Result
 
 
-def median_pair(
-    cpu: Callable[[dict[str, Any]], float], repeats: int
-) -> tuple[float, float, float, float]:
-    """Ours, the built-in's, and the range of the ratios.
-
-    Both crawls take turns on one core, so that a change in the machine's speed hits them alike.
-    """
-    one_core = (
-        0,
-        {max(os.sched_getaffinity(0))},
-    )  # set for the pool's threads, and inherited by their crawls
-    with ThreadPoolExecutor(
-        2, initializer=os.sched_setaffinity, initargs=one_core
-    ) as pool:
-        rounds = [list(pool.map(cpu, (OURS, BUILT_IN))) for _ in range(repeats)]
-    ranked = sorted((ours / built_in, ours, built_in) for ours, built_in in rounds)
-    return *ranked[repeats // 2][1:], ranked[0][0], ranked[-1][0]
+WORKLOADS = (
+    Workload("One site of 2,000 pages", sites=1, allowed=2000),
+    Workload("200 sites of 10 pages", sites=200, allowed=10),
+    Workload("1,000 sites of one page", sites=1000, allowed=1),
+    Workload("One site of 2,000 URLs, half forbidden", 1, allowed=1000, forbidden=1000),
+)
 
 
-def compare_cpu(name: str, expected: int, repeats: int, **arguments: Any) -> None:
-    ours, built_in, low, high = median_pair(
-        lambda side: whole_crawl(expected, side, arguments)["cpu"], repeats
-    )
-    verdict = "met" if ours / built_in <= CPU_TARGET else "MISSED"
-    show(
-        name,
-        ours,
-        built_in,
-        f"  ({low:.2f} to {high:.2f}); target {CPU_TARGET}: {verdict}",
-    )
+def urls_of(workload: Workload, port: int) -> list[str]:
+    allowed = [f"/p/{number}" for number in range(workload.allowed)]
+    forbidden = [f"{FORBIDDEN_FOLDER}{number}" for number in range(workload.forbidden)]
+    mixed = allowed[LEADING_ALLOWED:] + forbidden
+    random.Random(1).shuffle(mixed)
+    paths = allowed[:LEADING_ALLOWED] + mixed
+    urls = []
+    for host in DISTANT[: workload.sites]:
+        urls += [f"http://{host}:{port}{path}" for path in paths]
+    return urls
 
 
-def compare_time(
-    name: str, expected: int, repeats: int, settings: dict[str, Any], **arguments: Any
-) -> None:
-    rounds = [
-        [
-            whole_crawl(expected, side | settings, arguments)["seconds"]
-            for side in (OURS, BUILT_IN)
-        ]
-        for _ in range(repeats)
-    ]
-    ours, built_in = map(min, zip(*rounds, strict=True))
-    show(name, ours, built_in)
+def run_pair(urls: list[str], *, swapped: bool) -> Pair:
+    """Run both crawls at once. ``swapped`` exchanges their cores and their order."""
+    ours = start_crawl("timed", OURS, urls=urls)
+    built_in = start_crawl("timed", BUILT_IN, urls=urls)
+    processes = [ours, built_in]
+    if swapped:
+        processes.reverse()
+    available = os.sched_getaffinity(0)
+    cores = (min(available), max(available))
+    for process, core in zip(processes, cores, strict=True):
+        os.sched_setaffinity(process.pid, {core})
+    # Each spider says when it is ready, and then waits to be told to begin.
+    for process in processes:
+        if not process.stdout.readline():
+            raise SystemExit("A crawl failed to start.")
+    for process in processes:
+        print("begin", file=process.stdin, flush=True)
+    return Pair(result_of(ours), result_of(built_in))
 
 
-def beside_the_built_in(port: int) -> None:
-    healthy, hanging = (
-        [f"http://{host}:{port}" for host in hosts] for hosts in (HEALTHY, HANGING)
-    )
+def measure(workload: Workload, port: int, repeats: int) -> list[Pair]:
+    urls = urls_of(workload, port)
+    pairs = []
+    for number in range(repeats):
+        pair = run_pair(urls, swapped=number % 2 == 1)
+        for result in pair:
+            check_pages(result, workload.sites * workload.allowed)
+        pairs.append(pair)
+    return pairs
+
+
+def ratio_cell(pairs: list[Pair], figure: str) -> str:
+    """The median and the range of the pairs' ratios."""
+    ratios = [pair.ours[figure] / pair.built_in[figure] for pair in pairs]
+    return f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def built_in_cell(pairs: list[Pair]) -> str:
+    """The built-in's median times, which give the ratios a scale."""
+    cpu = median(pair.built_in["cpu"] for pair in pairs)
+    wall = median(pair.built_in["seconds"] for pair in pairs)
+    return f"{cpu:.1f} s, {wall:.1f} s"
+
+
+def report(repeats: int = PAIRS) -> None:
+    """Print the table as Markdown, in the form that docs/performance.md has."""
     print(
-        f"\n{'Crawls: seconds; CPU of the median pair, else the best run':62}{'ours':>8}{'built-in':>10}{'ratio':>9}"
+        f"\nCrawls with answers after about {LATENCY * 1000:.0f} ms: ours over the "
+        f"built-in's, as the median and the range of {repeats} pairs\n"
     )
-    compare_cpu("CPU, 200 sites of 3 pages", 600, 11, sites=healthy, pages=3)
-    compare_cpu("CPU, one site of 4,000 pages", 4000, 7, sites=healthy[:1], pages=4000)
-    mixed = [
-        site
-        for n, stuck in enumerate(hanging)
-        for site in (stuck, *healthy[9 * n : 9 * n + 9])
-    ]
-    # The default queue would take the sites in the order of their addresses, and so the hanging ones last.
-    in_order = {"SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.ScrapyPriorityQueue"}
-    for name, sites in (
-        ("alone", healthy[:180]),
-        (f"among 20 that hang for {HANG_SECONDS} s", mixed),
-    ):
-        compare_time(
-            f"180 healthy sites finish, {name}", 540, 2, in_order, sites=sites, pages=3
-        )
-    for name, sites in (
-        ("alone", []),
-        ("beside 40 requests that wait on a hang", hanging[:1]),
-    ):
-        options = {"sites": sites, "pages": 40, "chain": (healthy[0], 20)}
-        compare_time(
-            f"a chain of 20 links, {name}",
-            20,
-            3,
-            {"CONCURRENT_REQUESTS": 8, **in_order},
-            **options,
-        )
-
-
-def ours_alone(port: int) -> None:
-    paced = crawl(OURS, sites=[f"http://{delayed(1)}:{port}"], pages=50)
-    print(
-        f"\n50 pages at a Crawl-delay of 0.1 s take {paced['seconds'] / 5:.2f} times pages x delay"
-    )
-    for origins in (1000, 10_000):
-        sites = [f"http://site{n}.test" for n in range(origins)]
-        result = crawl(
-            OURS | {"ROBOTS_RFC_CACHE_SIZE": 500},
-            f"http://127.0.0.1:{port}",
-            sites=sites,
-            pages=1,
-        )
-        print(
-            f"{result['pages']:,} origins with a cache of 500: we keep {result['kept_kb']:,.0f} KiB"
-        )
-    with TemporaryDirectory() as jobdir:
-        result = crawl(
-            OURS | {"JOBDIR": jobdir},
-            sites=[f"http://{delayed(250)}:{port}"],
-            pages=20_000,
-            idle_seconds=5,
-        )
-    print(
-        f"20,000 requests wait for a delayed site: {result['held']:,} held, {result['idle_cpu']:.2%} of a core"
-    )
-
-
-@contextmanager
-def serving() -> Iterator[int]:
-    with subprocess.Popen(
-        [sys.executable, "-m", "benchmarks.server"], stdout=subprocess.PIPE
-    ) as server:
-        try:
-            yield int(server.stdout.readline())
-        finally:
-            server.kill()
-
-
-def report() -> None:
+    print("| Crawl | CPU | Wall time | The built-in's CPU and wall time |")
+    print("|---|--:|--:|--:|")
     with serving() as port:
-        beside_the_built_in(port)
-        ours_alone(port)
+        for workload in WORKLOADS:
+            pairs = measure(workload, port, repeats)
+            cpu = ratio_cell(pairs, "cpu")
+            wall = ratio_cell(pairs, "seconds")
+            built_in = built_in_cell(pairs)
+            print(f"| {workload.name} | {cpu} | {wall} | {built_in} |", flush=True)

@@ -8,6 +8,7 @@ from itertools import count
 
 from w3lib.url import safe_url_string
 
+# RFC 9309 asks a crawler to read at least so many bytes of a file.
 LIMIT = 512_000
 SECTIONS = [
     "shop",
@@ -34,12 +35,13 @@ def prefix_rule(rng: random.Random) -> str:
 
 
 def wildcard_rule(rng: random.Random) -> str:
-    return rng.choice(
-        ["/*?{}=", "/*/{}", "/*.{}$", f"/{rng.choice(SECTIONS)}/*{{}}"]
-    ).format(word(rng))
+    section = rng.choice(SECTIONS)
+    shape = rng.choice(["/*?{}=", "/*/{}", "/*.{}$", "/" + section + "/*{}"])
+    return shape.format(word(rng))
 
 
 def ordinary_file(rng: random.Random, rules: int) -> bytes:
+    """A file that bans one crawler, and has so many rules for all others."""
     lines = [
         "# robots.txt",
         f"User-agent: {word(rng)}",
@@ -48,15 +50,22 @@ def ordinary_file(rng: random.Random, rules: int) -> bytes:
         "User-agent: *",
     ]
     for _ in range(rules):
-        rule = wildcard_rule(rng) if rng.random() < 0.15 else prefix_rule(rng)
-        lines.append(f"{'Allow' if rng.random() < 0.1 else 'Disallow'}: {rule}")
-    return "\n".join([*lines, "Sitemap: https://example.com/sitemap.xml"]).encode()
+        if rng.random() < 0.15:
+            rule = wildcard_rule(rng)
+        else:
+            rule = prefix_rule(rng)
+        if rng.random() < 0.1:
+            lines.append(f"Allow: {rule}")
+        else:
+            lines.append(f"Disallow: {rule}")
+    lines.append("Sitemap: https://example.com/sitemap.xml")
+    return "\n".join(lines).encode()
 
 
 def filled(
     line: Callable[[int], str], head: str = "User-agent: *\n", size: int = LIMIT
 ) -> bytes:
-    """As many lines as fit in ``size`` bytes."""
+    """As many lines as fit in ``size`` bytes. ``line`` makes each from its number."""
     body = bytearray(head.encode())
     for number in count():
         more = f"{line(number)}\n".encode()
@@ -71,12 +80,26 @@ def rules_in(body: bytes) -> list[str]:
 
 
 def paths_for(body: bytes, rng: random.Random, number: int) -> list[str]:
-    """One in three is made from a rule of the file."""
-    rules, paths = rules_in(body), []
+    """Paths to check against a file. One in three is made from a rule of the file."""
+    rules = rules_in(body)
+    paths = []
     for _ in range(number):
-        path = f"/{rng.choice(SECTIONS)}/{word(rng)}-{word(rng)}{rng.choice(['', '/', '.html', '?page=2'])}"
+        path = _ordinary_path(rng)
         if rules and rng.random() < 1 / 3:
-            rule = rng.choice(rules).replace("*", word(rng))
-            path = rule[:-1] if rule.endswith("$") else rule + word(rng)
-        paths.append(safe_url_string(f"http://h{path}").removeprefix("http://h"))
+            path = _path_that_matches(rng.choice(rules), rng)
+        # Scrapy escapes a URL in this way before any middleware sees it.
+        url = safe_url_string(f"http://h{path}")
+        paths.append(url.removeprefix("http://h"))
     return paths
+
+
+def _ordinary_path(rng: random.Random) -> str:
+    stem = f"/{rng.choice(SECTIONS)}/{word(rng)}-{word(rng)}"
+    return stem + rng.choice(["", "/", ".html", "?page=2"])
+
+
+def _path_that_matches(rule: str, rng: random.Random) -> str:
+    path = rule.replace("*", word(rng))
+    if path.endswith("$"):
+        return path.removesuffix("$")
+    return path + word(rng)

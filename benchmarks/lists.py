@@ -1,4 +1,4 @@
-"""``scrapy robots check`` on a million URLs."""
+"""What ``scrapy robots check`` takes for a million URLs."""
 
 import os
 import subprocess
@@ -7,66 +7,60 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import monotonic
 
-from .crawls import serving
-from .scale import MB, show
+from .processes import environment, serving
 from .server import HEALTHY, RULES
+from .table import MB, show, show_heading
 
 URLS = 1_000_000
+URL = "http://{host}/shop/{number}/item?page=2"
+TABLE_ROW = "{number};" + URL + ';"A title"'
 
 
-def run(
-    name: str,
-    folder: str,
-    line: str,
-    hosts: list[str],
-    *options: str,
-    cpu_target: float | None,
-) -> None:
-    with (path := Path(folder, "list")).open("w", encoding="utf-8") as file:
-        file.writelines(
-            line.format(host=hosts[n % len(hosts)], n=n) + "\n" for n in range(URLS)
+def write_list(path: Path, line: str, hosts: list[str]) -> None:
+    """Write a line for each URL, taking the hosts in turn."""
+    with path.open("w", encoding="utf-8") as file:
+        for number in range(URLS):
+            host = hosts[number % len(hosts)]
+            print(line.format(host=host, number=number), file=file)
+
+
+def check(name: str, path: Path, *options: str, cpu_target: float | None) -> None:
+    """Run the command on the list at ``path``, and print what that took."""
+    command = [sys.executable, "-m", "scrapy", "robots", "check", "-", *options]
+    began = monotonic()
+    with path.open() as stdin:
+        process = subprocess.Popen(
+            command,
+            cwd=path.parent,
+            env=environment(),
+            stdin=stdin,
+            stdout=subprocess.PIPE,
         )
-    command, began = (
-        [sys.executable, "-m", "scrapy", "robots", "check", "-", *options],
-        monotonic(),
-    )
-    with (
-        path.open() as stdin,
-        subprocess.Popen(
-            command, cwd=folder, stdin=stdin, stdout=subprocess.PIPE
-        ) as process,
-    ):
+    with process:
         process.stdout.readline()
-        first = monotonic() - began
+        first_result = monotonic() - began
         results = 1 + sum(1 for _ in process.stdout)
-        usage = os.wait4(process.pid, 0)[2]
+        _, _, usage = os.wait4(process.pid, 0)
     if results != URLS:
         raise SystemExit(f"check gave {results} results for {URLS} URLs")
-    show(f"{name}: CPU seconds", usage.ru_utime + usage.ru_stime, None, cpu_target)
-    show("  peak MB", usage.ru_maxrss * 1024 / MB, None, 300)
-    show("  seconds to the first result", first)
+    show(f"{name}: CPU seconds", usage.ru_utime + usage.ru_stime, target=cpu_target)
+    show("  peak MB", usage.ru_maxrss * 1024 / MB, target=300)
+    show("  seconds to the first result", first_result)
 
 
 def report() -> None:
-    print(
-        f"\n{'scrapy robots check, a million URLs':72}{'ours':>9}{'':10}{'target':>8}"
-    )
+    show_heading(f"scrapy robots check, {URLS:,} URLs")
     with TemporaryDirectory() as folder, serving() as port:
+        path = Path(folder, "list")
         Path(folder, "robots.txt").write_bytes(RULES)
-        url, file = "http://{host}/shop/{n}/item?page=2", ("--file", "robots.txt")
-        many, ours = (
-            [f"site{n}.test" for n in range(50_000)],
-            [f"{host}:{port}" for host in HEALTHY],
-        )
-        run("With --file, on 50,000 hosts", folder, url, many, *file, cpu_target=60)
-        run(
-            "The same from a table",
-            folder,
-            f'{{n}};{url};"A title"',
-            many,
-            *file,
-            "--column",
-            "2",
-            cpu_target=60,
-        )
-        run("From 200 sites", folder, url, ours, cpu_target=None)
+        with_file = ("--file", "robots.txt")
+        many_hosts = [f"site{number}.test" for number in range(50_000)]
+
+        write_list(path, URL, many_hosts)
+        check("With --file, on 50,000 hosts", path, *with_file, cpu_target=60)
+
+        write_list(path, TABLE_ROW, many_hosts)
+        check("The same from a table", path, *with_file, "--column", "2", cpu_target=60)
+
+        write_list(path, URL, [f"{host}:{port}" for host in HEALTHY])
+        check("From 200 sites", path, cpu_target=None)

@@ -1,71 +1,136 @@
-"""Sites on loopback for the crawl benchmarks, in a process of their own. Needs Linux's 127.x.y.z addresses.
+"""The sites that the benchmarks crawl. Run as a module, this prints their port.
 
-The address says how a site behaves: 127.1.x.y is healthy, 127.2.x.y hangs on robots.txt, and 127.3.0.N asks
-for a delay of N tenths of a second. It is also a proxy, for which every host is healthy, and one named large... has
-a robots.txt of 500 KiB. Of the hosts 127.4.x.y, a fifth are in trouble.
+Each site has a loopback address of its own, which needs Linux. The lists of addresses
+below say how the sites behave. The server is also a proxy at 127.0.0.1, through which
+every host name is a healthy site. A name that begins with "large" has a robots.txt of
+500 KiB.
 """
 
 import asyncio
 import random
 import resource
 from contextlib import suppress
+from dataclasses import dataclass
 
 from .files import filled, ordinary_file, prefix_rule
 
-HEALTHY = [f"127.1.0.{n}" for n in range(1, 201)]
-HANGING = [f"127.2.0.{n}" for n in range(1, 21)]
-BROAD = [f"127.4.{n // 250}.{n % 250 + 1}" for n in range(900)]
+
+def addresses(prefix: str, count: int) -> list[str]:
+    return [f"{prefix}.{n // 250}.{n % 250 + 1}" for n in range(count)]
+
+
+# These sites answer at once.
+HEALTHY = addresses("127.1", 200)
+
+# These sites take HANG_SECONDS to answer for robots.txt.
+HANGING = addresses("127.2", 20)
 HANG_SECONDS = 6
+
+# These two sites ask for a Crawl-delay of so many seconds.
+SHORT_DELAY = "127.3.0.1"
+LONG_DELAY = "127.3.0.2"
+CRAWL_DELAYS = {SHORT_DELAY: 0.1, LONG_DELAY: 25}
+
+# A fifth of these sites are in trouble: see trouble_of().
+BROAD = addresses("127.4", 900)
+
+# These sites answer after LATENCY seconds on average. Each has a robots.txt of its own,
+# which forbids FORBIDDEN_FOLDER.
+DISTANT = addresses("127.5", 1000)
+LATENCY = 0.05
+FORBIDDEN_FOLDER = "/forbidden/"
+
 RULES = ordinary_file(random.Random(1), 30)
 LARGE_RULES = filled(lambda n: f"Disallow: {prefix_rule(random.Random(n))}")
+PAGE = b"<html>page"
 
-
-def delayed(tenths: int) -> str:
-    return f"127.3.0.{tenths}"
+# The server ends by itself after so many seconds, in case its parent was killed.
+LIFETIME = 3600
 
 
 def trouble_of(host: str) -> str | None:
-    _, kind, _, number = host.split(".")
-    return (
-        {3: "dead", 8: "hangs", 13: "503"}.get(int(number) % 15)
-        if kind == "4"
-        else None
-    )
+    """What is wrong with one of the BROAD hosts, if anything."""
+    number = int(host.rpartition(".")[2])
+    return {3: "dead", 8: "silent", 13: "busy"}.get(number % 15)
 
 
-async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    host = writer.get_extra_info("sockname")[0]
-    (_, kind, _, number), trouble = host.split("."), trouble_of(host)
-    with suppress(asyncio.IncompleteReadError, ConnectionError):
-        while True:
-            body = b"<html>page"
-            if b"/robots.txt" in (head := await reader.readuntil(b"\r\n\r\n")):
-                body = (LARGE_RULES if b"//large" in head else RULES) + (
-                    f"\nCrawl-delay: {int(number) / 10}".encode()
-                    if kind == "3"
-                    else b""
-                )
-                if kind == "2":
-                    await asyncio.sleep(HANG_SECONDS)
-            if trouble != "hangs":
-                status = b"503 Busy" if trouble else b"200 OK"
-                headers = b"Content-Type: text/html\r\nContent-Length: %d" % len(body)
-                writer.write(b"HTTP/1.1 %b\r\n%b\r\n\r\n%b" % (status, headers, body))
-    writer.close()
+@dataclass
+class Site:
+    """How one address answers."""
+
+    robots_txt: bytes = RULES
+    hang_seconds: float = 0
+    latency: float = 0
+    trouble: str | None = None
+
+    async def serve(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        """Answer the requests of one connection until the client closes it."""
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while True:
+                request = await reader.readuntil(b"\r\n\r\n")
+                if self.trouble != "silent":
+                    writer.write(await self._response(request))
+        writer.close()
+
+    async def _response(self, request: bytes) -> bytes:
+        if self.latency:
+            # With equal waits, the answers would reach the crawler in batches.
+            await asyncio.sleep(self.latency * random.uniform(0.5, 1.5))
+        status = "200 OK"
+        if self.trouble == "busy":
+            status = "503 Busy"
+        body = await self._body(request)
+        head = (
+            f"HTTP/1.1 {status}\r\n"
+            "Content-Type: text/html\r\n"
+            f"Content-Length: {len(body)}\r\n\r\n"
+        )
+        return head.encode() + body
+
+    async def _body(self, request: bytes) -> bytes:
+        if b"/robots.txt" not in request:
+            return PAGE
+        if self.hang_seconds:
+            await asyncio.sleep(self.hang_seconds)
+        if b"//large" in request:
+            return LARGE_RULES
+        return self.robots_txt
+
+
+def sites_by_host() -> dict[str, Site]:
+    """Every site that listens. A dead host is left out, so it refuses connections."""
+    sites = {host: Site() for host in HEALTHY}
+    for host in HANGING:
+        sites[host] = Site(hang_seconds=HANG_SECONDS)
+    for host, delay in CRAWL_DELAYS.items():
+        sites[host] = Site(RULES + f"\nCrawl-delay: {delay}".encode())
+    for host in BROAD:
+        trouble = trouble_of(host)
+        if trouble != "dead":
+            sites[host] = Site(trouble=trouble)
+    last_rule = f"\nDisallow: {FORBIDDEN_FOLDER}".encode()
+    for host in DISTANT:
+        rules = ordinary_file(random.Random(host), 29)
+        sites[host] = Site(rules + last_rule, latency=LATENCY)
+    return sites
+
+
+def allow_many_sockets() -> None:
+    """Raise this process's limit on open files, which is often only 1,024."""
+    _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
 
 
 async def main() -> None:
-    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    first = await asyncio.start_server(answer, "127.0.0.1", 0)
-    port = first.sockets[0].getsockname()[1]
-    listening = [host for host in BROAD if trouble_of(host) != "dead"]
-    others = await asyncio.start_server(
-        answer, [*HEALTHY, *HANGING, *listening, delayed(1), delayed(250)], port
-    )
+    allow_many_sockets()
+    proxy = await asyncio.start_server(Site().serve, "127.0.0.1", 0)
+    port = proxy.sockets[0].getsockname()[1]
+    for host, site in sites_by_host().items():
+        await asyncio.start_server(site.serve, host, port)
     print(port, flush=True)
-    async with first, others:
-        await asyncio.sleep(3600)
+    await asyncio.sleep(LIFETIME)
 
 
 if __name__ == "__main__":

@@ -1,93 +1,65 @@
-"""A broad crawl in which a fifth of the hosts are dead, hang or answer 503. How soon are the healthy ones done?
+"""How soon the healthy hosts of a broad crawl are done, when a fifth are in trouble.
 
-Run as a module, this is the crawl itself, which stops as soon as they are.
+The hosts in trouble refuse connections, never answer, or answer 503.
 """
 
-import json
-import os
 import subprocess
-import time
-from collections.abc import AsyncIterator
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from scrapy import Request, Spider
-from scrapy.http import Response
-from scrapy.utils.asyncio import call_later
-
-from .crawls import BUILT_IN, OURS, crawl, serving
-from .one_crawl import main
+from .processes import BUILT_IN, OURS, ROOT, Result, Settings, crawl, serving
 from .server import BROAD, trouble_of
 
-PAGES = 5  # of each host
-GIVE_UP = 300  # seconds
+PAGES_PER_SITE = 5
+HEALTHY_SITES = len([host for host in BROAD if not trouble_of(host)])
+HEALTHY_PAGES = PAGES_PER_SITE * HEALTHY_SITES
+TIME_LIMIT = 300  # seconds
 LAST_RELEASE = "041152e"
-ROOT = Path(__file__).parents[1]
 
 
-class Broad(Spider):
-    name = "broad"
-    port: int
-
-    async def start(self) -> AsyncIterator[Request]:
-        self.began, self.pages = time.monotonic(), 0
-        self.expected = PAGES * sum(not trouble_of(host) for host in BROAD)
-        call_later(GIVE_UP, self.end)
-        for host in BROAD:
-            for number in range(PAGES):
-                yield Request(f"http://{host}:{self.port}/p/{number}")
-
-    def parse(self, response: Response) -> None:
-        self.pages += 1
-        if self.pages == self.expected:
-            self.end()
-
-    def end(self) -> None:
-        """A graceful stop would wait for the hosts that hang."""
-        seconds = time.monotonic() - self.began
-        print(
-            json.dumps(
-                {"pages": self.pages, "expected": self.expected, "seconds": seconds}
-            ),
-            flush=True,
-        )
-        os._exit(0)
+def unpack_last_release(folder: Path) -> None:
+    command = ["git", "archive", LAST_RELEASE, "scrapy_robots_rfc"]
+    archive = subprocess.check_output(command, cwd=ROOT)
+    subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
 
 
-def run(settings: dict[str, Any], port: int, code: Path = ROOT) -> dict[str, float]:
+def run(settings: Settings, port: int, code: Path = ROOT) -> Result:
     return crawl(
-        settings | {"LOG_ENABLED": False}, module="trouble", code=code, port=port
+        "broad",
+        settings | {"LOG_ENABLED": False},
+        code=code,
+        sites=[f"http://{host}:{port}" for host in BROAD],
+        pages_per_site=PAGES_PER_SITE,
+        healthy_pages=HEALTHY_PAGES,
+        time_limit=TIME_LIMIT,
+    )
+
+
+def show(name: str, results: list[Result]) -> None:
+    times = [result["seconds"] for result in results]
+    pages = min(result["pages"] for result in results)
+    print(
+        f"{name:20}{median(times):7.1f} ({min(times):.1f} to {max(times):.1f}), "
+        f"{pages:,} of {HEALTHY_PAGES:,} pages",
+        flush=True,
     )
 
 
 def report(repeats: int = 5) -> None:
-    with serving() as port, TemporaryDirectory() as release:
-        archive = subprocess.check_output(
-            ["git", "archive", LAST_RELEASE, "scrapy_robots_rfc"], cwd=ROOT
-        )
-        subprocess.run(["tar", "-x"], cwd=release, input=archive, check=True)
-        pairs = [
-            (run(OURS, port), run(OURS, port, Path(release))) for _ in range(repeats)
-        ]
-        results = dict(
-            zip(("ours", "the last release"), zip(*pairs, strict=True), strict=True)
-        )
-        results["the built-in"] = (run(BUILT_IN, port),)
     print(
-        f"\n{len(BROAD):,} hosts of {PAGES} pages, a fifth in trouble: seconds until the healthy ones are done"
+        f"\n{len(BROAD):,} hosts of {PAGES_PER_SITE} pages, a fifth in trouble: "
+        "seconds until the healthy ones are done"
     )
-    for name, runs in results.items():
-        times, pages = (
-            [each["seconds"] for each in runs],
-            min(each["pages"] for each in runs),
-        )
-        spread = f"({min(times):.1f} to {max(times):.1f})"
-        print(
-            f"{name:20}{median(times):7.1f} {spread}, {pages:,} of {runs[0]['expected']:,} pages"
-        )
-
-
-if __name__ == "__main__":
-    main(Broad)
+    with serving() as port, TemporaryDirectory() as folder:
+        release = Path(folder)
+        unpack_last_release(release)
+        ours = []
+        released = []
+        for _ in range(repeats):
+            ours.append(run(OURS, port))
+            released.append(run(OURS, port, release))
+        show("ours", ours)
+        show("the last release", released)
+        # The built-in takes the whole time limit, so it runs only once.
+        show("the built-in", [run(BUILT_IN, port)])
