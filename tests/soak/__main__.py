@@ -1,3 +1,5 @@
+"""The command line of the soak. It runs the job, and prints each count."""
+
 import argparse
 import json
 import random
@@ -5,17 +7,18 @@ import shutil
 import sys
 import tempfile
 import time
-from collections import defaultdict
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 from ..support import network, processes
-from .audit import audit
+from .audit import KNOWN_LIMITS, audit
+from .notes import Notes
 from .runs import execute, plan
 from .server import Server
-from .world import LONG_OUTAGES, World
+from .world import World
 
-DEFAULT_HOLD = 120  # seconds
+# This is the default of ROBOTS_RFC_HOLD_TIMEOUT, in seconds.
+DEFAULT_HOLD = 120
 
 
 def read_options():
@@ -58,80 +61,87 @@ def read_options():
     return options
 
 
+def settings_from(options):
+    """The settings that the command line adds to every run."""
+    settings = {}
+    if options.hold:
+        settings["ROBOTS_RFC_HOLD_TIMEOUT"] = options.hold
+        settings["DOWNLOAD_TIMEOUT"] = 2 * options.hold
+    return settings | options.settings
+
+
+def run_job(runs, server, folder, options):
+    """Execute runs until one finishes the job. Return the hangs and the errors."""
+    hold = options.hold or DEFAULT_HOLD
+    patience = options.patience or 60 + 3 * hold
+    hangs = []
+    errors = []
+    for number, run in enumerate(runs, 1):
+        log = folder / f"run-{number}.log"
+        began = time.monotonic()
+        requests_before = len(server.log)
+        if not run.stop:
+            # The late sites come back after the hold is over, while the crawl is
+            # still waiting for the hanging ones.
+            server.end_outage("late", by=began + 1.25 * hold)
+        run.settings.update(settings_from(options))
+        outcome = execute(run, folder, log, server, patience)
+
+        if outcome.hung:
+            hangs.append(log.name)
+        errors += [log.name] * outcome.errors
+        requests = len(server.log) - requests_before
+        seconds = time.monotonic() - began
+        print(
+            f"{number:3} {run.reactor:23}{run.stop:22}"
+            f"{requests:7,} requests {seconds:6.1f} s  {outcome.reason}",
+            flush=True,
+        )
+
+        if outcome.reason == "robots_deferred":
+            # Requests for the sites in trouble are left in the job for the next run.
+            server.end_all_outages()
+        elif not run.stop:
+            break
+    return hangs, errors
+
+
 def soak(options, folder):
-    """The cases of each count."""
+    """Run a whole soak in ``folder``, and return the cases of each count."""
     rng = random.Random(options.seed)
     world = World(rng, options.size)
     server = Server(world)
-    (folder / "failures.txt").touch()
-    (folder / "heard.txt").touch()
-    (folder / "starts.txt").write_text("\n".join(page.url for page in world.starts))
+    notes = Notes(folder)
+    notes.begin([page.url for page in world.starts])
     print(
-        f"Seed {options.seed}: {len(world.pages):,} pages and files on {len(world.origins)} origins"
+        f"Seed {options.seed}: {len(world.pages):,} pages and files "
+        f"on {len(world.origins)} origins"
     )
-    hangs, errors = [], []
-    waits = (
-        {"ROBOTS_RFC_HOLD_TIMEOUT": options.hold, "DOWNLOAD_TIMEOUT": 2 * options.hold}
-        if options.hold
-        else {}
-    )
-    hold = options.hold or DEFAULT_HOLD
     runs = plan(rng, options.size, len(world.origins), options.stops, vary=options.vary)
-    for number, run in enumerate(runs, 1):
-        log, began, before = (
-            folder / f"run-{number}.log",
-            time.monotonic(),
-            len(server.log),
-        )
-        if not run.stop:  # These sites come back when their time is up, but the hanging ones are still waited for.
-            server.outage_ends["late"] = min(
-                server.outage_ends["late"], began + 1.25 * hold
-            )
-        run = run._replace(settings=run.settings | waits | options.settings)
-        outcome = execute(run, folder, log, server, options.patience or 60 + 3 * hold)
-        if outcome.reason == "robots_deferred":
-            server.outage_ends = dict.fromkeys(LONG_OUTAGES, 0)
-        hangs += [log.name] * outcome.hung
-        errors += [log.name] * outcome.errors
-        work = (
-            f"{len(server.log) - before:7,} requests {time.monotonic() - began:6.1f} s"
-        )
-        print(
-            f"{number:3} {run.reactor:23}{run.stop:22}{work}  {outcome.reason}",
-            flush=True,
-        )
-        if not run.stop and outcome.reason != "robots_deferred":
-            break
+    hangs, errors = run_job(runs, server, folder, options)
     print(f"{len(server.log):,} requests in all")
-    failures = defaultdict(set)
-    for line in (folder / "failures.txt").read_text().splitlines():
-        url, _, circumstances = line.partition(" ")
-        failures[url].add(circumstances)
-    return audit(
-        world, server.log, failures, set((folder / "heard.txt").read_text().split())
-    ) | {
-        "hangs": hangs,
-        "errors": errors,
-    }
+    counts = audit(world, server.log, notes.failures(), notes.heard())
+    return counts | {"hangs": hangs, "errors": errors}
 
 
 def main():
-    options, folder = read_options(), Path(tempfile.mkdtemp(prefix="soak-"))
+    options = read_options()
+    folder = Path(tempfile.mkdtemp(prefix="soak-"))
+    refusals = folder / "refusals"
     network.confine()
-    network.note_refusals_in(refusals := folder / "refusals")
-    with processes.forking() if options.fork else nullcontext():
+    network.note_refusals_in(refusals)
+    with ExitStack() as stack:
+        if options.fork:
+            stack.enter_context(processes.forking())
         counts = soak(options, folder)
+    # An attempt to leave loopback counts as an error.
     counts["errors"] += refusals.read_text().splitlines()
     for name, cases in counts.items():
         print(f"{name}: {len(cases)}", *cases[:3], sep="\n    ")
-    for limit in (
-        "resent by the HTTP client",
-        "given up, having no queue to wait in",
-    ):  # docs/waiting.md states them
-        del counts[limit]
-    if any(counts.values()):
+    if any(counts[name] for name in counts if name not in KNOWN_LIMITS):
         sys.exit(f"The soak failed. Its job and logs are in {folder}")
     shutil.rmtree(folder)
 
 
-main()
+if __name__ == "__main__":
+    main()

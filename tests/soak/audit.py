@@ -1,4 +1,4 @@
-"""What went wrong, by the servers' logs. Each count comes as the list of its cases."""
+"""Finds what went wrong in the server's log. Each count is a list of its cases."""
 
 from collections import Counter, defaultdict
 from itertools import pairwise
@@ -6,90 +6,100 @@ from itertools import pairwise
 from .server import ROBOTS_PATHS
 from .world import DEAD, LONG_OUTAGES
 
-ON_ITS_WAY = 1  # seconds after a refusal in which a request may have been sent before the crawler saw it
+# A request that arrives within so many seconds of a Retry-After may have been sent
+# before the crawler saw that answer.
+ON_ITS_WAY = 1
+
+# The docs state these two limits, so their counts do not fail a soak.
+GIVEN_UP = "given up, having no queue to wait in"
+RESENT = "resent by the HTTP client"
+KNOWN_LIMITS = (GIVEN_UP, RESENT)
 
 
 def audit(world, log, failures, heard):
-    """``failures`` has the URLs that the spider saw fail, each with the circumstances.
-
-    ``heard`` has the downloads whose Retry-After reached the crawler. A stop calls off some that were answered.
-    """
-    asked = [hit for hit in log if hit.path not in ROBOTS_PATHS]
-    hits = Counter(
-        hit.origin.pages[hit.path] for hit in asked if hit.retry_after is None
-    )
+    """``failures`` and ``heard`` are what the spider has written in its ``Notes``."""
+    page_hits = [hit for hit in log if hit.path not in ROBOTS_PATHS]
+    # When a site refuses every request for a while, no page is any nearer to success.
+    tries = Counter(hit.page for hit in page_hits if hit.retry_after is None)
     needed = {page: len(page.failures) + 1 for page in world.pages if page.allowed}
-    missing = {page for page in needed if hits[page] < needed[page]}
-    given_up = {page for page in missing if _may_fail(page, failures.get(page.url, ()))}
+    missing = {page for page in needed if tries[page] < needed[page]}
+    given_up = {page for page in missing if _may_fail(page, failures)}
+    discovered = _links_of(needed.keys() - missing)
+
     lost = missing - given_up
-    # The files of a lost page are no loss of their own.
-    offered = {
-        link
-        for page in needed.keys() - missing
-        for link in [*page.links, page.redirect]
-        if link
-    }
-    of_dead_sites = [
-        page for page in offered.union(world.starts) if page.origin.kind in DEAD
-    ]
-    lost.update(page for page in of_dead_sites if page.url not in failures)
-    sendings = Counter((hit.download, hit.origin.url + hit.path) for hit in log)
+    # A request for a dead site cannot succeed, but the spider must hear that it failed.
+    for page in discovered.union(world.starts):
+        if page.origin.kind in DEAD and page.url not in failures:
+            lost.add(page)
+
     return {
-        "forbidden fetches": [
-            hit.origin.url + hit.path
-            for hit in asked
-            if not hit.origin.pages[hit.path].allowed
-        ],
+        "forbidden fetches": [hit.url for hit in page_hits if not hit.page.allowed],
         "lost pages": [page.url for page in lost if not page.is_file],
-        "lost files": [page.url for page in lost if page.is_file and page in offered],
-        "repeats": [page.url for page in needed if hits[page] > needed[page]],
+        # The files of a lost page are no loss of their own.
+        "lost files": [page.url for page in lost & discovered if page.is_file],
+        "repeats": [page.url for page in needed if tries[page] > needed[page]],
         "short gaps": list(_short_gaps(log)),
         "early requests": list(_early_requests(log, heard)),
-        "given up, having no queue to wait in": [page.url for page in given_up],
-        "resent by the HTTP client": [
-            url for (_, url), times in sendings.items() if times > 1
-        ],
+        GIVEN_UP: [page.url for page in given_up],
+        RESENT: _resent(log),
     }
 
 
-def _may_fail(page, circumstances):
-    """docs/waiting.md states these two limits."""
+def _links_of(pages):
+    """Everything that the pages link or redirect to."""
+    links = set()
+    for page in pages:
+        links.update(page.links)
+        if page.redirect:
+            links.add(page.redirect)
+    return links
+
+
+def _may_fail(page, failures):
+    """Whether the page failed because it had no queue of ours to wait in."""
+    circumstances = failures.get(page.url, ())
     if page.is_file:
         return "stopping" in circumstances
     return page.origin.kind in LONG_OUTAGES and "other queue" in circumstances
 
 
-def _early_requests(log, heard):
-    refusals = defaultdict(list)  # by host
-    for hit in log:
-        host = hit.origin.host
-        refusals[host] = [
-            refusal
-            for refusal in refusals[host]
-            if hit.time < refusal.time + refusal.retry_after
-        ]
-        if early := [
-            refusal
-            for refusal in refusals[host]
-            if hit.time > refusal.time + ON_ITS_WAY
-        ]:
-            yield f"{hit.origin.url}{hit.path}: {hit.time - early[0].time:.3f} s after a Retry-After"
-        if hit.retry_after and hit.download in heard:
-            refusals[host].append(hit)
+def _resent(log):
+    arrivals = Counter((hit.download, hit.url) for hit in log)
+    return [url for (_, url), times in arrivals.items() if times > 1]
 
 
-def _short_gaps(log):
+def _hits_by_host(log):
     by_host = defaultdict(list)
     for hit in log:
         by_host[hit.origin.host].append(hit)
-    for hits in by_host.values():
+    return by_host.values()
+
+
+def _early_requests(log, heard):
+    """The requests that came before a Retry-After of their host had passed."""
+    for hits in _hits_by_host(log):
+        # These are the hits whose Retry-After is still running, the oldest first.
+        running = []
+        for hit in hits:
+            running = [old for old in running if hit.time < old.time + old.retry_after]
+            if running and hit.time > running[0].time + ON_ITS_WAY:
+                seconds = hit.time - running[0].time
+                yield f"{hit.url}: {seconds:.3f} s after a Retry-After"
+            if hit.retry_after and hit.download in heard:
+                running.append(hit)
+
+
+def _short_gaps(log):
+    """The requests that followed another to their host sooner than its Crawl-delay."""
+    for hits in _hits_by_host(log):
         for first, second in pairwise(hits):
-            # Between two requests for robots.txt, the delay may not be known yet.
-            known = first.path not in ROBOTS_PATHS or second.path not in ROBOTS_PATHS
-            resent = first.download == second.download
-            if (
-                known
-                and not resent
-                and (gap := second.time - first.time) < second.origin.delay
-            ):
-                yield f"{second.origin.url}{second.path}: {gap:.3f} s after {first.path}, not {second.origin.delay}"
+            if first.path in ROBOTS_PATHS and second.path in ROBOTS_PATHS:
+                # The delay may not be known yet.
+                continue
+            if first.download == second.download:
+                # The HTTP client has resent the request, which is counted apart.
+                continue
+            gap = second.time - first.time
+            delay = second.origin.delay
+            if gap < delay:
+                yield f"{second.url}: {gap:.3f} s after {first.path}, not {delay}"

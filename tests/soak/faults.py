@@ -1,4 +1,8 @@
-"""Add-ons that break the product on purpose, so that the soak can be seen to notice."""
+"""Add-ons that break the package on purpose, to show that the soak notices.
+
+Each replaces a method when Scrapy loads the add-on. ``test_faults`` names the count
+that each must raise.
+"""
 
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http.request import NO_CALLBACK
@@ -18,8 +22,12 @@ class AllowsEverything:
 
 
 class LetsTheDuplicateFilterDropWaitingRequests:
+    """The filter has seen a request that goes back to the scheduler, so drops it."""
+
     def update_settings(self, settings):
-        def requeue(requeuer, page, reason, original=Requeuer.requeue):
+        original = Requeuer.requeue
+
+        def requeue(requeuer, page, reason):
             request = original(requeuer, page, reason)
             request.dont_filter = False
             return request
@@ -28,8 +36,12 @@ class LetsTheDuplicateFilterDropWaitingRequests:
 
 
 class LosesFiles:
+    """Drops the downloads of pipelines, which are the requests without a callback."""
+
     def update_settings(self, settings):
-        def allow(page, permit, original=RequestState.allow):
+        original = RequestState.allow
+
+        def allow(page, permit):
             if page.request.callback is NO_CALLBACK:
                 raise IgnoreRequest
             original(page, permit)
@@ -38,8 +50,12 @@ class LosesFiles:
 
 
 class SavesWaitingRequestsTwice:
+    """Schedules a copy of each page that goes back to the scheduler."""
+
     def update_settings(self, settings):
-        def requeue(requeuer, page, reason, original=Requeuer.requeue):
+        original = Requeuer.requeue
+
+        def requeue(requeuer, page, reason):
             request = original(requeuer, page, reason)
             if request.meta.get(REFILTER) and request.callback is None:
                 requeuer._context.crawler.engine.crawl(request.copy())
@@ -50,9 +66,9 @@ class SavesWaitingRequestsTwice:
 
 class HalvesDelays:
     def update_settings(self, settings):
-        def set_delay(
-            clock, origin, delay, fetched, crawl, original=HostClock.set_delay
-        ):
+        original = HostClock.set_delay
+
+        def set_delay(clock, origin, delay, fetched, crawl):
             original(clock, origin, delay / 2, fetched, crawl)
 
         HostClock.set_delay = set_delay
@@ -64,6 +80,8 @@ class IgnoresRetryAfter:
 
 
 class NeverGrantsATurn:
+    """Requests that wait for a host's delay are never woken."""
+
     def update_settings(self, settings):
         HostClock._ring = lambda clock: None
 

@@ -1,4 +1,4 @@
-"""The runs of the job. Each is a process with its own reactor, settings and way of stopping."""
+"""The runs of the job. Each is a process with its own reactor, settings and stop."""
 
 import re
 import time
@@ -19,7 +19,8 @@ STOPS = (
     "CLOSESPIDER_ITEMCOUNT",
     "CLOSESPIDER_TIMEOUT",
 )
-LAST_RUNS = 3  # at most
+# After the runs that are stopped, at most so many are left to finish the job.
+LAST_RUNS = 3
 SETTINGS = {
     **QUIET,
     "ADDONS": {"scrapy_robots_rfc.Addon": 100},
@@ -29,11 +30,25 @@ SETTINGS = {
     "FILES_STORE": "files",
     "LOG_LEVEL": "INFO",
 }
+# A run gets so many more seconds for its first page, since a start can be slow.
+START_SECONDS = 60
+
+# Each record of Scrapy's log begins with a date, and may have several lines.
+_RECORD_START = re.compile(r"^(?=\d{4}-\d\d-\d\d )", re.MULTILINE)
+# The errors of a file whose site is in trouble. If the site has never answered, the
+# error is the network's own, which our enforcer raises again.
+_FAILED_WITH_SITE = re.compile(
+    r"RobotsUnreachable"
+    r"|[Rr]efused"
+    r'|enforcer\.py", line \d+, in refuse\n.*\n\S*DownloadFailedError'
+)
 
 
 class Run(NamedTuple):
     reactor: str
-    stop: str  # empty for the last ones, which finish the job
+    # This is one of STOPS, or empty for a run that is to finish the job.
+    stop: str
+    # The stop comes after so many pages.
     after: int
     settings: dict
 
@@ -41,46 +56,52 @@ class Run(NamedTuple):
 class Outcome(NamedTuple):
     hung: bool
     errors: int
+    # The reason for which the spider closed, if it did.
     reason: str
 
 
 def plan(rng, size, origins, stops, *, vary):
-    """Goes through every pair of a reactor and a way to stop before it repeats one. Then come runs with no stop."""
-    pairs = rng.sample(list(product(RUNTIMES, STOPS)), len(RUNTIMES) * len(STOPS))
+    """Yield ``stops`` runs that are stopped, and then some that are not.
+
+    Every pair of a reactor and a way to stop is used before any pair is repeated.
+    """
+    pairs = list(product(RUNTIMES, STOPS))
+    pairs = rng.sample(pairs, len(pairs))
+    most_pages = max(size // (stops + 1), 1)
     for number in range(stops + LAST_RUNS):
         reactor, stop = pairs[number % len(pairs)]
-        stop, after = (
-            stop if number < stops else "",
-            rng.randint(1, max(size // (stops + 1), 1)),
-        )
+        if number >= stops:
+            stop = ""
+        after = rng.randint(1, most_pages)
         settings = {"CONCURRENT_REQUESTS": rng.choice([8, 16, 64]), **RUNTIMES[reactor]}
         if vary:
-            settings |= _options(rng, origins, is_last=not stop)
-        if stop.startswith("CLOSESPIDER"):
-            settings[stop] = (
-                round(rng.uniform(0.05, 1.5), 2) if stop.endswith("TIMEOUT") else after
-            )
+            settings |= _varied_settings(rng, origins, is_last=not stop)
+        if stop == "CLOSESPIDER_TIMEOUT":
+            settings[stop] = round(rng.uniform(0.05, 1.5), 2)
+        elif stop.startswith("CLOSESPIDER"):
+            settings[stop] = after
         yield Run(reactor, stop, after, SETTINGS | settings)
 
 
-def _options(rng, origins, *, is_last):
-    options = {
+def _varied_settings(rng, origins, *, is_last):
+    settings = {
         "ROBOTS_RFC_MAX_HELD": rng.choice([50, 10_000, 10_000]),
         "ROBOTS_RFC_CACHE_TTL": rng.choice([5, 86_400, 86_400]),
         "ROBOTS_RFC_STORE": rng.choice(["", "sqlite:///robots.db"]),
     }
-    if not is_last:
-        # An origin that is dropped from the cache while it is dead would be waited for again and again.
-        options["ROBOTS_RFC_CACHE_SIZE"] = rng.choice([origins // 2, 10_000, 10_000])
-        options["ROBOTS_RFC_UNREACHABLE"] = rng.choice(["wait", "wait", "defer"])
-        options |= rng.choice(
-            [{}, {}, {}, {"SCHEDULER_PRIORITY_QUEUE": "spider.OtherQueue"}]
-        )
-    return options
+    if is_last:
+        # The choices below could keep a run from finishing the job. For example, a
+        # dead origin that is dropped from the cache is waited for again and again.
+        return settings
+    settings["ROBOTS_RFC_CACHE_SIZE"] = rng.choice([origins // 2, 10_000, 10_000])
+    settings["ROBOTS_RFC_UNREACHABLE"] = rng.choice(["wait", "wait", "defer"])
+    if rng.choice([False, False, False, True]):
+        settings["SCHEDULER_PRIORITY_QUEUE"] = "spider.OtherQueue"
+    return settings
 
 
 def execute(run, folder, log, server, patience):
-    """A run hangs if it neither ends nor is served a page for ``patience`` seconds."""
+    """Run the spider in ``folder``, with its log in the file ``log``."""
     server.begin_run()
     arguments = [f"-astop={run.stop}", f"-aafter={run.after}"]
     arguments += setting_options(run.settings)
@@ -89,38 +110,45 @@ def execute(run, folder, log, server, patience):
             "scrapy", "runspider", SPIDER, *arguments, cwd=folder, stderr=file
         )
     try:
-        hits, deadline = (
-            server.pages_asked,
-            time.monotonic() + 60 + patience,
-        )  # a start can be slow
-        while process.poll() is None and time.monotonic() < deadline:
-            time.sleep(0.05)
-            if hits != server.pages_asked:
-                hits, deadline = server.pages_asked, time.monotonic() + patience
-        hung = process.poll() is None
+        hung = _hangs(process, server, patience)
     finally:
         process.kill()
-    failed = process.wait() != 0 and not hung
+    exit_code = process.wait()
+
     text = log.read_text()
-    errors = (
-        sum(
-            _is_error(record)
-            for record in re.split(r"^(?=\d{4}-\d\d-\d\d )", text, flags=re.M)
-        )
-        + failed
-    )
-    reason = re.search(r"Spider closed \((.*)\)", text)
-    return Outcome(hung, errors, reason[1] if reason else "")
+    errors = len([record for record in _RECORD_START.split(text) if _is_error(record)])
+    if exit_code != 0 and not hung:
+        errors += 1
+    return Outcome(hung, errors, _close_reason(text))
 
 
-# A site that has not answered yet fails its files with the network's own error, which our enforcer then raises.
-_FAILED_WITH_SITE = r'RobotsUnreachable|[Rr]efused|enforcer\.py", line \d+, in refuse\n.*\n\S*DownloadFailedError'
+def _hangs(process, server, patience):
+    """Wait for a run to end. It hangs if it gets no page for ``patience`` seconds."""
+    pages = server.pages_asked
+    deadline = time.monotonic() + START_SECONDS + patience
+    while process.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.05)
+        if server.pages_asked != pages:
+            pages = server.pages_asked
+            deadline = time.monotonic() + patience
+    return process.poll() is None
+
+
+def _close_reason(log_text):
+    match = re.search(r"Spider closed \((.*)\)", log_text)
+    if match is None:
+        return ""
+    return match[1]
 
 
 def _is_error(record):
-    """A site that is given up gets an error, and Scrapy logs each of its files. The audit judges those."""
+    """Whether a record of the log is an error that a soak should not have.
+
+    A site that is given up gets an error, and Scrapy logs another for each of its
+    files. The audit judges those.
+    """
     if "ERROR: Gave up on " in record:
         return False
-    if "[scrapy.pipelines." in record and re.search(_FAILED_WITH_SITE, record):
+    if "[scrapy.pipelines." in record and _FAILED_WITH_SITE.search(record):
         return False
     return any(sign in record for sign in ("] ERROR: ", "] CRITICAL: ", "Traceback ("))

@@ -1,4 +1,4 @@
-"""Each count of the soak can rise. That they are all 0 for the product as it is, ``.ci/run`` sees."""
+"""Each count of the soak can rise. CI runs a soak to see that they are all 0."""
 
 import json
 import os
@@ -30,7 +30,10 @@ def test_a_fault_in_the_product_raises_its_count_and_fails_the_soak(count, tmp_p
             f"tests.soak.faults.{FAULTS[count]}": 200,
         }
     }
-    stops = 2 if count in ("lost pages", "repeats") else 0
+    stops = 0
+    if count in ("lost pages", "repeats"):
+        # These faults are in what a stop saves.
+        stops = 2
     options = [
         "--fork",
         "--size=300",
@@ -38,12 +41,13 @@ def test_a_fault_in_the_product_raises_its_count_and_fails_the_soak(count, tmp_p
         f"--stops={stops}",
         f"--settings={json.dumps(settings)}",
     ]
-    options += ["--patience=3"] if count == "hangs" else []
+    if count == "hangs":
+        options.append("--patience=3")
+    # A soak that fails keeps its folder.
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
     done = processes.run(
         "tests.soak", *options, cwd=tmp_path, env=environment, timeout=600
     )
-    assert re.search(rf"^{count}: [1-9]", done.stdout, re.MULTILINE), (
-        done.stdout + done.stderr
-    )
+    output = done.stdout + done.stderr
+    assert re.search(rf"^{count}: [1-9]", done.stdout, re.MULTILINE), output
     assert done.returncode == 1

@@ -1,47 +1,69 @@
-"""The sites of a soak, made from a seed. What each allows is known by construction, not by our matcher."""
+"""The sites of a soak, made from a seed.
+
+What a site allows is known from how it was made, so our matcher is not its own judge.
+"""
 
 from dataclasses import dataclass, field
 
 FOLDERS = "abcdef"
-DELAYS = [0] * 10 + [0.02, 0.05, 0.1, 0.1, 0.3, 2]  # the longest outlasts a restart
+# The longest delay outlasts a restart of the crawler.
+DELAYS = [0] * 10 + [0.02, 0.05, 0.1, 0.1, 0.3, 2]
+
+# The kinds of origin without lasting trouble, repeated to make some more likely. Most
+# say how robots.txt is served: compressed, after a wait, through a redirect, after a
+# failure or two, or as a 404. A "limited" origin has spells of 429.
 KINDS = (
     ["plain"] * 12
     + ["gzip", "slow", "moved", "shaky", "missing", "limited"] * 2
     + ["slow", "shaky"]
 )
-DEAD = ("refusing", "hanging")  # These never answer.
-# The robots.txt of the first two answers 503, and the pages of the last answer 429, for longer than the hold.
+# Origins of these kinds never answer.
+DEAD = ("refusing", "hanging")
+# Origins of these kinds fail for longer than the hold. "late" and "down" answer 503 for
+# robots.txt, and "overloaded" answers 429 for pages.
 LONG_OUTAGES = ("late", "down", "overloaded")
+# One host in HOSTS_PER_TROUBLE has each of these kinds.
+TROUBLES = (*DEAD, *LONG_OUTAGES)
+HOSTS_PER_TROUBLE = 40
+
+# One request fails with a status, a body that breaks off, or a closed connection.
 FAILURES = ["503", "429", "cut", "reset"]
 
 
 @dataclass(eq=False)
 class Origin:
     host: str
-    kind: str  # how it serves robots.txt, or what trouble it has
+    kind: str
     delay: float
-    closed: list  # folders
-    outages: list  # how the first tries at robots.txt fail, in every run
+    # Its robots.txt forbids these folders, except for paths that end in "-open".
+    closed: list
+    # In every run, the first tries at its robots.txt fail in these ways.
+    outages: list
     keeps_alive: bool
-    url: str = ""  # set by the server
+    # The server sets the URL, once it has a port.
+    url: str = ""
+    # These are its pages and files, by path.
     pages: dict = field(default_factory=dict)
 
     @property
     def robots_txt(self):
-        rules = "".join(
-            f"Disallow: /{folder}/\nAllow: /{folder}/*-open$\n"
-            for folder in self.closed
-        )
-        return f"User-agent: Other\nDisallow: /\n\nUser-agent: *\nCrawl-delay: {self.delay}\n{rules}"
+        text = "User-agent: Other\nDisallow: /\n\n"
+        text += f"User-agent: *\nCrawl-delay: {self.delay}\n"
+        for folder in self.closed:
+            text += f"Disallow: /{folder}/\nAllow: /{folder}/*-open$\n"
+        return text
 
 
 @dataclass(eq=False)
 class Page:
+    """A page, or a file that the spider leaves to a pipeline."""
+
     origin: Origin
     path: str
     allowed: bool
     is_file: bool
-    failures: list = field(default_factory=list)  # how its first requests fail
+    # The first requests for it fail in these ways.
+    failures: list = field(default_factory=list)
     redirect: "Page | None" = None
     links: list = field(default_factory=list)
 
@@ -51,48 +73,56 @@ class Page:
 
 
 class World:
-    """Every page can be reached from ``starts`` by way of allowed ones, so a whole crawl fetches all allowed ones."""
+    """Origins with about ``size`` pages and files in all.
+
+    Every page can be reached from ``starts`` by way of allowed pages, so a whole crawl
+    fetches all the allowed ones.
+    """
 
     def __init__(self, rng, size):
         self._rng = rng
-        self.origins, self.pages, self.starts = [], [], []
-        for number in range(min(max(size // 8, 20), 600)):
-            host, troubles = (
-                f"127.9.{number // 250}.{number % 250 + 1}",
-                (*DEAD, *LONG_OUTAGES),
-            )
-            self._add_host(
-                host, troubles[number % 40] if number % 40 < len(troubles) else None
-            )
-        # A host with a long delay gets few pages, or it alone would set the time that the soak takes.
-        self._weights = [0.1 / max(origin.delay, 0.1) for origin in self.origins]
+        self.origins = []
+        self.pages = []
+        self.starts = []
+        # These pages are allowed and have a body, so links can be put on them.
         self._parents = []
+        hosts = min(max(size // 8, 20), 600)
+        for number in range(hosts):
+            self._add_host(number)
+        # A host with a long delay gets few pages, or it alone would set the time that
+        # the soak takes.
+        self._weights = [0.1 / max(origin.delay, 0.1) for origin in self.origins]
         while len(self.pages) < size:
             self._add_link()
 
-    def _add_host(self, host, trouble):
+    def _add_host(self, number):
         rng = self._rng
-        delay, ports = (
-            rng.choice(DELAYS),
-            2 if not trouble and rng.random() < 0.1 else 1,
-        )
-        for _ in range(ports):
-            kind = trouble or rng.choice(
-                [kind for kind in KINDS if ports == 1 or kind != "missing"]
-            )
-            outages = self._failures() if kind == "shaky" else []
-            has_rules = kind not in ("missing", *DEAD)
-            closed = rng.sample(FOLDERS, rng.randint(0, 2)) if has_rules else []
-            self.origins.append(
-                Origin(
-                    host,
-                    kind,
-                    delay if has_rules else 0,
-                    closed,
-                    outages,
-                    rng.random() < 0.7,
-                )
-            )
+        host = f"127.9.{number // 250}.{number % 250 + 1}"
+        delay = rng.choice(DELAYS)
+        position = number % HOSTS_PER_TROUBLE
+        if position < len(TROUBLES):
+            self._add_origin(host, TROUBLES[position], delay)
+        elif rng.random() < 0.1:
+            # Two ports of a host share its delay, so each needs a file that states it.
+            kinds = [kind for kind in KINDS if kind != "missing"]
+            for _ in range(2):
+                self._add_origin(host, rng.choice(kinds), delay)
+        else:
+            self._add_origin(host, rng.choice(KINDS), delay)
+
+    def _add_origin(self, host, kind, delay):
+        rng = self._rng
+        outages = []
+        if kind == "shaky":
+            outages = self._failures()
+        if kind == "missing" or kind in DEAD:
+            # The crawler never gets rules from this origin.
+            closed = []
+            delay = 0
+        else:
+            closed = rng.sample(FOLDERS, rng.randint(0, 2))
+        keeps_alive = rng.random() < 0.7
+        self.origins.append(Origin(host, kind, delay, closed, outages, keeps_alive))
 
     def _failures(self):
         return self._rng.choices(FAILURES, k=self._rng.randint(1, 2))
@@ -102,35 +132,45 @@ class World:
         if not self._parents or rng.random() < 0.3:
             self.starts.append(self._add_page())
             return
-        links = rng.choice(self._parents).links
-        # A link to a page that is known already is for the duplicate filter to drop.
-        links.append(
-            rng.choice(self._parents)
-            if rng.random() < 0.05
-            else self._add_page(is_file=rng.random() < 0.12)
-        )
+        parent = rng.choice(self._parents)
+        if rng.random() < 0.05:
+            # This link to a known page is for the duplicate filter to drop.
+            target = rng.choice(self._parents)
+        else:
+            target = self._add_page(is_file=rng.random() < 0.12)
+        parent.links.append(target)
 
     def _add_page(self, *, is_file=False):
         rng = self._rng
         (origin,) = rng.choices(self.origins, self._weights)
-        folder, is_open = rng.choice(FOLDERS), rng.random() < 0.2
-        path = f"/{folder}/{len(self.pages)}{'-open' if is_open else ''}"
-        # A file cannot wait in a queue, so it is not expected to outlast a long outage.
-        is_file = is_file and origin.kind not in ("hanging", *LONG_OUTAGES)
-        allowed = origin.kind not in DEAD and (is_open or folder not in origin.closed)
-        page = origin.pages[path] = Page(origin, path, allowed, is_file)
+        folder = rng.choice(FOLDERS)
+        path = f"/{folder}/{len(self.pages)}"
+        allowed = folder not in origin.closed
+        if rng.random() < 0.2:
+            path += "-open"
+            allowed = True
+        if origin.kind in DEAD:
+            allowed = False
+        if origin.kind == "hanging" or origin.kind in LONG_OUTAGES:
+            # A file cannot wait in a queue, so it is not expected to outlast these.
+            is_file = False
+        page = Page(origin, path, allowed, is_file)
+        origin.pages[path] = page
         self.pages.append(page)
-        if not allowed:
-            return page
-        chance = rng.random()
+        if allowed:
+            self._choose_answer(page)
+        return page
+
+    def _choose_answer(self, page):
+        """Decide whether the page fails at first, and redirects or can have links."""
+        chance = self._rng.random()
         if chance < 0.05:
             page.failures = self._failures()
-        if is_file or origin.kind in LONG_OUTAGES:
-            return page
+        if page.is_file or page.origin.kind in LONG_OUTAGES:
+            return
         if chance > 0.97 and self._parents:
-            page.redirect = rng.choice(self._parents)
+            page.redirect = self._rng.choice(self._parents)
         elif chance > 0.9:
             page.redirect = self._add_page()
         else:
             self._parents.append(page)
-        return page
