@@ -1,9 +1,13 @@
-"""Fetches robots.txt with the browser, without using up what scrapy-playwright rations for the spider's pages."""
+"""Fetches a robots.txt with the browser.
+
+scrapy-playwright limits the number of browser contexts, and of pages in each. The
+spider's pages need those, so a fetch of robots.txt must neither wait for one nor leave
+one open.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 from scrapy import Request
@@ -15,75 +19,103 @@ from ..crawl.tasks import run_on
 from ..protocol.access import is_success
 from .visit import Visit
 
+# Meta keys of scrapy-playwright.
 _CONTEXT = "playwright_context"
-# Where Windows-1252 differs from Latin-1.
-_TO_LATIN_1 = {
-    ord(char): byte
-    for byte in range(128, 160)
-    if (char := bytes([byte]).decode("cp1252", "ignore"))
-}
+_CONTEXT_KWARGS = "playwright_context_kwargs"
+_PAGE = "playwright_page"
+
+
+class _OpenContext(NamedTuple):
+    context: Any
+    loop: asyncio.AbstractEventLoop
 
 
 class BrowserFetcher:
     """Owns the list of the browser contexts that the spider's pages have open."""
 
     def __init__(self, settings: BaseSettings) -> None:
-        self._lasting = {"default", *settings.getdict("PLAYWRIGHT_CONTEXTS")}
-        self._contexts: dict[str, tuple[Any, asyncio.AbstractEventLoop]] = {}
+        self._configured = {"default", *settings.getdict("PLAYWRIGHT_CONTEXTS")}
+        self._open: dict[str, _OpenContext] = {}
 
     def note_context(self, request: Request, context: Any) -> None:
-        if (name := request.meta[_CONTEXT]) not in self._contexts:
-            self._contexts[name] = context, asyncio.get_running_loop()
-            context.once("close", lambda _: self._contexts.pop(name, None))
+        """One of the spider's pages has been opened in ``context``."""
+        name = request.meta[_CONTEXT]
+        if name not in self._open:
+            self._open[name] = _OpenContext(context, asyncio.get_running_loop())
+            context.once("close", lambda _: self._open.pop(name, None))
 
     async def fetch(
         self, request: Request, load: Callable[[Visit], Awaitable[Response | Request]]
     ) -> Response | Request:
-        """The browser is stopped at a redirect, and fails at an error without a body. Both are answers."""
-        visit, name = (
-            Visit(request, only_first=True),
-            request.meta.get(_CONTEXT, "default"),
-        )
-        kwargs = request.meta.get("playwright_context_kwargs") or {}
-        # The spider closes such a context in a callback, which never runs if the request is forbidden.
-        temporary = not (
-            name in self._contexts or name in self._lasting or "user_data_dir" in kwargs
-        )
-        if temporary:
+        visit = Visit(request, is_robots_fetch=True)
+        name = request.meta.get(_CONTEXT, "default")
+        is_temporary = self._needs_temporary_context(request, name)
+        if is_temporary:
             request.meta[_CONTEXT] = f"robots.txt {uuid4().hex}"
-        elif (
-            name in self._contexts
-        ):  # the pages that wait for this fetch may have taken all that there are to be had
-            context, loop = self._contexts[name]
-            request.meta["playwright_page"] = await run_on(loop, context.new_page())
+        elif name in self._open:
+            # The pages that wait for this fetch may be all that scrapy-playwright
+            # allows. It does not count a page that we open ourselves.
+            context, loop = self._open[name]
+            request.meta[_PAGE] = await run_on(loop, context.new_page())
         try:
             return _as_sent(await load(visit))
         except Exception:
-            if not (answer := visit.first_response) or is_success(answer.status):
+            # The load fails when we stop the browser at a redirect, and at an error
+            # status without a body. The site has answered in both cases.
+            answer = visit.first_response
+            if not answer or is_success(answer.status):
                 raise
-            headers = {
-                header: value
-                for header, value in answer.headers.items()
-                if header != "content-encoding"
-            }
-            return Response(request.url, status=answer.status, headers=headers)
+            return _without_body(request.url, answer)
         finally:
-            request.meta.pop("playwright_page", None)
-            if temporary:
+            request.meta.pop(_PAGE, None)
+            if is_temporary:
                 request.meta[_CONTEXT] = name
-                await visit.close(context_too=True)
+                await visit.close_context()
+
+    def _needs_temporary_context(self, request: Request, name: str) -> bool:
+        """Whether the request names a context that we must not be the first to open.
+
+        A spider that makes a context for one request closes it in the callback. That
+        callback never runs if robots.txt forbids the request.
+        """
+        if name in self._open or name in self._configured:
+            return False
+        kwargs = request.meta.get(_CONTEXT_KWARGS) or {}
+        return "user_data_dir" not in kwargs
+
+
+def _without_body(url: str, answer: Any) -> Response:
+    headers = dict(answer.headers)
+    headers.pop("content-encoding", None)
+    return Response(url, status=answer.status, headers=headers)
+
+
+def _windows_1252_to_latin_1() -> dict[int, int]:
+    """Return a table for ``str.translate``, for the bytes where the two differ."""
+    table = {}
+    for byte in range(128, 160):
+        char = bytes([byte]).decode("cp1252", "ignore")
+        if char:
+            table[ord(char)] = byte
+    return table
+
+
+_TO_LATIN_1 = _windows_1252_to_latin_1()
 
 
 def _as_sent(response: Response | Request) -> Response | Request:
-    """A browser shows text without a charset as Windows-1252, and a robots.txt is UTF-8."""
-    if (
-        isinstance(response, TextResponse)
-        and "charset" not in header_of(response.headers, b"Content-Type").lower()
-    ):
-        with suppress(UnicodeError):
-            return response.replace(
-                body=response.text.replace("&nbsp;", "\xa0")
-                .translate(_TO_LATIN_1)
-                .encode("latin-1")
-            )
-    return response
+    """Recover the bytes that the site sent.
+
+    A browser decodes text without a charset as Windows-1252, but a robots.txt is UTF-8.
+    """
+    if not isinstance(response, TextResponse):
+        return response
+    if "charset" in header_of(response.headers, b"Content-Type").lower():
+        return response
+    try:
+        text = response.text.replace("&nbsp;", "\xa0")
+        body = text.translate(_TO_LATIN_1).encode("latin-1")
+    except UnicodeError:
+        # The browser has used some other encoding.
+        return response
+    return response.replace(body=body)

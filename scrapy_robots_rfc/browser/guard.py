@@ -1,15 +1,13 @@
-"""Judges what a browser asks for while it loads a page."""
+"""Wraps the download of a page that a browser loads."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
-from logging import WARNING
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.http import Response
-from scrapy.utils.asyncio import call_later
 from scrapy.utils.misc import load_object
 
 from .._scrapy.internals import Send
@@ -17,230 +15,166 @@ from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied, RobotsUnreachable
 from ..crawl.marks import is_robots_fetch
 from ..crawl.tasks import run_on
-from ..crawl.waiters import Waiter
-from ..protocol.access import UNREACHABLE
-from ..protocol.origins import Origin, origin_of
-from ..reporting.blocks import SiteNote
-from ..reporting.text import loggable
 from ..robotstxt.cache import SiteCache
 from ..robotstxt.enforcer import Enforcer
 from ..robotstxt.pages import add_wishes
 from ..robotstxt.routes import Stage
 from .fetching import BrowserFetcher
 from .interception import Interceptor
+from .judge import BrowserJudge
 from .visit import Visit
 
-T = TypeVar("T")
-
-# Seconds since a lookup began. The whole page fails if it has not loaded within Playwright's timeout of 30.
-PART_WAIT = 5.0
-NAVIGATION_WAIT = 20.0
-
+# Meta keys of scrapy-playwright. It calls the callback with each page before loading.
 _CALLBACK = "playwright_page_init_callback"
-_CONTENT = ("script", "xhr", "fetch", "eventsource")
-_INCOMPLETE = (
-    "Pages of %s may be incomplete, since the browser was kept from loading %s (%s). "
-    'ROBOTS_RFC_BROWSER = "pages" would check only navigations, and let such requests through.'
-)
-_TOO_SLOW = SiteNote("did not arrive while the browser could wait")
+_PAGE = "playwright_page"
+
+
+def _do_nothing() -> None:
+    pass
 
 
 class BrowserGuard:
-    """Owns the interceptor of one crawl, and stands between it and the rules."""
+    """Owns the interceptor of one crawl, and attaches it to each page."""
 
     def __init__(
         self, context: CrawlContext, sites: SiteCache, enforcer: Enforcer
     ) -> None:
-        self._context, self._sites, self._enforcer = context, sites, enforcer
-        self._mode = context.config.browser
-        self._loop: asyncio.AbstractEventLoop | None = None
-        self._fetcher = BrowserFetcher(context.crawler.settings)
-        # The requests whose callback is to get a page, each with that page's event loop.
-        self._opened: WeakKeyDictionary[Request, Any] = WeakKeyDictionary()
-        shared = bool(context.crawler.settings.get("PLAYWRIGHT_CDP_URL"))
+        settings = context.crawler.settings
+        self._config = context.config
+        self._has_browser = context.scrapy.client.has_browser
+        self._enforcer = enforcer
+        self._fetcher = BrowserFetcher(settings)
+        self._judge = BrowserJudge(context, sites, enforcer)
         self._interceptor = Interceptor(
-            self._judge_from_browser, everything=self._mode == "all", shared=shared
+            self._judge.check,
+            everything=context.config.browser == "all",
+            shared=bool(settings.get("PLAYWRIGHT_CDP_URL")),
         )
+        # The requests whose callback is to get a page, each with the page's event loop.
+        self._open_pages: WeakKeyDictionary[Request, Any] = WeakKeyDictionary()
 
     def around(
         self,
         send: Send,
         request: Request,
-        on_refusal: Callable[[], object] = lambda: None,
+        on_refusal: Callable[[], object] = _do_nothing,
     ) -> Send:
-        """What to call in place of ``send``."""
-        if not self._is_for_browser(request):
+        """Return what to call in place of ``send``.
+
+        ``on_refusal`` is called if the page goes to a URL that is refused.
+        """
+        if not self._has_browser or not request.meta.get("playwright"):
             return send
         if is_robots_fetch(request):
-            return partial(
-                self._fetcher.fetch, load=partial(self._visit, send, request)
-            )
-        self._loop = asyncio.get_running_loop()
+            load = partial(self._visit, send, request)
+            return partial(self._fetcher.fetch, load=load)
+        self._judge.scrapys_loop = asyncio.get_running_loop()
         return partial(self._load, send, on_refusal)
 
     def has_judged(self, request: Request, response: Response) -> bool:
-        """Now, or before it was cached. Its URL tells nothing, since a script can change that without a request."""
-        return self._is_for_browser(request) and not {
-            "playwright",
-            "cached",
-        }.isdisjoint(response.flags)
+        """Whether the page's navigations were judged, now or before it was cached.
+
+        The URL of such a response tells nothing, because a script can change it without
+        making a request.
+        """
+        if not self._has_browser or not request.meta.get("playwright"):
+            return False
+        return "playwright" in response.flags or "cached" in response.flags
 
     async def close_page(self, request: Request) -> None:
-        """Its response is withheld. No callback will get the page, and pages are few."""
-        if loop := self._opened.pop(request, None):
-            await run_on(loop, request.meta["playwright_page"].close())
+        """The request's response is withheld, so no callback will close its page.
 
-    def _is_for_browser(self, request: Request) -> bool:
-        return self._context.scrapy.client.has_browser and bool(
-            request.meta.get("playwright")
-        )
+        scrapy-playwright allows only a few open pages, and would soon run out.
+        """
+        loop = self._open_pages.pop(request, None)
+        if loop:
+            await run_on(loop, request.meta[_PAGE].close())
 
     async def _load(
         self, send: Send, on_refusal: Callable[[], object], request: Request
     ) -> Response | Request:
-        visit, config = Visit(_as_lender(request)), self._context.config
-        # A retry has the page of the try before it.
-        spiders_page = (
-            None
-            if request.meta.get("retry_times")
-            else request.meta.get("playwright_page")
-        )
+        """Download one of the spider's pages."""
+        visit = Visit(_as_referrer(request))
+        spiders_page = _page_from_spider(request)
         try:
             result = await self._visit(send, request, visit)
             for url in visit.unjudged:
                 await self._enforcer.enforce_landing(
                     visit.request, url, Stage.IN_BROWSER
                 )
-            if isinstance(result, Response) and (config.purposes or config.nofollow):
-                add_wishes(
-                    result, visit.last_headers
-                )  # it has the first document's headers, and the last one's body
-            if (
-                config.purposes
-                and request.meta.get("playwright_page") is not spiders_page
-            ):
-                self._opened[request] = visit.loop
-            return result
         except Exception as error:
-            if not (
-                isinstance(error, RobotsDenied | RobotsUnreachable)
-                or error is visit.refusal
-            ):
-                raise
-            on_refusal()
-            if (
-                visit.page is not spiders_page
-            ):  # no callback will get it, and pages are few
-                await visit.close()
+            is_ours = isinstance(error, RobotsDenied | RobotsUnreachable)
+            if is_ours or error is visit.refusal:
+                on_refusal()
+                # No callback will get the page, and so none will close it.
+                if visit.page is not spiders_page:
+                    await visit.close_page()
             raise
+
+        config = self._config
+        if isinstance(result, Response) and (config.purposes or config.nofollow):
+            # The response has the first document's headers, but the last one's body.
+            add_wishes(result, visit.last_headers)
+        if config.purposes and request.meta.get(_PAGE) is not spiders_page:
+            # The response may yet be withheld for what it says about its own use.
+            self._open_pages[request] = visit.loop
+        return result
 
     async def _visit(
         self, send: Send, request: Request, visit: Visit
     ) -> Response | Request:
-        """Our callback is in the request only meanwhile, so that the request can still be serialised."""
-        theirs = (
-            {_CALLBACK: request.meta[_CALLBACK]} if _CALLBACK in request.meta else {}
-        )
-        request.meta[_CALLBACK] = partial(
-            self._prepare_page, visit, theirs.get(_CALLBACK)
-        )
+        """Send the request with a callback that attaches ``visit`` to its page.
+
+        The callback is taken out again, so that the request can still be serialised.
+        """
+        had_callback = _CALLBACK in request.meta
+        spiders_callback = request.meta.get(_CALLBACK)
+        request.meta[_CALLBACK] = partial(self._prepare_page, visit, spiders_callback)
         try:
             return await send(request)
         finally:
             del request.meta[_CALLBACK]
-            request.meta.update(theirs)
-            if self._mode == "off" and visit.page and not visit.only_first:
+            if had_callback:
+                request.meta[_CALLBACK] = spiders_callback
+            if visit.page and not self._intercepts(visit):
                 visit.end()
+            # The refusal says more than the browser's error for the stopped navigation.
             if visit.refusal:
                 raise visit.refusal
 
     async def _prepare_page(
-        self, visit: Visit, their_callback: Any, page: Any, request: Request
+        self, visit: Visit, spiders_callback: Any, page: Any, request: Request
     ) -> None:
         visit.begin(page)
-        if not visit.only_first:
+        if not visit.is_robots_fetch:
             self._fetcher.note_context(request, page.context)
-        if intercepted := visit.only_first or self._mode != "off":
+        if self._intercepts(visit):
             await self._interceptor.watch(visit)
         try:
-            if their_callback:
-                await load_object(their_callback)(page, request)
+            if spiders_callback:
+                await load_object(spiders_callback)(page, request)
         finally:
-            if intercepted:
+            if self._intercepts(visit):
                 await self._interceptor.route(visit)
 
-    async def _judge_from_browser(
-        self, visits: Sequence[Visit], url: str, is_main: bool, kind: str
-    ) -> None:
-        for visit in visits:
-            if self._loop and (
-                origin := self._context.governing_redirect(visit.request, url)
-            ):
-                await run_on(
-                    self._loop, self._judge_and_warn(visit, origin, url, is_main, kind)
-                )
-                return
-
-    async def _judge_and_warn(
-        self, visit: Visit, origin: Origin, url: str, is_main: bool, kind: str
-    ) -> None:
-        """A page that lacks its scripts or its data is still delivered, and the spider cannot tell."""
-        try:
-            await self._judge(
-                visit, origin, url, NAVIGATION_WAIT if is_main else PART_WAIT
-            )
-        except Exception as error:
-            if kind in _CONTENT and (site := origin_of(visit.request.url)):
-                topic = "had scripts or data blocked in the browser"
-                self._context.log.of_site(
-                    WARNING,
-                    topic,
-                    _INCOMPLETE,
-                    site.name,
-                    loggable(url),
-                    loggable(str(error)),
-                )
-            raise
-
-    async def _judge(
-        self, visit: Visit, origin: Origin, url: str, seconds: float
-    ) -> None:
-        def is_news() -> bool:
-            return url not in visit.refused
-
-        request = visit.request
-        wait = partial(self._wait_at_most, seconds, origin)
-        try:
-            site = await self._sites.for_url(
-                origin, url, request, wait, stage=Stage.IN_BROWSER
-            )
-            await self._enforcer.enforce(site, request, url, wait, is_news)
-        except TimeoutError:
-            if self._context.config.unreachable != "allow":
-                agent = self._context.identity.agent(request)
-                self._enforcer.refuse(
-                    request.replace(url=url),
-                    UNREACHABLE,
-                    origin,
-                    agent,
-                    _TOO_SLOW,
-                    is_news,
-                )
-
-    async def _wait_at_most(
-        self, seconds: float, origin: Origin, waiter: Waiter[T], /
-    ) -> T:
-        """The time is the origin's, so only the first parts from a dead host are slow."""
-        seconds -= self._sites.seconds_awaited_by_browser(origin)
-        timer = call_later(max(seconds, 0), waiter.fail, TimeoutError())
-        try:
-            return await waiter
-        finally:
-            timer.cancel()
+    def _intercepts(self, visit: Visit) -> bool:
+        return visit.is_robots_fetch or self._config.browser != "off"
 
 
-def _as_lender(request: Request) -> Request:
-    """The request as it was judged, and as the referrer of its parts. scrapy-playwright replaces its headers."""
+def _as_referrer(request: Request) -> Request:
+    """Return a copy of the request, to stand for whatever its page asks for.
+
+    It is a copy because scrapy-playwright replaces the headers of the original, and the
+    crawler's name is read from those.
+    """
     copy = request.copy()
     copy.headers[b"Referer"] = request.url
     return copy
+
+
+def _page_from_spider(request: Request) -> Any:
+    """Return the page that the spider has supplied, if any. We never close that one."""
+    if request.meta.get("retry_times"):
+        # The page in a retry's meta is left over from the previous try.
+        return None
+    return request.meta.get(_PAGE)

@@ -1,66 +1,123 @@
-"""Stops each request of a browser until it has been judged. All of this runs on Playwright's event loop.
+"""Stops each request of a browser until it has been judged.
 
-Playwright's routing knows whose a request is, but sees no redirect. So Chromium is also asked directly, through its
-DevTools protocol. A session with the whole browser sees popups, service workers and frames in other processes too.
+Requests are stopped in two ways, since neither is enough alone:
+
+- Playwright's routing works in every browser, and knows which page a request is from.
+  But it sees no redirect.
+- Chromium's DevTools protocol sees redirects. A session with the whole browser also
+  sees popups, service workers and frames in other processes. But it does not always
+  say which page a request is from.
+
+A visit remembers the URLs that were allowed, so a request that is stopped in both ways
+is judged once. Everything here runs on Playwright's event loop.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from .visit import Visit
 
-# Gets the visits that a URL may belong to, whether the page itself is going there, and the type of the resource in
-# lower case. It raises to refuse.
-Judge = Callable[[Sequence[Visit], str, bool, str], Awaitable[None]]
-
-# A navigation that a service worker passes on arrives as one of the last two.
+# The types of resource that Chromium may give a navigation. One that a service worker
+# passes on arrives as one of the last two.
 _MAY_BE_PAGES = ("Document", "XHR", "Fetch")
-# Chromium fetches the pages that these rules name where no session can stop it.
-_NO_SPECULATION = """new MutationObserver(() => {
-    for (const script of [...document.scripts]) if (/speculationrules/i.test(script.type)) script.remove();
-}).observe(document, {childList: true, subtree: true});"""
+
+# Chromium prefetches the pages that speculation rules name, and no session can stop
+# those requests. So this script removes such rules from every page.
+_NO_SPECULATION = """
+new MutationObserver(() => {
+    for (const script of [...document.scripts]) {
+        if (/speculationrules/i.test(script.type)) script.remove();
+    }
+}).observe(document, {childList: true, subtree: true});
+"""
+
+
+class Judge(Protocol):
+    """Raises an error to refuse a URL.
+
+    ``visits`` are those that the request may belong to. ``is_main`` says that the page
+    itself is going to the URL. ``kind`` is the type of the resource, in lower case.
+    """
+
+    def __call__(
+        self, visits: Sequence[Visit], url: str, is_main: bool, kind: str
+    ) -> Awaitable[None]: ...
 
 
 class Interceptor:
-    """Owns the sessions with the browsers, and knows the visit of each open page."""
+    """Owns the sessions with the browsers, and knows the visit of each open page.
+
+    Without ``everything``, only the navigations of pages and frames are judged.
+    ``shared`` says that the browser may also have other people's pages.
+    """
 
     def __init__(self, judge: Judge, *, everything: bool, shared: bool) -> None:
         self._judge = judge
-        self._everything = everything  # else only navigations, of pages and of frames
-        self._shared = shared  # the browser may have other people's pages
-        self._sessions: dict[Any, asyncio.Future[None]] = {}  # by browser
-        self._visits: dict[Any, Visit] = {}  # by page
-        self._pages: dict[str, Any] = {}  # by the id of their main frame
-        self._latest: list[Visit] = []  # stands in when no page of ours is open
+        self._everything = everything
+        self._shared = shared
+        # Each future is done once that browser's requests are being stopped.
+        self._sessions_by_browser: dict[Any, asyncio.Future[None]] = {}
+        self._visits_by_page: dict[Any, Visit] = {}
+        # Chromium knows a page by the id of its main frame.
+        self._pages_by_frame: dict[str, Any] = {}
+        # A service worker can outlive its page. When none of the spider's pages is
+        # open, its requests are put down to the latest visit.
+        self._latest: Visit | None = None
 
     async def watch(self, visit: Visit) -> None:
-        earlier, self._visits[visit.page] = self._visits.get(visit.page), visit
-        self._latest = self._latest if visit.only_first else [visit]
+        """From now on, the requests of the visit's page belong to this visit."""
+        page = visit.page
+        earlier = self._visits_by_page.get(page)
+        self._visits_by_page[page] = visit
+        if not visit.is_robots_fetch:
+            self._latest = visit
         if earlier:
             earlier.end()
             return
-        visit.page.once("close", self._forget)
-        with suppress(Exception):  # only Chromium has the protocol
-            await self._watch_chromium(visit.page)
+        page.once("close", self._forget)
+        # This fails in any browser but Chromium.
+        with suppress(Exception):
+            await self._watch_chromium(page)
+
+    def _forget(self, page: Any) -> None:
+        del self._visits_by_page[page]
+        self._pages_by_frame = {
+            frame: other
+            for frame, other in self._pages_by_frame.items()
+            if other is not page
+        }
+
+    # Playwright's routing.
 
     async def route(self, visit: Visit) -> None:
-        """The last route of a page is asked first, so this is for after the user has added theirs."""
+        """Call this after the spider has added its routes. The last is asked first."""
 
-        async def handle(route: Any, asked: Any) -> None:
-            matters = (
-                visit.only_first or self._everything or asked.is_navigation_request()
-            )
-            is_main = visit.is_main(asked)
-            allowed = not matters or await self._allows(
-                [visit], asked.url, asked.resource_type, is_main=is_main
-            )
-            with suppress(Exception):  # the page has closed meanwhile
-                await (route.fallback() if allowed else route.abort("blockedbyclient"))
+        async def handle(route: Any, browser_request: Any) -> None:
+            allowed = await self._allows_routed(visit, browser_request)
+            # The page may have closed in the meantime.
+            with suppress(Exception):
+                if allowed:
+                    await route.fallback()
+                else:
+                    await route.abort("blockedbyclient")
 
         await visit.page.route("**", handle)
+
+    async def _allows_routed(self, visit: Visit, browser_request: Any) -> bool:
+        checks_parts = visit.is_robots_fetch or self._everything
+        if not checks_parts and not browser_request.is_navigation_request():
+            return True
+        return await self._allows(
+            [visit],
+            browser_request.url,
+            browser_request.resource_type,
+            is_main=visit.is_main(browser_request),
+        )
+
+    # Chromium's DevTools protocol.
 
     async def _watch_chromium(self, page: Any) -> None:
         session = await page.context.new_cdp_session(page)
@@ -70,83 +127,106 @@ class Interceptor:
             session.send("Page.enable"),
             session.send("Target.getTargetInfo"),
         )
-        self._pages[target["targetInfo"]["targetId"]] = page
-        if self._shared or not (browser := page.context.browser):
+        main_frame = target["targetInfo"]["targetId"]
+        self._pages_by_frame[main_frame] = page
+
+        # A persistent context may give no access to its browser.
+        browser = page.context.browser
+        if self._shared or not browser:
             await self._intercept(session, page)
             return
-        if browser not in self._sessions:
-            self._sessions[browser] = asyncio.ensure_future(
-                self._intercept_all(browser)
-            )
-            browser.once("disconnected", self._sessions.pop)
-        await self._sessions[browser]
+        if browser not in self._sessions_by_browser:
+            starting = asyncio.ensure_future(self._intercept_browser(browser))
+            self._sessions_by_browser[browser] = starting
+            browser.once("disconnected", self._sessions_by_browser.pop)
+        await self._sessions_by_browser[browser]
 
-    async def _intercept_all(self, browser: Any) -> None:
-        await self._intercept(await browser.new_browser_cdp_session(), None)
+    async def _intercept_browser(self, browser: Any) -> None:
+        session = await browser.new_browser_cdp_session()
+        await self._intercept(session, page=None)
 
     async def _intercept(self, session: Any, page: Any) -> None:
-        session.on("Fetch.requestPaused", partial(self._paused, session, page))
-        patterns = (
-            [{"urlPattern": "*"}]
-            if self._everything
-            else [{"resourceType": kind} for kind in _MAY_BE_PAGES]
-        )
+        """``page`` is the session's page, or None if it is with the whole browser."""
+        session.on("Fetch.requestPaused", partial(self._answer_paused, session, page))
+        if self._everything:
+            patterns = [{"urlPattern": "*"}]
+        else:
+            patterns = [{"resourceType": kind} for kind in _MAY_BE_PAGES]
         await session.send("Fetch.enable", {"patterns": patterns})
 
-    async def _paused(self, session: Any, page: Any, event: dict[str, Any]) -> None:
-        url, headers, frame = (
-            event["request"]["url"],
-            event["request"]["headers"],
-            event["frameId"],
-        )
-        is_page = event[
-            "resourceType"
-        ] == "Document" or "upgrade-insecure-requests" in map(str.lower, headers)
-        allowed = True
-        if is_page or self._everything:
-            owner = self._visits.get(self._pages.get(frame, page))
-            visits = [owner] if owner else await self._whose(session, url, frame)
-            kind = "document" if is_page else event["resourceType"].lower()
-            allowed = await self._allows(
-                visits, url, kind, is_main=is_page and frame in self._pages
-            )
-        verb, reason = (
-            ("continueRequest", {})
-            if allowed
-            else ("failRequest", {"errorReason": "BlockedByClient"})
-        )
-        with suppress(Exception):  # the page has closed meanwhile
-            await session.send(
-                f"Fetch.{verb}", {"requestId": event["requestId"], **reason}
-            )
+    async def _answer_paused(
+        self, session: Any, page: Any, event: dict[str, Any]
+    ) -> None:
+        allowed = await self._allows_paused(session, page, event)
+        answer = {"requestId": event["requestId"]}
+        # The page may have closed in the meantime.
+        with suppress(Exception):
+            if allowed:
+                await session.send("Fetch.continueRequest", answer)
+            else:
+                answer["errorReason"] = "BlockedByClient"
+                await session.send("Fetch.failRequest", answer)
 
-    async def _whose(self, session: Any, url: str, frame: str) -> list[Visit]:
-        """For a request from an inner frame, a popup or a worker. The last may be any page's."""
-        if asking := [
-            visit
-            for visit in self._visits.values()
-            if visit.is_asking_for(url) and not visit.only_first
-        ]:
+    async def _allows_paused(
+        self, session: Any, page: Any, event: dict[str, Any]
+    ) -> bool:
+        is_navigation = _is_navigation(event)
+        if not is_navigation and not self._everything:
+            return True
+        url = event["request"]["url"]
+        frame = event["frameId"]
+        owner = self._visits_by_page.get(self._pages_by_frame.get(frame, page))
+        if owner:
+            visits = [owner]
+        else:
+            visits = await self._possible_owners(session, url, frame)
+        kind = "document" if is_navigation else event["resourceType"].lower()
+        is_main = is_navigation and frame in self._pages_by_frame
+        return await self._allows(visits, url, kind, is_main=is_main)
+
+    async def _possible_owners(self, session: Any, url: str, frame: str) -> list[Visit]:
+        """Find the visits for a request from an inner frame, a popup or a worker."""
+        # Playwright tells a page about the requests of its inner frames.
+        asking = [visit for visit in self._page_visits() if visit.is_asking_for(url)]
+        if asking:
             return asking
-        with suppress(Exception):  # it is no popup of ours
+
+        # A popup belongs to the page that opened it. For anything else, this fails.
+        with suppress(Exception):
             target = await session.send("Target.getTargetInfo", {"targetId": frame})
-            return [self._visits[self._pages[target["targetInfo"]["openerId"]]]]
-        return [
-            visit for visit in reversed(self._visits.values()) if not visit.only_first
-        ] or self._latest
+            opener = self._pages_by_frame[target["targetInfo"]["openerId"]]
+            return [self._visits_by_page[opener]]
+
+        # A worker may be any page's. The newest page comes first.
+        visits = self._page_visits()
+        visits.reverse()
+        if not visits and self._latest:
+            return [self._latest]
+        return visits
+
+    def _page_visits(self) -> list[Visit]:
+        """Return the visits of the spider's open pages, the oldest page first."""
+        visits = self._visits_by_page.values()
+        return [visit for visit in visits if not visit.is_robots_fetch]
+
+    def _note_document(self, event: dict[str, Any]) -> None:
+        """This is the only sign of a document that Chromium had fetched in advance."""
+        frame = event["frame"]
+        page = self._pages_by_frame.get(frame["id"])
+        visit = self._visits_by_page.get(page)
+        if visit:
+            visit.note_navigation(frame["url"], stopped=False)
+
+    # The verdict, for a request that was stopped in either way.
 
     async def _allows(
         self, visits: list[Visit], url: str, kind: str, *, is_main: bool
     ) -> bool:
         if is_main:
             visits[0].note_navigation(url, stopped=True)
-        if visits and visits[0].only_first:
+        if visits and visits[0].is_robots_fetch:
             return visits[0].began_at(url)
-        if any(
-            url in visit.allowed
-            for visit in visits
-            if len(visits) == 1 or visit.is_asking_for(url)
-        ):
+        if _is_allowed_already(visits, url):
             return True
         try:
             await self._judge(visits, url, is_main, kind)
@@ -158,13 +238,17 @@ class Interceptor:
             visit.allow(url)
         return True
 
-    def _note_document(self, event: dict[str, Any]) -> None:
-        """Of one that Chromium had fetched in advance, this is the only sign."""
-        if visit := self._visits.get(self._pages.get(event["frame"]["id"])):
-            visit.note_navigation(event["frame"]["url"], stopped=False)
 
-    def _forget(self, page: Any) -> None:
-        del self._visits[page]
-        self._pages = {
-            frame: other for frame, other in self._pages.items() if other is not page
-        }
+def _is_navigation(event: dict[str, Any]) -> bool:
+    if event["resourceType"] == "Document":
+        return True
+    # Chromium sends this header only with a navigation, whatever type it reports.
+    names = [name.lower() for name in event["request"]["headers"]]
+    return "upgrade-insecure-requests" in names
+
+
+def _is_allowed_already(visits: list[Visit], url: str) -> bool:
+    """Among several possible owners, only one that is asking for the URL counts."""
+    if len(visits) == 1:
+        return url in visits[0].allowed
+    return any(url in visit.allowed and visit.is_asking_for(url) for visit in visits)

@@ -506,7 +506,7 @@ async def test_the_proof_is_for_the_last_url_that_was_judged(
 async def test_a_frame_from_a_site_that_is_down_does_not_cost_its_page(
     serve, browser, monkeypatch, policy, framed
 ):
-    monkeypatch.setattr("scrapy_robots_rfc.browser.guard.PART_WAIT", 0.3)
+    monkeypatch.setattr("scrapy_robots_rfc.browser.judge.PART_WAIT", 0.3)
     down = serve(hang)
     site = serve(404, {"/": f'<iframe src="{down.url}/frame"></iframe>'})
     crawl = await Crawl(
