@@ -1,4 +1,4 @@
-"""One refusal, as it is reported."""
+"""One refusal, as it is reported. The stats and the reports call it a block."""
 
 from typing import NamedTuple
 
@@ -21,21 +21,26 @@ class Block(NamedTuple):
 
 
 class SiteNote(NamedTuple):
-    """What is known of a site's robots.txt."""
+    """What the reports say about a site's robots.txt."""
 
-    fetch: str  # empty if the file had no part in it
+    # How the fetch went, in words that go on from "robots.txt", such as "was read". It
+    # is empty if the file had no part in the refusal.
+    fetch: str
     delay: float | None = None
 
 
-# How ``SiteNote.fetch`` begins or ends for a site whose file we have.
+# Reports tell the outcomes of a fetch apart by these parts of ``SiteNote.fetch``.
+# For a site whose file we have, it begins with READ or ends with EARLIER_COPY.
 READ = "was read"
 EARLIER_COPY = "so an earlier copy was used"
-# How it begins after an outage, with or without such a copy.
+# It begins with this after an outage, with or without an earlier copy.
 OUTAGE = "was unreachable"
-# How ``SiteNote.fetch`` begins for a site that may have rules which we were not shown.
+# It begins with one of these if the site may have rules that we were not shown. The
+# wrong format is an HTML page, for example.
 REFUSED = "was refused"
-WRONG_FORMAT = ("is a ", "is an ")  # an HTML page, say
-# How it begins for a site that was given up for its answers to pages. This one is said of the site, not of its file.
+WRONG_FORMAT = ("is a ", "is an ")
+# It begins with this if the site was given up for its answers to pages. These words are
+# said of the site, and not of its robots.txt.
 PAGES_REFUSED = "kept turning pages away"
 
 _PREFACES = {
@@ -43,14 +48,18 @@ _PREFACES = {
     Reason.crawl_delay: "the site asks for a delay above ROBOTS_RFC_MAX_CRAWL_DELAY, ",
     Reason.usage: "the site withholds it from a purpose in ROBOTS_RFC_PURPOSES, ",
 }
+_PAGE_WITHHOLDS = "the page withholds itself from a purpose in ROBOTS_RFC_PURPOSES"
 
 
 def explain(verdict: Verdict, fetch: str) -> str:
-    """Why a request was refused, in a phrase."""
+    """Say in a phrase why a request was refused. ``fetch`` is ``SiteNote.fetch``."""
     if verdict.line_number:
-        return f"{_PREFACES.get(verdict.reason, '')}line {verdict.line_number}: {excerpt(verdict.line_text)}"
+        preface = _PREFACES.get(verdict.reason, "")
+        return f"{preface}line {verdict.line_number}: {excerpt(verdict.line_text)}"
     if verdict.reason is Reason.usage:
-        return f"the page withholds itself from a purpose in ROBOTS_RFC_PURPOSES: {excerpt(verdict.line_text)}"
+        return f"{_PAGE_WITHHOLDS}: {excerpt(verdict.line_text)}"
     if verdict.reason is Reason.nofollow:
         return excerpt(verdict.line_text)
-    return f"it {fetch}" if fetch.startswith(PAGES_REFUSED) else f"robots.txt {fetch}"
+    if fetch.startswith(PAGES_REFUSED):
+        return f"it {fetch}"
+    return f"robots.txt {fetch}"

@@ -1,4 +1,7 @@
-"""Report files: JSON Lines and CSV grow as the crawl goes, and HTML is written at its end."""
+"""The report files.
+
+JSON Lines and CSV grow as the crawl goes. HTML is written when the crawl ends.
+"""
 
 import csv
 import json
@@ -15,6 +18,9 @@ from .paths import Writer, filled_in, join
 from .summary import Summary
 from .text import cell
 
+# With this, a crawl that is killed has still written every finished line.
+_LINE_BUFFERED = 1
+
 
 class Report:
     """Owns one open report file. Each format is a subclass."""
@@ -22,9 +28,11 @@ class Report:
     def __init__(self, path: Path, file: TextIO) -> None:
         self.path = path
         self.file = file
-        self.writers: list[Writer] = []  # all the spiders that share the path
+        # All the spiders of this process that share the path.
+        self.writers: list[Writer] = []
 
     def begin(self, *, resumed: bool) -> None:
+        """Empty the file, unless this run goes on with what is there."""
         if not resumed:
             self.file.truncate(0)
         elif _ends_mid_line(self.path):
@@ -38,12 +46,14 @@ class Report:
 
 
 class JsonLinesReport(Report):
+    """Has a JSON object for each block."""
+
     def add(self, block: Block) -> None:
         self.file.write(json.dumps(block._asdict()) + "\n")
 
 
 class CsvReport(Report):
-    """Owns the CSV writer too."""
+    """Has a header, and a row for each block."""
 
     def begin(self, *, resumed: bool) -> None:
         super().begin(resumed=resumed)
@@ -56,11 +66,14 @@ class CsvReport(Report):
 
 
 class HtmlReport(Report):
+    """Shows the summaries of all the spiders that share the path."""
+
     def begin(self, *, resumed: bool) -> None:
-        """The old page stays until there is a new one."""
+        """Leave the old page in place until there is a new one."""
 
     def end(self) -> None:
-        page = render(Summary.merged([writer.summary for writer in self.writers]))
+        summaries = [writer.summary for writer in self.writers]
+        page = render(Summary.merged(summaries))
         with self.file:
             self.file.truncate(0)
             self.file.write(page)
@@ -76,30 +89,34 @@ FORMATS: dict[str, type[Report]] = {
 def open_reports(
     paths: Sequence[Path], spider: Spider | None, summary: Summary, *, resumed: bool
 ) -> list[Report]:
-    """No file is emptied before all are known to be writable."""
+    """Open every file before emptying any, so that one bad path destroys no report."""
     reports = []
-    with ExitStack() as stack:
+    with ExitStack() as close_on_error:
+        # ``path`` is always the file at hand, so that the error can name it.
         try:
             for path in paths:
                 path = filled_in(path, spider)
-                file = stack.enter_context(
-                    path.open("a", encoding="utf-8", newline="", buffering=1)
-                )
-                reports.append(FORMATS[path.suffix.lower()](path, file))
+                file = path.open("a", _LINE_BUFFERED, encoding="utf-8", newline="")
+                close_on_error.enter_context(file)
+                report_class = FORMATS[path.suffix.lower()]
+                reports.append(report_class(path, file))
             for report in reports:
                 path = report.path
                 report.writers = join(path, summary, report.file)
-                report.begin(resumed=resumed or len(report.writers) > 1)
+                is_shared = len(report.writers) > 1
+                report.begin(resumed=resumed or is_shared)
         except OSError as error:
             raise ValueError(
-                f"ROBOTS_RFC_REPORT names {str(path)!r}, which cannot be written ({error.strerror}). "
-                "It accepts a writable file in a folder that exists."
+                f"ROBOTS_RFC_REPORT names {str(path)!r}, which cannot be written "
+                f"({error.strerror}). It accepts a writable file in a folder that "
+                "exists."
             ) from None
-        stack.pop_all()
+        close_on_error.pop_all()
     return reports
 
 
 def _ends_mid_line(path: Path) -> bool:
+    """A run that was killed may have left half a line."""
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 1, 0))
         return file.read(1) not in (b"", b"\n")

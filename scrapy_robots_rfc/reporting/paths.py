@@ -1,4 +1,9 @@
-"""Report paths: their placeholders, and the spiders of one process that share one."""
+"""The paths of reports: their placeholders, and the spiders that share one.
+
+Several spiders of one process may name the same report, whether they run side by side
+or one after another. The report then covers them all, so this module remembers who has
+written to each path.
+"""
 
 import re
 from collections import OrderedDict
@@ -12,34 +17,44 @@ from scrapy import Spider
 from .summary import Summary
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
+# So many paths are remembered, and beyond that only those that are still in use.
 _MAX_PATHS = 100
 
 
 class Writer(NamedTuple):
+    """One spider's part in a report."""
+
     summary: Summary
+    # The reference is weak, so that a crawl that never closes its file can be freed.
     file: "ref[TextIO]"
 
     @property
     def is_running(self) -> bool:
-        return (file := self.file()) is not None and not file.closed
+        file = self.file()
+        return file is not None and not file.closed
 
 
+# The path that was joined longest ago is first.
 _writers: OrderedDict[Path, list[Writer]] = OrderedDict()
 
 
 def filled_in(path: Path, spider: Spider | None) -> Path:
-    """As in a feed's URI: ``%(time)s``, and any attribute of the spider. Like a feed, it then gets its folder."""
-    values = {
-        "time": datetime.now(timezone.utc)
-        .isoformat(timespec="seconds")
-        .replace(":", "-")
-    }
+    """Fill in ``%(time)s`` and the spider's attributes, as in the URI of a feed.
 
-    def value_of(found: re.Match[str]) -> str:
-        if (value := values.get(found[1], getattr(spider, found[1], None))) is None:
+    A path with placeholders also has its folder created, as a feed has.
+    """
+    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+
+    def value_of(placeholder: re.Match[str]) -> str:
+        name = placeholder[1]
+        if name == "time":
+            return now.replace(":", "-")
+        value = getattr(spider, name, None)
+        if value is None:
             raise ValueError(
-                f"ROBOTS_RFC_REPORT names {str(path)!r}, but the spider has no attribute {found[1]!r}. "
-                "It accepts %(name)s, %(time)s and the spider's other attributes."
+                f"ROBOTS_RFC_REPORT names {str(path)!r}, but the spider has no "
+                f"attribute {name!r}. It accepts %(name)s, %(time)s and the spider's "
+                "other attributes."
             )
         return str(value)
 
@@ -50,16 +65,25 @@ def filled_in(path: Path, spider: Spider | None) -> Path:
 
 
 def join(path: Path, summary: Summary, file: TextIO) -> list[Writer]:
-    """All who have written to the file, this one last. A spider that had it to itself starts it anew."""
-    writers = _writers.pop(path := path.resolve(), [])
-    if all(
-        writer.summary.spider == summary.spider and not writer.is_running
-        for writer in writers
-    ):
+    """Add a writer to a path. Return all of the path's writers, with the new one last.
+
+    A spider that has had the path to itself, and now runs again, starts it anew.
+    """
+    path = path.resolve()
+    writers = _writers.pop(path, [])
+    if all(_is_earlier_run(writer, summary.spider) for writer in writers):
         writers = []
     writers.append(Writer(summary, ref(file)))
     _writers[path] = writers
-    for old in list(_writers)[:-_MAX_PATHS]:
-        if not any(writer.is_running for writer in _writers[old]):
-            del _writers[old]
+    _forget_old_paths()
     return writers
+
+
+def _is_earlier_run(writer: Writer, spider: str) -> bool:
+    return writer.summary.spider == spider and not writer.is_running
+
+
+def _forget_old_paths() -> None:
+    for path in list(_writers)[:-_MAX_PATHS]:
+        if not any(writer.is_running for writer in _writers[path]):
+            del _writers[path]

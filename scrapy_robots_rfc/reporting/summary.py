@@ -1,4 +1,7 @@
-"""The blocks of a crawl, added up by site and line in bounded memory."""
+"""Adds up the blocks of a crawl by site and by line, for the HTML report.
+
+Every table here has a limit, so that the memory is bounded in a crawl of any size.
+"""
 
 from collections import Counter
 from dataclasses import asdict, dataclass, field
@@ -9,11 +12,15 @@ from .blocks import EARLIER_COPY, OUTAGE, READ, Block, SiteNote
 from .secrets import masked
 from .text import excerpt
 
+# Sites in each table, causes for each site, URLs for each cause, and crawler names.
 MAX_SITES = 10_000
 MAX_CAUSES = 25
 MAX_SAMPLES = 3
 MAX_NAMES = 10
+
+# Scrapy's reason for closing a crawl that has run to its end.
 FINISHED = "finished"
+# This is both a reason for a block and a kind of site.
 UNREACHABLE = "unreachable"
 
 
@@ -27,10 +34,14 @@ class Cause:
     count: int = 0
     samples: list[str] = field(default_factory=list)
 
+    def add_sample(self, url: str) -> None:
+        if len(self.samples) < MAX_SAMPLES and url not in self.samples:
+            self.samples.append(url)
+
 
 @dataclass(slots=True)
 class SiteSummary:
-    """Owns one site's sums, by cause."""
+    """Owns one site's sums. ``fetch`` and ``delay`` are as in a SiteNote."""
 
     fetch: str = "was not read"
     delay: float | None = None
@@ -41,21 +52,41 @@ class SiteSummary:
     def was_read(self) -> bool:
         return self.fetch.startswith(READ) or self.fetch.endswith(EARLIER_COPY)
 
+    def note_delay(self, seconds: float) -> None:
+        """A file can ask each of our names for another delay. The longest is shown."""
+        self.delay = max(self.delay or 0, seconds)
+
+    def add(self, block: Block) -> None:
+        self.count += 1
+        cause = self._cause(block.reason, block.line_number, excerpt(block.line_text))
+        if cause:
+            cause.count += 1
+            cause.add_sample(excerpt(block.url))
+
     def absorb(self, other: "SiteSummary") -> None:
-        self.fetch, self.delay = (
-            other.fetch,
-            max(self.delay or 0, other.delay or 0) or None,
-        )
+        """Add what another spider has counted for the same site."""
+        self.fetch = other.fetch
+        if other.delay:
+            self.note_delay(other.delay)
         self.count += other.count
-        for key, theirs in other.causes.items():
-            if key in self.causes or len(self.causes) < MAX_CAUSES:
-                cause = self.causes.setdefault(
-                    key, Cause(theirs.reason, theirs.line_number, theirs.line_text)
-                )
-                cause.count += theirs.count
-                cause.samples = list(dict.fromkeys(cause.samples + theirs.samples))[
-                    :MAX_SAMPLES
-                ]
+        for theirs in other.causes.values():
+            ours = self._cause(theirs.reason, theirs.line_number, theirs.line_text)
+            if ours:
+                ours.count += theirs.count
+                for url in theirs.samples:
+                    ours.add_sample(url)
+
+    def _cause(self, reason: str, line_number: int, line_text: str) -> Cause | None:
+        """Find or add a cause. Return None if there is no room for it."""
+        key = _cause_key(reason, line_number, line_text)
+        if key not in self.causes and len(self.causes) < MAX_CAUSES:
+            self.causes[key] = Cause(reason, line_number, line_text)
+        return self.causes.get(key)
+
+
+def _cause_key(reason: str, line_number: int, line_text: str) -> str:
+    """The key is a string because it is saved in JSON."""
+    return f"{reason} {line_number} {line_text}"
 
 
 class Summary:
@@ -65,46 +96,20 @@ class Summary:
         self.spider = spider
         self.dry_run = dry_run
         self.reasons: Counter[str] = Counter()
-        self.blocking: dict[str, SiteSummary] = {}
+        # Sites by origin. A site is quiet until its first block, and then blocking.
         self.quiet: dict[str, SiteSummary] = {}
-        self.unreachable: dict[
-            str, SiteSummary
-        ] = {}  # with the requests that this cost, which are in no other table
-        self.names: list[str] = []  # of the crawler
+        self.blocking: dict[str, SiteSummary] = {}
+        # The requests that an outage has cost count here, and in neither table above.
+        self.unreachable: dict[str, SiteSummary] = {}
+        # Whether a site has found its table full.
+        self.overflowed = False
+        # The names that the crawler went by.
+        self.names: list[str] = []
         self._last_agent = ""
-        self.finish_reason: str | None = None  # None while it runs
-        self.overflowed = False  # some sites were not kept
+        # This is None while the spider runs.
+        self.finish_reason: str | None = None
 
-    @classmethod
-    def merged(cls, summaries: list["Summary"]) -> "Summary":
-        """For spiders that share a report. It is a dry run's only if all were."""
-        if len(summaries) == 1:
-            return summaries[0]
-        names = ", ".join(dict.fromkeys(summary.spider for summary in summaries))
-        whole = cls(names, dry_run=all(summary.dry_run for summary in summaries))
-        whole.finish_reason = next(
-            (
-                each.finish_reason
-                for each in summaries
-                if each.finish_reason != FINISHED
-            ),
-            FINISHED,
-        )
-        for summary in summaries:
-            whole.reasons += summary.reasons
-            whole._add_names(summary.names)
-            for origin, site in summary.unreachable.items():
-                whole._note_outage(origin, site.fetch, site.count)
-            whole.overflowed |= summary.overflowed
-            for origin, site in (summary.quiet | summary.blocking).items():
-                table = (
-                    whole.blocking
-                    if site.count or origin in whole.blocking
-                    else whole.quiet
-                )
-                if entry := whole._entry(table, origin):
-                    entry.absorb(site)
-        return whole
+    # Counting.
 
     def note_agent(self, agent: str) -> None:
         if agent != self._last_agent:
@@ -113,100 +118,146 @@ class Summary:
 
     def note_site(self, origin: str, note: SiteNote, kind: str) -> None:
         if kind == UNREACHABLE:
-            self._note_outage(origin, note.fetch, 0)
+            self._note_outage(origin, note.fetch, requests=0)
             return
-        if origin in self.unreachable and not self.unreachable[origin].count:
+        outage = self.unreachable.get(origin)
+        if outage and not outage.count:
+            # The outage is over, and has cost nothing.
             del self.unreachable[origin]
-        if site := self.blocking.get(origin) or self._entry(self.quiet, origin):
-            site.fetch, site.delay = note
+        site = self.blocking.get(origin) or self._entry(self.quiet, origin)
+        if site:
+            site.fetch = note.fetch
+            site.delay = note.delay
 
     def note_delay(self, origin: str, seconds: float) -> None:
-        """A file can ask for another delay of each of our names. The report gives the longest."""
-        if site := self.blocking.get(origin) or self.quiet.get(origin):
-            site.delay = max(site.delay or 0, seconds)
+        site = self.blocking.get(origin) or self.quiet.get(origin)
+        if site:
+            site.note_delay(seconds)
 
     def add(self, block: Block, note: SiteNote | None) -> None:
         self.reasons[block.reason] += 1
         self._add_names([block.agent])
+        fetch = note.fetch if note else ""
         if block.reason == UNREACHABLE:
-            self._note_outage(block.origin, note.fetch if note else "", 1)
+            self._note_outage(block.origin, fetch, requests=1)
             return
-        site = self._entry(self.blocking, block.origin)
+        site = self._blocking_entry(block.origin)
         if not site:
             return
-        if note and note.fetch:
-            site.fetch = note.fetch
+        if note and fetch:
+            site.fetch = fetch
             if note.delay:
-                self.note_delay(block.origin, note.delay)
-        site.count += 1
-        text = excerpt(block.line_text)
-        key = f"{block.reason} {block.line_number} {text}"
-        if key in site.causes or len(site.causes) < MAX_CAUSES:
-            cause = site.causes.setdefault(
-                key, Cause(block.reason, block.line_number, text)
-            )
-            cause.count += 1
-            if (
-                len(cause.samples) < MAX_SAMPLES
-                and (url := excerpt(block.url)) not in cause.samples
-            ):
-                cause.samples.append(url)
+                site.note_delay(note.delay)
+        site.add(block)
 
     def _add_names(self, names: list[str]) -> None:
         for name in map(excerpt, names):
+            # One name over the limit is kept, so that the report can say "and more".
             if name and name not in self.names and len(self.names) <= MAX_NAMES:
                 self.names.append(name)
 
     def _note_outage(self, origin: str, fetch: str, requests: int) -> None:
-        if site := self._entry(self.unreachable, origin):
+        site = self._entry(self.unreachable, origin)
+        if site:
             site.fetch = fetch
             site.count += requests
 
     def _entry(self, table: dict[str, SiteSummary], origin: str) -> SiteSummary | None:
+        """Find or add a site. Return None if there is no room for it."""
         if origin not in table:
             if len(table) >= MAX_SITES:
                 self.overflowed = True
                 return None
-            table[origin] = (
-                self.quiet.pop(origin, SiteSummary())
-                if table is self.blocking
-                else SiteSummary()
-            )
+            table[origin] = SiteSummary()
         return table[origin]
 
+    def _blocking_entry(self, origin: str) -> SiteSummary | None:
+        """Like ``_entry``, but a site that has been quiet so far is moved over."""
+        if origin in self.blocking:
+            return self.blocking[origin]
+        if self._entry(self.blocking, origin) and origin in self.quiet:
+            self.blocking[origin] = self.quiet.pop(origin)
+        return self.blocking.get(origin)
+
+    # Several spiders that share a report.
+
+    @classmethod
+    def merged(cls, summaries: list["Summary"]) -> "Summary":
+        """The result is a dry run's, or a finished crawl's, only if every part is."""
+        if len(summaries) == 1:
+            return summaries[0]
+        spiders = dict.fromkeys(summary.spider for summary in summaries)
+        dry_run = all(summary.dry_run for summary in summaries)
+        whole = cls(", ".join(spiders), dry_run=dry_run)
+        whole.finish_reason = FINISHED
+        for summary in summaries:
+            whole._absorb(summary)
+        return whole
+
+    def _absorb(self, other: "Summary") -> None:
+        if self.finish_reason == FINISHED:
+            self.finish_reason = other.finish_reason
+        if other.overflowed:
+            self.overflowed = True
+        self.reasons += other.reasons
+        self._add_names(other.names)
+        for origin, theirs in other.unreachable.items():
+            self._note_outage(origin, theirs.fetch, theirs.count)
+        for origin, theirs in (other.quiet | other.blocking).items():
+            if theirs.count or origin in self.blocking:
+                ours = self._blocking_entry(origin)
+            else:
+                ours = self._entry(self.quiet, origin)
+            if ours:
+                ours.absorb(theirs)
+
+    # Saving in JOBDIR.
+
     def to_json(self) -> dict[str, Any]:
-        sites = {
-            origin: asdict(site)
-            for origin, site in (self.quiet | self.blocking).items()
-        }
-        outages = {
-            origin: (site.fetch, site.count)
-            for origin, site in self.unreachable.items()
-        }
-        sums = {
+        sites = self.quiet | self.blocking
+        return {
             "reasons": dict(self.reasons),
             "overflowed": self.overflowed,
             "names": self.names,
+            "sites": {origin: asdict(site) for origin, site in sites.items()},
+            "unreachable": {
+                origin: (site.fetch, site.count)
+                for origin, site in self.unreachable.items()
+            },
         }
-        return {**sums, "sites": sites, "unreachable": outages}
 
     def restore(self, saved: dict[str, Any]) -> None:
+        """Read what ``to_json`` returned, in this release or an earlier one."""
         self.reasons.update(saved["reasons"])
         self.overflowed = saved["overflowed"]
         self._add_names(saved.get("names", []))
         for origin, (fetch, requests) in saved.get("unreachable", {}).items():
             self._note_outage(origin, fetch, requests)
         for origin, fields in saved["sites"].items():
-            causes = {key: Cause(**cause) for key, cause in fields["causes"].items()}
-            for cause in causes.values():
-                cause.samples = list(
-                    map(masked, cause.samples)
-                )  # Earlier releases kept them whole.
-            site = SiteSummary(**{**fields, "causes": causes})
-            # Release 0.1.0 kept outages among the other causes.
-            lost = site.causes.pop(f"{UNREACHABLE} 0 ", Cause(UNREACHABLE, 0, "")).count
-            site.count -= lost
-            if lost or (site.fetch.startswith(OUTAGE) and not site.was_read):
-                self._note_outage(origin, site.fetch, lost)
-            if site.count or origin not in self.unreachable:
-                (self.blocking if site.count else self.quiet)[origin] = site
+            site = _site_from_json(fields)
+            self._move_old_outage(origin, site)
+            if site.count:
+                self.blocking[origin] = site
+            elif origin not in self.unreachable:
+                self.quiet[origin] = site
+
+    def _move_old_outage(self, origin: str, site: SiteSummary) -> None:
+        """Release 0.1.0 kept an outage among the site's other causes."""
+        lost = 0
+        cause = site.causes.pop(_cause_key(UNREACHABLE, 0, ""), None)
+        if cause:
+            lost = cause.count
+        site.count -= lost
+        never_answered = site.fetch.startswith(OUTAGE) and not site.was_read
+        if lost or never_answered:
+            self._note_outage(origin, site.fetch, lost)
+
+
+def _site_from_json(fields: dict[str, Any]) -> SiteSummary:
+    causes = {}
+    for key, saved in fields["causes"].items():
+        cause = Cause(**saved)
+        # Earlier releases saved the URLs with their secrets.
+        cause.samples = [masked(url) for url in cause.samples]
+        causes[key] = cause
+    return SiteSummary(**{**fields, "causes": causes})
