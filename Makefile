@@ -37,7 +37,7 @@ test-plugins: $(VENV)/extra-test $(VENV)/extra-plugins
 	$(BIN)/python -m pytest --numprocesses=$(WORKERS) tests/plugins $(ARGS)
 
 # Every branch of the code that decides whether a request is sent, kept or lost must be taken by some test.
-LOSES_NOTHING = */downloadermiddleware/*,*/throttle/*,*/scheduler/*,*/robotstxt/cache.py,*/robotstxt/enforcer.py,*/robotstxt/site.py,*/robotstxt/verdicts.py,*/robotstxt/cpu_share.py
+LOSES_NOTHING = */downloadermiddleware/*,*/throttle/*,*/scheduler/*,*/robotstxt/cache.py,*/robotstxt/pending.py,*/robotstxt/enforcer.py,*/robotstxt/site.py,*/robotstxt/verdicts.py,*/robotstxt/cpu_share.py
 
 coverage: $(VENV)/extra-test $(VENV)/extra-plugins $(VENV)/extra-coverage
 	$(BIN)/coverage erase

@@ -63,12 +63,12 @@ def _lint_site(
     results: list[Answer | Outage] = []
 
     async def fetch(spider: Spider) -> None:
-        from ..robotstxt.routes import Stage, routes_of
+        from ..robotstxt.routes import Stage
 
         cache = cache_of(spider)
         route = next(
-            routes_of(
-                cache.context, origin, Request(origin.name), Stage.NEW, direct=False
+            cache.route_finder.routes_of(
+                origin, Request(origin.name), Stage.NEW, direct=False
             )
         )
         fetched = await cache.fetcher.fetch(

@@ -1,8 +1,9 @@
-"""The limit on fetches of robots.txt under way, and who makes way when it is reached.
+"""Limits the fetches of robots.txt under way, and says which must give way.
 
-A fetch may take as long as a page, so hanging hosts could use up every connection. Three rules keep them from holding
-up other sites. First fetches go before retries. Retries have only a share of the connections. And when another site
-lacks room, a fetch that has been silent for long enough ends as if it had timed out.
+A fetch may take as long as a page, so hosts that hang could use up every connection.
+Three rules keep them from holding up other sites. First fetches go before retries.
+Retries have only a share of the connections. And when another site lacks room, a fetch
+that has been silent for long enough is ended as if it had timed out.
 """
 
 import math
@@ -14,15 +15,23 @@ from time import monotonic
 from ..crawl.context import CrawlContext
 from ..crawl.waiters import Scope, Waiter
 
-SILENT_FETCH = 30.0  # seconds after which a fetch gives way
+# After so many seconds of silence, a first fetch or a retry may have to give way.
+SILENT_FETCH = 30.0
 SILENT_RETRY = 2.0
-BUSY = 500  # queued requests, beside which sites in trouble are tried less often
-_FEWEST = 4  # permits. A middleware may need one site's robots.txt before it lets another's pass.
-_LOOK_AGAIN = 0.25  # seconds between looks at the scheduler
+# With this many requests in the scheduler, sites in trouble are tried less often.
+BUSY = 500
+
+# A middleware may need one site's robots.txt before it lets another site's pass, so the
+# limit is never lower than this.
+_LOWEST_LIMIT = 4
+# This stands in for CONCURRENT_REQUESTS = 0, which means no limit.
+_UNLIMITED = 1000
+# So many seconds pass between two looks at the scheduler.
+_LOOK_AGAIN = 0.25
 
 
 @dataclass(slots=True, eq=False)
-class Permit:
+class Claim:
     """One fetch's claim on a connection."""
 
     is_retry: bool
@@ -31,88 +40,120 @@ class Permit:
 
 
 class Connections:
-    """Owns the permits. ``has_other_work`` says whether the scheduler has requests that need not wait."""
+    """Owns the claims on connections, both the granted ones and those that wait.
+
+    ``has_other_work`` says whether the scheduler has requests that need not wait.
+    """
 
     def __init__(
         self, context: CrawlContext, has_other_work: Callable[[], bool]
     ) -> None:
-        concurrency = context.crawler.settings.getint("CONCURRENT_REQUESTS") or 1000
-        # Retries and spiders' questions do not come through the engine, so it cannot limit them.
-        self._limit = context.uncounted_fetches + concurrency
-        if not context.uncounted_fetches:
-            # A fetch that waited for one of the client's few connections would look silent, and pages need some too.
-            self._limit = max(concurrency - concurrency // 4, _FEWEST)
-        # Beyond this many, slow fetches take a good part of CONCURRENT_REQUESTS from the pages.
-        self._crowd = context.uncounted_fetches or max(concurrency // 4, 1)
-        self._most_retries = max(self._crowd, concurrency // 2)
         self._scrapy = context.scrapy
         self._has_other_work = has_other_work
-        self._last_look = (-math.inf, 0)
-        self._in_use: set[Permit] = set()
-        self._retries_in_use = 0
-        self._leaving = 0
-        self._first_fetches: deque[Permit] = deque()
-        self._retries: deque[Permit] = deque()
+
+        # Retries and spiders' questions do not come from the scheduler, so Scrapy's
+        # engine cannot limit them. ``_limit`` does. With more fetches under way than
+        # ``_crowd``, slow ones take a good part of CONCURRENT_REQUESTS from the pages.
+        settings = context.crawler.settings
+        concurrency = settings.getint("CONCURRENT_REQUESTS") or _UNLIMITED
+        if context.uncounted_fetches:
+            self._limit = concurrency + context.uncounted_fetches
+            self._crowd = context.uncounted_fetches
+        else:
+            # The download handler has few connections, and pages need some too. A fetch
+            # that waited for one inside the handler would look silent.
+            self._limit = max(concurrency - concurrency // 4, _LOWEST_LIMIT)
+            self._crowd = max(concurrency // 4, 1)
+        self._most_retries = max(self._crowd, concurrency // 2)
+
+        self._waiting_first_fetches: deque[Claim] = deque()
+        self._waiting_retries: deque[Claim] = deque()
+        self._granted: set[Claim] = set()
+        self._granted_retries = 0
+        # How many fetches have been told to give way, and have not ended yet.
+        self._giving_way = 0
+
+        self._looked_at_scheduler = -math.inf
+        self._work_in_scheduler = 0
 
     @property
     def crawl_is_busy(self) -> bool:
         return self._queued_work() >= BUSY
 
-    async def acquire(self, scope: Scope, *, is_retry: bool) -> Permit:
-        permit = Permit(is_retry)
-        (self._retries if is_retry else self._first_fetches).append(permit)
+    async def acquire(self, scope: Scope, *, is_retry: bool) -> Claim:
+        """Wait for a connection. The caller must ``release`` the result."""
+        claim = Claim(is_retry)
+        if is_retry:
+            self._waiting_retries.append(claim)
+        else:
+            self._waiting_first_fetches.append(claim)
         self._grant()
+        if claim in self._granted:
+            return claim
         try:
-            await scope.wait(permit.granted)
+            await scope.wait(claim.granted)
         except BaseException:
-            self.release(permit)
+            self.release(claim)
             raise
-        return permit
+        return claim
 
-    def release(self, permit: Permit) -> None:
-        if permit in self._in_use:
-            self._in_use.remove(permit)
-            self._retries_in_use -= permit.is_retry
-        self._leaving -= permit.gives_way
+    def release(self, claim: Claim) -> None:
+        if claim in self._granted:
+            self._granted.remove(claim)
+            if claim.is_retry:
+                self._granted_retries -= 1
+        if claim.gives_way:
+            self._giving_way -= 1
         self._grant()
 
-    def must_give_way(self, permit: Permit, silence: float) -> bool:
-        if not permit.gives_way and silence >= (
-            SILENT_RETRY if permit.is_retry else SILENT_FETCH
-        ):
-            permit.gives_way = self._lacks_room(permit)
-            self._leaving += permit.gives_way
-        return permit.gives_way
-
-    def _lacks_room(self, permit: Permit) -> bool:
-        waiting = len(self._first_fetches) + (
-            0 if permit.is_retry else len(self._retries)
-        )
-        if waiting > self._leaving and len(self._in_use) >= self._limit:
+    def must_give_way(self, claim: Claim, silence: float) -> bool:
+        """Whether a fetch that has been silent for so many seconds is to be ended."""
+        if claim.gives_way:
             return True
-        is_crowded = len(self._in_use) - self._leaving > self._crowd
-        return (
-            is_crowded and self._scrapy.downloader_is_full and self._queued_work() > 0
-        )
+        longest_silence = SILENT_RETRY if claim.is_retry else SILENT_FETCH
+        if silence >= longest_silence and self._others_lack_room(claim):
+            claim.gives_way = True
+            self._giving_way += 1
+        return claim.gives_way
+
+    def _others_lack_room(self, claim: Claim) -> bool:
+        """Whether other fetches, or pages, wait for the room that ``claim`` takes."""
+        waiting = len(self._waiting_first_fetches)
+        # One retry does not give way to another.
+        if not claim.is_retry:
+            waiting += len(self._waiting_retries)
+        if waiting > self._giving_way and len(self._granted) >= self._limit:
+            return True
+
+        staying = len(self._granted) - self._giving_way
+        if staying <= self._crowd:
+            return False
+        return self._scrapy.downloader_is_full and self._queued_work() > 0
 
     def _queued_work(self) -> int:
-        """The length of the scheduler's queue, or 0 if all of it must wait."""
-        if monotonic() > self._last_look[0] + _LOOK_AGAIN:
-            self._last_look = (
-                monotonic(),
-                max(self._scrapy.queued_requests, 1) if self._has_other_work() else 0,
-            )
-        return self._last_look[1]
+        """Return the length of the scheduler's queue, or 0 if all of it must wait."""
+        now = monotonic()
+        if now > self._looked_at_scheduler + _LOOK_AGAIN:
+            self._looked_at_scheduler = now
+            if self._has_other_work():
+                # Some schedulers do not tell their length.
+                self._work_in_scheduler = max(self._scrapy.queued_requests, 1)
+            else:
+                self._work_in_scheduler = 0
+        return self._work_in_scheduler
 
     def _grant(self) -> None:
-        while len(self._in_use) < self._limit:
-            if self._first_fetches:
-                permit = self._first_fetches.popleft()
-            elif self._retries and self._retries_in_use < self._most_retries:
-                permit = self._retries.popleft()
+        while len(self._granted) < self._limit:
+            if self._waiting_first_fetches:
+                claim = self._waiting_first_fetches.popleft()
+            elif self._waiting_retries and self._granted_retries < self._most_retries:
+                claim = self._waiting_retries.popleft()
             else:
                 return
-            if not permit.granted.done:  # Otherwise its lookup has been called off.
-                self._in_use.add(permit)
-                self._retries_in_use += permit.is_retry
-                permit.granted.resolve(None)
+            if claim.granted.done:
+                # The claim's lookup has been called off.
+                continue
+            self._granted.add(claim)
+            if claim.is_retry:
+                self._granted_retries += 1
+            claim.granted.resolve(None)

@@ -1,7 +1,8 @@
 """Keeps a hostile file from taking over the reactor.
 
-One check is bounded (docs/performance.md), but a site's requests can bring one after another. So each check
-owes the reactor as much time as it took, and once a site owes more than a little, its next checks wait in line.
+The time of one check is bounded (docs/performance.md), but a site's requests can bring
+one check after another. So each check owes the reactor as much time as it took. Once a
+file owes more than a little, its next checks wait in a queue until the debt is paid.
 """
 
 from collections import deque
@@ -19,33 +20,52 @@ MAX_DEBT = 0.005  # seconds
 
 
 class CpuShare:
-    """Owns the time that one file's checks owe, and the checks that wait for it to be paid."""
+    """Owns the time that one file's checks owe, and the checks that wait meanwhile."""
 
-    __slots__ = ("_line", "_paid_at")
+    __slots__ = ("_paid_at", "_queue")
 
     def __init__(self) -> None:
+        # The debt is the time that is left until this moment.
         self._paid_at = 0.0
-        self._line: deque[Waiter[None]] | None = None
+        self._queue: deque[Waiter[None]] | None = None
+
+    def is_free(self) -> bool:
+        """Whether a check may run without waiting."""
+        return self._queue is None and self._paid_at - monotonic() <= MAX_DEBT
 
     async def run(self, check: Callable[[], T], wait: Wait) -> T:
-        if self._line is None and (debt := self._paid_at - monotonic()) > MAX_DEBT:
-            self._line = deque()
-            call_later(debt, self._next, self._line)
-        if self._line is not None:
-            waiter: Waiter[None] = Waiter()
-            self._line.append(waiter)
-            await wait(waiter)
+        if not self.is_free():
+            await wait(self._join_queue())
+        return self.run_now(check)
+
+    def run_now(self, check: Callable[..., T], *arguments: object) -> T:
+        """Run a check that need not wait, and add its time to the debt."""
         started = monotonic()
-        result = check()
-        self._paid_at = max(self._paid_at, started) + 2 * (monotonic() - started)
+        result = check(*arguments)
+        seconds = monotonic() - started
+        # The time counts twice: once for the check, and once for what it owes.
+        self._paid_at = max(self._paid_at, started) + 2 * seconds
         return result
 
-    def _next(self, line: deque[Waiter[None]]) -> None:
-        while line and line[0].done:
-            line.popleft()
-        if not line:
-            self._line = None
+    def _join_queue(self) -> Waiter[None]:
+        if self._queue is None:
+            self._queue = deque()
+            call_later(self._debt(), self._release_next, self._queue)
+        waiter: Waiter[None] = Waiter()
+        self._queue.append(waiter)
+        return waiter
+
+    def _release_next(self, queue: deque[Waiter[None]]) -> None:
+        # A waiter that is done already has been called off.
+        while queue and queue[0].done:
+            queue.popleft()
+        if not queue:
+            self._queue = None
             return
-        if (debt := self._paid_at - monotonic()) <= 0:
-            line.popleft().resolve(None)
-        call_later(max(debt, 0), self._next, line)
+        debt = self._debt()
+        if not debt:
+            queue.popleft().resolve(None)
+        call_later(debt, self._release_next, queue)
+
+    def _debt(self) -> float:
+        return max(self._paid_at - monotonic(), 0)

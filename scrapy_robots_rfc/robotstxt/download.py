@@ -1,372 +1,340 @@
 """One request for robots.txt, on its way through other people's middlewares.
 
-They treat it as a page. They may copy it, rewrite it, answer it, drop it, drop its response, or never return. So it
-carries only a plain token, and what is known of it stays here.
+They treat it as a page. They may copy it, rewrite it, answer it, drop it, drop its
+response, or never return. So the request carries only a plain token, by which its
+Download is found, and all that is known of it stays in the Download.
+
+``downloadermiddleware/own_fetches.py`` calls a Download at three depths:
+
+    through         around all downloader middlewares
+      send          after the last of them, around Scrapy's download slot
+        hand_over   around the download handler
 """
 
-from collections.abc import Callable
+import os
 from functools import partial
-from typing import TypeVar
-from uuid import uuid4
+from typing import NamedTuple, TypeVar
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.http import Headers, Response
-from scrapy.responsetypes import responsetypes
-from scrapy.utils.asyncio import call_later
 from scrapy.utils.httpobj import urlparse_cached
 
-from .._scrapy.internals import Chain, DownloadTimeout, Send
+from .._scrapy.internals import Chain, Send
 from .._scrapy.meta import stale_copy
 from ..crawl.headers import header_of
-from ..crawl.marks import ROBOTS_FETCH
+from ..crawl.marks import ROBOTS_FETCH, SLOT
 from ..crawl.tasks import cancelling, in_background
+from ..crawl.timing import Stopwatch
 from ..crawl.waiters import Scope, Stopping, Waiter
-from ..protocol import access
-from ..protocol.compression import (
-    UndecodableBody,
-    bytes_needed,
-    codings_of,
-    is_gzip,
-    unpacked,
-)
+from ..protocol.access import Meaning, meaning_of
+from ..protocol.compression import bytes_needed
 from .cookies import add_cookies, from_request
+from .errors import DataLoss, Filtered, Unannounced
+from .logins import remove_unsafe_logins
+from .responses import (
+    content_codings,
+    decompressed,
+    is_outage,
+    is_proxys_own,
+    unless_made_up,
+)
 from .routes import Route
+from .time_limit import MustEnd, TimeLimit
 
 T = TypeVar("T")
 
-# Gets the seconds that a download has taken, and for how many of them it has been silent.
-MustEnd = Callable[[float, float], bool]
-
-_TICK = 0.25  # seconds
-_GRACE = 0.5  # so that a handler's own timeout, which says more, comes first
+# So often may the middlewares put another request in the place of ours.
 _MAX_PASSES = 50
-_TRICKLE = 1000  # bytes a second. An answer that comes more slowly counts as silence.
-# Each would invite an answer that is not the file.
-_UNWANTED = (b"Range", b"If-Range", b"If-Match", b"If-Unmodified-Since", b"Expect")
-_VALIDATORS = (b"If-None-Match", b"If-Modified-Since")
-# Set by a proxy or an API on an error of its own.
-_PROXY_ERRORS = (b"X-Squid-Error", b"X-Crawlera-Error", b"Zyte-Error-Type")
-_PROXY_WANTS_LOGIN = 407
-
-# What a middleware raises when a request lacks something that all of the project's pages have.
+# Each of these headers would invite an answer that is not the file.
+_UNWANTED = frozenset(
+    {b"Range", b"If-Range", b"If-Match", b"If-Unmodified-Since", b"Expect"}
+)
+# So would these two, unless the HTTP cache has a copy for a 304 to stand for.
+_UNWANTED_WITHOUT_COPY = _UNWANTED | {b"If-None-Match", b"If-Modified-Since"}
+# A middleware raises one of these when a request lacks something that all of the
+# project's pages have.
 _UNEXPECTED_REQUEST = (AssertionError, AttributeError, LookupError, TypeError)
 
+# The downloads of all crawls in the process, by their tokens.
 _under_way: dict[str, "Download"] = {}
 
 
-class Filtered(IgnoreRequest):
-    """A middleware dropped the request before it was sent."""
+class FetchOptions(NamedTuple):
+    """What holds for every hop of one fetch."""
 
-
-class DataLoss(Exception):
-    """The body of the file broke off."""
-
-
-class Unannounced(Exception):
-    """Carries a response past the engine, which would count it as a page, and so against CLOSESPIDER_PAGECOUNT."""
-
-    def __init__(self, response: Response) -> None:
-        self.response = response
+    scope: Scope
+    stopwatch: Stopwatch
+    must_end: MustEnd
+    # No more of the body is read than this.
+    max_bytes: int
+    # This is DOWNLOAD_TIMEOUT.
+    page_timeout: float
+    # Scrapy's engine is to see the final response, and send its signals for it.
+    announce: bool
 
 
 class Download:
-    """Owns the progress and the time limit of one hop. It reads only what the size limit needs."""
+    """Owns the progress of one hop. It is under way for the length of a ``with`` block.
+
+    ``at_home`` says that the hop is on the origin whose file is wanted. With
+    ``status_only``, the download is stopped as soon as its headers have come.
+    """
 
     def __init__(
         self,
         request: Request,
         route: Route,
-        scope: Scope,
-        limit: int,
+        options: FetchOptions,
         *,
         at_home: bool,
-        must_end: MustEnd,
-        page_timeout: float,
-        announce: bool,
         status_only: bool = False,
     ) -> None:
         self.url = request.url
         self.route = route
-        self.request = request  # as the middlewares last had it
-        self.began = False  # the site's answer has begun to arrive, and has not ended
-        self.sent = False
-        self.answered = (
-            False  # Something has come from the site, whatever became of it.
-        )
-        self._announce = announce
+        self._options = options
         self._at_home = at_home
-        self._must_end = must_end
-        self._scope = Scope(scope)
-        self._limit = self._wanted = limit
-        # The request stands in Scrapy's download slot, and no handler has it yet.
-        self._is_queued = False
         self._status_only = status_only
-        self._timeout: float = request.meta["download_timeout"]
-        self._page_timeout = page_timeout
-        self._seconds = self._silence = 0.0
-        self._timed_out = False
-        self._waits = self._passes = 0
-        self._outcome: Response | Exception | None = None  # of the handler
-        self._token = request.meta[ROBOTS_FETCH] = uuid4().hex
-        self._marks = dict(request.meta)
+        self._scope = Scope(options.scope)
+        timeout = request.meta["download_timeout"]
+        self._time = TimeLimit(
+            timeout, options.must_end, options.stopwatch, self._scope
+        )
+
+        # The token is random, since a middleware may put a copy of the request into a
+        # queue that another run or worker reads.
+        self._token = os.urandom(16).hex()
+        request.meta[ROBOTS_FETCH] = self._token
+        self._first_meta = dict(request.meta)
+
+        # The request as the middlewares last had it, and how often they have had one.
+        self.request = request
+        self._passes = 0
+        self.was_sent = False
+        # The site's answer has begun to arrive, and has not ended.
+        self.is_receiving = False
+        self._bytes_wanted = options.max_bytes
+        # What the download handler gave in this pass, before any middleware saw it.
+        self._received: Response | Exception | None = None
+        # A response has come from the site, whatever became of it.
+        self.has_answered = False
 
     def __enter__(self) -> "Download":
         _under_way[self._token] = self
-        self._timer = call_later(_TICK, self._tick)
+        self._time.start()
         return self
 
     def __exit__(self, *exception: object) -> None:
         del _under_way[self._token]
-        self._timer.cancel()
+        self._time.stop()
         self._scope.abort()
 
     async def wait(self, waiter: Waiter[T]) -> T:
-        """For the host's turn, which does not count against the time limit."""
-        self._waits += 1
+        """Wait for the host's turn. That does not count against the time limit."""
+        self._time.waits += 1
         try:
             return await self._scope.wait(waiter)
         finally:
-            self._waits -= 1
+            self._time.waits -= 1
+
+    # Around the middlewares.
 
     async def through(
         self, chain: Chain, send: Send, request: Request
     ) -> Response | Request:
-        """One pass through the middlewares. A request that they return is downloaded next, as ours."""
-        if (
-            self._outcome
-            and self._timeout <= self._page_timeout
-            and self.route.is_pooled(self.request)
-        ):
-            self._seconds = (
-                0  # As for a page, the next proxy of a pool gets its own time.
-            )
-        self.request, self._outcome = request, None
+        """Make one pass through the middlewares.
+
+        If they return a request, Scrapy's engine downloads that one next, as ours.
+        """
+        self._begin_pass(request)
+        try:
+            if self.route.direct:
+                work = send(request)
+            else:
+                work = chain(send, request)
+            # The work has its own task, so that the time limit can end this wait.
+            result = await self._scope.wait(in_background(work))
+        except Exception as error:
+            return self._deliver(self._response_despite(error))
+        if isinstance(result, Request):
+            self._mark_as_ours(result)
+            return result
+        return self._deliver(unless_made_up(result, self._received))
+
+    def _begin_pass(self, request: Request) -> None:
+        is_retry = self._received is not None
+        # As for a page, the next proxy of a pool gets its own time. A timeout that is
+        # longer than a page's has room for several proxies already.
+        has_room_for_one = self._time.timeout <= self._options.page_timeout
+        if is_retry and has_room_for_one and self.route.is_pooled(self.request):
+            self._time.renew()
+        self.request = request
+        self._received = None
         self._passes += 1
         if self._passes > _MAX_PASSES:
             raise RuntimeError("the middlewares keep replacing the request")
-        try:
-            work = send(request) if self.route.direct else chain(send, request)
-            result = await self._scope.wait(in_background(work))
-        except Exception as error:
-            return self._deliver(self._despite(error))
-        if isinstance(result, Request):
-            result.meta.update(
-                {
-                    key: value
-                    for key, value in self._marks.items()
-                    if key.startswith(("dont_", ROBOTS_FETCH))
-                }
-            )
-            result.meta.setdefault("download_timeout", self._timeout)
-            return result
-        return self._deliver(self._unless_made_up(result))
 
-    async def send(self, send: Send, request: Request) -> Response | Request:
-        """Runs after the middlewares, and before any of them sees the response."""
-        self.sent, self.began, self._wanted = True, False, self._limit
-        self._prepare(request)
-        self._is_queued = True
-        try:
-            response = await self._scope.wait(in_background(send(request)))
-            if not isinstance(response, Response):
-                return response
-            self.answered = self.answered or not is_proxys_own(response)
-            if (
-                "download_stopped" in response.flags
-                and self._wanted > 0
-                and not self._status_only
-            ):
-                raise DataLoss("something else stopped the download")
-            self._outcome = plain = self.plain(response)
-            self.began = False
-        except Exception as error:
-            self._outcome = error
-            raise
-        finally:
-            self._is_queued = False
-        # The HTTP cache would give a body that we cut to the spider, and an outage to the next crawl.
-        whole = len(plain.body) < self._limit and bool(plain.body or not response.body)
-        whole = whole and not {"dataloss", "download_stopped"}.intersection(
-            response.flags
-        )
-        stale, outage = stale_copy(request), is_outage(response)
-        if stale and response.status == 304:
-            self._outcome = stale
-            return plain
-        # We retry an outage ourselves. Only the project knows which other answers are bans, and how to get past one.
-        request.meta.update(dont_cache=outage or not whole, dont_retry=outage)
-        return stale if stale and outage else plain
+    def _mark_as_ours(self, request: Request) -> None:
+        """A middleware may have built its request without our meta."""
+        for key, value in self._first_meta.items():
+            if key.startswith(("dont_", ROBOTS_FETCH)):
+                request.meta[key] = value
+        request.meta.setdefault("download_timeout", self._time.timeout)
 
-    async def hand_over(self, handler: Send, request: Request) -> Response | Request:
-        """A download that we give up must free its connection and its slot. A browser would leak a page that way."""
-        self._is_queued = False
-        if request.meta.get("playwright"):
-            return await handler(request)
-        return await cancelling(self._scope, partial(handler, request))
-
-    def expect(self, headers: Headers) -> None:
-        self.began = True
-        if self._status_only:
-            raise StopDownload(fail=False)
-        self._wanted = bytes_needed(self._limit, _codings(headers))
-
-    def receive(self, data: bytes) -> None:
-        self._wanted -= len(data)
-        self._silence = max(self._silence - len(data) / _TRICKLE, 0)
-        if self._wanted <= 0:
-            raise StopDownload(fail=False)
-
-    def plain(self, response: Response) -> Response:
-        """Decompress before Scrapy's own middleware can, since that one has no way to stop early."""
-        is_file = access.is_success(response.status)
-        if is_file and "dataloss" in response.flags:
-            raise DataLoss("the body broke off")
-        is_packed = b"Content-Encoding" in response.headers or is_gzip(response.body)
-        if not is_packed and len(response.body) <= self._limit:
-            return response
-        try:
-            body = unpacked(response.body, _codings(response.headers), self._limit)
-        except UndecodableBody:
-            if is_file:
-                raise
-            body = b""
-        headers = response.headers.copy()
-        headers.pop(b"Content-Encoding", None)
-        headers.pop(b"Content-Length", None)
-        kind = responsetypes.from_args(headers=headers, url=response.url, body=body)
-        return kind(
-            response.url,
-            status=response.status,
-            headers=headers,
-            body=body,
-            flags=response.flags,
-        )
-
-    def _prepare(self, request: Request) -> None:
-        request.meta.update(download_maxsize=0, download_fail_on_dataloss=False)
-        self.route.keep_login_safe(request, self.url, at_home=self._at_home)
-        if request.meta.get("download_slot") == self._marks.get("download_slot"):
-            request.meta.pop(
-                "download_slot", None
-            )  # A slot that sites share must not wait for one robots.txt.
-        add_cookies(request, from_request(request, request.url))
-        if self.route.is_pooled(
-            request
-        ):  # one dead proxy must not use up the time in which another would answer
-            request.meta.update(
-                download_timeout=min(self._timeout, self._page_timeout),
-                dont_retry=False,
-            )
-        if self.route.in_browser:
-            request.meta["download_slot"] = (
-                f"robots.txt of {urlparse_cached(request).hostname}"
-            )
-        for name in _UNWANTED if stale_copy(request) else _UNWANTED + _VALIDATORS:
-            request.headers.pop(name, None)
-        accept = header_of(request.headers, b"Accept")
-        if accept and request.method == "GET" and "*/*" not in accept:
-            request.headers[b"Accept"] = "text/plain,*/*;q=0.8"
+    def _response_despite(self, error: Exception) -> Response:
+        """Return the site's answer even if a middleware rejected it, or else raise."""
+        if self._time.is_over:
+            raise self._time.error() from None
+        if isinstance(error, Stopping):
+            raise error
+        if isinstance(self._received, Response):
+            return self._received
+        if not self.was_sent:
+            if isinstance(error, IgnoreRequest):
+                message = f"a downloader middleware dropped the request. {error}"
+                raise Filtered(message.rstrip(". ")) from error
+            if isinstance(error, _UNEXPECTED_REQUEST):
+                message = f"a downloader middleware failed on the request. {error!r}"
+                raise Filtered(message) from error
+        raise self._received or error
 
     def _deliver(self, response: Response) -> Response:
-        """The engine sees one response from each origin, as it does with Scrapy's own middleware."""
-        is_last_word = (
-            not is_outage(response)
-            and access.meaning_of(response.status) is not access.Meaning.REDIRECT
-        )
-        if self._announce and is_last_word:
+        """The engine sees one response for each origin, as with the built-in."""
+        is_redirect = meaning_of(response.status) is Meaning.REDIRECT
+        if self._options.announce and not is_redirect and not is_outage(response):
             return response
         raise Unannounced(response)
 
-    def _despite(self, error: Exception) -> Response:
-        """The site's answer, even if a middleware has rejected it."""
-        if self._timed_out:
-            raise DownloadTimeout(
-                f"no answer in {min(self._seconds, self._timeout):.3g} seconds"
-            ) from None
-        if isinstance(error, Stopping):
-            raise error
-        if isinstance(self._outcome, Response):
-            return self._outcome
-        if isinstance(error, IgnoreRequest) and not self.sent:
-            raise Filtered(
-                f"a downloader middleware dropped the request. {error}".rstrip(". ")
-            ) from error
-        if isinstance(error, _UNEXPECTED_REQUEST) and not self.sent:
-            raise Filtered(
-                f"a downloader middleware failed on the request. {error!r}"
-            ) from error
-        raise self._outcome or error
+    # Around the download slot.
 
-    def _unless_made_up(self, response: Response) -> Response:
-        """Some middlewares turn a failure or the file into an empty page, which would read as a site without rules."""
-        outcome = self._outcome
-        if (
-            isinstance(outcome, Response)
-            and _is_file(outcome)
-            and not _is_file(response)
-        ):
-            return outcome
-        failed = isinstance(outcome, Exception) or (
-            outcome is not None and is_outage(outcome)
-        )
-        if (
-            not (outcome and failed)
-            or "cached" in response.flags
-            or b"user-agent" in response.body.lower()
-        ):
-            return response
-        if isinstance(outcome, Exception):
-            raise outcome
-        # One that gets past a challenge by itself has another answer of the site's, such as its 404.
-        refetched = not access.is_success(response.status) or response.body not in (
-            b"",
-            outcome.body,
-        )
-        return response if refetched else outcome
+    async def send(self, send: Send, request: Request) -> Response | Request:
+        """Send the request, and look at the response before any middleware does."""
+        self.was_sent = True
+        self.is_receiving = False
+        self._bytes_wanted = self._options.max_bytes
+        self._prepare_meta(request)
+        self._prepare_headers(request)
+        self._time.is_in_slot = True
+        try:
+            # Without a task of its own, a request in the slot would make a stop hang.
+            response = await self._scope.wait(in_background(send(request)))
+            if not isinstance(response, Response):
+                return response
+            plain = self._accept(response)
+        except Exception as error:
+            self._received = error
+            raise
+        finally:
+            self._time.is_in_slot = False
+        return self._for_middlewares(request, response, plain)
 
-    def _tick(self) -> None:
-        """Neither middlewares nor every handler keep to ``download_timeout``, so we count the time ourselves."""
-        if not (self._waits or self._is_queued):
-            self._seconds += _TICK
-            self._silence += _TICK
-        self._timer = call_later(_TICK, self._tick)
-        if self._seconds > self._timeout + _GRACE or self._must_end(
-            self._seconds, self._silence
-        ):
-            self._timed_out = True
-            self._scope.abort()
+    def _prepare_meta(self, request: Request) -> None:
+        meta = request.meta
+        # Scrapy would discard a body that is too long or broken, and its status too.
+        meta["download_maxsize"] = 0
+        meta["download_fail_on_dataloss"] = False
+
+        if self.route.in_browser:
+            # The page that waits for this file is taking up the host's own slot.
+            meta[SLOT] = f"robots.txt of {urlparse_cached(request).hostname}"
+        elif meta.get(SLOT) == self._first_meta.get(SLOT):
+            # The slot was borrowed from a page. Other sites may share it, and they must
+            # not wait for this robots.txt.
+            meta.pop(SLOT, None)
+
+        if self.route.is_pooled(request):
+            # One dead proxy must not use up the time in which another would answer.
+            page_timeout = self._options.page_timeout
+            meta["download_timeout"] = min(self._time.timeout, page_timeout)
+            meta["dont_retry"] = False
+
+    def _prepare_headers(self, request: Request) -> None:
+        remove_unsafe_logins(request, self.route, self.url, at_home=self._at_home)
+        add_cookies(request, from_request(request, request.url))
+
+        headers = request.headers
+        unwanted = _UNWANTED if stale_copy(request) else _UNWANTED_WITHOUT_COPY
+        for name in list(headers):
+            if name.title() in unwanted:
+                del headers[name]
+        accept = header_of(headers, b"Accept")
+        if accept and request.method == "GET" and "*/*" not in accept:
+            headers[b"Accept"] = "text/plain,*/*;q=0.8"
+
+    def _accept(self, response: Response) -> Response:
+        """Note what the handler has received, and return it decompressed."""
+        if not is_proxys_own(response):
+            self.has_answered = True
+        we_have_enough = self._status_only or self._bytes_wanted <= 0
+        if "download_stopped" in response.flags and not we_have_enough:
+            raise DataLoss("something else stopped the download")
+        plain = decompressed(response, self._options.max_bytes)
+        self._received = plain
+        self.is_receiving = False
+        return plain
+
+    def _for_middlewares(
+        self, request: Request, response: Response, plain: Response
+    ) -> Response:
+        """Return what the middlewares are to see, and tell them how to treat it."""
+        cached = stale_copy(request)
+        if cached and response.status == 304:
+            self._received = cached
+            return plain
+
+        outage = is_outage(response)
+        # The HTTP cache would give an outage to the next crawl, and a body that we have
+        # cut to a spider that asks for the file.
+        request.meta["dont_cache"] = outage or not self._is_whole(response, plain)
+        # We retry an outage ourselves. Only the project knows which other answers are
+        # bans, and how to get past one.
+        request.meta["dont_retry"] = outage
+        if cached and outage:
+            return cached
+        return plain
+
+    def _is_whole(self, response: Response, plain: Response) -> bool:
+        if "dataloss" in response.flags or "download_stopped" in response.flags:
+            return False
+        if response.body and not plain.body:
+            # The body could not be decompressed.
+            return False
+        return len(plain.body) < self._options.max_bytes
+
+    # Around the download handler, and inside it.
+
+    async def hand_over(self, handler: Send, request: Request) -> Response | Request:
+        """Run the handler. If we give up, cancel it to free its connection and slot."""
+        self._time.is_in_slot = False
+        if request.meta.get("playwright"):
+            # A browser would leak its page if it were cancelled.
+            return await handler(request)
+        return await cancelling(self._scope, partial(handler, request))
+
+    def receive_headers(self, headers: Headers) -> None:
+        self.is_receiving = True
+        if self._status_only:
+            raise StopDownload(fail=False)
+        codings = content_codings(headers)
+        self._bytes_wanted = bytes_needed(self._options.max_bytes, codings)
+
+    def receive_bytes(self, data: bytes) -> None:
+        self._time.note_bytes(len(data))
+        self._bytes_wanted -= len(data)
+        if self._bytes_wanted <= 0:
+            raise StopDownload(fail=False)
+
+
+def download_of(request: Request) -> Download | None:
+    """Return None unless this is our own request, and someone still waits for it."""
+    return _under_way.get(request.meta.get(ROBOTS_FETCH, ""))
 
 
 def awaited_download(request: Request) -> Download:
-    """For our own request."""
-    if not (download := download_of(request)):
+    """Return the Download of a request of ours, or drop the request if it has none."""
+    download = download_of(request)
+    if download is None:
         raise IgnoreRequest(
             "Nobody waits for this copy of a request for robots.txt any more"
         )
     return download
-
-
-def download_of(request: Request) -> Download | None:
-    """None unless this is our own request, and someone still waits for it."""
-    return _under_way.get(request.meta.get(ROBOTS_FETCH, ""))
-
-
-def is_outage(response: Response) -> bool:
-    return is_proxys_own(response) or access.is_outage(response.status)
-
-
-def is_proxys_own(response: Response) -> bool:
-    """Whether the request has not got through to the site."""
-    is_marked = any(name in response.headers for name in _PROXY_ERRORS)
-    return response.status == _PROXY_WANTS_LOGIN or (
-        response.status >= 400 and is_marked
-    )
-
-
-def _is_file(response: Response) -> bool:
-    return access.is_success(response.status) and b"user-agent" in response.body.lower()
-
-
-def _codings(headers: Headers) -> list[str]:
-    return codings_of(header_of(headers, b"Content-Encoding"))

@@ -1,4 +1,7 @@
-"""What follows from a verdict: its proof, or a record and an error."""
+"""Acts on verdicts. An allowed URL gets a proof, and a refused one an error.
+
+Every refusal is recorded. In a dry run it is only recorded, and nothing is raised.
+"""
 
 from collections.abc import Callable
 from logging import ERROR, WARNING
@@ -17,35 +20,41 @@ from ..protocol.verdict import Reason, Verdict
 from ..reporting.blocks import PAGES_REFUSED, SiteNote, explain
 from ..reporting.text import loggable
 from .cache import SiteCache
-from .loader import report_given_up
 from .pages import reservation_in
 from .proof import Proof, proof_of
 from .routes import Stage
 from .site import Site, describe_outage
+from .troubles import report_given_up
 
-IsNews = Callable[
-    [], bool
-]  # asked at a refusal; one that is no news is not recorded again
+# A request may be judged more than once. This is asked at each refusal, and returns
+# False if the refusal has been recorded already.
+IsNews = Callable[[], bool]
 
 _WITHHELD = (
-    "A response is withheld because its download ended at %s, which robots.txt forbids. The download handler or a "
-    "middleware followed a redirect by itself, so the site was asked for it. Leave redirects to Scrapy where you can: "
-    "with Zyte API do not set followRedirect, and with scrapy-impersonate leave allow_redirects out of "
-    "impersonate_args. The stat robots_rfc/withheld counts further cases."
+    "A response is withheld because its download ended at %s, which robots.txt "
+    "forbids. The download handler or a middleware followed a redirect by itself, so "
+    "the site was asked for it. Leave redirects to Scrapy where you can: with Zyte API "
+    "do not set followRedirect, and with scrapy-impersonate leave allow_redirects out "
+    "of impersonate_args. The stat robots_rfc/withheld counts further cases."
 )
-_FILTERED = "%s %s, so the site's requests fail. Have your middlewares let requests for robots.txt pass."
+_FILTERED = (
+    "%s %s, so the site's requests fail. "
+    "Have your middlewares let requests for robots.txt pass."
+)
+_GAVE_UP_ON_PAGES = (
+    "Gave up on %s, which %s. Its requests fail, until a later try succeeds."
+)
 
 
 def _always() -> bool:
     return True
 
 
-def _at(url: str, request: Request) -> Request:
-    return request if url == request.url else request.replace(url=url)
-
-
 class Enforcer:
-    """Judges the URLs that a request leads to. ``on_rules`` gets each copy that it judges by, with our name."""
+    """Judges the URLs that a request leads to.
+
+    ``on_rules`` gets each copy that a URL is judged by, with the crawler's name.
+    """
 
     def __init__(
         self,
@@ -54,9 +63,11 @@ class Enforcer:
         on_rules: Callable[[Site, str], None],
     ) -> None:
         self._context = context
+        self._identity = context.identity
+        self._is_dry_run = context.config.dry_run
         self._sites = sites
         self._on_rules = on_rules
-        self._warned = False
+        self._has_warned_of_withholding = False
 
     async def enforce(
         self,
@@ -66,34 +77,30 @@ class Enforcer:
         wait: Wait = just_wait,
         is_news: IsNews = _always,
     ) -> Proof:
-        agent = self._context.identity.agent(request)
-        verdict = await self._sites.verdict(site, url, agent, wait)
+        """Return the proof that ``url`` is allowed, or else raise its refusal."""
+        agent = self._identity.agent(request)
+        verdict = self._sites.verdict_at_once(site, url, agent)
+        if verdict is None:
+            verdict = await self._sites.verdict(site, url, agent, wait)
         self._on_rules(site, agent)
-        if not verdict.allowed:
-            if site.filtered and verdict.reason is Reason.unreachable:
-                topic = "were blocked since a middleware dropped their robots.txt"
-                self._context.log.of_site(
-                    WARNING, topic, _FILTERED, site.origin.robots_url, site.fetch
-                )
-            elif site.trouble and verdict.reason is Reason.unreachable:
-                report_given_up(self._context, site.origin.robots_url, site.fetch)
-            self.refuse(
-                _at(url, request),
-                verdict,
-                site.origin,
-                site.name(agent),
-                site.note(agent),
-                is_news,
-                site,
-            )
-        return proof_of(site.name(agent), verdict, site.copy)
+        name = site.name(agent)
+        if verdict.allowed:
+            return proof_of(name, verdict, site.copy)
+
+        if verdict.reason is Reason.unreachable:
+            self._report_unreachable(site)
+        refused = _with_url(request, url)
+        if is_news():
+            self._context.block(refused, verdict, site.origin, name, site.note(agent))
+        if self._is_dry_run:
+            return proof_of(name, verdict, site.copy)
+        raise _error_for(verdict, site.fetch, site.error, site.trouble)
 
     async def own_rule_decides(
         self, site: Site, request: Request, url: str, wait: Wait
     ) -> bool:
-        verdict = await self._sites.verdict(
-            site, url, self._context.identity.agent(request), wait
-        )
+        agent = self._identity.agent(request)
+        verdict = await self._sites.verdict(site, url, agent, wait)
         return verdict.reason is Reason.own_rule
 
     async def enforce_landing(
@@ -104,74 +111,55 @@ class Enforcer:
         wait: Wait = just_wait,
         is_news: IsNews = _always,
     ) -> Proof | None:
-        """The download of ``request`` has ended at ``url``, and it is too late to keep that from the site."""
-        if not (origin := self._context.governing_redirect(request, url)):
-            return proof_of(self._context.identity.agent(request))
+        """As ``enforce``, for another URL at which the request's download has ended.
+
+        It is too late to keep that request from the site, but the response can still be
+        withheld from the spider.
+        """
+        origin = self._context.governing_redirect(request, url)
+        if origin is None:
+            return proof_of(self._identity.agent(request))
         site = await self._sites.for_url(origin, url, request, wait, stage=stage)
         if site.filtered and stage is Stage.NEW and not site.url:
-            return None  # a project's own replay, which has no robots.txt and must reach no site
+            # A middleware replays pages by itself. It has no robots.txt to give, and we
+            # must not go past it to the site.
+            return None
         try:
             return await self.enforce(site, request, url, wait, is_news)
         except RobotsDenied:
-            self._context.crawler.stats.inc_value("robots_rfc/withheld")
-            if not self._warned:
-                self._warned = True
-                self._context.log.say(
-                    WARNING, _WITHHELD, loggable(url.partition("?")[0])
-                )
+            self._report_withheld(url)
             raise
 
     async def proof_if_allowed(
         self, request: Request, url: str, stage: Stage, wait: Wait
     ) -> Proof | None:
-        """For a URL that may never have been asked for, so that there is nothing to refuse."""
-        agent = self._context.identity.agent(request)
-        if not (origin := self._context.governing_redirect(request, url)):
+        """Judge a URL that may never have been asked for. Nothing is refused."""
+        agent = self._identity.agent(request)
+        origin = self._context.governing_redirect(request, url)
+        if origin is None:
             return proof_of(agent)
         site = await self._sites.for_url(origin, url, request, wait, stage=stage)
         verdict = await self._sites.verdict(site, url, agent, wait)
-        return (
-            proof_of(site.name(agent), verdict, site.copy) if verdict.allowed else None
-        )
+        if not verdict.allowed:
+            return None
+        return proof_of(site.name(agent), verdict, site.copy)
 
     def enforce_reservations(
         self, request: Request, response: Response, url: str, is_news: IsNews
     ) -> None:
-        """``response`` is the page at ``url``, and may itself say what it must not be used for."""
-        context = self._context
-        origin = (
-            None if is_robots_url(url) else context.governing_redirect(request, url)
-        )
-        if origin and not context.config.exempts(origin.host):
-            agent = context.identity.agent(request)
-            if source := reservation_in(response, agent, context.config.purposes):
-                verdict = Verdict(False, Reason.usage, 0, source)
-                self.refuse(
-                    _at(url, request), verdict, origin, agent, SiteNote(""), is_news
-                )
-
-    def give_up(
-        self, request: Request, origin: Origin, trouble: Trouble, *, of_pages: bool
-    ) -> Exception:
-        """Record that a request fails with its site, without a look at the rules. The result is for its errback."""
-        context = self._context
-        if of_pages:
-            fetch = f"{PAGES_REFUSED} ({trouble.failure.cause})"
-            message = "Gave up on %s, which %s. Its requests fail, until a later try succeeds."
-            context.log.of_site(
-                ERROR, "were given up for refusing pages", message, origin.host, fetch
-            )
-        else:
-            fetch = describe_outage(trouble.failure)
-            report_given_up(context, origin.robots_url, fetch)
-        context.block(
-            request,
-            UNREACHABLE,
-            origin,
-            context.identity.agent(request),
-            SiteNote(fetch),
-        )
-        return _error_for(UNREACHABLE, fetch, trouble.failure.error, trouble)
+        """Refuse the page at ``url`` if it withholds itself from our purposes."""
+        if is_robots_url(url):
+            return
+        config = self._context.config
+        origin = self._context.governing_redirect(request, url)
+        if origin is None or config.exempts(origin.host):
+            return
+        agent = self._identity.agent(request)
+        reservation = reservation_in(response, agent, config.purposes)
+        if reservation:
+            verdict = Verdict(False, Reason.usage, 0, reservation)
+            refused = _with_url(request, url)
+            self.refuse(refused, verdict, origin, agent, SiteNote(""), is_news)
 
     def refuse(
         self,
@@ -181,32 +169,66 @@ class Enforcer:
         name: str,
         note: SiteNote,
         is_news: IsNews,
-        site: Site | None = None,
     ) -> None:
-        """In a dry run it only records."""
+        """Record and raise a refusal that does not come from a Site's rules."""
         if is_news():
             self._context.block(request, verdict, origin, name, note)
-        if not self._context.config.dry_run:
-            raise _error_for(
-                verdict,
-                note.fetch,
-                site.error if site else None,
-                site.trouble if site else None,
-            )
+        if not self._is_dry_run:
+            raise _error_for(verdict, note.fetch)
+
+    def give_up(
+        self, request: Request, origin: Origin, trouble: Trouble, *, of_pages: bool
+    ) -> Exception:
+        """Record that a request fails with its site, and return the errback's error.
+
+        ``of_pages`` says that the trouble is with the site's pages, not its robots.txt.
+        """
+        context = self._context
+        if of_pages:
+            fetch = f"{PAGES_REFUSED} ({trouble.failure.cause})"
+            topic = "were given up for refusing pages"
+            context.log.of_site(ERROR, topic, _GAVE_UP_ON_PAGES, origin.host, fetch)
+        else:
+            fetch = describe_outage(trouble.failure)
+            report_given_up(context, origin.robots_url, fetch)
+        agent = self._identity.agent(request)
+        context.block(request, UNREACHABLE, origin, agent, SiteNote(fetch))
+        return _error_for(UNREACHABLE, fetch, trouble.failure.error, trouble)
+
+    def _report_unreachable(self, site: Site) -> None:
+        url = site.origin.robots_url
+        if site.filtered:
+            topic = "were blocked since a middleware dropped their robots.txt"
+            self._context.log.of_site(WARNING, topic, _FILTERED, url, site.fetch)
+        elif site.trouble:
+            report_given_up(self._context, url, site.fetch)
+
+    def _report_withheld(self, url: str) -> None:
+        self._context.crawler.stats.inc_value("robots_rfc/withheld")
+        if not self._has_warned_of_withholding:
+            self._has_warned_of_withholding = True
+            without_query = url.partition("?")[0]
+            self._context.log.say(WARNING, _WITHHELD, loggable(without_query))
+
+
+def _with_url(request: Request, url: str) -> Request:
+    if url == request.url:
+        return request
+    return request.replace(url=url)
 
 
 def _error_for(
-    verdict: Verdict, fetch: str, cause: Exception | None, trouble: Trouble | None
+    verdict: Verdict,
+    fetch: str,
+    cause: Exception | None = None,
+    trouble: Trouble | None = None,
 ) -> Exception:
-    """An outage is no refusal. A dead site's requests get the network's own error, as they would without us."""
+    """An unreachable site has refused nothing, so its requests get no RobotsDenied."""
     if verdict.reason is not Reason.unreachable:
         return RobotsDenied(verdict, explain(verdict, fetch))
-    if (
-        trouble
-        and not trouble.is_outage
-        and cause
-        and not isinstance(cause, IgnoreRequest)
-    ):
+    is_dead = trouble is not None and not trouble.is_outage
+    if is_dead and cause and not isinstance(cause, IgnoreRequest):
+        # The request gets the network's own error, as it would without us.
         return cause.with_traceback(None)
     error = RobotsUnreachable(verdict, explain(verdict, fetch))
     error.__cause__ = cause

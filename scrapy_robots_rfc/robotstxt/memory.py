@@ -1,158 +1,188 @@
-"""The copies of robots.txt that are in memory, within a number of origins and a number of bytes."""
+"""Keeps copies of robots.txt in memory, within a number of origins and of bytes."""
 
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from logging import ERROR
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 from ..protocol.footprint import Growth, footprint, growth_of
 from ..protocol.origins import Origin
-from .cpu_share import CpuShare
-from .site import Kind, Site, is_past
+from ..reporting.log import Log
+from .site import CacheState, Kind, Site, is_past, too_large
 
-BYTES_PER_ORIGIN = 20_000  # an average that real files keep to
+# Real files keep to this on average.
+BYTES_PER_ORIGIN = 20_000
 MIN_BYTES = 64_000_000
-_LIGHT = 50_000  # bytes of a copy that a waiting request, or the scheduler's queue, may keep alive
+# A waiting request, or the scheduler's queue, may keep a copy of up to this many bytes
+# alive after the cache has evicted it. Such a copy is called light.
+_LIGHT = 50_000
 
-
-@dataclass(slots=True)
-class _Use:
-    """What changes about one frozen copy as requests use it."""
-
-    throttle: CpuShare = field(default_factory=CpuShare)
-    served: int | None = None  # the number of the first request that went by it
-    growth: Growth | None = None
-    size: int = 0
-
-    @property
-    def is_light(self) -> bool:
-        return self.size <= _LIGHT
+_DOES_NOT_FIT = (
+    "%s %s, so the site's requests fail. "
+    "A larger ROBOTS_RFC_CACHE_SIZE makes room for it."
+)
 
 
 class Weight(NamedTuple):
-    """The bytes that a copy takes, and how far it had been parsed when they were counted."""
+    """The bytes that a copy takes, and how far it had been parsed when measured."""
 
     growth: Growth
     size: int
 
 
 class RulesReference(NamedTuple):
-    """What a request keeps of the copy that allowed it while it waits for its turn, which can be long."""
+    """What a request keeps of the copy that allowed it, while it waits for its turn.
+
+    The wait can be long, so the reference keeps only a light copy alive.
+    """
 
     origin: Origin
     expires: float
-    use: _Use
-    site: (
-        Site | None
-    )  # so that a copy which is evicted meanwhile need not be fetched again; None if it is large
+    # This tells the copy from any other copy of the same origin.
+    state: CacheState
+    # With this, a copy that is evicted meanwhile need not be fetched again.
+    site: Site | None
 
 
 class Memory:
-    """Owns the copies, what changes about them, and the count of their bytes. The least recently used goes first."""
+    """Owns the copies and the count of their bytes.
 
-    def __init__(self, origins: int, on_eviction: Callable[[], None]) -> None:
+    When there are too many of either, the copy that was used least recently is evicted.
+    """
+
+    def __init__(self, origins: int, log: Log, on_eviction: Callable[[], None]) -> None:
         self._max_origins = origins
         self._max_bytes = max(origins * BYTES_PER_ORIGIN, MIN_BYTES)
+        self._log = log
         self._on_eviction = on_eviction
         self._sites: OrderedDict[Origin, Site] = OrderedDict()
-        self._uses: WeakKeyDictionary[Site, _Use] = (
-            WeakKeyDictionary()
-        )  # an evicted copy lives on while it is used
         self._bytes = 0
-        self.capacity = (
-            origins  # how many fit, if their files are like those that it has
-        )
+        # How many origins fit, if their files are like those that are here now.
+        self.capacity = origins
 
     def has(self, origin: Origin) -> bool:
         return origin in self._sites
 
     def get(self, origin: Origin) -> Site | None:
-        if site := self._sites.get(origin):
+        """Return the origin's copy, fresh or not, and count that as a use."""
+        site = self._sites.get(origin)
+        if site:
             self._sites.move_to_end(origin)
         return site
 
-    def hold_on(self, origin: Origin, earlier: Site | None) -> Site | None:
-        """The origin's copy, unless it is large. If that has been evicted, ``earlier`` takes its place again."""
-        if earlier and origin not in self._sites:
-            self.keep(earlier)
-        site = self._sites.get(origin)
-        return site if site and self._uses[site].is_light else None
+    def add(self, site: Site, weight: Weight | None) -> Site:
+        """Keep the result of a lookup, or a stand-in if it does not fit. Return that.
 
-    def keep(self, site: Site, weight: Weight | None = None) -> None:
-        if old := self._sites.pop(site.origin, None):
-            self._bytes -= self._uses[old].size
-        self._sites[site.origin] = site
-        self._bytes += self._uses.setdefault(site, _Use()).size
-        self._count(site, weight or self.measure(site))
-        self._trim()
+        ``weight`` is for a large file, which the caller has measured on a thread.
+        """
+        if weight and weight.size > self._max_bytes:
+            site = self._stand_in_for(site)
+            weight = None
+        self._keep(site, weight)
+        return site
+
+    def hold_on(self, origin: Origin, earlier: Site | None) -> Site | None:
+        """Return the origin's copy for the caller to keep alive, if the copy is light.
+
+        If the origin has been evicted, ``earlier`` first takes its place again.
+        """
+        if earlier and origin not in self._sites:
+            self._keep(earlier)
+        site = self._sites.get(origin)
+        if site and site.cache_state.size <= _LIGHT:
+            return site
+        return None
+
+    # A file is parsed as it is used, so it may have grown after any use.
 
     def measure(self, site: Site) -> Weight | None:
-        """None if the copy has not grown since it was last counted. It changes nothing, so any thread may call it."""
-        use, growth = self._uses.get(site), growth_of(site.robots)
-        return (
-            None
-            if use and growth == use.growth
-            else Weight(growth, footprint(site.robots))
-        )
+        """Return None if the copy has not grown since it was last measured.
 
-    def has_room_for(self, weight: Weight) -> bool:
-        return weight.size <= self._max_bytes
+        This changes nothing, so any thread may call it.
+        """
+        growth = growth_of(site.robots)
+        if growth == site.cache_state.growth:
+            return None
+        return Weight(growth, footprint(site.robots))
 
-    def note_weight(self, site: Site, weight: Weight | None) -> None:
-        """A file is parsed as it is used, so this follows each use."""
-        if weight:
-            self._count(site, weight)
-            self._trim()
+    def note_growth(self, site: Site, weight: Weight) -> None:
+        """Make room for a copy that has grown, or replace it if it no longer fits."""
+        if weight.size > self._max_bytes and self.get(site.origin) is site:
+            self._keep(self._stand_in_for(site))
+        self._count(site, weight)
+        self._evict_excess()
 
-    def throttle(self, site: Site) -> CpuShare:
-        return self._uses[site].throttle
-
-    def may_serve(self, site: Site) -> bool:
-        # Each copy serves at least one request. Else a delay as long as a copy's life would let none through.
-        return site.fresh or self._uses[site].served is None
+    # A request that was allowed may wait for long before it is sent.
 
     def reference_to(self, site: Site) -> RulesReference | None:
-        """None if there is no copy that could expire or change."""
+        """Return None if there is no copy that could expire or change."""
         if site.kind is Kind.UNASKED:
             return None
-        use = self._uses[site]
-        return RulesReference(
-            site.origin, site.expires, use, site if use.is_light else None
-        )
+        state = site.cache_state
+        if state.size <= _LIGHT:
+            return RulesReference(site.origin, site.expires, state, site)
+        return RulesReference(site.origin, site.expires, state, None)
 
     def still_good(
-        self, reference: RulesReference, number: int, *, restore: bool = False
+        self, rules: RulesReference, number: int | None, *, restore: bool = False
     ) -> bool:
-        """Whether the request of that number may go by its copy after a wait. If so, the copy has served.
+        """Whether a request that has waited may go by the copy that ``rules`` names.
 
-        With ``restore``, a copy that has been evicted meanwhile comes back into the cache.
+        It may unless the copy has been replaced or has expired. But the first request
+        to go by a copy may do so even after it has expired. Otherwise a delay that is
+        as long as a copy's life would let no request through.
+
+        ``number`` identifies the request, which thereby becomes the first if there was
+        none. Pass None only to ask. With ``restore``, an evicted copy is put back.
         """
-        newest = self._sites.get(reference.origin)
-        if newest and self._uses[newest] is not reference.use:
+        state = rules.state
+        newest = self._sites.get(rules.origin)
+        if newest and newest.cache_state is not state:
             return False
-        if restore and not self.get(reference.origin) and reference.site:
-            self.keep(reference.site)
-        if reference.use.served is None:
-            reference.use.served = number
-        return reference.use.served == number or not is_past(reference.expires)
+        if restore and not self.get(rules.origin) and rules.site:
+            self._keep(rules.site)
+        if state.first_request is None:
+            state.first_request = number
+        return state.first_request == number or not is_past(rules.expires)
 
-    def _count(self, site: Site, weight: Weight | None) -> None:
+    def _keep(self, site: Site, weight: Weight | None = None) -> None:
+        old = self._sites.pop(site.origin, None)
+        if old:
+            self._bytes -= old.cache_state.size
+        self._sites[site.origin] = site
+        self._bytes += site.cache_state.size
+        weight = weight or self.measure(site)
         if weight:
-            use = self._uses[site]
-            if self._sites.get(site.origin) is site:
-                self._bytes += weight.size - use.size
-            use.growth, use.size = weight
+            self._count(site, weight)
+        self._evict_excess()
 
-    def _trim(self) -> None:
-        while len(self._sites) > self._max_origins or (
-            self._bytes > self._max_bytes and len(self._sites) > 1
+    def _count(self, site: Site, weight: Weight) -> None:
+        state = site.cache_state
+        # An evicted copy lives on while it is used, but no longer counts.
+        if self._sites.get(site.origin) is site:
+            self._bytes += weight.size - state.size
+        state.growth = weight.growth
+        state.size = weight.size
+
+    def _evict_excess(self) -> None:
+        sites = self._sites
+        while len(sites) > self._max_origins or (
+            self._bytes > self._max_bytes and len(sites) > 1
         ):
-            self._bytes -= self._uses[self._sites.popitem(last=False)[1]].size
+            _, evicted = sites.popitem(last=False)
+            self._bytes -= evicted.cache_state.size
             self._on_eviction()
-        average = self._bytes // len(self._sites) or 1
-        # Nobody can hold on to large copies, so those must outlast a round of the queue in the cache itself.
-        self.capacity = min(
-            self._max_origins,
-            self._max_bytes // (average if average <= _LIGHT else 2 * average),
-        )
+
+        room_for_one = max(self._bytes // len(sites), 1)
+        if room_for_one > _LIGHT:
+            # Nobody else keeps such copies alive, so they must stay here for a whole
+            # round of the scheduler's queue.
+            room_for_one *= 2
+        self.capacity = min(self._max_origins, self._max_bytes // room_for_one)
+
+    def _stand_in_for(self, site: Site) -> Site:
+        stand_in = too_large(site)
+        topic = "had rules that did not fit"
+        url = site.origin.robots_url
+        self._log.of_site(ERROR, topic, _DOES_NOT_FIT, url, stand_in.fetch)
+        return stand_in

@@ -1,4 +1,4 @@
-"""A site's rules in the shape that handlers of Scrapy's ``robots_parsed`` signal expect."""
+"""Shows a site's rules to the handlers of Scrapy's ``robots_parsed`` signal."""
 
 from scrapy.crawler import Crawler
 from scrapy.robotstxt import RobotParser
@@ -11,7 +11,7 @@ from .verdicts import judge
 
 
 class ScrapyParser(RobotParser):
-    """A view of one Site. It owns nothing."""
+    """A view of one Site, with the interface of Scrapy's own parsers."""
 
     def __init__(self, site: Site, config: Config) -> None:
         self._site = site
@@ -23,9 +23,9 @@ class ScrapyParser(RobotParser):
         return cls(from_file(robotstxt_body, config), config)
 
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
-        return judge(
-            self._site, to_unicode(url), to_unicode(user_agent), self._config, Client()
-        ).allowed
+        agent = to_unicode(user_agent)
+        verdict = judge(self._site, to_unicode(url), agent, self._config, Client())
+        return verdict.allowed
 
     def crawl_delay(self, user_agent: str | bytes) -> float | None:
         return self._site.rules(to_unicode(user_agent)).crawl_delay

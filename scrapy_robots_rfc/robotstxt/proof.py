@@ -1,16 +1,17 @@
-"""``response.meta["robots_rfc"]``: why a response was allowed, and by which copy of robots.txt."""
+"""The proof in a response's meta: why it was allowed, and by which robots.txt."""
 
 from ..protocol.agents import main_token
 from ..protocol.copies import NO_COPY, Copy
 from ..protocol.verdict import EXEMPT, Verdict
 
-PROOF = "robots_rfc"  # the meta key
+# The meta key. docs/proof.md describes its value.
+PROOF = "robots_rfc"
 
 Proof = dict[str, str | int | None]
 
 
 def proof_of(name: str, verdict: Verdict = EXEMPT, copy: Copy = NO_COPY) -> Proof:
-    """Plain JSON, and a new dict each time: a spider may keep it and change it."""
+    """Return plain JSON, in a new dict each time, since a spider may change it."""
     return {
         "reason": verdict.reason.value,
         "line_number": verdict.line_number,

@@ -1,7 +1,10 @@
-"""What the fetch of robots.txt borrows from a page request, so that it travels as the page does."""
+"""What a fetch of robots.txt borrows from a page request, to travel as the page does.
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+A site may be reachable only through the page's proxy, or may show its file only with
+the page's login. And the site must not see an address that the page would keep from it.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
@@ -9,27 +12,23 @@ from urllib.parse import unquote, urlsplit
 from scrapy import Request
 from w3lib.http import basic_auth_header
 
-from .._scrapy.meta import own_proxy
+from .._scrapy.meta import has_proxy_from_environment, own_proxy
 from ..crawl.context import CrawlContext
 from ..crawl.identity import USER_AGENT
 from ..crawl.marks import original_url
 from ..protocol.origins import Origin, origin_of
-from ..reporting.secrets import looks_secret
 from . import borrowing, cookies
 from .plugins import (
+    ROTATING_PROXY,
+    SPLASH_PROCESSED,
+    Plugins,
     browser_meta,
-    has_own_network,
     is_for_splash,
     is_plugins_key,
-    plugin_meta,
 )
 
-MAX_ROUTES = (
-    16  # in one round of tries, and for one copy that is refused or unreachable
-)
-
-_AUTHORIZATION = b"Authorization"
-_OWN_ORIGIN_HEADERS = (_AUTHORIZATION, b"Host")
+AUTHORIZATION = b"Authorization"
+_OWN_ORIGIN_HEADERS = (AUTHORIZATION, b"Host")
 
 Headers = dict[bytes, list[bytes]]
 
@@ -38,328 +37,246 @@ class Stage(Enum):
     """How far the request that needs the rules has come."""
 
     NEW = auto()
-    PREPARED = auto()  # every middleware has let it pass
-    IN_BROWSER = auto()  # and it takes up its download slot and its host's turn, which the fetch must do without
+    # Every middleware has let the request pass.
+    PREPARED = auto()
+    # A browser is loading it. The request takes up its download slot and its host's
+    # turn, so the fetch of robots.txt must do without those.
+    IN_BROWSER = auto()
 
 
-class Parts(NamedTuple):
-    """Of a request."""
+class Borrowed(NamedTuple):
+    """Some of a page request's meta and headers."""
 
     meta: dict[str, Any]
     headers: Headers
+
+    def with_meta(self, meta: Mapping[str, Any]) -> "Borrowed":
+        return Borrowed({**self.meta, **meta}, self.headers)
+
+    def without_keys(self, keys: frozenset[str]) -> "Borrowed":
+        meta = {key: value for key, value in self.meta.items() if key not in keys}
+        return Borrowed(meta, self.headers)
 
 
 class Route(NamedTuple):
     """One way to ask for robots.txt."""
 
-    home: Parts  # for the origin itself: with the login
-    abroad: Parts  # for wherever it redirects
-    proxy: Parts
+    # What is sent to the origin itself. This has the page's login.
+    home: Borrowed
+    # What is sent to any other origin that the fetch is redirected to.
+    abroad: Borrowed
+    proxy: Borrowed
     user_agent: Headers
-    bare: bool  # as any request would go
-    direct: bool  # past the middlewares, which have prepared the page that lends it
+    # The route has nothing that a request without meta or headers would lack.
+    bare: bool
+    # The fetch goes past the middlewares. They have prepared the page that it copies.
+    direct: bool
     in_browser: bool
-    partial: bool  # the page has meta that it lacks, so the middlewares may send the two different ways
-    data_keys: frozenset[str] = (
-        frozenset()
-    )  # borrowed ones that may be only the spider's data
-    has_own_middlewares: bool = False  # which may read those
-    is_own_site: bool = True  # The page that lends the route is one of this origin's.
-    splash_login: bytes | None = (
-        None  # Scrapy puts it on every request, but it is for Splash alone.
-    )
-    cookies: tuple[bytes, ...] = ()  # the page's, for the origin itself
+    # The page has meta that the route lacks, so the two may be sent different ways.
+    partial: bool
+    # The borrowed keys that may be nothing but the spider's data.
+    data_keys: frozenset[str] = frozenset()
+    # The project has middlewares of its own, which may read those keys.
+    has_own_middlewares: bool = False
+    # The page is one of this origin's, even if it is sent through a gateway.
+    is_own_site: bool = True
+    # Scrapy puts this login on every request, but it is meant for Splash alone.
+    splash_login: bytes | None = None
+    # The page's cookies, which are sent only to the origin itself.
+    cookies: tuple[bytes, ...] = ()
 
     @property
     def key(self) -> int:
-        """The same for routes that differ only in the User-Agent, a cookie or data. It keeps no credential alive."""
-        meta = {
-            key: value
-            for key, value in self.home.meta.items()
-            if key not in self.data_keys
-        }
-        if self.has_own_middlewares:
-            meta |= {
-                key: borrowing.as_mode(self.home.meta[key])
-                for key in sorted(self._spiders_keys)
-            }
-        return hash(
-            repr((meta, self.home.headers, self.proxy, self.direct, bool(self.cookies)))
-        )
+        """Tells routes apart, without keeping a password alive.
+
+        It is the same for routes that differ only in the User-Agent, in the values of
+        their cookies, or in data that no middleware is likely to choose a way by.
+        """
+        meta = self.home.meta
+        if self.data_keys:
+            meta = self.home.without_keys(self.data_keys).meta
+            if self.has_own_middlewares:
+                for key in sorted(self.spiders_keys):
+                    meta[key] = borrowing.as_mode(self.home.meta[key])
+        parts = (meta, self.home.headers, *self.proxy, self.direct, bool(self.cookies))
+        return hash(repr(parts))
 
     @property
-    def _spiders_keys(self) -> frozenset[str]:
+    def spiders_keys(self) -> frozenset[str]:
+        """Those of ``data_keys`` that Scrapy has not set by itself."""
         return self.data_keys - borrowing.HISTORY_META
 
+    def with_meta(self, meta: Mapping[str, Any]) -> "Route":
+        home = self.home.with_meta(meta)
+        abroad = self.abroad.with_meta(meta)
+        return self._replace(home=home, abroad=abroad)
+
     def without_login(self) -> "Route":
-        headers = {
-            name: values
-            for name, values in self.home.headers.items()
-            if name != _AUTHORIZATION
-        }
-        own_keys = {
-            key: value for key, value in self.home.meta.items() if _is_projects_key(key)
-        }
-        return self._replace(home=Parts(own_keys | self.abroad.meta, headers))
+        """The project's own keys stay, even those that look like a login."""
+        headers = dict(self.home.headers)
+        headers.pop(AUTHORIZATION, None)
+        meta = {}
+        for key, value in self.home.meta.items():
+            if key not in borrowing.LOGIN_META and not is_plugins_key(key):
+                meta[key] = value
+        return self._replace(home=Borrowed(meta | self.abroad.meta, headers))
 
-    def without_data(self, proxy: Parts) -> "Route | None":
-        """By the proxy that the middlewares picked with the data. None if leaving that out would change nothing."""
-        if not (self.has_own_middlewares and self._spiders_keys):
+    def without_data(self, proxy: Borrowed) -> "Route | None":
+        """Return None if leaving out the spider's data would change nothing.
+
+        ``proxy`` is the one that the middlewares picked when they had the data.
+        """
+        if not (self.has_own_middlewares and self.spiders_keys):
             return None
-        home, abroad = (
-            Parts(_without(parts.meta, self.data_keys), parts.headers)
-            for parts in (self.home, self.abroad)
-        )
         return self._replace(
-            home=home, abroad=abroad, proxy=proxy, data_keys=frozenset(), partial=True
+            home=self.home.without_keys(self.data_keys),
+            abroad=self.abroad.without_keys(self.data_keys),
+            proxy=proxy,
+            data_keys=frozenset(),
+            partial=True,
         )
-
-    def keep_login_safe(self, request: Request, url: str, *, at_home: bool) -> None:
-        """``request`` is about to be sent for ``url``. No one who might not see the page's login may read it here."""
-        if (
-            self.splash_login
-            and request.headers.get(_AUTHORIZATION) == self.splash_login
-        ):
-            del request.headers[_AUTHORIZATION]
-        is_elsewhere = not (at_home and self.is_own_site) and origin_of(
-            request.url
-        ) == origin_of(url)
-        if (
-            is_elsewhere
-            and self.has_own_middlewares
-            and not self._spiders_keys.isdisjoint(self.abroad.meta)
-        ):
-            # A middleware may have made a login of a borrowed key.
-            for name in [
-                name
-                for name in request.headers
-                if _is_login_header(name.decode("latin-1"))
-            ]:
-                del request.headers[name]
-        by_proxy = request.url.startswith("http:") and self.is_pooled(request)
-        if self.partial and (by_proxy or origin_of(request.url) != origin_of(url)):
-            meta, headers = self.home
-            from_meta = basic_auth_header(
-                meta.get("http_user", ""), meta.get("http_pass", "")
-            )
-            if request.headers.get(_AUTHORIZATION) in (
-                from_meta,
-                *headers.get(_AUTHORIZATION, ()),
-            ):
-                del request.headers[_AUTHORIZATION]
 
     def is_pooled(self, request: Request) -> bool:
-        """Whether a middleware has picked the proxy of ``request``, and may pick another for a retry."""
-        picked = "proxy" not in self.proxy.meta and "_scheme_proxy" not in request.meta
-        return bool(request.meta.get("proxy")) and (
-            picked or "_rotating_proxy" in request.meta
+        """Whether a middleware has picked the request's proxy, and may pick another."""
+        if not request.meta.get("proxy"):
+            return False
+        if ROTATING_PROXY in request.meta:
+            return True
+        is_pages_own = "proxy" in self.proxy.meta
+        return not is_pages_own and not has_proxy_from_environment(request)
+
+
+class RouteFinder:
+    """Works out the routes that a page request offers. It has no state of its own."""
+
+    def __init__(self, context: CrawlContext) -> None:
+        self._context = context
+        self._client = context.scrapy.client
+        self._plugins = Plugins(context.crawler.settings)
+
+    def routes_of(
+        self, origin: Origin, request: Request, stage: Stage, *, direct: bool
+    ) -> Iterator[Route]:
+        """Yield the routes to the origin's robots.txt, in the order to try them.
+
+        The request may be for another origin, such as one that redirected to this one.
+        """
+        if direct and stage is Stage.NEW:
+            # Only a page that the middlewares have prepared shows a way past them.
+            return
+        at_home = origin_of(request.url) == origin
+        route = self._route_of(origin, request, stage, at_home=at_home, direct=direct)
+        yield from self._for_each_client(route, request)
+        if not at_home:
+            return
+
+        # Cookies come last, since few sites need them, and since the file that they get
+        # may be one that other requests would not be shown.
+        url = origin.robots_url
+        jar = self._context.scrapy.cookie_jar(request)
+        session = (*cookies.from_jar(jar, url), *cookies.from_request(request, url))
+        if session:
+            route = route._replace(cookies=session, bare=False)
+            yield self._for_each_client(route, request)[0]
+
+    def _route_of(
+        self,
+        origin: Origin,
+        request: Request,
+        stage: Stage,
+        *,
+        at_home: bool,
+        direct: bool,
+    ) -> Route:
+        context = self._context
+        is_own_site = at_home or origin_of(original_url(request) or "") == origin
+        keys = borrowing.keys_to_borrow(context, origin, request, at_home=at_home)
+        logins = borrowing.logins_among(context, keys)
+        abroad = self._borrow(request, keys - logins, login=False)
+        if at_home:
+            home = self._borrow(request, keys, login=True)
+        elif is_own_site:
+            # The page is on its way to a gateway, whose login it may have by now.
+            home = self._borrow(request, keys - borrowing.LOGIN_META, login=False)
+        else:
+            home = abroad
+
+        proxy = proxy_of(request, prepared=direct)
+        has_meta = not borrowing.HISTORY_META.issuperset(home.meta)
+        return Route(
+            home,
+            abroad,
+            proxy,
+            user_agent=_headers(request, [USER_AGENT]),
+            bare=not (has_meta or home.headers or proxy.meta or proxy.headers),
+            direct=direct,
+            in_browser=stage is Stage.IN_BROWSER,
+            partial=borrowing.leaves_out_keys(request, home.meta),
+            data_keys=borrowing.data_among(context, keys.intersection(home.meta)),
+            has_own_middlewares=context.scrapy.has_own_middlewares,
+            is_own_site=is_own_site,
+            splash_login=self._splash_login(request, at_home=at_home),
         )
 
+    def _borrow(self, request: Request, keys: set[str], *, login: bool) -> Borrowed:
+        meta = self._plugins.meta_to_borrow(request.meta, login=login)
+        for key in sorted(keys):
+            meta[key] = request.meta[key]
+        if not login:
+            return Borrowed(meta, {})
 
-def routes_of(
-    context: CrawlContext,
-    origin: Origin,
-    request: Request,
-    stage: Stage,
-    *,
-    direct: bool,
-) -> Iterator[Route]:
-    """The ways in which ``request`` could ask for the origin's robots.txt, in the order to try them."""
-    if direct and stage is Stage.NEW:
-        return
-    at_home = origin_of(request.url) == origin
-    is_own_site = at_home or origin_of(original_url(request) or "") == origin
-    keys = borrowing.keys_to_borrow(context, origin, request)
-    logins = borrowing.logins_among(context, keys)
-    abroad = _borrow(context, request, keys - logins, login=False)
-    if at_home:
-        home = _borrow(context, request, keys, login=True)
-    else:
-        home = (
-            _borrow(context, request, keys - borrowing.LOGIN_META, login=False)
-            if is_own_site
-            else abroad
-        )
-    lacks = request.meta.keys() - {
-        *home.meta,
-        *borrowing.PAGE_META,
-        *borrowing.PROXY_META,
-    }
-    is_for_site = is_for_splash(request.meta) and not (
-        at_home and "_splash_processed" in request.meta
-    )
-    proxy = proxy_of(request, prepared=direct)
-    route = Route(
-        home,
-        abroad,
-        proxy,
-        _headers(request, [USER_AGENT]),
-        bare=not any((home.meta.keys() - borrowing.HISTORY_META, home.headers, *proxy)),
-        direct=direct,
-        in_browser=stage is Stage.IN_BROWSER,
-        partial=any(not str(key).startswith("_") for key in lacks),
-        data_keys=borrowing.data_among(context, keys & home.meta.keys()),
-        has_own_middlewares=context.scrapy.has_own_middlewares,
-        is_own_site=is_own_site,
-        splash_login=_spiders_login(context) if is_for_site else None,
-    )
-    yield from _by_each_client(context, route, request)
-    # Last, since few sites need them, and the file is then one that other requests may not be shown.
-    url, jar = origin.robots_url, context.scrapy.cookie_jar(request)
-    if at_home and (
-        session := (*cookies.from_jar(jar, url), *cookies.from_request(request, url))
-    ):
-        yield _by_each_client(
-            context, route._replace(cookies=session, bare=False), request
-        )[0]
+        headers = _headers(request, _OWN_ORIGIN_HEADERS)
+        if self._client.sends_userinfo and "@" in request.url:
+            url = urlsplit(request.url)
+            if url.username:
+                user = unquote(url.username)
+                password = unquote(url.password or "")
+                credentials = basic_auth_header(user, password, "utf-8")
+                headers.setdefault(AUTHORIZATION, [credentials])
+        return Borrowed(meta, headers)
+
+    def _splash_login(self, request: Request, *, at_home: bool) -> bytes | None:
+        """Return the spider's login, if the page would send it to Splash alone."""
+        if not is_for_splash(request.meta):
+            return None
+        if at_home and SPLASH_PROCESSED in request.meta:
+            # The robots.txt is that of the Splash server itself.
+            return None
+        spider = self._context.crawler.spider
+        user = getattr(spider, "http_user", "")
+        password = getattr(spider, "http_pass", "")
+        if user or password:
+            return basic_auth_header(user, password)
+        return None
+
+    def _for_each_client(self, route: Route, request: Request) -> list[Route]:
+        """With scrapy-playwright, a route can be taken by a plain client or a browser.
+
+        A browser shows a text file less faithfully, so it comes second where it can.
+        """
+        if not self._client.has_browser:
+            return [route]
+        by_browser = route.with_meta(browser_meta(request))
+        is_asked_for = "playwright" in self._context.config.fetch_meta
+        if is_asked_for or self._plugins.browser_has_own_network(request):
+            return [by_browser]
+        by_plain_client = route.with_meta({"playwright": False})
+        if request.meta.get("playwright") is False:
+            return [by_plain_client]
+        return [by_plain_client, by_browser._replace(bare=False)]
 
 
-def _by_each_client(
-    context: CrawlContext, route: Route, request: Request
-) -> list[Route]:
-    if not context.scrapy.client.has_browser:
-        return [route]
-    # A browser shows a text file less faithfully than a plain client, so it comes second where it can.
-    plain, browser = (
-        _with_meta(route, {"playwright": False}),
-        _with_meta(route, browser_meta(request)),
-    )
-    if (
-        has_own_network(request, context.crawler.settings)
-        or "playwright" in context.config.fetch_meta
-    ):
-        return [browser]
-    return (
-        [plain]
-        if request.meta.get("playwright") is False
-        else [plain, browser._replace(bare=False)]
-    )
-
-
-def proxy_of(request: Request, *, prepared: bool) -> Parts:
-    meta, names = own_proxy(request, prepared=prepared)
-    if (
-        "_rotating_proxy" in request.meta
-    ):  # scrapy-rotating-proxies picked it, and will pick again
-        meta["_rotating_proxy"] = request.meta["_rotating_proxy"]
-    return Parts(meta, _headers(request, names))
-
-
-def _is_projects_key(key: str) -> bool:
-    return key not in borrowing.LOGIN_META and not is_plugins_key(key)
-
-
-def _is_login_header(name: str) -> bool:
-    is_for_proxy = any(word in name.lower() for word in ("proxy", "crawlera", "zyte"))
-    return looks_secret(name) and not is_for_proxy
-
-
-def _without(meta: dict[str, Any], keys: frozenset[str]) -> dict[str, Any]:
-    return {key: value for key, value in meta.items() if key not in keys}
-
-
-def _spiders_login(context: CrawlContext) -> bytes | None:
-    user, password = (
-        getattr(context.crawler.spider, name, "") for name in ("http_user", "http_pass")
-    )
-    return basic_auth_header(user, password) if user or password else None
-
-
-def _borrow(
-    context: CrawlContext, request: Request, keys: set[str], *, login: bool
-) -> Parts:
-    meta = {key: request.meta[key] for key in sorted(keys)}
-    headers = _headers(request, _OWN_ORIGIN_HEADERS) if login else {}
-    if login and "@" in request.url and context.scrapy.client.sends_userinfo:
-        url = urlsplit(request.url)
-        if url.username:
-            credentials = basic_auth_header(
-                unquote(url.username), unquote(url.password or ""), "utf-8"
-            )
-            headers.setdefault(_AUTHORIZATION, [credentials])
-    return Parts(
-        plugin_meta(request.meta, context.crawler.settings, login=login) | meta, headers
-    )
+def proxy_of(request: Request, *, prepared: bool) -> Borrowed:
+    """Pass ``prepared`` if the request that borrows the proxy skips the middlewares."""
+    meta, header_names = own_proxy(request, prepared=prepared)
+    if ROTATING_PROXY in request.meta:
+        # scrapy-rotating-proxies has picked the proxy, and with this it picks again.
+        meta[ROTATING_PROXY] = request.meta[ROTATING_PROXY]
+    return Borrowed(meta, _headers(request, header_names))
 
 
 def _headers(request: Request, names: Iterable[bytes]) -> Headers:
-    return {
-        name: list(request.headers.getlist(name))
-        for name in names
-        if name in request.headers
-    }
-
-
-def _with_meta(route: Route, meta: Mapping[str, Any]) -> Route:
-    home, abroad = (
-        Parts({**parts.meta, **meta}, parts.headers)
-        for parts in (route.home, route.abroad)
-    )
-    return route._replace(home=home, abroad=abroad)
-
-
-class Routes:
-    """Owns the routes that the requests waiting for one lookup offer, and which of them have been tried."""
-
-    def __init__(
-        self,
-        routes_of: Callable[..., Iterator[Route]],
-        tried: Iterable[int],
-        *,
-        direct: bool,
-    ) -> None:
-        self._routes_of = routes_of
-        self._offers: list[tuple[Request, Stage]] = []
-        self._looked_at = 0  # how many of them; most lookups need only the first
-        self._used: deque[Route] = deque()
-        self._direct = direct
-        self.tried = set(tried)
-
-    def offer(self, request: Request, stage: Stage) -> None:
-        self._offers.append((request, stage))
-
-    def go_direct(self) -> None:
-        """The middlewares drop our request, so only a way past them is of any use."""
-        self._direct, self._looked_at = True, 0
-        self._used.clear()
-
-    def untried(self) -> Route | None:
-        while self._looked_at < len(self._offers):
-            for route in self._routes_of(
-                *self._offers[self._looked_at], direct=self._direct
-            ):
-                if (key := route.key) not in self.tried:
-                    self.tried.add(key)
-                    self._used.append(route)
-                    return route
-            self._looked_at += 1
-        return None
-
-    def without_login(self) -> Route | None:
-        """A login can be wrong for robots.txt, as one is that signs the page's URL."""
-        return self._if_untried(self._used[0].without_login() if self._used else None)
-
-    def without_data(self, proxy: Parts) -> Route | None:
-        """The spider's data can make a middleware treat robots.txt as it would that one page."""
-        return self._if_untried(
-            self._used[0].without_data(proxy) if self._used else None
-        )
-
-    def _if_untried(self, route: Route | None) -> Route | None:
-        if not route or route.key in self.tried:
-            return None
-        self.tried.add(route.key)
-        return route
-
-    def next(self) -> Route:
-        """An untried one, or else each of the others in turn."""
-        if route := self.untried():
-            return route
-        if (
-            not self._used
-        ):  # the route that was new has gone since, as one with a cookie can
-            self._used.append(
-                next(self._routes_of(*self._offers[0], direct=self._direct))
-            )
-        self._used.rotate(-1)
-        return self._used[-1]
+    headers = request.headers
+    if not headers:
+        return {}
+    return {name: list(headers.getlist(name)) for name in names if name in headers}

@@ -1,7 +1,7 @@
-"""What is known of one origin's robots.txt, and the verdicts that follow from it."""
+"""What is known of one origin's robots.txt, and a function for each way to know it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from time import monotonic
 
@@ -12,6 +12,7 @@ from ..protocol.compression import is_gzip
 from ..protocol.copies import NO_COPY, Copy
 from ..protocol.dialect import profile_of
 from ..protocol.encoding import LOOKAHEAD
+from ..protocol.footprint import Growth
 from ..protocol.lines import read_source
 from ..protocol.markup import foreign_format, is_markup, unwrapped
 from ..protocol.origins import Origin
@@ -29,6 +30,7 @@ from ..protocol.verdict import EXEMPT, Reason, Verdict
 from ..reporting.blocks import EARLIER_COPY, OUTAGE, READ, REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
+from .cpu_share import CpuShare
 from .large_files import LARGE
 
 NOT_IN_REPLAY = SiteNote("is not in the HTTP cache being replayed")
@@ -38,60 +40,89 @@ _EMPTY = RobotsTxt.parse(b"")
 
 
 class Kind(Enum):
-    """What a lookup found. The values end the stats keys."""
+    """What a lookup found. Each value is the end of a stats key."""
 
     READ = "read"
     ABSENT = "absent"
     REFUSED = "refused"
     HTML = "html"
-    CLOSED = "closed"  # by ROBOTS_RFC_DENY_STATUSES
+    # The status is one of ROBOTS_RFC_DENY_STATUSES.
+    CLOSED = "closed"
     UNREACHABLE = "unreachable"
-    UNASKED = "unasked"  # there was no lookup, since the file has no say
+    # There was no lookup, since the file has no say.
+    UNASKED = "unasked"
+
+
+@dataclass(slots=True, eq=False)
+class CacheState:
+    """What changes about a Site as requests use it. Only ``memory.py`` writes to it."""
+
+    # The number of the first request that went by these rules after a wait.
+    first_request: int | None = None
+    # The bytes that the rules take, and how far they had been parsed when measured.
+    size: int = 0
+    growth: Growth | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Site:
-    """The result of one lookup. It never changes: a refresh, even a failed one, makes a new one."""
+    """The result of one lookup, which is also called a copy of the site's rules.
+
+    What it says never changes. A refresh, even one that fails, makes a new Site.
+    """
 
     origin: Origin
+    # This and ``fetched`` are readings of ``monotonic``.
     expires: float
     kind: Kind
-    fetch: str  # how the fetch went, as the end of the sentence "robots.txt ..."
-    blanket: Verdict | None  # for every URL; None if the rules decide
+    # How the fetch went, as the end of a sentence that begins with "robots.txt".
+    fetch: str
+    # The verdict on every URL, or None if the rules decide.
+    blanket: Verdict | None
     robots: RobotsTxt = _EMPTY
-    url: str = ""  # of the file, after redirects; empty if the site never answered
+    # The file's URL after any redirects. It is empty if the site has never answered.
+    url: str = ""
     fetched: float = -math.inf
-    cache_only: bool = False  # good only for requests that Scrapy's HTTP cache answers
-    tried: frozenset[int] | None = (
-        None  # the keys of the routes that failed; None if no other would do better
-    )
-    filtered: bool = False  # a middleware dropped the fetch, so it takes a page that they have all let pass
-    error: Exception | None = None  # that made it unreachable
+    # The verdicts hold only for requests that Scrapy's HTTP cache answers.
+    cache_only: bool = False
+    # The keys of the routes that failed, or None if no other route would do better.
+    tried: frozenset[int] | None = None
+    # A middleware dropped the fetch. The next one must go past the middlewares, by the
+    # route of a page that they have all let pass.
+    filtered: bool = False
+    # The error that made the site unreachable.
+    error: Exception | None = None
+    # What identifies the file in a proof and in the archive.
     copy: Copy = NO_COPY
-    trouble: Trouble | None = (
-        None  # It knows when an unreachable site is to be tried again.
-    )
+    # This knows when an unreachable site is to be tried again.
+    trouble: Trouble | None = None
+
+    cache_state: CacheState = field(default_factory=CacheState, init=False)
+    cpu_share: CpuShare = field(default_factory=CpuShare, init=False)
 
     @property
     def fresh(self) -> bool:
-        return not is_past(self.expires) and not (
-            self.trouble and not self.trouble.seconds_left
-        )
+        """Whether the copy has not expired, and no new try is due."""
+        if self.trouble and not self.trouble.seconds_left:
+            return False
+        return monotonic() < self.expires
 
     @property
     def is_large(self) -> bool:
+        """Whether all work on the file belongs on a thread."""
         return size_of(self.robots) > LARGE
 
     @property
     def is_down(self) -> bool:
-        """Its requests cannot be sent, but only for now."""
+        """Whether the site's requests cannot be sent, but only for now."""
         return self.trouble is not None and not self.blanket
 
     def note(self, agent: str) -> SiteNote:
+        """Return what the reports say of the site."""
         return SiteNote(self.fetch, self.rules(agent).crawl_delay or None)
 
     def name(self, agent: str) -> str:
-        """Which of the crawler's names the file is read by."""
+        """Return the one of the crawler's names that the file is read by."""
         return chosen_name(self.robots, agent)
 
     def rules(self, agent: str) -> Rules:
@@ -102,55 +133,88 @@ def is_past(moment: float) -> bool:
     return monotonic() >= moment
 
 
+# Sites that have answered.
+
+
 def answered(
     origin: Origin, answer: Answer, age: float, config: Config, copy: Copy = NO_COPY
 ) -> Site:
+    """Read an answer that the site gave ``age`` seconds ago."""
     fetched = monotonic() - age
     expires = fetched + access.lifetime(answer, config.cache_ttl)
     blanket = access.blanket_verdict(answer.status, config.deny_statuses)
-    robots = _EMPTY if blanket is not None else _parse(answer, config)
+    robots = _EMPTY
+    if blanket is None:
+        robots = _parse(answer, config)
     kind = _kind_of(answer, blanket, robots)
-    fetch = _describe(origin, answer, kind, robots) + (
-        _GUESSED if has_guessed_rules(robots) else ""
-    )
+    fetch = _describe(origin, answer, kind, robots)
+    if has_guessed_rules(robots):
+        fetch += _GUESSED
     return Site(
         origin, expires, kind, fetch, blanket, robots, answer.url, fetched, copy=copy
     )
 
 
+def from_file(body: bytes, config: Config, charset: str | None = None) -> Site:
+    """Return rules that stand for whichever site they are asked about."""
+    answer = Answer(ROBOTS_PATH, 200, body, charset=charset)
+    return answered(Origin("", ""), answer, 0, config)
+
+
 def _parse(answer: Answer, config: Config) -> RobotsTxt:
     body = unwrapped(answer.body)
-    limit = (
-        min(config.max_bytes, len(body) - LOOKAHEAD)
-        if answer.truncated
-        else config.max_bytes
-    )
-    return RobotsTxt(
-        read_source(body, profile_of(config.dialect, answer.charset), limit)
-    )
+    limit = config.max_bytes
+    if answer.truncated:
+        # The reader must see that the file goes on, or it would obey half a line.
+        limit = min(limit, len(body) - LOOKAHEAD)
+    profile = profile_of(config.dialect, answer.charset)
+    return RobotsTxt(read_source(body, profile, limit))
 
 
 def _kind_of(answer: Answer, blanket: Verdict | None, robots: RobotsTxt) -> Kind:
     if blanket is None:
-        return (
-            Kind.HTML
-            if is_markup(answer.body) and not has_records(robots)
-            else Kind.READ
-        )
+        if is_markup(answer.body) and not has_records(robots):
+            return Kind.HTML
+        return Kind.READ
     if blanket is access.CLOSED:
         return Kind.CLOSED
-    return (
-        Kind.REFUSED
-        if access.meaning_of(answer.status) is Meaning.REFUSED
-        else Kind.ABSENT
-    )
+    if access.meaning_of(answer.status) is Meaning.REFUSED:
+        return Kind.REFUSED
+    return Kind.ABSENT
 
 
-def from_file(body: bytes, config: Config, charset: str | None = None) -> Site:
-    """Rules that stand for whichever site they are asked about."""
-    return answered(
-        Origin("", ""), Answer(ROBOTS_PATH, 200, body, charset=charset), 0, config
-    )
+def _describe(origin: Origin, answer: Answer, kind: Kind, robots: RobotsTxt) -> str:
+    """Return the text for ``Site.fetch``."""
+    status = f"HTTP {answer.status}"
+    if kind is Kind.CLOSED:
+        return (
+            f"answered {status}, which ROBOTS_RFC_DENY_STATUSES takes to close the site"
+        )
+    if kind is Kind.REFUSED:
+        return f"{REFUSED} ({status})"
+    if kind is Kind.ABSENT:
+        if answer.status < 400:
+            return "redirects to no file"
+        return f"is not available ({status})"
+
+    source = ""
+    if answer.url != origin.robots_url:
+        # A stored URL may have a query, and the query an API key.
+        without_query = answer.url.partition("?")[0]
+        source = f" from {loggable(without_query)}"
+    if kind is Kind.HTML:
+        return f"is an HTML page{source}, with no rules ({status})"
+
+    other_format = foreign_format(answer.body)
+    was_unpacked = is_gzip(answer.body) and has_records(robots)
+    if other_format and not was_unpacked:
+        return f"is {other_format}{source}, not plain text ({status})"
+    if answer.truncated:
+        return f"{READ}{source} up to the size limit ({status})"
+    return f"{READ}{source} ({status})"
+
+
+# Sites whose rules we do not have, or no longer for sure.
 
 
 def describe_outage(outage: Outage) -> str:
@@ -158,13 +222,26 @@ def describe_outage(outage: Outage) -> str:
 
 
 def in_trouble(origin: Origin, trouble: Trouble, config: Config) -> Site:
-    verdict = Verdict(
-        config.unreachable == "allow" and trouble.time_is_up, Reason.unreachable
-    )
-    fetch, error = describe_outage(trouble.failure), trouble.failure.error
-    expires = monotonic() + access.MAX_LIFETIME
+    """The site is unreachable. The copy is fresh until ``trouble`` wants a new try."""
+    is_allowed = config.unreachable == "allow" and trouble.time_is_up
     return Site(
-        origin, expires, Kind.UNREACHABLE, fetch, verdict, error=error, trouble=trouble
+        origin,
+        expires=monotonic() + access.MAX_LIFETIME,
+        kind=Kind.UNREACHABLE,
+        fetch=describe_outage(trouble.failure),
+        blanket=Verdict(is_allowed, Reason.unreachable),
+        error=trouble.failure.error,
+        trouble=trouble,
+    )
+
+
+def stale(site: Site, outage: Outage, seconds: float) -> Site:
+    """RFC 9309 2.4: during an outage, a copy may be used after it has expired."""
+    return replace(
+        site,
+        expires=monotonic() + seconds,
+        fetch=f"{describe_outage(outage)}, {EARLIER_COPY}",
+        filtered=outage.filtered,
     )
 
 
@@ -172,71 +249,35 @@ def filtered_out(
     origin: Origin, outage: Outage, seconds: float, config: Config
 ) -> Site:
     """One of the project's middlewares has dropped the request for robots.txt."""
-    verdict = Verdict(config.unreachable == "allow", Reason.unreachable)
-    expires = monotonic() + seconds
     return Site(
         origin,
-        expires,
-        Kind.UNREACHABLE,
-        describe_outage(outage),
-        verdict,
+        expires=monotonic() + seconds,
+        kind=Kind.UNREACHABLE,
+        fetch=describe_outage(outage),
+        blanket=Verdict(config.unreachable == "allow", Reason.unreachable),
         filtered=True,
         error=outage.error,
     )
 
 
+def not_in_replay(origin: Origin, config: Config) -> Site:
+    """The crawl replays Scrapy's HTTP cache, and that has no robots.txt of the site."""
+    return Site(
+        origin,
+        expires=monotonic() + config.cache_ttl,
+        kind=Kind.UNREACHABLE,
+        fetch=NOT_IN_REPLAY.fetch,
+        blanket=access.UNAVAILABLE,
+        cache_only=config.unreachable != "allow",
+    )
+
+
 def too_large(site: Site) -> Site:
-    """Stands in for a file that would take more memory than the whole cache has. Its rules are unknown to us."""
+    """Stand in for a file that would take more memory than the whole cache has."""
     fetch = describe_outage(Outage("its rules take more memory than the cache has"))
     return Site(site.origin, site.expires, Kind.UNREACHABLE, fetch, access.UNREACHABLE)
 
 
 def unasked(origin: Origin, verdict: Verdict = EXEMPT) -> Site:
-    """Stands in for a site whose file has no say. It is in no cache."""
+    """Stand in for a site whose file has no say. The result is put in no cache."""
     return Site(origin, math.inf, Kind.UNASKED, "", verdict)
-
-
-def stale(site: Site, outage: Outage, seconds: float) -> Site:
-    """RFC 9309 2.4: a copy may be used for longer during an outage."""
-    fetch = f"{describe_outage(outage)}, {EARLIER_COPY}"
-    return replace(
-        site, expires=monotonic() + seconds, fetch=fetch, filtered=outage.filtered
-    )
-
-
-def not_in_replay(origin: Origin, config: Config) -> Site:
-    expires, cache_only = monotonic() + config.cache_ttl, config.unreachable != "allow"
-    return Site(
-        origin,
-        expires,
-        Kind.UNREACHABLE,
-        NOT_IN_REPLAY.fetch,
-        access.UNAVAILABLE,
-        cache_only=cache_only,
-    )
-
-
-def _describe(origin: Origin, answer: Answer, kind: Kind, robots: RobotsTxt) -> str:
-    if kind is Kind.CLOSED:
-        return f"answered HTTP {answer.status}, which ROBOTS_RFC_DENY_STATUSES takes to close the site"
-    if kind is Kind.REFUSED:
-        return f"{REFUSED} (HTTP {answer.status})"
-    if kind is Kind.ABSENT:
-        return (
-            "redirects to no file"
-            if answer.status < 400
-            else f"is not available (HTTP {answer.status})"
-        )
-    # A stored URL may have a query, and that a key.
-    source = (
-        ""
-        if answer.url == origin.robots_url
-        else f" from {loggable(answer.url.partition('?')[0])}"
-    )
-    if kind is Kind.HTML:
-        return f"is an HTML page{source}, with no rules (HTTP {answer.status})"
-    if not (is_gzip(answer.body) and has_records(robots)) and (
-        what := foreign_format(answer.body)
-    ):
-        return f"is {what}{source}, not plain text (HTTP {answer.status})"
-    return f"{READ}{source}{' up to the size limit' if answer.truncated else ''} (HTTP {answer.status})"

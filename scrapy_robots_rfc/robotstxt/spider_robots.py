@@ -20,17 +20,20 @@ _SCHEMES = ("http", "https", "ftp")
 
 
 class SpiderRobots:
-    """The type of ``self.robots``. It owns nothing, and answers from the middleware's cache. Asking is no block.
+    """The type of ``self.robots``. It answers from the middleware's cache.
 
-    Each method takes a URL, or a Request whose own User-Agent, route and login then apply.
+    Each method takes a URL, or a Request whose own User-Agent, route and login then
+    apply. A question is never counted or reported as a refusal.
     """
 
     def __init__(self, connect: Callable[[], SiteCache]) -> None:
+        # A spider is built before the middleware, so the cache is looked for later.
         self._connect = connect
 
     async def check(self, url: str | Request) -> Verdict:
-        """What the middleware would decide, if this were no dry run."""
-        cache, request = self._connect(), _request(url)
+        """Return what the middleware would decide, if this were no dry run."""
+        cache = self._connect()
+        request = _as_request(url)
         origin = cache.context.governing(request)
         if origin is None:
             return EXEMPT
@@ -38,75 +41,88 @@ class SpiderRobots:
             site = await cache.for_url(origin, request.url, request)
         except Stopping:
             return UNREACHABLE
-        return await cache.verdict(
-            site, request.url, cache.context.identity.agent(request)
-        )
+        agent = cache.context.identity.agent(request)
+        return await cache.verdict(site, request.url, agent)
 
     async def sitemaps(self, url: str | Request) -> tuple[Sitemap, ...]:
-        """The site's Sitemap lines as absolute http and https URLs. An exempt host's are read too."""
-        cache, request = self._connect(), _request(url)
-        site = await _site(cache, origin_of(request.url), request)
-        return await cache.ask(site, partial(_absolute_sitemaps, site)) if site else ()
+        """Return the site's Sitemap lines, as absolute http and https URLs.
+
+        The file of an exempt host is read too.
+        """
+        cache = self._connect()
+        request = _as_request(url)
+        site = await _site_of(cache, origin_of(request.url), request)
+        if site is None:
+            return ()
+        return await cache.ask(site, partial(_absolute_sitemaps, site))
 
     async def records(self, url: str | Request, key: str) -> tuple[Record, ...]:
-        """The lines of the site's robots.txt that have this key, as written. An exempt host's are read too."""
-        cache, request = self._connect(), _request(url)
-        site = await _site(cache, origin_of(request.url), request)
-        return await cache.ask(site, partial(site.robots.records, key)) if site else ()
+        """Return the lines of the site's robots.txt that have this key, as written.
+
+        The file of an exempt host is read too.
+        """
+        cache = self._connect()
+        request = _as_request(url)
+        site = await _site_of(cache, origin_of(request.url), request)
+        if site is None:
+            return ()
+        return await cache.ask(site, partial(site.robots.records, key))
 
     async def crawl_delay(self, url: str | Request) -> float | None:
-        """The seconds that the site asks for, before any limit of ours."""
-        return await self._ask_rules(_request(url), lambda rules: rules.crawl_delay)
+        """Return the seconds that the site asks for, before any limit of ours."""
+        return await self._ask_rules(_as_request(url), lambda rules: rules.crawl_delay)
 
     async def usage(self, url: str | Request) -> dict[str, bool]:
-        """What the site says the content at ``url`` may be used for."""
-        request = _request(url)
-        return (
-            await self._ask_rules(request, lambda rules: rules.usage(request.url)) or {}
-        )
+        """Return what the site says that the content at ``url`` may be used for."""
+        request = _as_request(url)
+        usage = await self._ask_rules(request, lambda rules: rules.usage(request.url))
+        return usage or {}
 
     async def _ask_rules(
         self, request: Request, question: Callable[[Rules], T]
     ) -> T | None:
+        """Return None if the site's rules have no say in the request."""
         cache = self._connect()
-        origin = cache.context.governing(request)
-        site = await _site(
-            cache,
-            None if origin and cache.context.config.exempts(origin.host) else origin,
-            request,
-        )
+        context = cache.context
+        origin = context.governing(request)
+        if origin and context.config.exempts(origin.host):
+            return None
+        site = await _site_of(cache, origin, request)
         if site is None:
             return None
-        agent = cache.context.identity.agent(request)
+        agent = context.identity.agent(request)
         return await cache.ask(site, lambda: question(site.rules(agent)))
 
 
-async def _site(
+async def _site_of(
     cache: SiteCache, origin: Origin | None, request: Request
 ) -> Site | None:
-    """None without an origin, or if the crawl closes before the site answers."""
+    """Return None without an origin, or if the crawl closes before the site answers."""
+    if origin is None:
+        return None
     try:
-        return await cache.get_patiently(origin, request) if origin else None
+        return await cache.get_patiently(origin, request)
     except Stopping:
         return None
 
 
 def _absolute_sitemaps(site: Site) -> tuple[Sitemap, ...]:
-    found: dict[str, Sitemap] = {}
+    by_url: dict[str, Sitemap] = {}
     for written, line_number in site.robots.sitemaps:
-        if absolute := web_url(site.url, written):
-            found.setdefault(absolute, Sitemap(absolute, line_number))
-    return tuple(found.values())
+        url = web_url(site.url, written)
+        if url:
+            by_url.setdefault(url, Sitemap(url, line_number))
+    return tuple(by_url.values())
 
 
-def _request(url: str | Request) -> Request:
+def _as_request(url: str | Request) -> Request:
     if isinstance(url, Request):
         return url
-    origin_of(url.strip())  # raises for a host that Request would be slow to encode
+    # This raises for a host that Request would be slow to encode.
+    origin_of(url.strip())
     scheme, colon, _ = url.partition(":")
-    # Request rejects "mailto:" and "javascript:", which pages are full of, and robots.txt has no say in.
-    return Request(
-        "data:,"
-        if colon and scheme.isalpha() and scheme.lower() not in _SCHEMES
-        else url
-    )
+    if colon and scheme.isalpha() and scheme.lower() not in _SCHEMES:
+        # Pages are full of "mailto:" and "javascript:" links, which Request rejects.
+        # Robots.txt has no say in them, and none in this stand-in.
+        return Request("data:,")
+    return Request(url)

@@ -61,11 +61,9 @@ async def test_a_projects_default_headers_invite_no_other_answer(
     crawl = await Crawl(
         site.urls("/private", "/a"), DEFAULT_REQUEST_HEADERS={header: value}, **AT_ONCE
     )
-    assert (site.paths, crawl.reasons, site.log[1].headers[header]) == (
-        [ROBOTS, "/a"],
-        ["rule"],
-        value,
-    )
+    assert site.paths == [ROBOTS, "/a"]
+    assert crawl.reasons == ["rule"]
+    assert site.log[1].headers[header] == value
 
 
 @crawls
@@ -105,7 +103,8 @@ async def test_the_body_of_a_404_does_not_matter(serve, hangs_up):
     "page",
     [
         "<html><body><pre>{}</pre></body></html>",
-        '<html><head><meta name="color-scheme" content="light dark"></head><body><pre style="x">{}</pre></body></html>',
+        '<html><head><meta name="color-scheme" content="light dark"></head>'
+        '<body><pre style="x">{}</pre></body></html>',
         "<html><head></head><body>{}</body></html>",
     ],
 )
@@ -115,10 +114,8 @@ async def test_a_file_that_a_browser_has_rendered_is_obeyed(serve, page):
         page.format(html.escape("User-agent: *\nDisallow: /*?a&b\nDisallow: /private"))
     )
     crawl = await Crawl(site.urls("/private", "/x?a&b", "/a"))
-    assert (
-        site.pages,
-        sorted(error.verdict.line_number for error in crawl.errors),
-    ) == (["/a"], [2, 3])
+    assert site.pages == ["/a"]
+    assert sorted(error.verdict.line_number for error in crawl.errors) == [2, 3]
 
 
 @crawls
@@ -153,7 +150,8 @@ async def test_a_refusal_and_an_html_page_allow_all_but_are_told_from_an_absent_
     assert kinds == {"refused": 2, "html": 1, "absent": 1, "read": 1}
     assert logged(caplog, "INFO") == [
         "The crawler reads robots.txt as TestBot",
-        "robots.txt blocked 0 requests. 2 sites refused to show robots.txt and 1 site sent an HTML page for "
+        "robots.txt blocked 0 requests. 2 sites refused to show robots.txt "
+        "and 1 site sent an HTML page for "
         "robots.txt, which allows everything",
     ]
     report = (tmp_path / "r.html").read_text()
@@ -189,7 +187,7 @@ class GetsPastChallenges:
     ids=str,
 )
 @crawls
-async def test_an_answer_that_a_middleware_fetched_again_counts_and_one_that_it_relabelled_does_not(
+async def test_an_answer_that_a_middleware_fetched_again_counts_unlike_one_relabelled(
     serve, answer, pages
 ):
     site = serve(reply("<html>One moment", 503))

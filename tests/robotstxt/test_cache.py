@@ -104,7 +104,7 @@ async def test_an_offline_replay_obeys_the_cached_rules_and_asks_nothing(
 
 
 @crawls
-async def test_an_old_copy_in_the_http_cache_is_refreshed_but_serves_when_the_site_is_gone(
+async def test_an_old_copy_in_the_http_cache_is_refreshed_but_serves_in_an_outage(
     serve, cached
 ):
     site = serve(in_turn("", PRIVATE, 503))
@@ -178,15 +178,13 @@ async def test_large_files_are_evicted_by_their_bytes_and_nothing_is_lost(
         url for n, site in enumerate(sites) for url in site.urls("/a", "/b", f"/{n}/x1")
     ]
     crawl = await Crawl(urls, ROBOTS_RFC_CACHE_SIZE=100)
-    assert ([sorted(site.pages) for site in sites], crawl.reasons) == (
-        [["/a", "/b"]] * 8,
-        ["rule"] * 8,
-    )
+    assert [sorted(site.pages) for site in sites] == [["/a", "/b"]] * 8
+    assert crawl.reasons == ["rule"] * 8
     assert crawl.stats["robots_rfc/cache/evicted"] >= 4
 
 
 @crawls
-async def test_a_small_copy_that_is_evicted_while_its_request_waits_is_not_fetched_again(
+async def test_a_small_copy_evicted_while_its_request_waits_is_not_fetched_again(
     serve,
 ):
     sites = [serve(delayed(0.2)) for _ in range(3)]
@@ -209,7 +207,5 @@ async def test_a_request_that_has_waited_goes_by_a_copy_that_came_meanwhile(
         ],
         **HOLDING,
     )
-    assert ((await crawl).reasons, site.paths) == (
-        ["rule"] * 2,
-        [ROBOTS, "/first", ROBOTS, "/a"],
-    )
+    assert (await crawl).reasons == ["rule"] * 2
+    assert site.paths == [ROBOTS, "/first", ROBOTS, "/a"]

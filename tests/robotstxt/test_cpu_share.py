@@ -13,10 +13,12 @@ def give_up(waiter):
 
 
 @crawls
-async def test_a_check_waits_as_long_as_the_last_one_took_and_one_that_gives_up_strands_no_other(
+async def test_a_check_waits_as_long_as_the_last_took_even_if_one_before_gives_up(
     monkeypatch,
 ):
-    throttle, cost, now = CpuShare(), 10 * MAX_DEBT, [0]
+    share = CpuShare()
+    cost = 10 * MAX_DEBT
+    now = [0]
     monkeypatch.setattr(
         "scrapy_robots_rfc.robotstxt.cpu_share.monotonic", lambda: now[0]
     )
@@ -24,10 +26,10 @@ async def test_a_check_waits_as_long_as_the_last_one_took_and_one_that_gives_up_
     def slow_check():
         now[0] += cost
 
-    await throttle.run(slow_check, just_wait)
+    await share.run(slow_check, just_wait)
     with pytest.raises(Stopping):
-        await throttle.run(slow_check, give_up)
-    waiting = deferred_from_coro(throttle.run(lambda: now[0], just_wait))
+        await share.run(slow_check, give_up)
+    waiting = deferred_from_coro(share.run(lambda: now[0], just_wait))
     await sleep(3 * cost)
     assert not waiting.called
     now[0] += cost

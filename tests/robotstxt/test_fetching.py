@@ -57,11 +57,9 @@ async def test_each_scheme_and_port_has_its_own_rules(serve):
         serve(host="127.0.0.1", tls=True),
     )
     await Crawl([f"{site.url}/private" for site in (closed, other_port, secure)])
-    assert (closed.paths, other_port.paths, secure.paths) == (
-        [ROBOTS],
-        [ROBOTS, "/private"],
-        [ROBOTS, "/private"],
-    )
+    assert closed.paths == [ROBOTS]
+    assert other_port.paths == [ROBOTS, "/private"]
+    assert secure.paths == [ROBOTS, "/private"]
 
 
 @crawls
@@ -150,7 +148,7 @@ async def test_an_outage_is_complete_disallow_with_one_error_that_gives_the_caus
         requests, ROBOTS_RFC_TIMEOUT=timeout, DOWNLOAD_FAIL_ON_DATALOSS=False, **AT_ONCE
     )
     assert (site.pages, crawl.stats["robotstxt/request_count"]) == ([], 1)
-    # On a busy machine, the short timeout can pass before the server has read the request.
+    # On a busy machine, the timeout can pass before the server has read the request.
     assert site.paths == [ROBOTS] or (cause == "Timeout" and not site.log)
     assert (
         crawl.reasons

@@ -57,11 +57,9 @@ async def test_no_work_on_a_large_file_is_done_on_the_reactor(
     crawl = await Crawl(
         [*site.numbered(40), f"{site.url}/private", other_name], Asks, **queue
     )
-    assert (len(site.pages), crawl.reasons, len(crawl.spider.answers[0])) == (
-        40,
-        ["rule"] * 2,
-        1,
-    )
+    assert len(site.pages) == 40
+    assert crawl.reasons == ["rule"] * 2
+    assert len(crawl.spider.answers[0]) == 1
     assert threads == {("lines", False), ("check", False), ("footprint", False)}
 
 
@@ -79,17 +77,10 @@ async def test_a_file_that_would_not_fit_in_the_cache_closes_its_site(
         "CONCURRENT_REQUESTS": 1,
     }
     crawl = await Crawl([*hostile.numbered(20), site.url], **settings)
-    assert (
-        len(hostile.pages) <= 8,
-        hostile.fetches,
-        site.pages,
-        set(crawl.reasons),
-    ) == (
-        True,
-        1,
-        ["/"],
-        {"unreachable"},
-    )
+    assert len(hostile.pages) <= 8
+    assert hostile.fetches == 1
+    assert site.pages == ["/"]
+    assert set(crawl.reasons) == {"unreachable"}
     (error,) = logged(caplog, "ERROR")
     assert (hostile.url in error, "ROBOTS_RFC_CACHE_SIZE" in error) == (True, True)
 

@@ -10,7 +10,8 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import HtmlResponse
 from w3lib.http import basic_auth_header
 
-from scrapy_robots_rfc.robotstxt.routes import Routes, Stage
+from scrapy_robots_rfc.robotstxt.offers import RouteOffers
+from scrapy_robots_rfc.robotstxt.routes import Stage
 
 from ..support.crawling import (
     AT_ONCE,
@@ -82,11 +83,11 @@ async def test_one_bad_proxy_costs_only_its_own_request(serve, fault):
         else serve(fault, {"/first": 500}).url
     )
     first = {"url": f"{site.url}/first", "meta": {"proxy": bad}, "priority": 1}
-    rest = [
+    others = [
         {"url": url, "meta": {"proxy": good.url}}
         for url in [*site.numbered(9), f"{site.url}/private"]
     ]
-    crawl = await Crawl([first, *rest], RETRY_ENABLED=False)
+    crawl = await Crawl([first, *others], RETRY_ENABLED=False)
     assert crawl.fetched == site.numbered(9)
     assert sorted(good.paths) == [*site.numbered(9), site.url + ROBOTS]
     assert site.log == []
@@ -126,11 +127,9 @@ def members_only(route=PRIVATE):
 async def test_the_fetch_has_the_requests_login(serve, how):
     site = serve(members_only())
     crawl = await Crawl([WITH_LOGIN[how](url) for url in site.urls("/private", "/a")])
-    assert (site.paths, crawl.reasons, logins(site)) == (
-        [ROBOTS, "/a"],
-        ["rule"],
-        {LOGIN},
-    )
+    assert site.paths == [ROBOTS, "/a"]
+    assert crawl.reasons == ["rule"]
+    assert logins(site) == {LOGIN}
 
 
 @pytest.mark.parametrize("how", WITH_LOGIN)
@@ -175,7 +174,7 @@ class SignsWithTicket:
 
 @pytest.mark.parametrize("listed", [[], ["ticket"], "other, ticket"])
 @crawls
-async def test_a_meta_key_that_looks_like_a_login_leaves_the_origin_only_if_the_setting_lists_it(
+async def test_a_meta_key_that_looks_like_a_login_leaves_the_origin_only_if_listed(
     serve, listed
 ):
     other = serve(PRIVATE)
@@ -224,12 +223,10 @@ async def test_the_site_sees_only_the_proxy_that_a_middleware_picks_by_any_meta_
         COOKIES_ENABLED=False,
         **beside(ProxyOnDemand),
     )
-    assert (site.log, elsewhere.log, proxy.paths[-1], crawl.reasons) == (
-        [],
-        [],
-        f"{site.url}/a",
-        ["rule"],
-    )
+    assert site.log == []
+    assert elsewhere.log == []
+    assert proxy.paths[-1] == f"{site.url}/a"
+    assert crawl.reasons == ["rule"]
 
 
 @crawls
@@ -263,34 +260,30 @@ async def test_the_mark_that_a_gateways_middleware_leaves_on_a_page_is_not_borro
     gateway = serve(a_day_later(404), {"/fetch": gateway_route})
     requests = [{"url": f"{site.url}/a", "meta": {"wants_gateway": True}}]
     await Crawl(requests, GATEWAY=gateway.url, **beside(GatewayOnDemand))
-    assert (site.paths, logins(site, "Accept-Language")) == (
-        [ROBOTS, ROBOTS, "/a"],
-        {None},
-    )
+    assert site.paths == [ROBOTS, ROBOTS, "/a"]
+    assert logins(site, "Accept-Language") == {None}
 
 
-@pytest.mark.parametrize("gate", [ROBOTS, "/gate"])
+@pytest.mark.parametrize("challenge", [ROBOTS, "/challenge"])
 @pytest.mark.parametrize(
     "options", [{}, {"COOKIES_ENABLED": False}, {"HTTPCACHE_ENABLED": True}], ids=str
 )
 @crawls
 async def test_the_fetch_keeps_cookies_across_its_redirects_and_to_itself(
-    serve, tmp_path, gate, options
+    serve, tmp_path, challenge, options
 ):
     sets_cookie = reply(status=302, Location=ROBOTS, Set_Cookie="seen=1")
-    without = sets_cookie if gate == ROBOTS else redirect(gate)
+    without = sets_cookie if challenge == ROBOTS else redirect(challenge)
     site = serve(
         depending(lambda headers: headers.get("Cookie") == "seen=1", PRIVATE, without),
-        {"/gate": sets_cookie},
+        {"/challenge": sets_cookie},
     )
     crawl = await Crawl(
         site.urls("/private", "/a"), HTTPCACHE_DIR=str(tmp_path), **options
     )
-    assert (crawl.reasons, site.paths[-1], "/private" in site.paths) == (
-        ["rule"],
-        "/a",
-        False,
-    )
+    assert crawl.reasons == ["rule"]
+    assert site.paths[-1] == "/a"
+    assert ("/private" in site.paths) is False
     assert "Cookie" not in site.log[-1].headers
 
 
@@ -391,10 +384,8 @@ async def test_a_login_is_not_shown_to_a_third_party_that_its_page_may_avoid(
     request = WITH_LOGIN[how](site.url)
     request |= {"meta": {key: True, **request.get("meta", {})}}
     await Crawl([request], THIRD=third.url, AS=kind, KEY=key, **beside(OptOut))
-    assert (logins(site), logins(third)) == (
-        {LOGIN},
-        set() if key == "direct" else {None},
-    )
+    assert logins(site) == {LOGIN}
+    assert logins(third) == (set() if key == "direct" else {None})
 
 
 @crawls
@@ -467,10 +458,8 @@ async def test_cookies_that_a_middleware_gives_our_request_are_sent(serve):
     crawl = await Crawl(
         site.urls("/private"), **beside(SolvesChallenges, 560), **AT_ONCE
     )
-    assert ([hit.headers.get("Cookie") for hit in site.log], crawl.reasons) == (
-        [None, "ok=1"],
-        ["rule"],
-    )
+    assert [hit.headers.get("Cookie") for hit in site.log] == [None, "ok=1"]
+    assert crawl.reasons == ["rule"]
 
 
 class Pool(Component):
@@ -509,7 +498,7 @@ async def test_what_one_proxy_was_shown_in_place_of_the_file_is_not_replayed_to_
 
 def test_a_lookup_whose_only_new_route_has_gone_takes_one_that_was_tried():
     route = SimpleNamespace(key=1)
-    routes = Routes(
+    routes = RouteOffers(
         lambda request, stage, direct: iter([route]), tried=[route.key], direct=False
     )
     routes.offer(None, Stage.NEW)
@@ -560,11 +549,9 @@ async def test_a_login_that_a_middleware_makes_of_a_borrowed_key_stays_on_its_or
         [{"url": f"{site.url}/private", "meta": {"account": "me"}}],
         **beside(LogsInByAccount),
     )
-    assert (logins(site), logins(other) | logins(other, "X-Api-Key"), site.pages) == (
-        {"me"},
-        {None},
-        [],
-    )
+    assert logins(site) == {"me"}
+    assert logins(other) | logins(other, "X-Api-Key") == {None}
+    assert site.pages == []
 
 
 class GatewayByKey(Gateway):

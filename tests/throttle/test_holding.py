@@ -7,7 +7,7 @@ from itertools import pairwise
 import pytest
 from scrapy import signals
 
-from scrapy_robots_rfc.robotstxt.cache import WAKE_AT_ONCE
+from scrapy_robots_rfc.robotstxt.pending import WAKE_AT_ONCE
 
 from ..support.crawling import AT_ONCE, HOLDING, Crawl, crawls, logged, sleep, until
 from ..support.sites import (

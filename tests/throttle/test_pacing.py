@@ -109,7 +109,7 @@ async def test_a_larger_download_delay_still_holds(serve):
 
 @crawls
 async def test_http_and_https_of_one_host_share_the_clock(serve, monkeypatch):
-    monkeypatch.setattr("scrapy_robots_rfc.robotstxt.cache.SIBLING_WAIT", 60)
+    monkeypatch.setattr("scrapy_robots_rfc.robotstxt.pending.SIBLING_WAIT", 60)
     plain, secure = (
         serve(delayed(DELAY)),
         serve(delayed(DELAY), host="127.0.0.1", tls=True),

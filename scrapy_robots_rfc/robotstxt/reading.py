@@ -1,0 +1,103 @@
+"""Makes a Site of an answer, without stalling the reactor."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
+from logging import WARNING
+
+from ..crawl.context import CrawlContext
+from ..protocol.access import MAX_REDIRECTS, Answer
+from ..protocol.compression import is_gzip
+from ..protocol.copies import Copy, copy_of
+from ..protocol.origins import Origin
+from .cpu_share import CpuShare
+from .large_files import LARGE, LargeFiles
+from .lookup import Found, Lookup
+from .site import Kind, Site, answered
+
+# An age of more seconds than this comes from a Date header that is nonsense or missing.
+_GREATEST_AGE = 1e9
+# A file of up to this many bytes is always parsed at once.
+_SMALL = 10_000
+
+_NOWHERE = (
+    "%s redirects more than %d times, in a loop or to no web address, "
+    "so the site has no rules"
+)
+_CUT = (
+    "%s is read only up to ROBOTS_RFC_MAX_BYTES (%s bytes), "
+    "so any rules after that are not obeyed"
+)
+
+
+class Reader:
+    """Parses answers. ``archives`` says that a lookup must keep their bodies."""
+
+    def __init__(
+        self,
+        context: CrawlContext,
+        large_files: LargeFiles,
+        on_rules: Callable[[Site, str], None],
+        *,
+        archives: bool,
+    ) -> None:
+        self._context = context
+        self._config = context.config
+        self._large_files = large_files
+        self._on_rules = on_rules
+        self._archives = archives
+        # All sites share this, so that many slow files are not parsed back to back.
+        self._cpu_share = CpuShare()
+
+    async def adopt(
+        self, lookup: Lookup, found: Found, *, as_new: bool = False
+    ) -> Site:
+        """Parse an answer that the crawl may go by, and make its rules known.
+
+        ``as_new`` is for a replay, in which a copy does not expire for being old.
+        """
+        answer, _, age = found
+        copy = copy_of(answer, _fetched_at(age))
+        if self._archives:
+            lookup.found[copy] = found
+        if as_new:
+            age = 0
+        site = await self.parse(lookup, answer, age, copy)
+        self._on_rules(site, self._context.identity.agent(lookup.request))
+        self._warn_of_missed_rules(lookup.origin, answer, site)
+        return site
+
+    async def parse(
+        self, lookup: Lookup, answer: Answer, age: float, copy: Copy
+    ) -> Site:
+        agent = self._context.identity.agent(lookup.request)
+
+        def work() -> Site:
+            site = answered(lookup.origin, answer, age, self._config, copy)
+            # The slow part is put off until the rules are first asked for.
+            site.rules(agent)
+            return site
+
+        # Releases up to 0.2.0 stored some files packed, and those may be of any size.
+        if len(answer.body) > LARGE or is_gzip(answer.body):
+            return await self._large_files.parse(work, lookup.scope.wait)
+        if len(answer.body) > _SMALL:
+            return await self._cpu_share.run(work, lookup.scope.wait)
+        return work()
+
+    def _warn_of_missed_rules(self, origin: Origin, answer: Answer, site: Site) -> None:
+        log = self._context.log
+        if 300 <= answer.status < 400:
+            topic = "redirected robots.txt to nowhere"
+            log.of_site(WARNING, topic, _NOWHERE, origin.robots_url, MAX_REDIRECTS)
+        max_bytes = self._config.max_bytes
+        if len(answer.body) > max_bytes and site.kind is Kind.READ:
+            topic = "had too large a robots.txt"
+            log.of_site(WARNING, topic, _CUT, origin.robots_url, f"{max_bytes:,}")
+
+
+def _fetched_at(age: float) -> datetime | None:
+    if not age:
+        return datetime.now(timezone.utc)
+    if abs(age) < _GREATEST_AGE:
+        return datetime.now(timezone.utc) - timedelta(seconds=age)
+    return None
