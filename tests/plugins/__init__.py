@@ -1,1 +1,4 @@
-"""Beside real plugins and download handlers. They come with the extra ``plugins``; see CONTRIBUTING.md."""
+"""Beside real plugins and download handlers.
+
+They come with the extra ``plugins``; see CONTRIBUTING.md.
+"""

@@ -27,7 +27,12 @@ HANDLERS = {
     "httpx": "_httpx.HttpxDownloadHandler",
     "aiohttp": "_aiohttp.AiohttpDownloadHandler",
 }
-RULES = "User-agent: *\nDisallow: /*/admin/\nDisallow: /private\nDisallow: /end$\nDisallow: /*:x\nDisallow: /*?a=@"
+RULES = """User-agent: *
+Disallow: /*/admin/
+Disallow: /private
+Disallow: /end$
+Disallow: /*:x
+Disallow: /*?a=@"""
 SPELLINGS = [
     "/go?to=%2Fadmin%2F",
     "/d/../private",
@@ -85,10 +90,11 @@ def secure_site(tmp_path):
 
 @pytest.mark.parametrize("name", HANDLERS)
 @crawls
-async def test_what_the_handler_sends_is_allowed_and_what_it_would_send_allowed_is_not_lost(
+async def test_a_url_is_fetched_exactly_if_what_the_handler_sends_is_allowed(
     secure_site, name
 ):
-    rules, sent = RobotsTxt.parse(RULES).for_agent("TestBot"), {}
+    rules = RobotsTxt.parse(RULES).for_agent("TestBot")
+    sent = {}
     for path in SPELLINGS:
         await Crawl([secure_site.url + path], ROBOTSTXT_OBEY=False, **handler(name))
         sent[path] = secure_site.log.pop()[1]
@@ -114,10 +120,8 @@ async def test_redirects_compression_and_the_delay_work_under_each_client(serve,
         redirect("/rules"), {"/rules": file, "/go": redirect("/private/2")}, tls=True
     )
     crawl = await Crawl(site.urls("/private", "/go", "/a"), **handler(name))
-    assert (sorted(site.pages), crawl.reasons) == (
-        ["/a", "/go", "/rules"],
-        ["rule"] * 2,
-    )
+    assert sorted(site.pages) == ["/a", "/go", "/rules"]
+    assert crawl.reasons == ["rule"] * 2
     assert smallest_gap(site, skip=1) >= 0.1
 
 

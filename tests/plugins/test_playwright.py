@@ -1,4 +1,7 @@
-"""scrapy-playwright with a real Chromium, which can resolve no name and has its background traffic turned off."""
+"""scrapy-playwright with a real Chromium.
+
+The browser can resolve no name, and has its background traffic turned off.
+"""
 
 import json
 import os
@@ -106,7 +109,8 @@ NAVIGATIONS = {
     "/refresh": lambda to: f'<meta http-equiv="refresh" content="0; url={to}">',
     "/script": lambda to: f"<script>location = '{to}'</script>",
     "/form": lambda to: (
-        f'<form method="post" action="{to}"></form><script>document.forms[0].submit()</script>'
+        f'<form method="post" action="{to}"></form>'
+        "<script>document.forms[0].submit()</script>"
     ),
 }
 
@@ -116,7 +120,8 @@ NAVIGATIONS = {
 async def test_a_navigation_to_a_forbidden_url_fails_the_request_and_reaches_no_server(
     serve, request, where
 ):
-    site, other = serve(PRIVATE), serve(PRIVATE)
+    site = serve(PRIVATE)
+    other = serve(PRIVATE)
     targets = {"here": "/private", "there": f"{other.url}/private", "allowed": "/a"}
     site.routes |= {
         f"{path}/{name}": route(f"{to}{path}")
@@ -134,11 +139,9 @@ async def test_a_navigation_to_a_forbidden_url_fails_the_request_and_reaches_no_
     assert [str(error) for error in crawl.errors] == [
         "Forbidden by robots.txt: line 2: Disallow: /private"
     ] * 8
-    assert (crawl.stats["robotstxt/forbidden"], site.fetches, other.fetches) == (
-        8,
-        1,
-        1,
-    )
+    assert crawl.stats["robotstxt/forbidden"] == 8
+    assert site.fetches == 1
+    assert other.fetches == 1
 
 
 @pytest.mark.parametrize("where", ["browser", "remote_browser"])
@@ -164,11 +167,9 @@ async def test_a_forbidden_frame_is_recorded_and_its_page_is_delivered(
         ROBOTS_RFC_REPORT=tmp_path / "r.jsonl",
         **request.getfixturevalue(where),
     )
-    assert (pages(site), pages(other), crawl.fetched) == (
-        ["/", "/a", "/away"],
-        ["/outer"],
-        site.urls("/"),
-    )
+    assert pages(site) == ["/", "/a", "/away"]
+    assert pages(other) == ["/outer"]
+    assert crawl.fetched == site.urls("/")
     blocks = [
         json.loads(line) for line in (tmp_path / "r.jsonl").read_text().splitlines()
     ]
@@ -210,17 +211,18 @@ async def test_popups_and_service_workers_are_no_way_round(serve, browser):
         page(f"{site.url}/worker", *through_worker, playwright_context="other"),
     ]
     crawl = await Crawl(requests, **browser)
-    assert (private(site), crawl.fetched, crawl.reasons) == (
-        [],
-        site.urls("/"),
-        ["rule"],
-    )
+    assert private(site) == []
+    assert crawl.fetched == site.urls("/")
+    assert crawl.reasons == ["rule"]
     assert sorted(crawl.stats["robots_rfc/blocked_urls"]) == site.urls(
         "/private/popup", "/private/sw"
     )
 
 
-PARTS = '<iframe src="/private/frame"></iframe><img src="/private/image"><script src="/a.js"></script>'
+PARTS = (
+    '<iframe src="/private/frame"></iframe><img src="/private/image">'
+    '<script src="/a.js"></script>'
+)
 
 
 @pytest.mark.parametrize(
@@ -249,11 +251,9 @@ async def test_the_setting_says_which_parts_of_a_page_are_judged(
         **browser,
         **settings,
     )
-    assert (sorted(private(site)), "/a.js" in site.paths, crawl.fetched) == (
-        fetched,
-        True,
-        site.urls("/"),
-    )
+    assert sorted(private(site)) == fetched
+    assert "/a.js" in site.paths
+    assert crawl.fetched == site.urls("/")
     assert crawl.stats.get("robots_rfc/dry_run/rule", 0) == 3 * (
         "ROBOTS_RFC_DRY_RUN" in settings
     )
@@ -278,24 +278,20 @@ async def test_blocked_scripts_and_data_get_one_warning_for_each_site(
     )
     assert (private(pictures), private(data), len(crawl.fetched)) == ([], [], 3)
     (warning,) = logged(caplog, "WARNING")
-    assert (data.url in warning, "ROBOTS_RFC_BROWSER" in warning, "t0p" in warning) == (
-        True,
-        True,
-        False,
-    )
+    assert data.url in warning
+    assert "ROBOTS_RFC_BROWSER" in warning
+    assert "t0p" not in warning
 
 
 @crawls
-async def test_with_the_setting_off_a_page_that_ended_at_a_forbidden_url_is_still_withheld(
+async def test_with_the_setting_off_a_page_that_ends_at_a_forbidden_url_is_withheld(
     serve, browser
 ):
     site = serve(PRIVATE, {"/": redirect("/private")})
     crawl = await Crawl([page(site.url)], ROBOTS_RFC_BROWSER="off", **browser)
-    assert (crawl.fetched, crawl.reasons, crawl.stats["robots_rfc/withheld"]) == (
-        [],
-        ["rule"],
-        1,
-    )
+    assert crawl.fetched == []
+    assert crawl.reasons == ["rule"]
+    assert crawl.stats["robots_rfc/withheld"] == 1
 
 
 @crawls
@@ -312,7 +308,10 @@ async def test_an_exempt_page_is_exempt_on_its_own_host_and_lends_that_to_no_oth
     serve, browser
 ):
     other = serve(PRIVATE)
-    frames = f'<iframe src="/private/own"></iframe><iframe src="{other.url}/private"></iframe>'
+    frames = (
+        '<iframe src="/private/own"></iframe>'
+        f'<iframe src="{other.url}/private"></iframe>'
+    )
     site = serve(
         PRIVATE,
         {"/private/page": frames, "/": '<iframe src="/private/other"></iframe>'},
@@ -321,15 +320,14 @@ async def test_an_exempt_page_is_exempt_on_its_own_host_and_lends_that_to_no_oth
         [page(f"{site.url}/private/page", dont_obey_robotstxt=True), page(site.url)],
         **browser,
     )
-    assert (sorted(private(site, other)), len(crawl.fetched)) == (
-        ["/private/own", "/private/page"],
-        2,
-    )
+    assert sorted(private(site, other)) == ["/private/own", "/private/page"]
+    assert len(crawl.fetched) == 2
 
 
 async def prepare(tab, request):
     await tab.add_init_script(
-        "document.addEventListener('DOMContentLoaded', () => document.title = 'prepared')"
+        "document.addEventListener('DOMContentLoaded', "
+        "() => document.title = 'prepared')"
     )
     await tab.route("**", lambda route: route.continue_())
 
@@ -343,7 +341,8 @@ def no_images(asked):
 async def test_the_users_own_callbacks_still_run_and_cannot_switch_ours_off(
     serve, request, where
 ):
-    site, seen = serve(PRIVATE, {"/": PARTS, "/plain": '<img src="/image">'}), []
+    site = serve(PRIVATE, {"/": PARTS, "/plain": '<img src="/image">'})
+    seen = []
     handlers = {"response": lambda response: seen.append(response.url)}
     callbacks = [prepare, f"{__name__}.prepare"]
     requests = [
@@ -363,10 +362,8 @@ async def test_the_users_own_callbacks_still_run_and_cannot_switch_ours_off(
     assert [
         response.meta["playwright_page_init_callback"] for response in (first, second)
     ] == callbacks
-    assert ("playwright_page_init_callback" in plain.meta, plain.url in seen) == (
-        False,
-        True,
-    )
+    assert "playwright_page_init_callback" not in plain.meta
+    assert plain.url in seen
     assert not {"/private/frame", "/image"} & set(site.paths)
 
 
@@ -394,10 +391,8 @@ async def test_a_page_that_the_spider_keeps_stays_guarded_for_its_latest_request
         f"{site.url}/first", playwright_include_page=True, dont_obey_robotstxt=True
     )
     crawl = await Crawl([first], spider=KeepsThePage, **browser)
-    assert (pages(site), crawl.stats["robots_rfc/blocked_urls"]) == (
-        ["/first", "/second"],
-        site.urls("/private/later"),
-    )
+    assert pages(site) == ["/first", "/second"]
+    assert crawl.stats["robots_rfc/blocked_urls"] == site.urls("/private/later")
 
 
 @crawls
@@ -412,12 +407,8 @@ async def test_a_page_that_no_callback_gets_is_closed(serve, browser):
 
 @crawls
 async def test_a_page_that_a_script_reserves_is_withheld_and_closed(serve, browser):
-    site = serve(
-        404,
-        {
-            "/": "<script>document.write('<meta name=robots content=no' + 'ai>')</script>"
-        },
-    )
+    script = "<script>document.write('<meta name=robots content=no' + 'ai>')</script>"
+    site = serve(404, {"/": script})
     requests = [
         page(f"{site.url}/?{n}", playwright_include_page=True) for n in range(3)
     ]
@@ -479,7 +470,8 @@ async def test_own_rules_hold_for_frames_and_navigations(serve, browser):
 async def test_the_proof_is_for_the_last_url_that_was_judged(
     serve, browser, mode, lines
 ):
-    other, exempt = serve("User-agent: *\nAllow: /there"), serve()
+    other = serve("User-agent: *\nAllow: /there")
+    exempt = serve()
     routes = {
         "/1": "<script>history.replaceState(0, '', '/private')</script>",
         "/2": redirect(f"{other.url}/there"),
@@ -517,7 +509,7 @@ async def test_a_frame_from_a_site_that_is_down_does_not_cost_its_page(
 
 
 @crawls
-async def test_a_page_may_lead_to_another_origin_of_its_host_while_it_has_the_only_slot_and_the_turn(
+async def test_a_page_with_the_only_slot_and_the_turn_may_lead_to_its_hosts_other_port(
     serve, browser
 ):
     other = serve(PRIVATE, host="127.0.0.1")
@@ -541,7 +533,7 @@ def is_browser(headers):
 
 
 @crawls
-async def test_robots_txt_is_fetched_without_the_browser_if_it_can_be_and_the_delay_holds(
+async def test_robots_txt_is_fetched_without_the_browser_if_possible_and_delay_holds(
     serve, browser
 ):
     site = serve(delayed(0.3), {"/favicon.ico": 404})
@@ -569,18 +561,18 @@ async def test_a_file_that_only_browsers_are_shown_is_fetched_with_the_browser(
         ROBOTS_RFC_HOLD_TIMEOUT=0,
         **browser,
     )
-    assert (private(site), crawl.fetched, crawl.reasons) == (
-        [],
-        site.urls("/a"),
-        ["rule"],
-    )
+    assert private(site) == []
+    assert crawl.fetched == site.urls("/a")
+    assert crawl.reasons == ["rule"]
 
 
 @crawls
 async def test_a_browser_with_a_proxy_of_its_own_fetches_the_file_and_nothing_more(
     serve, browser, caplog
 ):
-    site, missing, home = serve(), serve(), serve()
+    site = serve()
+    missing = serve()
+    home = serve()
     answers = {site.host: redirect(f"{home.url}/home"), missing.host: 404}
     proxy = serve(
         lambda handler: depending(
@@ -603,13 +595,11 @@ async def test_a_browser_with_a_proxy_of_its_own_fetches_the_file_and_nothing_mo
         **dict.fromkeys([*site.urls(ROBOTS, "/a"), *missing.urls(ROBOTS, "/a")], True),
         f"{home.url}/home": False,
     }
-    assert (
-        site.log,
-        missing.log,
-        home.log,
-        len(crawl.fetched),
-        logged(caplog, "WARNING"),
-    ) == ([], [], [], 2, [])
+    assert site.log == []
+    assert missing.log == []
+    assert home.log == []
+    assert len(crawl.fetched) == 2
+    assert logged(caplog, "WARNING") == []
 
 
 @pytest.mark.parametrize("variant", ["persistent context", "thread"])
@@ -745,11 +735,9 @@ async def test_a_route_that_fetches_by_itself_gets_no_forbidden_frame(serve, bro
     crawl = await Crawl(
         [page(site.url, playwright_page_init_callback=modify_responses)], **browser
     )
-    assert (private(site), crawl.fetched, crawl.stats["robotstxt/forbidden"]) == (
-        [],
-        site.urls("/"),
-        1,
-    )
+    assert private(site) == []
+    assert crawl.fetched == site.urls("/")
+    assert crawl.stats["robotstxt/forbidden"] == 1
 
 
 class GoesOnInTheSamePage(Follower):
@@ -762,7 +750,7 @@ class GoesOnInTheSamePage(Follower):
 
 
 @crawls
-async def test_a_request_that_changes_only_the_fragment_gives_no_pass_to_the_next_navigation(
+async def test_a_change_of_only_the_fragment_does_not_exempt_the_next_navigation(
     serve, browser
 ):
     site = serve(PRIVATE, {"/": LINK})
@@ -787,11 +775,9 @@ async def test_pages_that_ask_for_one_url_at_once_each_get_their_own_verdict(
         [each for n in range(4) for each in (exempt, page(f"{site.url}/go?{n}"))],
         **browser,
     )
-    assert (len(private(site)), crawl.fetched, crawl.reasons) == (
-        4,
-        site.urls("/private") * 4,
-        ["rule"] * 4,
-    )
+    assert len(private(site)) == 4
+    assert crawl.fetched == site.urls("/private") * 4
+    assert crawl.reasons == ["rule"] * 4
 
 
 @crawls

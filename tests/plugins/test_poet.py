@@ -28,9 +28,11 @@ async def test_a_provider_that_downloads_in_a_requests_place_takes_its_turn(
         def parse_page(self, response: DummyResponse, page: BrowserResponse):
             pages.append(page)
 
-    # If the provider had to wait for the request's own turn to lapse, this crawl would not end.
+    # If the provider had to wait for the request's own turn to lapse, this crawl would
+    # not end.
     monkeypatch.setattr("scrapy_robots_rfc.throttle.clocks.LAPSE", 3600)
-    site, pages = serve(delayed(0.2)), []
+    site = serve(delayed(0.2))
+    pages = []
     api.settings["ADDONS"]["scrapy_poet.Addon"] = 300
     await Crawl([*site.numbered(4), f"{site.url}/private"], Provided, **api.settings)
     assert (len(pages), len(site.pages), smallest_gap(site) >= 0.2) == (4, 4, True)

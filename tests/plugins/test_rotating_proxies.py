@@ -20,7 +20,8 @@ ROTATING = {
 @pytest.mark.parametrize("file", [PRIVATE, 404])
 @crawls
 async def test_dead_proxies_in_the_pool_cost_no_page(serve, file):
-    site, good = serve(), [serve(file) for _ in range(2)]
+    site = serve()
+    good = [serve(file) for _ in range(2)]
     pool = [proxy.url for proxy in good] + [
         f"127.0.0.1:{free_port()}" for _ in range(3)
     ]
@@ -39,7 +40,8 @@ async def test_dead_proxies_in_the_pool_cost_no_page(serve, file):
 async def test_each_proxy_gets_its_own_password_and_the_sites_delay_holds_across_them(
     serve,
 ):
-    site, proxies = serve(), [serve(f"{PRIVATE}Crawl-delay: 0.1") for _ in range(3)]
+    site = serve()
+    proxies = [serve(f"{PRIVATE}Crawl-delay: 0.1") for _ in range(3)]
     pool = [proxy.url.replace("//", f"//me:{proxy.port}@") for proxy in proxies]
     await Crawl(site.numbered(8), ROTATING_PROXY_LIST=pool, **ROTATING)
     assert sorted(path for proxy in proxies for path in proxy.paths) == [

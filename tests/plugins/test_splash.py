@@ -51,18 +51,14 @@ def rendered(urls, **args):
 
 @crawls
 async def test_the_spiders_login_goes_only_to_splash(serve, splash, caplog):
-    site, login = (
-        serve(PRIVATE),
-        {"http_user": "me", "http_pass": "pw", "http_auth_domain": None},
-    )
+    site = serve(PRIVATE)
+    login = {"http_user": "me", "http_pass": "pw", "http_auth_domain": None}
     crawl = await Crawl(
         rendered(site.urls("/private", "/a")), **login, **splash.settings
     )
-    assert (site.paths, crawl.reasons, "Error caught" in caplog.text) == (
-        [ROBOTS, "/a"],
-        ["rule"],
-        False,
-    )
+    assert site.paths == [ROBOTS, "/a"]
+    assert crawl.reasons == ["rule"]
+    assert "Error caught" not in caplog.text
     assert {hit.headers.get("Authorization") for hit in site.log} == {None}
     assert {hit.headers.get("Authorization") for hit in splash.log} == {
         basic_auth_header("me", "pw").decode()
@@ -71,7 +67,8 @@ async def test_the_spiders_login_goes_only_to_splash(serve, splash, caplog):
 
 @crawls
 async def test_robots_txt_takes_the_proxy_that_splash_is_told_to_use(serve, splash):
-    site, proxy = serve(403), serve(PRIVATE)
+    site = serve(403)
+    proxy = serve(PRIVATE)
     crawl = await Crawl(
         rendered(site.urls("/private"), proxy=proxy.url), **splash.settings
     )

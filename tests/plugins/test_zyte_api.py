@@ -71,7 +71,8 @@ def api(serve):
         reply(json.dumps(result), Content_Type="application/json")(handler)
 
     site = serve(routes={"/extract": extract}, host="127.0.0.99")
-    site.queries, site.forbids = [], False
+    site.queries = []
+    site.forbids = False
     site.settings = {
         "ADDONS": {"scrapy_zyte_api.Addon": 500},
         "ZYTE_API_KEY": KEY,
@@ -106,10 +107,8 @@ async def test_the_fetch_goes_through_the_api_as_the_page_does_but_is_not_render
     )
     assert (site.paths, crawl.reasons) == ([ROBOTS, "/a"], ["rule"])
     file, page = api.queries
-    assert (file.get("geolocation"), "browserHtml" in file) == (
-        page.get("geolocation"),
-        False,
-    )
+    assert file.get("geolocation") == page.get("geolocation")
+    assert "browserHtml" not in file
 
 
 @crawls
@@ -122,11 +121,9 @@ async def test_the_delay_holds_in_transparent_mode_and_the_key_is_in_no_record(
         ROBOTS_RFC_REPORT=tmp_path / "r.html",
         **api.settings,
     )
-    assert (len(api.queries), len(site.pages), smallest_gap(site) >= 0.2) == (
-        4,
-        3,
-        True,
-    )
+    assert len(api.queries) == 4
+    assert len(site.pages) == 3
+    assert smallest_gap(site) >= 0.2
     assert KEY not in str(
         [crawl.stats, logged(caplog, "DEBUG"), (tmp_path / "r.html").read_text()]
     )
@@ -139,10 +136,12 @@ async def test_the_delay_holds_in_transparent_mode_and_the_key_is_in_no_record(
 async def test_the_projects_default_extraction_and_actions_are_not_asked_of_robots_txt(
     serve, api, meta
 ):
-    site, defaults = (
-        serve(PRIVATE),
-        {"product": True, "actions": [{"action": "scrollBottom"}], "geolocation": "IE"},
-    )
+    site = serve(PRIVATE)
+    defaults = {
+        "product": True,
+        "actions": [{"action": "scrollBottom"}],
+        "geolocation": "IE",
+    }
     settings = {
         "ZYTE_API_AUTOMAP_PARAMS": defaults,
         "ZYTE_API_TRANSPARENT_MODE": not meta,
@@ -180,11 +179,9 @@ async def test_a_crawl_with_sessions_runs(serve, api, enabled_by):
         **settings,
         **api.settings,
     )
-    assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (
-        site.urls("/a"),
-        ["rule"],
-        False,
-    )
+    assert crawl.fetched == site.urls("/a")
+    assert crawl.reasons == ["rule"]
+    assert "/private" not in site.paths
     assert all(
         ("session" in query) != query["url"].endswith(ROBOTS) for query in api.queries
     )
@@ -210,11 +207,9 @@ async def test_a_crawl_runs_whose_sessions_begin_at_another_page_of_the_site(
         **settings,
         **api.settings,
     )
-    assert (crawl.fetched, crawl.reasons, "/private" in site.paths) == (
-        site.urls("/a"),
-        ["rule"],
-        False,
-    )
+    assert crawl.fetched == site.urls("/a")
+    assert crawl.reasons == ["rule"]
+    assert "/private" not in site.paths
 
 
 @pytest.mark.parametrize(
@@ -232,11 +227,9 @@ async def test_redirects_are_left_to_scrapy(serve, api, meta):
     crawl = await Crawl(
         [{"url": url, "meta": meta} for url in site.urls("/go", "/old")], **api.settings
     )
-    assert (sorted(site.pages), crawl.fetched, crawl.reasons) == (
-        ["/go", "/new", "/old"],
-        site.urls("/new"),
-        ["rule"],
-    )
+    assert sorted(site.pages) == ["/go", "/new", "/old"]
+    assert crawl.fetched == site.urls("/new")
+    assert crawl.reasons == ["rule"]
     assert {
         key: value
         for key, value in crawl.spider.responses[0].meta.items()
@@ -255,16 +248,12 @@ async def test_a_redirect_that_the_api_follows_all_the_same_is_withheld(
     crawl = await Crawl(
         site.urls("/go", "/a"), ZYTE_API_AUTOMAP_PARAMS=params, **api.settings
     )
-    assert (crawl.fetched, crawl.reasons, crawl.stats["robots_rfc/withheld"]) == (
-        site.urls("/a"),
-        ["rule"],
-        1,
-    )
+    assert crawl.fetched == site.urls("/a")
+    assert crawl.reasons == ["rule"]
+    assert crawl.stats["robots_rfc/withheld"] == 1
     (warning,) = logged(caplog, "WARNING")
-    assert (f"{site.url}/private" in warning, "followRedirect" in warning) == (
-        True,
-        True,
-    )
+    assert f"{site.url}/private" in warning
+    assert "followRedirect" in warning
     assert not any(query.get("followRedirect") is False for query in api.queries)
 
 
@@ -272,11 +261,10 @@ async def test_a_redirect_that_the_api_follows_all_the_same_is_withheld(
 async def test_a_domain_that_the_api_forbids_ends_the_crawl_as_the_plugin_means_it_to(
     serve, api
 ):
-    api.forbids, site = True, serve()
+    api.forbids = True
+    site = serve()
     crawl = await Crawl(site.numbered(3), **api.settings)
-    assert (crawl.stats["finish_reason"], len(api.queries), site.log) == (
-        "failed_forbidden_domain",
-        1,
-        [],
-    )
+    assert crawl.stats["finish_reason"] == "failed_forbidden_domain"
+    assert len(api.queries) == 1
+    assert site.log == []
     assert [error.status for error in crawl.errors] == [451] * 3

@@ -41,11 +41,13 @@ def visible(html):
 @pytest.mark.parametrize("dry_run", [False, True])
 @crawls
 async def test_every_block_is_in_every_report(serve, paths, dry_run):
-    site, quiet = serve(delayed(0.01), {"/": links("/private/é")}), serve(404)
+    site = serve(delayed(0.01), {"/": links("/private/é")})
+    quiet = serve(404)
     await Crawl(
         [f"{site.url}/", quiet.url], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_DRY_RUN=dry_run
     )
-    (block,), (row,) = rows(paths[0]), rows(paths[1])
+    (block,) = rows(paths[0])
+    (row,) = rows(paths[1])
     assert row == {name: str(value) for name, value in block.items()} | {
         "enforced": json.dumps(not dry_run)
     }
@@ -86,7 +88,8 @@ async def test_rows_are_written_as_the_crawl_goes(serve, paths):
 async def test_a_resume_adds_to_the_reports_and_a_new_crawl_replaces_them(
     serve, paths, tmp_path
 ):
-    site, counts = serve(PRIVATE), []
+    site = serve(PRIVATE)
+    counts = []
     for number, job in enumerate([None, "job", "job", None]):
         await Crawl(
             site.urls(f"/private/{number}"),
@@ -175,7 +178,8 @@ async def test_a_cell_that_a_semicolon_would_start_stays_text(serve, paths):
 
 @crawls
 async def test_unreachable_sites_have_a_section_of_their_own_by_cause(serve, paths):
-    site, secure = serve(PRIVATE), serve().url.replace("http:", "https:")
+    site = serve(PRIVATE)
+    secure = serve().url.replace("http:", "https:")
     dead = [
         serve(503).url,
         serve(500).url,
@@ -192,10 +196,11 @@ async def test_unreachable_sites_have_a_section_of_their_own_by_cause(serve, pat
     )
     html = paths[2].read_text("utf-8")
     text = visible(html)
-    assert (
-        "1 request blocked 1 site with blocks 0 sites without 7 sites could not be reached"
-        in text
+    totals = (
+        "1 request blocked 1 site with blocks 0 sites without "
+        "7 sites could not be reached"
     )
+    assert totals in text
     assert "That kept 7 requests from being sent" in text
     for cause in (
         "reported an error 2 2",
@@ -206,17 +211,16 @@ async def test_unreachable_sites_have_a_section_of_their_own_by_cause(serve, pat
     ):
         assert cause in text
     assert f"A secure connection could not be made 1 1 {secure}" in text
-    assert (Selector(html).css("summary b::text").getall(), text.count("Delay")) == (
-        [site.url],
-        1,
-    )
+    assert Selector(html).css("summary b::text").getall() == [site.url]
+    assert text.count("Delay") == 1
 
 
 @crawls
 async def test_outages_are_kept_over_a_resume_and_one_that_cost_nothing_is_forgotten(
     serve, paths, tmp_path
 ):
-    down, back = serve(503), serve(in_turn(503, ""))
+    down = serve(503)
+    back = serve(in_turn(503, ""))
     settings = {"ROBOTS_RFC_REPORT": paths, "JOBDIR": str(tmp_path / "job"), **AT_ONCE}
     await Crawl(down.numbered(2), **settings)
     await Crawl(back.urls("/a"), **settings | {"ROBOTS_RFC_UNREACHABLE": "allow"})
@@ -231,7 +235,8 @@ async def test_outages_are_kept_over_a_resume_and_one_that_cost_nothing_is_forgo
 async def test_a_site_that_is_still_waited_for_at_a_stop_is_in_that_section(
     serve, paths
 ):
-    down, back = serve(503), serve(in_turn(503, ""))
+    down = serve(503)
+    back = serve(in_turn(503, ""))
     crawl = Crawl(
         [down.url, back.url], ROBOTS_RFC_REPORT=paths, ROBOTS_RFC_HOLD_TIMEOUT=3600
     )

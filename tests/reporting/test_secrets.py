@@ -11,9 +11,12 @@ from scrapy_robots_rfc.reporting.secrets import masked
 from ..support.crawling import AT_ONCE, Crawl, crawls
 from ..support.sites import PRIVATE, links
 
-NAMES = """key KEY api_key apiKey API-KEY apikey x-api-key accesskey access_token accessToken id_token client_secret
-password passwd pwd pass user[password] user%5Bpassword%5D signature X-Amz-Signature X-Amz-Credential sig session
-session_id PHPSESSID jsessionid sid auth authorization jwt AWSAccessKeyId %74oken accesskeyid pswd"""
+NAMES = """
+key KEY api_key apiKey API-KEY apikey x-api-key accesskey access_token accessToken
+id_token client_secret password passwd pwd pass user[password] user%5Bpassword%5D
+signature X-Amz-Signature X-Amz-Credential sig session session_id PHPSESSID jsessionid
+sid auth authorization jwt AWSAccessKeyId %74oken accesskeyid pswd
+"""
 
 
 @pytest.mark.parametrize("name", NAMES.split())
@@ -71,7 +74,8 @@ def test_a_secret_is_masked_wherever_a_url_has_parameters(url):
 def test_a_secret_is_masked_in_a_value_that_is_json(escape, separators):
     def url(secret):
         variables = {"page": "2", "user": {"apiKey": secret, "name": "key"}}
-        return f"/graphql?variables={escape(json.dumps(variables, separators=separators))}&q=1"
+        value = escape(json.dumps(variables, separators=separators))
+        return f"/graphql?variables={value}&q=1"
 
     assert masked(url('t0p "s3cret", 5C')) == url("MASK").replace("MASK", "***")
 
@@ -86,10 +90,8 @@ def test_a_long_code_is_masked():
 @pytest.mark.parametrize("dry_run", [False, True])
 @crawls
 async def test_a_crawl_records_none(serve, tmp_path, caplog, dry_run):
-    site, down = (
-        serve(PRIVATE, {"/a": links("/private?page=2&api_key=t0p")}),
-        serve(503),
-    )
+    site = serve(PRIVATE, {"/a": links("/private?page=2&api_key=t0p")})
+    down = serve(503)
     reports = [tmp_path / f"report.{kind}" for kind in ("csv", "jsonl", "html")]
     urls = [
         f"{site.url}/a?token=t0p",

@@ -1,4 +1,7 @@
-"""What crawls write to ROBOTS_RFC_ARCHIVE. ``tests/commands/test_history.py`` reads it back."""
+"""What crawls write to ROBOTS_RFC_ARCHIVE.
+
+``tests/commands/test_history.py`` reads it back.
+"""
 
 import os
 import shutil
@@ -51,17 +54,17 @@ def locked(path):
 
 @crawls
 async def test_each_body_is_kept_once_with_every_time_that_it_was_seen(serve, archive):
-    one, moved = (
-        serve(PRIVATE),
-        serve(redirect(f"/real.txt?key={KEY}"), {"/real.txt": PRIVATE}),
-    )
-    absent, down = serve(404), serve(503)
+    one = serve(PRIVATE)
+    moved = serve(redirect(f"/real.txt?key={KEY}"), {"/real.txt": PRIVATE})
+    absent = serve(404)
+    down = serve(503)
     await Crawl(
         [url for site in (one, moved, absent, down) for url in site.numbered(3)],
         **archive.on,
         **AT_ONCE,
     )
-    earlier, digest = archive.seen("*"), sha256(PRIVATE.encode()).hexdigest()
+    earlier = archive.seen("*")
+    digest = sha256(PRIVATE.encode()).hexdigest()
     assert sorted(
         archive.seen("origin, agent, spider, source, robots_url, status, sha256")
     ) == [
@@ -79,10 +82,8 @@ async def test_each_body_is_kept_once_with_every_time_that_it_was_seen(serve, ar
     ]
     one.routes[ROBOTS] = OTHER
     again = await Crawl([one.url, moved.url], USER_AGENT="Second/1", **archive.on)
-    assert (archive.seen("*")[:3], archive.seen("agent")[3:]) == (
-        earlier,
-        [("Second",)] * 2,
-    )
+    assert archive.seen("*")[:3] == earlier
+    assert archive.seen("agent")[3:] == [("Second",)] * 2
     assert sorted(archive.sql("SELECT body FROM bodies")) == [
         (PRIVATE.encode(),),
         (OTHER.encode(),),
@@ -98,10 +99,8 @@ async def test_each_body_is_kept_once_with_every_time_that_it_was_seen(serve, ar
 async def test_a_copy_that_was_fetched_earlier_is_kept_as_the_proof_names_it(
     serve, archive, tmp_path, source
 ):
-    site, cache = (
-        serve(PRIVATE),
-        {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)},
-    )
+    site = serve(PRIVATE)
+    cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)}
     keeper = (
         {"ROBOTS_RFC_STORE": f"sqlite:///{tmp_path}/store.db"}
         if source == "store"
@@ -114,17 +113,16 @@ async def test_a_copy_that_was_fetched_earlier_is_kept_as_the_proof_names_it(
         .meta["robots_rfc"]
     )
     kept = archive.seen("source, sha256, fetched_at, fetched_at <= seen_at")
-    assert (site.fetches, kept) == (
-        1,
-        [(source, proof["sha256"], proof["fetched_at"], True)],
-    )
+    assert site.fetches == 1
+    assert kept == [(source, proof["sha256"], proof["fetched_at"], True)]
 
 
 @crawls
 async def test_so_is_one_that_another_worker_left_in_redis(
     serve, archive, redis_server
 ):
-    site, store = serve(PRIVATE), {"ROBOTS_RFC_STORE": redis_server.url}
+    site = serve(PRIVATE)
+    store = {"ROBOTS_RFC_STORE": redis_server.url}
     await Crawl([site.url], **store)
     proof = (
         (await Crawl([site.url], **store, **archive.on))
@@ -142,10 +140,8 @@ async def test_so_is_one_that_another_worker_left_in_redis(
 async def test_an_expired_copy_is_kept_only_if_the_crawl_relies_on_it(
     serve, archive, tmp_path, robots, source
 ):
-    site, store = (
-        serve(in_turn(PRIVATE, robots)),
-        {"ROBOTS_RFC_STORE": f"sqlite:///{tmp_path}/store.db"},
-    )
+    site = serve(in_turn(PRIVATE, robots))
+    store = {"ROBOTS_RFC_STORE": f"sqlite:///{tmp_path}/store.db"}
     await Crawl([site.url], **store)
     await Crawl([site.url], ROBOTS_RFC_CACHE_TTL=0.001, **store, **archive.on)
     assert (site.pages, set(archive.seen("source"))) == (["/", "/"], {(source,)})
@@ -186,13 +182,8 @@ def test_processes_that_start_together_share_the_file(serve, launch, archive):
     assert [
         process.result()["stats"]["robots_rfc/archive/saved"] for process in processes
     ] == [8] * 3
-    assert (
-        sorted(url for (url,) in archive.seen("origin")),
-        len(archive.sql("SELECT * FROM bodies")),
-    ) == (
-        sorted(urls * 3),
-        8,
-    )
+    assert sorted(url for (url,) in archive.seen("origin")) == sorted(urls * 3)
+    assert len(archive.sql("SELECT * FROM bodies")) == 8
 
 
 def newer(sqlite):
@@ -215,16 +206,15 @@ async def test_a_file_that_is_not_ours_stops_the_crawl_and_is_left_untouched(
     serve, archive, kind
 ):
     NOT_OURS[kind](archive)
-    before, site = archive.path.read_bytes(), serve()
+    before = archive.path.read_bytes()
+    site = serve()
     with pytest.raises(
         ValueError,
         match=r"ROBOTS_RFC_ARCHIVE is .*robots\.db', which cannot be used: .*file",
     ):
         await Crawl([site.url], **archive.on)
-    assert (
-        site.log,
-        [path.read_bytes() for path in archive.path.parent.iterdir()],
-    ) == ([], [before])
+    assert site.log == []
+    assert [path.read_bytes() for path in archive.path.parent.iterdir()] == [before]
 
 
 @pytest.mark.parametrize(
@@ -279,10 +269,8 @@ async def test_trouble_is_one_error_and_a_count_and_what_waited_is_written_after
             lambda: later.pages and crawl.stats.get("robots_rfc/archive/errors", 0) > 1
         )
     await crawl
-    assert (archive.seen("origin"), "robots_rfc/archive/lost" in crawl.stats) == (
-        [(site.url,), (later.url,)],
-        False,
-    )
+    assert archive.seen("origin") == [(site.url,), (later.url,)]
+    assert "robots_rfc/archive/lost" not in crawl.stats
     (error,) = logged(caplog, "ERROR")
     assert f"{archive.path}: database is locked" in error
 
@@ -296,11 +284,9 @@ async def test_what_could_not_be_written_is_counted(
     await Crawl(**archive.on)
     with locked(archive.path):
         crawl = await Crawl([serve(PRIVATE).url for _ in range(3)], **archive.on)
-    assert (
-        len(crawl.fetched),
-        crawl.stats["robots_rfc/archive/lost"],
-        archive.seen("*"),
-    ) == (3, 3, [])
+    assert len(crawl.fetched) == 3
+    assert crawl.stats["robots_rfc/archive/lost"] == 3
+    assert archive.seen("*") == []
     assert "lacks 3 answers" in logged(caplog, "ERROR")[-1]
 
 
@@ -316,10 +302,8 @@ async def test_a_file_that_is_renamed_under_a_crawl_is_whole_and_a_new_one_is_be
     await until(lambda: "robots_rfc/archive/saved" in crawl.stats)
     old = Sqlite(archive.path.rename(archive.path.with_name("old.db")))
     await crawl
-    assert (old.sql("SELECT origin FROM sightings"), archive.seen("origin")) == (
-        [(site.url,)],
-        [(later.url,)],
-    )
+    assert old.sql("SELECT origin FROM sightings") == [(site.url,)]
+    assert archive.seen("origin") == [(later.url,)]
     assert [
         "moved, deleted or replaced" in error for error in logged(caplog, "ERROR")
     ] == [True]
@@ -328,6 +312,7 @@ async def test_a_file_that_is_renamed_under_a_crawl_is_whole_and_a_new_one_is_be
 @crawls
 async def test_a_crawl_adds_to_the_sample_of_version_1(serve, archive):
     shutil.copy(SAMPLE, archive.path)
-    before, site = archive.seen("*"), serve(PRIVATE)
+    before = archive.seen("*")
+    site = serve(PRIVATE)
     await Crawl([site.url], **archive.on)
     assert (archive.seen("*")[:-1], archive.seen("origin")[-1]) == (before, (site.url,))

@@ -27,7 +27,8 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 @crawls
 async def test_a_second_run_fetches_no_robots_txt(serve, store):
-    site, missing = serve(PRIVATE), serve(404)
+    site = serve(PRIVATE)
+    missing = serve(404)
     for _ in range(2):
         crawl = await Crawl(
             [*site.urls("/private", "/a"), missing.url], ROBOTS_RFC_STORE=store.url
@@ -57,11 +58,10 @@ async def test_an_expired_record_is_refreshed_and_is_the_last_good_rules_in_an_o
 
 @crawls
 async def test_an_evicted_origin_comes_back_from_the_store(serve, store):
-    site, other = serve(PRIVATE), serve()
-    site.routes["/"], other.routes["/"] = (
-        links(other.url),
-        links(*site.urls("/private", "/a")),
-    )
+    site = serve(PRIVATE)
+    other = serve()
+    site.routes["/"] = links(other.url)
+    other.routes["/"] = links(*site.urls("/private", "/a"))
     await Crawl([site.url], ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_CACHE_SIZE=1)
     assert site.paths == [ROBOTS, "/", "/a"]
 
@@ -169,7 +169,8 @@ def test_a_record_of_each_version_is_read_whole(
 async def test_a_stored_answer_that_was_not_the_sites_own_is_not_trusted(
     serve, store, status
 ):
-    site, opened = serve(PRIVATE), store_at(Location(store.url))
+    site = serve(PRIVATE)
+    opened = store_at(Location(store.url))
     opened.save(records.Key(site.url, "testbot"), Answer(site.url + ROBOTS, status))
     opened.close()
     await Crawl(site.urls("/private"), ROBOTS_RFC_STORE=store.url)
@@ -178,7 +179,8 @@ async def test_a_stored_answer_that_was_not_the_sites_own_is_not_trusted(
 
 @crawls
 async def test_a_proxys_407_is_not_stored(serve, store):
-    site, proxy = serve(), serve(in_turn(407, PRIVATE))
+    site = serve()
+    proxy = serve(in_turn(407, PRIVATE))
     for _ in range(2):
         requests = [{"url": f"{site.url}/private", "meta": {"proxy": proxy.url}}]
         await Crawl(requests, ROBOTS_RFC_STORE=store.url, ROBOTS_RFC_HOLD_TIMEOUT=0)

@@ -42,10 +42,8 @@ def test_three_workers_fetch_robots_txt_once_and_keep_one_delay(
     def all_started():
         return sum("Spider opened" in worker.log for worker in workers) == 3
 
-    slow, quick = (
-        serve(once(all_started, delayed(0.1))),
-        serve(once(all_started, PRIVATE)),
-    )
+    slow = serve(once(all_started, delayed(0.1)))
+    quick = serve(once(all_started, PRIVATE))
     lists = [
         [*slow.numbered(5, f"/{n}"), f"{quick.url}/{n}", f"{quick.url}/private"]
         for n in range(3)
@@ -53,12 +51,10 @@ def test_three_workers_fetch_robots_txt_once_and_keep_one_delay(
     workers += [launch(urls, ROBOTS_RFC_STORE=redis_server.url) for urls in lists]
     for worker in workers:
         assert len(worker.result()["responses"]) == 6
-    assert (slow.fetches, quick.fetches, len(slow.pages), sorted(quick.pages)) == (
-        1,
-        1,
-        15,
-        ["/0", "/1", "/2"],
-    )
+    assert slow.fetches == 1
+    assert quick.fetches == 1
+    assert len(slow.pages) == 15
+    assert sorted(quick.pages) == ["/0", "/1", "/2"]
     assert smallest_gap(slow) >= 0.1
 
 
@@ -91,7 +87,11 @@ def test_a_worker_whose_clock_is_wrong_still_shares_the_copy_and_the_delay(
     serve, launch, redis_server, monkeypatch, tmp_path
 ):
     site = serve(delayed(0.2))
-    code = "import loopback_guard, time\nnow = time.time\ntime.time = lambda: now() + 200_000\n"
+    code = (
+        "import loopback_guard, time\n"
+        "now = time.time\n"
+        "time.time = lambda: now() + 200_000\n"
+    )
     (tmp_path / "sitecustomize.py").write_text(code)
     right = launch(site.numbered(10, "/right"), ROBOTS_RFC_STORE=redis_server.url)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
@@ -155,7 +155,8 @@ def test_workers_on_one_queue_share_it_and_one_that_stops_hands_its_requests_bac
     workers = [start(0)]
     try:
         block_until(lambda: len(site.pages) > 2, *workers)
-        # The fourth page is not answered yet, so the rest stay in the queue but for the few that a worker takes.
+        # The fourth page is not answered yet, so the other requests stay in the queue,
+        # except for the few that a worker takes.
         block_until(lambda: 72 - queued() - len(site.pages) <= 4 + 2, *workers)
         workers += [start(1), start(2)]
         block_until(lambda: len(served()) == 3, *workers)
@@ -183,10 +184,9 @@ async def test_a_memory_hit_on_an_undelayed_site_makes_no_store_call_but_for_pau
     )
     go.append(commands_served(redis_server))
     await crawl
-    assert (len(site.pages), commands_served(redis_server)) == (
-        51,
-        go[0] + 1,
-    )  # the 1 is our own INFO
+    assert len(site.pages) == 51
+    # The one further command is this test's own INFO.
+    assert commands_served(redis_server) == go[0] + 1
     assert (
         29 * 86_400
         < redis_server.client.ttl(f"robots_rfc:record:testbot:{site.url}")
@@ -200,13 +200,16 @@ async def test_without_the_store_the_crawl_goes_on_and_uses_it_again_later(
     serve, redis_server, caplog, monkeypatch, trouble
 ):
     monkeypatch.setattr(store, "RETRY_AFTER", 0.5)
-    back, later, ticks = [], serve(slowly(0.5, PRIVATE)), 0
+    back = []
+    later = serve(slowly(0.5, PRIVATE))
+    ticks = 0
     site = serve(
         delayed(0.1), {"/last": once(lambda: back, slowly(3, links(later.url)))}
     )
-    redis_server.stop() if trouble == "down" else redis_server.process.send_signal(
-        signal.SIGSTOP
-    )
+    if trouble == "down":
+        redis_server.stop()
+    else:
+        redis_server.process.send_signal(signal.SIGSTOP)
     requests = [
         *site.urls("/private", "/a", "/b"),
         {"url": f"{site.url}/last", "priority": -1},
@@ -215,22 +218,20 @@ async def test_without_the_store_the_crawl_goes_on_and_uses_it_again_later(
 
     def reached_the_end():
         nonlocal ticks
-        ticks += (
-            not site.log
-        )  # the reactor runs while the first call to the store hangs
+        # The reactor must keep running while the first call to the store hangs.
+        if not site.log:
+            ticks += 1
         return "/last" in site.paths
 
     await until(reached_the_end)
-    back.append(
+    if trouble == "down":
         redis_server.start()
-        if trouble == "down"
-        else redis_server.process.send_signal(signal.SIGCONT)
-    )
+    else:
+        redis_server.process.send_signal(signal.SIGCONT)
+    back.append(True)
     await crawl
-    assert (site.paths, smallest_gap(site) >= 0.1) == (
-        [ROBOTS, "/a", "/b", "/last"],
-        True,
-    )
+    assert site.paths == [ROBOTS, "/a", "/b", "/last"]
+    assert smallest_gap(site) >= 0.1
     assert trouble == "down" or ticks > 10
     assert crawl.stats["robots_rfc/store/errors"] >= 1
     assert redis_server.client.exists(f"robots_rfc:record:testbot:{later.url}")
@@ -241,11 +242,9 @@ async def test_without_the_store_the_crawl_goes_on_and_uses_it_again_later(
 
 @crawls
 async def test_rediss_works(serve, redis_server, tmp_path):
-    site, pem, port = (
-        serve(PRIVATE),
-        str(write_certificate(tmp_path / "redis.pem")),
-        free_port(),
-    )
+    site = serve(PRIVATE)
+    pem = str(write_certificate(tmp_path / "redis.pem"))
+    port = free_port()
     redis_server.stop()
     redis_server.start(
         "--tls-port",
@@ -283,11 +282,9 @@ async def test_a_url_that_asks_for_decoded_responses_works(serve, redis_server):
             site.urls("/private"),
             ROBOTS_RFC_STORE=f"{redis_server.url}?decode_responses=True",
         )
-    assert (site.paths, crawl.reasons, "robots_rfc/store/errors" in crawl.stats) == (
-        [ROBOTS],
-        ["rule"],
-        False,
-    )
+    assert site.paths == [ROBOTS]
+    assert crawl.reasons == ["rule"]
+    assert "robots_rfc/store/errors" not in crawl.stats
 
 
 @crawls
@@ -315,7 +312,5 @@ async def test_the_time_that_a_call_is_queued_does_not_count_against_the_store(
     crawl = await Crawl(
         urls, CONCURRENT_REQUESTS=100, ROBOTS_RFC_STORE=redis_server.url
     )
-    assert (
-        crawl.stats.get("robots_rfc/store/errors"),
-        crawl.stats["robots_rfc/store/saved"],
-    ) == (None, 60)
+    assert crawl.stats.get("robots_rfc/store/errors") is None
+    assert crawl.stats["robots_rfc/store/saved"] == 60

@@ -21,7 +21,8 @@ from scrapy_robots_rfc.stores.records import Key
 from scrapy_robots_rfc.stores.sqlite import SqliteStore
 store = SqliteStore(Path(sys.argv[1]))
 for n in range(20_000):
-    store.save(Key(f"http://{n % 50}.test", "bot"), Answer("", 200, bytes([n % 50]) * 100_000))
+    answer = Answer("", 200, bytes([n % 50]) * 100_000)
+    store.save(Key(f"http://{n % 50}.test", "bot"), answer)
     if n == 60:
         print("busy", flush=True)
 """
@@ -61,7 +62,8 @@ def test_processes_that_start_together_share_the_file(serve, launch, sqlite):
 
 
 def test_records_go_after_30_days(sqlite, monkeypatch):
-    now, store = time.time(), SqliteStore(sqlite.path)
+    now = time.time()
+    store = SqliteStore(sqlite.path)
     for days in (31, 29, 0):
         monkeypatch.setattr(time, "time", lambda days=days: now - days * 86_400)
         store.save(Key(f"http://{days}.test", "bot"), Answer("", 404))
@@ -89,7 +91,8 @@ FOREIGN = {
 @crawls
 async def test_a_file_that_is_not_ours_is_left_untouched(serve, sqlite, caplog, kind):
     FOREIGN[kind](sqlite)
-    before, site = sqlite.path.read_bytes(), serve(PRIVATE)
+    before = sqlite.path.read_bytes()
+    site = serve(PRIVATE)
     await Crawl(site.urls("/private", "/a"), ROBOTS_RFC_STORE=sqlite.url)
     assert site.paths == [ROBOTS, "/a"]
     assert [path.read_bytes() for path in sqlite.path.parent.iterdir()] == [before]
@@ -103,7 +106,8 @@ async def test_a_locked_file_stops_nothing_and_is_used_again_when_it_is_free(
 ):
     monkeypatch.setattr(store, "RETRY_AFTER", 0.1)
     await Crawl([serve().url], ROBOTS_RFC_STORE=sqlite.url)
-    lock, freed = sqlite3.connect(sqlite.path, isolation_level=None), []
+    lock = sqlite3.connect(sqlite.path, isolation_level=None)
+    freed = []
     lock.execute("BEGIN EXCLUSIVE")
     later = serve(PRIVATE)
     site = serve(PRIVATE, {"/a": once(lambda: freed, slowly(0.2, links(later.url)))})
