@@ -1,4 +1,7 @@
-"""Two small sites to crawl: a shop, and a blog that asks for a delay. Run this file to serve them."""
+"""Two small sites to crawl: a shop, and a blog that asks for a delay.
+
+Run this file to serve them.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,11 +28,8 @@ PRODUCTS = ["/products/kettle", "/products/teapot", "/products/cup"]
 
 
 def page(*links: str, extra: str = "") -> str:
-    return (
-        "<!DOCTYPE html><html>"
-        + "".join(f'<a href="{link}">{link}</a>' for link in links)
-        + extra
-    )
+    anchors = "".join(f'<a href="{link}">{link}</a>' for link in links)
+    return f"<!DOCTYPE html><html>{anchors}{extra}"
 
 
 def shop_pages(shop: str, blog: str) -> dict[str, str]:
@@ -43,15 +43,16 @@ def shop_pages(shop: str, blog: str) -> dict[str, str]:
         "/forum",
         f"{blog}/",
     ]
-    return {
+    pages = {
         "/robots.txt": SHOP_ROBOTS,
         "/sitemap.xml": f'<?xml version="1.0"?><urlset>{entries}</urlset>',
         "/": page(*home, extra='<a rel="nofollow" href="/advert">advert</a>'),
         "/account/help": page(extra='<meta name="robots" content="noindex">'),
-        **{
-            path: page("/", f"/cart?add={path.rpartition('/')[2]}") for path in PRODUCTS
-        },
     }
+    for path in PRODUCTS:
+        product = path.removeprefix("/products/")
+        pages[path] = page("/", f"/cart?add={product}")
+    return pages
 
 
 def blog_pages() -> dict[str, str]:
@@ -63,16 +64,19 @@ def blog_pages() -> dict[str, str]:
     }
 
 
+def content_type(path: str) -> str:
+    if path.endswith(".txt"):
+        return "text/plain"
+    if path.endswith(".xml"):
+        return "text/xml"
+    return "text/html"
+
+
 def start(port: int, pages: dict[str, str]) -> ThreadingHTTPServer:
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
             self.send_response(200 if self.path in pages else 404)
-            self.send_header(
-                "Content-Type",
-                {"txt": "text/plain", "xml": "text/xml"}.get(
-                    self.path[-3:], "text/html"
-                ),
-            )
+            self.send_header("Content-Type", content_type(self.path))
             self.end_headers()
             self.wfile.write(pages.get(self.path, "").encode())
 
@@ -86,7 +90,8 @@ def start(port: int, pages: dict[str, str]) -> ThreadingHTTPServer:
 
 @contextmanager
 def serving(shop_port: int = 0, blog_port: int = 0) -> Iterator[str]:
-    """Yields the shop's URL."""
+    """Serve both sites, and yield the shop's URL."""
+    # The shop's pages link to both sites, so they are made once the ports are known.
     pages: dict[str, str] = {}
     with start(shop_port, pages) as shop, start(blog_port, blog_pages()) as blog:
         url = f"http://127.0.0.1:{shop.server_port}"

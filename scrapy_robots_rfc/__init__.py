@@ -1,7 +1,13 @@
-"""robots.txt for Scrapy, as RFC 9309 asks. The names here are public; all else is private.
+"""robots.txt for Scrapy, as RFC 9309 asks.
 
-The components of a crawl are imported when they are first used. They depend on more of Scrapy than the rest does, and
-a change there must not concern the matcher, or a ``scrapy`` command that only loads our entry point.
+The names in ``__all__`` are public, and all else is private. To read the code, start at
+``downloadermiddleware/``, which has the way of one request.
+
+The components of a crawl depend on private parts of Scrapy, so a new Scrapy may break
+their imports. That must stop only a crawl that uses them. It must not stop the matcher,
+``scrapy list``, which imports a project's spiders, or a command that fetches nothing.
+So this module imports the components when they are first asked for, and ``spiders.py``
+and ``commands/`` import them inside functions.
 """
 
 from importlib import import_module
@@ -22,6 +28,7 @@ if TYPE_CHECKING:
     from .spidermiddleware import RobotsMetaMiddleware, page_directives
     from .spiders import RobotsAwareSpider, RobotsSitemapSpider
 
+# These names are imported on first use, each from its module.
 _MODULES = {
     "Addon": ".addon",
     "RobotsAwareSpider": ".spiders",
@@ -65,7 +72,8 @@ def __getattr__(name: str) -> object:
     try:
         module = import_module(_MODULES[name], __name__)
     except ImportError as error:
-        if (error.name or "").partition(".")[0] != "scrapy":
+        missing_module = error.name or ""
+        if missing_module.partition(".")[0] != "scrapy":
             raise
         from ._scrapy.changes import describe_change
 

@@ -1,4 +1,7 @@
 """Signals, for ``crawler.signals.connect``."""
 
 request_blocked = object()
-"""Sent for each blocked request, with the arguments ``request``, ``verdict`` and ``spider``."""
+"""Sent for each blocked request.
+
+The arguments are ``request``, ``verdict`` and ``spider``.
+"""

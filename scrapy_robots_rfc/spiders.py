@@ -1,6 +1,6 @@
 """Spiders that ask robots.txt.
 
-Commands such as ``scrapy list`` import a project's spiders, so the parts of a crawl are imported only within one.
+The package's ``__init__.py`` says why the parts of a crawl are imported in functions.
 """
 
 from collections.abc import AsyncIterator, Iterable
@@ -20,45 +20,54 @@ if TYPE_CHECKING:
     from .robotstxt.cache import SiteCache
     from .robotstxt.spider_robots import SpiderRobots
 
+# A sitemap spider waits for the robots.txt of this many sites at a time.
 SITES_AT_ONCE = 64
 
 
 class RobotsAwareSpider(Spider):
-    """Gives a spider ``self.robots``. It also works as a mixin beside CrawlSpider and the like."""
+    """Gives a spider ``self.robots``.
+
+    It also works as a mixin beside CrawlSpider and the like.
+    """
 
     @property
     def robots(self) -> "SpiderRobots":
         from .robotstxt.spider_robots import SpiderRobots
 
-        # Scrapy reads every attribute of a spider to save a request, so this must not raise.
+        # Scrapy reads every attribute of a spider to save a request, so this property
+        # must not raise. The middleware is looked up only when a method is called.
         return SpiderRobots(lambda: cache_of(self))
 
 
 class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
-    """A SitemapSpider that finds the sitemaps of the sites in ``start_urls`` by itself."""
+    """A SitemapSpider that finds the sitemaps of the sites in ``start_urls``."""
 
     async def start(self) -> AsyncIterator[Any]:
         from ._scrapy.spiders import sitemap_request
         from .crawl.tasks import as_completed
 
+        # If the middleware is missing, this raises before any request is made.
         cache_of(self)
-        sites = (
-            [self.start_urls]
-            if isinstance(self.start_urls, str)
-            else [*self.start_urls]
-        )  # -a start_urls=...
+
+        # The option "-a start_urls=..." gives one string.
+        if isinstance(self.start_urls, str):
+            sites = [self.start_urls]
+        else:
+            sites = list(self.start_urls)
+
         for url in self.sitemap_urls:
             if is_robots_url(url):
                 sites.append(url)
             else:
                 yield sitemap_request(self, url)
-        async for requests in as_completed(
-            sites, self._requests_for_site, SITES_AT_ONCE
-        ):
+
+        by_site = as_completed(sites, self._requests_for_site, SITES_AT_ONCE)
+        async for requests in by_site:
             for request in requests:
                 yield request
 
     async def _requests_for_site(self, site: str) -> list[Request]:
+        """Request the sitemaps that robots.txt names, or else /sitemap.xml."""
         try:
             origin = origin_of(site.strip())
         except ValueError:
@@ -68,25 +77,39 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
                 "Skipping the site %s: it is not an http or https URL", loggable(site)
             )
             return []
-        if sitemaps := await self.robots.sitemaps(origin.name):
+
+        sitemaps = await self.robots.sitemaps(origin.name)
+        if sitemaps:
             return self._requests_for(sitemap.url for sitemap in sitemaps)
-        (usual,) = self._requests_for([f"{origin.name}/sitemap.xml"])
-        if (await self.robots.check(usual)).reason is Reason.unreachable:
-            # This request stays queued until the site is back. Its Sitemap lines can be read then.
-            usual.callback = usual.errback = self._after_outage
-            usual.cb_kwargs["site"] = origin.name
-        return [usual]
+
+        (fallback,) = self._requests_for([f"{origin.name}/sitemap.xml"])
+        verdict = await self.robots.check(fallback)
+        if verdict.reason is Reason.unreachable:
+            # This request stays in the scheduler until the site is back, so its
+            # callback runs at a time when the Sitemap lines can be read.
+            fallback.callback = self._after_outage
+            fallback.errback = self._after_outage
+            fallback.cb_kwargs["site"] = origin.name
+        return [fallback]
 
     async def _after_outage(self, outcome: Any, site: str = "") -> list[Any]:
-        """Gets a response or a failure."""
+        """Request the sitemaps of a site whose robots.txt was unreachable at first.
+
+        ``outcome`` is the response or the failure of /sitemap.xml. Requests that are
+        saved in a JOBDIR or in Redis refer to this method by its name.
+        """
         from ._scrapy.spiders import parse_sitemap
 
-        site = site or outcome.request.cb_kwargs["site"]
+        # Scrapy passes no keyword arguments to an errback.
+        if not site:
+            site = outcome.request.cb_kwargs["site"]
         sitemaps = await self.robots.sitemaps(site)
         requests = self._requests_for(sitemap.url for sitemap in sitemaps)
-        is_wanted = not sitemaps or f"{site}/sitemap.xml" in (
-            each.url for each in requests
-        )
+
+        # If robots.txt names /sitemap.xml, the new request for it is dropped as a
+        # duplicate. So the response in hand is the one to read.
+        named_urls = [request.url for request in requests]
+        is_wanted = not sitemaps or f"{site}/sitemap.xml" in named_urls
         if isinstance(outcome, Response) and is_wanted:
             return [*requests, *parse_sitemap(self, outcome)]
         return requests
@@ -106,15 +129,17 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
 
 
 def cache_of(spider: Spider) -> "SiteCache":
+    """Return the robots.txt cache of the spider's crawl, or raise RuntimeError."""
     from .downloadermiddleware.middleware import RobotsMiddleware
 
+    middleware = None
     crawler: Crawler | None = getattr(spider, "crawler", None)
-    middleware = (
-        crawler.get_downloader_middleware(RobotsMiddleware) if crawler else None
-    )
+    if crawler:
+        middleware = crawler.get_downloader_middleware(RobotsMiddleware)
     if middleware is None:
         raise RuntimeError(
             f'self.robots needs RobotsMiddleware. Add "{MIDDLEWARE}": {PRIORITY} to '
-            "DOWNLOADER_MIDDLEWARES, or scrapy_robots_rfc.Addon to ADDONS, and do not set ROBOTSTXT_OBEY to False."
+            "DOWNLOADER_MIDDLEWARES, or scrapy_robots_rfc.Addon to ADDONS, "
+            "and do not set ROBOTSTXT_OBEY to False."
         )
     return middleware._parts.sites

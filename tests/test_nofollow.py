@@ -18,7 +18,8 @@ PAGE = links("/a")
         ('<META NAME="Robots" CONTENT="NoIndex,NOFOLLOW">', None, False),
         ('<meta name="testbot" content="none">', None, False),
         (
-            '<meta name="otherbot" content="nofollow"><meta name="robots" content="noindex">',
+            '<meta name="otherbot" content="nofollow">'
+            '<meta name="robots" content="noindex">',
             None,
             True,
         ),
@@ -98,7 +99,10 @@ def test_page_directives_gathers_tags_and_headers():
             "x: nosnippet",
         ]
     }
-    body = b'<meta name="robots" content="none max-snippet"><meta name=mybot content="Max-Snippet: 20">'
+    body = (
+        b'<meta name="robots" content="none max-snippet">'
+        b'<meta name=mybot content="Max-Snippet: 20">'
+    )
     response = HtmlResponse("http://example.com", headers=headers, body=body)
     assert page_directives(response, "Mozilla/5.0 (compatible; MyBot/1)") == {
         "unavailable_after:friday, 25 dec 2026 10:00 gmt",

@@ -125,9 +125,8 @@ def test_an_exempt_host_covers_its_subdomains_and_nothing_else():
 
 def test_an_exempt_host_is_the_one_that_scrapy_connects_to():
     exempts = config(EXEMPT_HOSTS=["straße.example"]).exempts
-    host = urlsplit(
-        Request("http://straße.example/").url
-    ).hostname  # which of the two depends on w3lib's version
+    # Which of the two spellings a request has depends on w3lib's version.
+    host = urlsplit(Request("http://straße.example/").url).hostname
     assert [
         each for each in ("xn--strae-oqa.example", "strasse.example") if exempts(each)
     ] == [host]

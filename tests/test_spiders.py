@@ -47,7 +47,8 @@ class Asker(RobotsAwareSpider):
 class Careful(RobotsAwareSpider, Follower):
     async def parse(self, response):
         for request in super().parse(response):
-            self.verdicts.append(verdict := await self.robots.check(request.url))
+            verdict = await self.robots.check(request.url)
+            self.verdicts.append(verdict)
             if verdict:
                 yield request
 
@@ -248,10 +249,17 @@ def sitemap(*urls, kind="urlset"):
 @crawls
 async def test_sitemaps_are_found_however_their_lines_are_written(serve, tmp_path):
     site = serve(redirect("/moved/rules"))
-    lines = f"\ufeffSitemap: {site.url}/1.xml\nSitemap : 2.xml # relative\nSitemap: /index.xml\n"
-    (local := tmp_path / "local.xml").write_text(sitemap(f"{site.url}/product/local"))
+    local = tmp_path / "local.xml"
+    lines = (
+        f"\ufeffSitemap: {site.url}/1.xml\n"
+        "Sitemap : 2.xml # relative\n"
+        "Sitemap: /index.xml\n"
+        f"Sitemap: {local.as_uri()}\n"
+        "Sitemap: http://[bad\n"
+    )
+    local.write_text(sitemap(f"{site.url}/product/local"))
     site.routes |= {
-        "/moved/rules": f"{lines}Sitemap: {local.as_uri()}\nSitemap: http://[bad\n{PRIVATE}",
+        "/moved/rules": lines + PRIVATE,
         "/1.xml": sitemap(*site.urls("/product/1", "/about", "/private")),
         "/moved/2.xml": sitemap(f"{site.url}/product/2"),
         "/index.xml": sitemap(

@@ -7,10 +7,11 @@ from .settings import *  # noqa: F403
 REDIS_URL = os.environ.get("REDIS_URL", "redis://127.0.0.1:6379/0")
 
 SCHEDULER = "scrapy_redis.scheduler.Scheduler"
-SCHEDULER_QUEUE_CLASS = (
-    "scrapy_robots_rfc.RobotsRedisQueue"  # so that a slow site holds up no other
-)
 DUPEFILTER_CLASS = "scrapy_redis.dupefilter.RFPDupeFilter"
-SCHEDULER_PERSIST = True  # else the first worker to stop empties the queue for all
+# With this queue, a slow site holds up no other.
+SCHEDULER_QUEUE_CLASS = "scrapy_robots_rfc.RobotsRedisQueue"
+# Without this, the first worker to stop would empty the queue for all.
+SCHEDULER_PERSIST = True
 
+# The workers share each robots.txt and each host's delay through this store.
 ROBOTS_RFC_STORE = REDIS_URL

@@ -1,7 +1,8 @@
 """Runs one action of ``scrapy robots``, once its options have been checked."""
 
 import argparse
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from scrapy.settings import Settings
 
@@ -18,11 +19,20 @@ from .lists import Entry, from_argument, listed
 from .results import TROUBLE, Results, Style
 from .tables import in_column
 
+# A person at a terminal wants to hear of an outage at once, and wants no log. These
+# values override the project's settings, and the option -s overrides them.
+_COMMAND_SETTINGS: dict[str, Any] = {
+    "ROBOTS_RFC_HOLD_TIMEOUT": 0,
+    "LOG_ENABLED": False,
+    "LOG_FILE": None,
+    "LOG_STDOUT": False,
+}
+
 
 def run_action(
     action: str, arguments: list[str], opts: argparse.Namespace, settings: Settings
 ) -> int:
-    """The result is the exit code."""
+    """Run the action, and return the exit code."""
     try:
         return _dispatch(action, arguments, opts, settings)
     except (BadInput, KeyboardInterrupt) as error:
@@ -36,29 +46,17 @@ def run_action(
 def _dispatch(
     action: str, arguments: list[str], opts: argparse.Namespace, settings: Settings
 ) -> int:
-    # These beat the project's settings, and -s beats them. A person wants to hear of an outage at once.
-    settings.setdict(
-        {
-            "ROBOTS_RFC_HOLD_TIMEOUT": 0,
-            "LOG_ENABLED": False,
-            "LOG_FILE": None,
-            "LOG_STDOUT": False,
-        },
-        "spider",
-    )
+    settings.setdict(_COMMAND_SETTINGS, "spider")
     if opts.dialect is not None:
         settings.set("ROBOTS_RFC_DIALECT", opts.dialect, "cmdline")
-    agents = [
-        agent
-        for name in dict.fromkeys(opts.agent or ())
-        if (agent := _config(settings, name).user_agent)
-    ]
+    agents = _read_agents(opts.agent or [], settings)
     config = _config(settings)
-    opts.encoding = None if opts.encoding is None else codec_named(opts.encoding)
+    if opts.encoding is not None:
+        opts.encoding = codec_named(opts.encoding)
+
     if action == "lint":
-        return run_lint(
-            arguments[0], settings, config, opts.encoding, as_json=opts.json
-        )
+        source = arguments[0]
+        return run_lint(source, settings, config, opts.encoding, as_json=opts.json)
     if action == "check":
         return _check(arguments, opts, settings, config, agents)
     since = read_date("--since", opts.since)
@@ -66,9 +64,18 @@ def _dispatch(
         return run_changes(history, since, as_json=opts.json)
 
 
-def _config(settings: Settings, agent: str | None = None) -> Config:
-    if agent is not None:
-        settings.set("ROBOTSTXT_USER_AGENT", agent, "cmdline")
+def _read_agents(names: list[str], settings: Settings) -> list[str]:
+    """Read each --agent as a value of ROBOTSTXT_USER_AGENT. The last one stays set."""
+    agents = []
+    for name in dict.fromkeys(names):
+        settings.set("ROBOTSTXT_USER_AGENT", name, "cmdline")
+        agent = _config(settings).user_agent
+        if agent:
+            agents.append(agent)
+    return agents
+
+
+def _config(settings: Settings) -> Config:
     try:
         return read_config(settings)
     except ValueError as error:
@@ -84,38 +91,45 @@ def _check(
 ) -> int:
     for miss in near_misses(config.purposes):
         terminal.complain(NEAR_MISS % miss)
+
     style = Style(
-        opts.json,
-        opts.csv,
-        opts.only,
+        as_json=opts.json,
+        as_csv=opts.csv,
+        only=opts.only,
         with_copies=opts.at is not None,
         with_agents=len(agents) > 1,
     )
-    results = Results(style, None if "-" in urls else len(urls))
-    check = Check(_entries(urls, opts), config, agents, results)
+    # The number of URLs on standard input is not known in advance.
+    total = None
+    if "-" not in urls:
+        total = len(urls)
+    check = Check(_entries(urls, opts), config, agents, Results(style, total))
+
     if opts.file is not None:
-        return check.against_file(
-            opts.file,
-            *read_robots_txt(opts.file, config.max_bytes, opts.encoding),
-            settings,
-        )
-    if opts.at is None:
-        return check.against_sites(settings)
-    when = read_date("--at", opts.at)
-    with open_history(settings, config, agents) as history:
-        return check.against_archive(history, when, settings)
+        body, charset = read_robots_txt(opts.file, config.max_bytes, opts.encoding)
+        return check.against_file(opts.file, body, charset, settings)
+    if opts.at is not None:
+        when = read_date("--at", opts.at)
+        with open_history(settings, config, agents) as history:
+            return check.against_archive(history, when, settings)
+    return check.against_sites(settings)
 
 
 def _entries(arguments: list[str], opts: argparse.Namespace) -> Iterator[Entry]:
-    # A crawl reads on a thread of its own, and prints each site's results as it gets them.
-    before_waiting = terminal.flush if opts.file or opts.at else lambda: None
+    """Yield the URLs to check. The argument "-" stands for standard input."""
+    # Results so far are printed before each wait for more input. A crawl does not need
+    # that: it reads the input on another thread, and prints after each site.
+    before_waiting: Callable[[], None] | None = None
+    if opts.file or opts.at:
+        before_waiting = terminal.flush
+
     for argument in arguments:
         if argument != "-":
             yield from_argument(argument)
-        elif opts.column is None:
-            yield from listed(input_lines(opts.encoding, before_waiting))
+            continue
+        lines = input_lines(opts.encoding, before_waiting)
+        if opts.column is None:
+            yield from listed(lines)
         else:
-            yield from in_column(
-                input_lines(opts.encoding, before_waiting),
-                from_argument(opts.column).text,
-            )
+            column = from_argument(opts.column).text
+            yield from in_column(lines, column)

@@ -1,4 +1,4 @@
-"""``scrapy robots changes``: the sites whose rules for us are no longer what they were."""
+"""``scrapy robots changes``: the sites whose rules for us have changed."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,45 +15,68 @@ from .history import History, SiteHistory
 
 
 class _Changed(NamedTuple):
+    """How one site's rules for one agent differ between two copies of robots.txt."""
+
     agent: str
     before: Sighting
     after: Sighting
-    site: Site  # as ``after`` has it
+    site_now: Site
     change: Change
 
 
 def run_changes(history: History, since: Period, *, as_json: bool) -> int:
+    """Print the changes, and return the exit code."""
     moment = stamp(since.first)
-    changed = known = unknown = 0
+    changed = 0
+    known = 0
+    unknown = 0
     for origin in history.origins():
-        pairs = [
-            (site.agent, *pair)
-            for site in history.of(origin)
-            if (pair := _then_and_now(site, moment))
-        ]
-        changes = [found for pair in pairs if (found := _compare(history, *pair))]
-        changed, known, unknown = (
-            changed + bool(changes),
-            known + bool(pairs),
-            unknown + (not pairs),
-        )
+        changes = _changes_of(history, origin, moment)
+        if changes is None:
+            unknown += 1
+            continue
+        known += 1
+        if changes:
+            changed += 1
         for found in changes:
             _show(found, as_json=as_json)
+
     if not as_json:
-        others = (
-            f"; {counted(unknown, 'more site')} not fetched again since, so not known"
-            if unknown
-            else ""
-        )
-        terminal.show(
-            f"{changed:,} of {counted(known, 'site')} changed since {moment}{others}"
-        )
+        summary = f"{changed:,} of {counted(known, 'site')} changed since {moment}"
+        if unknown:
+            others = counted(unknown, "more site")
+            summary += f"; {others} not fetched again since, so not known"
+        terminal.show(summary)
     return 1 if changed else 0
 
 
-def _then_and_now(site: SiteHistory, moment: str) -> tuple[Sighting, Sighting] | None:
-    copies = [*filter(None, [site.at(moment)]), *site.after(moment)]
-    return (copies[0], copies[-1]) if len(copies) > 1 else None
+def _changes_of(history: History, origin: str, moment: str) -> list[_Changed] | None:
+    """Return a change for each agent that has one.
+
+    The result is None if no agent has two copies to compare.
+    """
+    is_known = False
+    changes = []
+    for site in history.of(origin):
+        copies = _copies_since(site, moment)
+        if len(copies) < 2:
+            continue
+        is_known = True
+        found = _compare(history, site.agent, copies[0], copies[-1])
+        if found:
+            changes.append(found)
+    if not is_known:
+        return None
+    return changes
+
+
+def _copies_since(site: SiteHistory, moment: str) -> list[Sighting]:
+    """Return the copy that was in use at that moment, if any, and all later ones."""
+    then = site.at(moment)
+    later = site.after(moment)
+    if then:
+        return [then, *later]
+    return later
 
 
 def _compare(
@@ -61,13 +84,12 @@ def _compare(
 ) -> _Changed | None:
     if before.has_same_answer(after):
         return None
-    old, new = history.site(before), history.site(after)
+    old = history.site(before)
+    new = history.site(after)
     change = change_between(_terms(old, agent), _terms(new, agent))
-    return (
-        _Changed(product_token(new.name(agent)), before, after, new, change)
-        if change
-        else None
-    )
+    if not change:
+        return None
+    return _Changed(product_token(new.name(agent)), before, after, new, change)
 
 
 def _terms(site: Site, agent: str) -> Terms:
@@ -84,43 +106,38 @@ def _show(found: _Changed, *, as_json: bool) -> None:
 
 def _as_json(found: _Changed) -> dict[str, object]:
     change = found.change
-    copies = {
-        "before": found.before.copy._asdict(),
-        "after": found.after.copy._asdict(),
-    }
-    lines = {
-        "added": [line._asdict() for line in change.added],
-        "removed": [line._asdict() for line in change.removed],
-    }
-    return {
-        "origin": found.after.origin,
-        "agent": found.agent,
-        **change._asdict(),
-        **lines,
-        **copies,
-    }
+    record: dict[str, object] = {"origin": found.after.origin, "agent": found.agent}
+    record.update(change._asdict())
+    record["added"] = [line._asdict() for line in change.added]
+    record["removed"] = [line._asdict() for line in change.removed]
+    record["before"] = found.before.copy._asdict()
+    record["after"] = found.after.copy._asdict()
+    return record
 
 
 def _as_text(found: _Changed) -> Iterator[str]:
     change = found.change
-    yield f"{found.after.origin}  [{found.agent}]  between {found.before.moment} and {found.after.moment}"
-    if found.site.kind is not Kind.READ:
-        yield f"  robots.txt {found.site.fetch}"
-    if change.closed or change.opened:
-        yield (
-            "  closed: it now allows nothing"
-            if change.closed
-            else "  opened: it allowed nothing before"
-        )
+    period = f"between {found.before.moment} and {found.after.moment}"
+    yield f"{found.after.origin}  [{found.agent}]  {period}"
+    if found.site_now.kind is not Kind.READ:
+        yield f"  robots.txt {found.site_now.fetch}"
+    if change.closed:
+        yield "  closed: it now allows nothing"
+    elif change.opened:
+        yield "  opened: it allowed nothing before"
     if change.delay_before != change.delay_after:
-        yield f"  delay: {_seconds(change.delay_after)}, was {_seconds(change.delay_before)}"
+        old_delay = _seconds(change.delay_before)
+        new_delay = _seconds(change.delay_after)
+        yield f"  delay: {new_delay}, was {old_delay}"
     if change.withheld:
         yield f"  withheld: {excerpt(', '.join(change.withheld))}"
-    for sign, lines in (("-", change.removed), ("+", change.added)):
-        yield from (
-            f"  {sign} line {number}: {excerpt(text)}" for number, text in lines
-        )
+    for number, text in change.removed:
+        yield f"  - line {number}: {excerpt(text)}"
+    for number, text in change.added:
+        yield f"  + line {number}: {excerpt(text)}"
 
 
 def _seconds(delay: float | None) -> str:
-    return f"{delay:g} s" if delay else "none"
+    if not delay:
+        return "none"
+    return f"{delay:g} s"

@@ -1,4 +1,8 @@
-"""What the archive says of a site, to our crawler."""
+"""Reads the archive for ``check --at`` and ``changes``.
+
+The archive has a sighting for each copy of robots.txt that a crawl got, with the name
+of the crawler that got it. A moment is a timestamp in UTC, and sorts as text.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -24,63 +28,81 @@ class Archived(NamedTuple):
     """The copy that ``--at`` judges by, and what a reader should know of it."""
 
     sighting: Sighting
+    # A stale copy was older, at the time in question, than a crawler may use one.
     stale: bool
     note: str
 
 
 class SiteHistory(NamedTuple):
-    """All that the archive has of one origin, as one of our names sees it."""
+    """All that the archive has of one origin, as one agent sees it."""
 
     agent: str
-    sightings: list[Sighting]  # under any name, the oldest first
+    # These are the sightings of every agent, the oldest first.
+    sightings: list[Sighting]
 
     def at(self, moment: str) -> Sighting | None:
-        """The last that had been fetched by then."""
-        return next(reversed(self._ours(self._until(moment))), None)
+        """Return the last copy that had been fetched by then."""
+        earlier = self._prefer_own(self._until(moment))
+        if not earlier:
+            return None
+        return earlier[-1]
 
     def after(self, moment: str) -> list[Sighting]:
-        return [
-            sighting
-            for sighting in self._ours(self.sightings)
-            if sighting.moment > moment
-        ]
+        sightings = self._prefer_own(self.sightings)
+        return [sighting for sighting in sightings if sighting.moment > moment]
 
     def copy_for(self, when: Period) -> Archived | None:
-        first, last = stamp(when.first), stamp(when.last)
-        if not (sighting := self.at(last)):
+        """Return the copy in use at the end of the period, with any cause for doubt."""
+        last = stamp(when.last)
+        sighting = self.at(last)
+        if not sighting:
             return None
-        notes = [
-            f"{'copy fetched' if sighting.copy.fetched_at else 'undated copy, seen'} {sighting.moment}"
-        ]
+
+        if sighting.copy.fetched_at:
+            notes = [f"copy fetched {sighting.moment}"]
+        else:
+            notes = [f"undated copy, seen {sighting.moment}"]
         if not sighting.is_for(self.agent):
             notes.append(f"seen as {sighting.agent}")
+
         age = (when.last - datetime.fromisoformat(sighting.moment)).total_seconds()
-        if stale := age > MAX_LIFETIME:
+        stale = age > MAX_LIFETIME
+        if stale:
             notes.append(f"over a day old by then, at {duration(age)}")
-        if not (newest := self._until(last)[-1]).has_same_answer(sighting):
+
+        newest = self._until(last)[-1]
+        if not newest.has_same_answer(sighting):
             notes.append(f"{newest.agent} had been shown another since")
-        that_day = [
-            self.at(first),
-            *(later for later in self.after(first) if later.moment <= last),
-        ]
-        if any(other and not other.has_same_answer(sighting) for other in that_day):
+        if any(not other.has_same_answer(sighting) for other in self._during(when)):
             notes.append(
                 "the file changed on that day, so give a time for an earlier copy"
             )
         return Archived(sighting, stale, "; ".join(notes))
 
+    def _during(self, when: Period) -> list[Sighting]:
+        """Return each copy that was in use at some time in the period."""
+        first = stamp(when.first)
+        last = stamp(when.last)
+        copies = [later for later in self.after(first) if later.moment <= last]
+        at_start = self.at(first)
+        if at_start:
+            return [at_start, *copies]
+        return copies
+
     def _until(self, moment: str) -> list[Sighting]:
         return [sighting for sighting in self.sightings if sighting.moment <= moment]
 
-    def _ours(self, sightings: list[Sighting]) -> list[Sighting]:
-        """A site may show each crawler another file, so others' copies count only if we have none."""
-        return [
-            sighting for sighting in sightings if sighting.is_for(self.agent)
-        ] or sightings
+    def _prefer_own(self, sightings: list[Sighting]) -> list[Sighting]:
+        """Return the agent's own sightings, or all if it has none.
+
+        A site may show each crawler another file.
+        """
+        own = [sighting for sighting in sightings if sighting.is_for(self.agent)]
+        return own or sightings
 
 
 class History:
-    """Owns the open archive, and knows which names to read it by."""
+    """The open archive, and the agents to read it for."""
 
     def __init__(
         self,
@@ -89,53 +111,65 @@ class History:
         config: Config,
         agents: list[str],
     ) -> None:
-        self._reader, self._config = reader, config
-        priorities = (
-            settings.getpriority(name)
-            for name in ("ROBOTSTXT_USER_AGENT", "USER_AGENT")
-        )
-        was_given = SETTINGS_PRIORITIES["cmdline"] in priorities
-        self._agents = agents or (
-            [config.user_agent or default_header(settings)] if was_given else []
-        )
+        self._reader = reader
+        self._config = config
+        self._agents = agents
+        if not agents and _is_agent_on_command_line(settings):
+            self._agents = [config.user_agent or default_header(settings)]
         self.origins = reader.origins
 
     def of(self, origin: str, until: Period | None = None) -> list[SiteHistory]:
-        """For each name that had seen the site, since the project's settings do not show a spider's own."""
+        """Return the origin's history for each agent that the user has named.
+
+        If the user has named none, each agent that had seen the site is taken. The
+        project's settings would not do, since a spider may have a name of its own.
+        """
         sightings = self._reader.history(origin)
-        if self._agents:
-            return [SiteHistory(agent, sightings) for agent in self._agents]
-        last = stamp(until.last) if until else None
-        names = {
-            each.agent.lower(): each.agent
-            for each in sightings
-            if not last or each.moment <= last
-        }
-        return [SiteHistory(name, sightings) for name in names.values()]
+        agents = self._agents or _agents_in(sightings, until)
+        return [SiteHistory(agent, sightings) for agent in agents]
 
     def first_moment(self, origin: str) -> str | None:
-        return next(
-            (sighting.moment for sighting in self._reader.history(origin)), None
-        )
+        sightings = self._reader.history(origin)
+        if not sightings:
+            return None
+        return sightings[0].moment
 
     def site(self, sighting: Sighting) -> Site:
-        if not (origin := origin_of(sighting.origin)):
+        """Parse an archived copy, as a crawl with today's settings would."""
+        origin = origin_of(sighting.origin)
+        if not origin:
             raise ValueError(f"it has a damaged entry for {sighting.origin}")
         return answered(origin, self._reader.answer(sighting), 0, self._config)
+
+
+def _is_agent_on_command_line(settings: Settings) -> bool:
+    names = ("ROBOTSTXT_USER_AGENT", "USER_AGENT")
+    priorities = [settings.getpriority(name) for name in names]
+    return SETTINGS_PRIORITIES["cmdline"] in priorities
+
+
+def _agents_in(sightings: list[Sighting], until: Period | None) -> list[str]:
+    """Return each agent once, in its latest spelling."""
+    if until:
+        last = stamp(until.last)
+        sightings = [sighting for sighting in sightings if sighting.moment <= last]
+    spellings = {sighting.agent.lower(): sighting.agent for sighting in sightings}
+    return list(spellings.values())
 
 
 @contextmanager
 def open_history(
     settings: Settings, config: Config, agents: list[str]
 ) -> Iterator[History]:
+    """Open the archive. A failure to read it, now or in the block, raises BadInput."""
     if not config.archive:
         raise BadInput(
-            "there is no archive to ask: set ROBOTS_RFC_ARCHIVE, in the project or with -s"
+            "there is no archive to ask: "
+            "set ROBOTS_RFC_ARCHIVE, in the project or with -s"
         )
     try:
         with closing(ArchiveReader(config.archive)) as reader:
             yield History(reader, settings, config, agents)
     except (sqlite3.Error, OSError, ValueError) as error:
-        raise BadInput(
-            f"cannot read the archive {config.archive}: {getattr(error, 'strerror', '') or error}"
-        ) from None
+        cause = getattr(error, "strerror", "") or error
+        raise BadInput(f"cannot read the archive {config.archive}: {cause}") from None

@@ -3,19 +3,27 @@
 import codecs
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from io import BufferedReader, FileIO, TextIOWrapper
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ..protocol.encoding import charset_of, is_utf8, text_of, web_codec, wide_encoding
 from ..protocol.markup import foreign_format
 from . import terminal
 
-MAX_LINE = 100_000  # characters
+# A line of standard input may have this many characters.
+MAX_LINE = 100_000
 
 _STDIN = 0
+# Text in these encodings cannot be split into lines before it is decoded.
 _NOT_BY_LINE = ("utf-16", "utf-32", "iso2022")
-_PAST_LIMIT = 1_000_000  # bytes that are read beyond the size limit, to see whether anything stands there
+# This many bytes are read beyond the size limit, to see whether anything stands there.
+_PAST_LIMIT = 1_000_000
+_BYTE_ORDER_MARK = "\ufeff"
+_REPLACEMENT_CHARACTER = "\ufffd"
+_DOS_END_OF_FILE = "\x1a"
+_NAME_THE_ENCODING = "Name the right encoding with --encoding"
 
 
 class BadInput(Exception):
@@ -23,38 +31,50 @@ class BadInput(Exception):
 
 
 def codec_named(name: str) -> str:
+    """Return Python's codec for the value of --encoding."""
     with suppress(LookupError, ValueError):
-        if codec := web_codec(name) or web_codec(codecs.lookup(name).name):
+        # The user may give the web's name for an encoding, or one of Python's.
+        codec = web_codec(name) or web_codec(codecs.lookup(name).name)
+        if codec:
             return codec
     raise BadInput(
-        f"--encoding takes an encoding that is used on the web, such as windows-1251, not {name!r}"
+        "--encoding takes an encoding that is used on the web, "
+        f"such as windows-1251, not {name!r}"
     )
 
 
 def read_robots_txt(
     name: str, max_bytes: int, encoding: str | None
 ) -> tuple[bytes, str | None]:
-    """The body of a file, and its charset."""
+    """Return the body of a file and its charset. The name "-" is standard input."""
     try:
-        with (
-            open(_STDIN, "rb", closefd=False)
-            if name == "-"
-            else Path(name).open("rb") as file
-        ):
+        with _open(name) as file:
             body = file.read(max_bytes + _PAST_LIMIT)
     except OSError as error:
         raise BadInput(f"cannot read {name}: {error.strerror}") from None
     return body, charset_for(name, body, encoding)
 
 
+def _open(name: str) -> BinaryIO:
+    if name == "-":
+        return open(_STDIN, "rb", closefd=False)
+    return Path(name).open("rb")
+
+
 def charset_for(
     name: str, body: bytes, encoding: str | None, declared: str | None = None
 ) -> str | None:
-    """Mentions what is not UTF-8, which is all that many crawlers read."""
+    """Return the charset to read a robots.txt in.
+
+    ``encoding`` is the user's, and ``declared`` is the server's. The user is told of a
+    file that is not UTF-8, since that is all that many crawlers read.
+    """
     charset = charset_of(body, encoding) or declared
-    if wide := wide_encoding(body):
+    wide = wide_encoding(body)
+    if wide:
         terminal.complain(
-            f"{name} is {wide.upper()}. It is read here, but many crawlers read only UTF-8"
+            f"{name} is {wide.upper()}. "
+            "It is read here, but many crawlers read only UTF-8"
         )
     elif not (charset or foreign_format(body) or is_utf8(body)):
         if encoding:
@@ -63,52 +83,70 @@ def charset_for(
     return charset
 
 
-class _Input(FileIO):
-    """Standard input. It is opened anew, so that a thread can be left waiting on it."""
+class _StandardInput(FileIO):
+    """Standard input, with a call before each read that may have to wait.
 
-    def __init__(self, before_waiting: Callable[[], None]) -> None:
+    It is opened anew so that the process can exit while a thread still waits on it. A
+    thread that waited on ``sys.stdin`` would hold a lock that Python needs at exit.
+    """
+
+    def __init__(self, before_waiting: Callable[[], None] | None) -> None:
         super().__init__(_STDIN, closefd=False)
         self._before_waiting = before_waiting
 
     def readinto(self, buffer: Any, /) -> int:
-        self._before_waiting()
+        if self._before_waiting:
+            self._before_waiting()
         return super().readinto(buffer) or 0
 
 
 def input_lines(
-    encoding: str | None, before_waiting: Callable[[], None]
+    encoding: str | None, before_waiting: Callable[[], None] | None
 ) -> Iterator[str]:
-    """Standard input, as it arrives."""
+    """Yield the lines of standard input as they arrive."""
     try:
-        with BufferedReader(_Input(before_waiting)) as raw:
-            start = raw.peek(16)
-            if what := foreign_format(start):
-                raise BadInput(f"standard input is {what}. Give it plain text or CSV")
-            whole = wide_encoding(start) or (
-                encoding if encoding and encoding.startswith(_NOT_BY_LINE) else None
-            )
-            lines = _lines(TextIOWrapper(raw, whole or "latin-1"))
-            for line in lines if whole else _decoded(lines, encoding):
-                yield line.replace("\ufeff", "").removesuffix(
-                    "\x1a"
-                )  # DOS ends a file so
+        with BufferedReader(_StandardInput(before_waiting)) as raw:
+            stream_encoding = _stream_encoding(raw.peek(16), encoding)
+            # Latin-1 keeps the bytes as they are, for each line to be decoded alone.
+            file = TextIOWrapper(raw, stream_encoding or "latin-1")
+            lines = _limited_lines(file)
+            if not stream_encoding:
+                lines = _decode_each(lines, encoding)
+            for line in lines:
+                yield line.replace(_BYTE_ORDER_MARK, "").removesuffix(_DOS_END_OF_FILE)
     except OSError as error:
         raise BadInput(f"cannot read standard input: {error.strerror}") from None
     except UnicodeError:
-        raise BadInput(
-            f"standard input is not {whole}. Name the right encoding with --encoding"
-        ) from None
+        message = f"standard input is not {stream_encoding}. {_NAME_THE_ENCODING}"
+        raise BadInput(message) from None
 
 
-def _lines(file: TextIOWrapper) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(MAX_LINE + 2), ""), 1):
-        if len(line) > MAX_LINE + line.endswith("\n"):
+def _stream_encoding(start: bytes, encoding: str | None) -> str | None:
+    """Return the encoding of input that cannot be decoded line by line, or None."""
+    what = foreign_format(start)
+    if what:
+        raise BadInput(f"standard input is {what}. Give it plain text or CSV")
+    wide = wide_encoding(start)
+    if wide:
+        return wide
+    if encoding and encoding.startswith(_NOT_BY_LINE):
+        return encoding
+    return None
+
+
+def _limited_lines(file: TextIOWrapper) -> Iterator[str]:
+    read_line = partial(file.readline, MAX_LINE + 2)
+    for number, line in enumerate(iter(read_line, ""), 1):
+        if len(line.removesuffix("\n")) > MAX_LINE:
             raise BadInput(f"line {number} is longer than {MAX_LINE:,} characters")
         yield line
 
 
-def _decoded(lines: Iterator[str], encoding: str | None) -> Iterator[str]:
-    """Each is read as a line of robots.txt is, since a list may have been put together from several."""
+def _decode_each(lines: Iterator[str], encoding: str | None) -> Iterator[str]:
+    """Decode each line alone, as the lines of robots.txt are.
+
+    A list may have been put together from several files in different encodings.
+    """
     mentioned = False
     for number, line in enumerate(lines, 1):
         text = text_of(line, encoding)
@@ -116,14 +154,13 @@ def _decoded(lines: Iterator[str], encoding: str | None) -> Iterator[str]:
             if not encoding:
                 mentioned = True
                 _mention_guess(f"line {number}")
-            elif "\ufffd" in text:
-                raise BadInput(
-                    f"line {number} is not {encoding}. Name the right encoding with --encoding"
-                )
+            elif _REPLACEMENT_CHARACTER in text:
+                raise BadInput(f"line {number} is not {encoding}. {_NAME_THE_ENCODING}")
         yield text
 
 
 def _mention_guess(what: str) -> None:
     terminal.complain(
-        f"{what} is not UTF-8, so it is read as Windows-1252. If that is wrong, give --encoding"
+        f"{what} is not UTF-8, so it is read as Windows-1252. "
+        "If that is wrong, give --encoding"
     )

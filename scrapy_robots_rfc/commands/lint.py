@@ -25,67 +25,85 @@ def run_lint(
     *,
     as_json: bool,
 ) -> int:
-    # A site's owner needs to know where other crawlers stop reading, unless the project has a limit of its own.
-    limit = config.max_bytes if "ROBOTS_RFC_MAX_BYTES" in settings else LEAST_BYTES
+    """Lint a file or a site's robots.txt, and return the exit code."""
+    # A site's owner needs to know where other crawlers stop reading. So the limit is
+    # the least that RFC 9309 allows, unless the project has set one.
+    limit = LEAST_BYTES
+    if "ROBOTS_RFC_MAX_BYTES" in settings:
+        limit = config.max_bytes
+
     if "://" in source:
-        try:
-            origin = web_origin(source)
-        except ValueError as error:
-            raise BadInput(
-                f"cannot fetch {without_credentials(source)}: {error}"
-            ) from None
-        name, findings = (
-            origin.robots_url,
-            _lint_site(origin, settings, config, limit, encoding),
-        )
+        origin = _origin_to_fetch(source)
+        name = origin.robots_url
+        answer = _fetch(origin, settings, config)
+        findings = _lint_answer(origin, answer, limit, encoding)
     else:
+        name = source
         body, charset = read_robots_txt(source, limit, encoding)
-        name, findings = source, lint(body, limit, charset)
-    for finding in findings:
-        if as_json:
+        findings = lint(body, limit, charset)
+
+    if as_json:
+        for finding in findings:
             terminal.show_json(finding._asdict())
-        else:
-            terminal.show(
-                f"{name}:{finding.line_number}: {finding.code}: {finding.message}"
-            )
-            if finding.line_text:
-                terminal.show(f"    {excerpt(finding.line_text)}")
-    if not as_json:
-        terminal.show(
-            f"{name}: {counted(len(findings), 'finding') if findings else 'clean'}"
-        )
+    else:
+        _show_as_text(name, findings)
     return 1 if findings else 0
 
 
-def _lint_site(
-    origin: Origin, settings: Settings, config: Config, limit: int, encoding: str | None
-) -> list[Finding]:
-    results: list[Answer | Outage] = []
+def _origin_to_fetch(url: str) -> Origin:
+    try:
+        return web_origin(url)
+    except ValueError as error:
+        raise BadInput(f"cannot fetch {without_credentials(url)}: {error}") from None
+
+
+def _fetch(origin: Origin, settings: Settings, config: Config) -> Answer:
+    """Fetch robots.txt once, past every cache, or raise BadInput."""
+    # This stays the result if the crawl is interrupted.
+    result: Answer | Outage = Outage("stopped")
 
     async def fetch(spider: Spider) -> None:
         from ..robotstxt.routes import Stage
 
+        nonlocal result
         cache = cache_of(spider)
-        route = next(
-            cache.route_finder.routes_of(
-                origin, Request(origin.name), Stage.NEW, direct=False
-            )
-        )
+        request = Request(origin.name)
+        routes = cache.route_finder.routes_of(origin, request, Stage.NEW, direct=False)
         fetched = await cache.fetcher.fetch(
-            origin, route, Scope(), config.timeout, lambda *_: False, cached=False
+            origin, next(routes), Scope(), config.timeout, _never, cached=False
         )
-        results.append(fetched.result)
+        result = fetched.result
 
     session.run(settings, fetch)
-    result = results[0] if results else Outage("stopped")
     if isinstance(result, Outage):
         raise BadInput(f"{origin.robots_url} is unreachable ({result.cause})")
-    if not is_success(result.status):
-        fetch_went = answered(
-            origin, result, 0, Config()
-        ).fetch  # as for any crawler, whatever our settings
-        return [
-            Finding(0, "no-file", f"robots.txt {fetch_went}, so all is allowed.", "")
-        ]
-    charset = charset_for(origin.robots_url, result.body, encoding, result.charset)
-    return lint(result.body, limit, charset)
+    return result
+
+
+def _never(*args: object) -> bool:
+    """Answer the fetcher's question whether the download must end early."""
+    return False
+
+
+def _lint_answer(
+    origin: Origin, answer: Answer, limit: int, encoding: str | None
+) -> list[Finding]:
+    if not is_success(answer.status):
+        # The finding is about any crawler, so the project's settings are left out.
+        site = answered(origin, answer, 0, Config())
+        message = f"robots.txt {site.fetch}, so all is allowed."
+        return [Finding(0, "no-file", message, "")]
+    charset = charset_for(origin.robots_url, answer.body, encoding, answer.charset)
+    return lint(answer.body, limit, charset)
+
+
+def _show_as_text(name: str, findings: list[Finding]) -> None:
+    for finding in findings:
+        place = f"{name}:{finding.line_number}"
+        terminal.show(f"{place}: {finding.code}: {finding.message}")
+        if finding.line_text:
+            terminal.show(f"    {excerpt(finding.line_text)}")
+    if findings:
+        terminal.show(f"{name}: {counted(len(findings), 'finding')}")
+    else:
+        terminal.show(f"{name}: clean")

@@ -16,8 +16,12 @@ from . import terminal
 from .history import Archived
 from .inputs import BadInput
 
-ALLOWED, BLOCKED, TROUBLE = range(3)  # exit codes; the highest counts
+# These are the exit codes. A run ends with the highest that any URL has caused.
+ALLOWED = 0
+BLOCKED = 1
+TROUBLE = 2
 
+# These are the fields of --json and --csv. With --at, those of the copy follow.
 _FIELDS = (
     "url",
     "allowed",
@@ -32,11 +36,15 @@ _FIELDS_OF_A_COPY = (*Copy._fields, "stale")
 
 
 class Result(NamedTuple):
+    """The verdict on one URL for one agent."""
+
     url: str
     origin: Origin
     verdict: Verdict
     agent: str
+    # This is the name in the User-agent line of the group that applies.
     group: str | None
+    # This says in words how the fetch of robots.txt went.
     fetch: str
     archived: Archived | None = None
 
@@ -52,20 +60,25 @@ class Style(NamedTuple):
 
 
 class Results:
-    """Owns the results that wait to be shown in order, and the exit code so far."""
+    """Prints results in the order of the input, and works out the exit code.
+
+    Sites answer in any order, so a result waits until all before it have been shown.
+    """
 
     def __init__(self, style: Style, total: int | None) -> None:
         self._style = style
-        self._fields = _FIELDS + _FIELDS_OF_A_COPY if style.with_copies else _FIELDS
-        self._code = ALLOWED
+        self._fields: tuple[str, ...] = _FIELDS
+        if style.with_copies:
+            self._fields += _FIELDS_OF_A_COPY
+        self._exit_code = ALLOWED
         self._waiting: dict[int, list[Result]] = {}
         self._shown = 0
         self._is_under_way = False
-        self._mentioned: set[Origin] = set()
+        self._reported_outages: set[Origin] = set()
         self._progress = terminal.Progress(total)
 
     def begin(self) -> None:
-        """Of a run that can be stopped before its ``end``."""
+        """Note that a crawl starts. Unless ``end`` follows, it counts as stopped."""
         self._is_under_way = True
         self._progress.draw(0)
 
@@ -73,7 +86,7 @@ class Results:
         self._is_under_way = False
 
     def add(self, position: int, results: list[Result]) -> None:
-        """All there is for one URL."""
+        """Take all the results for the URL at this position in the input."""
         self._waiting[position] = results
         while self._shown in self._waiting:
             self._show(self._waiting.pop(self._shown))
@@ -81,18 +94,20 @@ class Results:
         self._progress.draw(self._shown + len(self._waiting))
 
     def note_trouble(self, why: str) -> None:
+        """Report a problem that sets the exit code, but does not end the run."""
         self._progress.clear()
         terminal.flush()
         terminal.complain(why)
-        self._code = TROUBLE
+        self._exit_code = TROUBLE
 
     def finish(self) -> int:
+        """Return the exit code. Raise BadInput if the run was stopped or had no URL."""
         self._progress.clear()
         if self._is_under_way:
             raise BadInput(f"stopped after {counted(self._shown, 'URL')}")
-        if not (self._shown or self._code):
+        if not self._shown and self._exit_code == ALLOWED:
             raise BadInput("there are no URLs to check")
-        return self._code
+        return self._exit_code
 
     def _show(self, results: list[Result]) -> None:
         style = self._style
@@ -100,70 +115,106 @@ class Results:
         if style.as_csv and not self._shown:
             terminal.show(",".join(self._fields))
         for result in results:
-            self._count(result)
-        if style.as_json or style.as_csv or not style.only:
-            for result in results:
-                if style.only in (None, _word(result.verdict.allowed)):
-                    self._show_one(result)
-        elif results and style.only == _word(
-            all(result.verdict.allowed for result in results)
-        ):
-            url = results[0].url
-            terminal.show(
-                url if terminal.shows_unchanged(url) else safe_url_string(url)
-            )
+            self._update_exit_code(result)
 
-    def _count(self, result: Result) -> None:
-        if result.verdict.reason is not Reason.unreachable:
-            self._code = max(self._code, ALLOWED if result.verdict.allowed else BLOCKED)
+        if style.only and not (style.as_json or style.as_csv):
+            self._show_url_alone(results)
             return
-        self._code = TROUBLE
-        if (
-            self._style.only and result.origin not in self._mentioned
-        ):  # nothing else would say so
-            self._mentioned.add(result.origin)
-            counts_as = _word(result.verdict.allowed)
-            self.note_trouble(
-                f"{result.origin.robots_url} {result.fetch}, so its site's URLs count as {counts_as}"
-            )
+        for result in results:
+            if style.only in (None, _word(result.verdict.allowed)):
+                self._show_one(result)
+
+    def _update_exit_code(self, result: Result) -> None:
+        verdict = result.verdict
+        if verdict.reason is Reason.unreachable:
+            self._exit_code = TROUBLE
+            # The output of --only would not show that robots.txt could not be had.
+            if self._style.only:
+                self._report_outage(result)
+        elif not verdict.allowed:
+            self._exit_code = max(self._exit_code, BLOCKED)
+
+    def _report_outage(self, result: Result) -> None:
+        if result.origin in self._reported_outages:
+            return
+        self._reported_outages.add(result.origin)
+        self.note_trouble(
+            f"{result.origin.robots_url} {result.fetch}, "
+            f"so its site's URLs count as {_word(result.verdict.allowed)}"
+        )
+
+    def _show_url_alone(self, results: list[Result]) -> None:
+        """Print a URL that --only asks for. It is allowed only if every agent is."""
+        allowed = all(result.verdict.allowed for result in results)
+        if not results or self._style.only != _word(allowed):
+            return
+        url = results[0].url
+        # Another program may read this list, and a backslash escape would spoil a URL.
+        if not terminal.shows_unchanged(url):
+            url = safe_url_string(url)
+        terminal.show(url)
 
     def _show_one(self, result: Result) -> None:
-        verdict, archived = result.verdict, result.archived
-        why = f"{_why(result)} ({archived.note})" if archived else _why(result)
-        if not (self._style.as_json or self._style.as_csv):
-            name = f"{product_token(result.agent)}  " if self._style.with_agents else ""
-            terminal.show(f"{_word(verdict.allowed)}  {result.url}  {name}{why}")
-            return
-        values: list[object] = [
-            result.url,
-            verdict.allowed,
-            verdict.reason.value,
-            verdict.line_number,
-        ]
-        values += [verdict.line_text, product_token(result.agent), result.group, why]
-        values += [*archived.sighting.copy, archived.stale] if archived else []
-        if self._style.as_json:
+        style = self._style
+        why = _explanation(result)
+        if result.archived:
+            why += f" ({result.archived.note})"
+
+        if style.as_json:
+            values = _field_values(result, why)
             terminal.show_json(dict(zip(self._fields, values, strict=True)))
+        elif style.as_csv:
+            terminal.show(_csv_row(_field_values(result, why)))
         else:
-            csv.writer(row := StringIO(), lineterminator="").writerow(map(cell, values))
-            terminal.show(row.getvalue())
+            if style.with_agents:
+                why = f"{product_token(result.agent)}  {why}"
+            terminal.show(f"{_word(result.verdict.allowed)}  {result.url}  {why}")
 
 
 def _word(allowed: bool) -> str:
     return "allowed" if allowed else "blocked"
 
 
-def _why(result: Result) -> str:
+def _field_values(result: Result, explanation: str) -> list[object]:
+    """Return the values in the order of _FIELDS and _FIELDS_OF_A_COPY."""
+    verdict = result.verdict
+    values: list[object] = [
+        result.url,
+        verdict.allowed,
+        verdict.reason.value,
+        verdict.line_number,
+        verdict.line_text,
+        product_token(result.agent),
+        result.group,
+        explanation,
+    ]
+    if result.archived:
+        values.extend(result.archived.sighting.copy)
+        values.append(result.archived.stale)
+    return values
+
+
+def _csv_row(values: list[object]) -> str:
+    row = StringIO()
+    writer = csv.writer(row, lineterminator="")
+    writer.writerow(map(cell, values))
+    return row.getvalue()
+
+
+def _explanation(result: Result) -> str:
     verdict = result.verdict
     if verdict.reason is Reason.exempt:
         return "the host is in ROBOTS_RFC_EXEMPT_HOSTS"
-    if verdict.reason is Reason.no_rule and result.fetch.startswith(WRONG_FORMAT):
+
+    if verdict.reason is not Reason.no_rule:
+        why = explain(verdict, result.fetch)
+    elif result.fetch.startswith(WRONG_FORMAT):
         return explain(verdict, result.fetch)
-    why = (
-        "no rule forbids it"
-        if verdict.reason is Reason.no_rule
-        else explain(verdict, result.fetch)
-    )
-    if result.group is not None:
-        return f"[User-agent: {result.group}] {why}"
-    return f"[no group applies] {why}" if verdict.reason is Reason.no_rule else why
+    elif result.group is None:
+        return "[no group applies] no rule forbids it"
+    else:
+        why = "no rule forbids it"
+
+    if result.group is None:
+        return why
+    return f"[User-agent: {result.group}] {why}"

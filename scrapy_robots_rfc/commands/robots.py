@@ -1,4 +1,7 @@
-"""The entry point of ``scrapy robots``. Every ``scrapy`` command imports it, so it imports the rest only to run."""
+"""The entry point of ``scrapy robots``: its options, and which of them go together.
+
+Every ``scrapy`` command imports this module, so the actions are imported only to run.
+"""
 
 import argparse
 
@@ -8,30 +11,40 @@ from scrapy.exceptions import UsageError
 from .._scrapy.changes import describe_change
 from . import terminal
 
+# Each action takes these options, and --json.
 _OPTIONS = {
     "check": {"agent", "at", "column", "csv", "dialect", "encoding", "file", "only"},
     "changes": {"agent", "dialect", "since"},
     "lint": {"encoding"},
 }
+_GIVE_AN_ACTION = (
+    "give 'check' and some URLs, 'lint' and a file or URL, "
+    "or 'changes' and --since DATE"
+)
 
 
 class Command(ScrapyCommand):
-    """Reads the options of ``scrapy robots`` and runs one action. It owns only the exit code."""
+    """Reads the options of ``scrapy robots``, and runs one action."""
 
     requires_crawler_process = False
 
     def syntax(self) -> str:
-        return "check [options] URL... | lint [options] FILE|URL | changes [options] --since DATE"
+        return (
+            "check [options] URL... | lint [options] FILE|URL | "
+            "changes [options] --since DATE"
+        )
 
     def short_desc(self) -> str:
         return "Check URLs against robots.txt, find mistakes in one, or list changes"
 
     def long_desc(self) -> str:
         return (
-            "'check' prints the verdict for each URL ('-' reads them from standard input) and exits with 0 if "
-            "all are allowed, 1 if any is blocked. 'lint' explains lines that do not do what their author meant "
-            "and 'changes' lists the sites in ROBOTS_RFC_ARCHIVE whose rules for us have changed. Those two exit with "
-            "0 if there are none, else 1. All exit with 2 for bad usage or a file that cannot be had."
+            "'check' prints the verdict for each URL ('-' reads them from standard "
+            "input) and exits with 0 if all are allowed, 1 if any is blocked. "
+            "'lint' explains lines that do not do what their author meant and "
+            "'changes' lists the sites in ROBOTS_RFC_ARCHIVE whose rules for us have "
+            "changed. Those two exit with 0 if there are none, else 1. "
+            "All exit with 2 for bad usage or a file that cannot be had."
         )
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
@@ -59,7 +72,9 @@ class Command(ScrapyCommand):
             help="check: use the archive's copy of that time (ISO 8601)",
         )
         add(
-            "--since", metavar="DATE", help="changes: compare with that time (ISO 8601)"
+            "--since",
+            metavar="DATE",
+            help="changes: compare with that time (ISO 8601)",
         )
         add(
             "--column",
@@ -96,30 +111,45 @@ class Command(ScrapyCommand):
 
 
 def _validate(args: list[str], opts: argparse.Namespace) -> None:
-    if unknown := [arg for arg in args if arg.startswith("-") and arg != "-"]:
-        raise UsageError(f"unknown option {unknown[0]!r}")
-    action, *arguments = args or [""]
-    if action not in _OPTIONS or not (arguments or action == "changes"):
-        raise UsageError(
-            "give 'check' and some URLs, 'lint' and a file or URL, or 'changes' and --since DATE"
-        )
-    for option in sorted(set().union(*_OPTIONS.values()) - _OPTIONS[action]):
+    """Raise UsageError unless the arguments and options make sense together."""
+    # Scrapy passes an option that it does not know as an argument.
+    for arg in args:
+        if arg.startswith("-") and arg != "-":
+            raise UsageError(f"unknown option {arg!r}")
+
+    if not args or args[0] not in _OPTIONS:
+        raise UsageError(_GIVE_AN_ACTION)
+    action = args[0]
+    arguments = args[1:]
+    if not arguments and action != "changes":
+        raise UsageError(_GIVE_AN_ACTION)
+    _refuse_options_of_other_actions(action, opts)
+
+    if action == "check":
+        _validate_check(arguments, opts)
+    if action == "lint" and len(arguments) > 1:
+        raise UsageError("lint takes one file or URL")
+    if action == "changes" and (arguments or opts.since is None):
+        raise UsageError("changes takes --since DATE, and no URLs")
+
+
+def _refuse_options_of_other_actions(action: str, opts: argparse.Namespace) -> None:
+    all_options = set().union(*_OPTIONS.values())
+    for option in sorted(all_options - _OPTIONS[action]):
         if getattr(opts, option) not in (None, False):
             raise UsageError(f"{action} takes no --{option}")
-    mistakes = {
-        "changes takes --since DATE, and no URLs": action == "changes"
-        and (arguments or opts.since is None),
-        "lint takes one file or URL": action == "lint" and len(arguments) > 1,
-        "check takes --file or --at, but not both": None not in (opts.file, opts.at),
-        "check takes --json or --csv, but not both": opts.json and opts.csv,
-        "standard input can hold the robots.txt or the URLs, not both": opts.file == "-"
-        and "-" in arguments,
-        "--column is for a table on standard input: check --column URL - < table.csv": (
-            opts.column is not None
-            and ("-" not in arguments or not opts.column.strip())
-        ),
-    }
-    if mistake := next(
-        (message for message, is_made in mistakes.items() if is_made), None
-    ):
-        raise UsageError(mistake)
+
+
+def _validate_check(arguments: list[str], opts: argparse.Namespace) -> None:
+    urls_on_stdin = "-" in arguments
+    if opts.file is not None and opts.at is not None:
+        raise UsageError("check takes --file or --at, but not both")
+    if opts.json and opts.csv:
+        raise UsageError("check takes --json or --csv, but not both")
+    if opts.file == "-" and urls_on_stdin:
+        raise UsageError("standard input can hold the robots.txt or the URLs, not both")
+    if opts.column is not None and not (urls_on_stdin and opts.column.strip()):
+        raise UsageError(
+            "--column is for a table on standard input: "
+            "check --column URL - < table.csv"
+        )

@@ -1,17 +1,23 @@
-"""Runs a crawl that fetches nothing but robots.txt, with the project's proxies, headers and middlewares."""
+"""Runs a crawl that fetches nothing but robots.txt.
 
+It is a real crawl, so that the project's proxies, headers and middlewares all apply.
+"""
+
+from asyncio import Task
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from scrapy import Spider
 from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcess
 from scrapy.settings import Settings, default_settings
+from twisted.internet.defer import Deferred
 
 from ..addon import MIDDLEWARE, Addon, entries_for
 from .inputs import BadInput
 
-# All that would make this run write to the project's outputs or queues, or answer from an old crawl.
-_DEFAULTS = (
+# The three groups below keep this crawl from writing to the project's outputs or
+# queues, from answering out of an earlier crawl, and from being closed early.
+_RESET_TO_DEFAULT = (
     "CLOSESPIDER_ERRORCOUNT",
     "CLOSESPIDER_PAGECOUNT",
     "CLOSESPIDER_TIMEOUT",
@@ -36,60 +42,84 @@ _EMPTIED = ("FEEDS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
 
 
 def run(settings: Settings, work: Callable[[Spider], Awaitable[None]]) -> None:
-    errors: list[BaseException | None] = []
+    """Run ``work`` inside a crawl. Any error of either is raised as BadInput."""
+    errors: list[BaseException] = []
 
     class RobotsCommand(Spider):
-        """Runs ``work`` inside a crawl. It owns nothing."""
-
         name = "robots"
 
+        # This method must stay in this module. By that, ``_scrapy/spiders.py`` tells
+        # the command's crawl from a real one.
         async def start(self) -> AsyncIterator[Any]:
             try:
                 await work(self)
             except Exception as error:
                 errors.append(error)
+            # Scrapy wants a generator here, though there is no request to yield.
             return
             yield
 
     try:
         _isolate(settings)
-    except ImportError as change:  # Our middleware cannot be loaded on this Scrapy, and the message says so.
+    except ImportError as change:
+        # The middleware cannot be loaded on this Scrapy, and the message says so.
         raise BadInput(str(change)) from change
-    process = _process(settings)
-    crawl: Any = process.crawl(RobotsCommand)
-    if isinstance(process, CrawlerProcess):
-        crawl.addErrback(lambda failure: errors.append(failure.value))
-    else:
-        crawl.add_done_callback(
-            lambda task: errors.append(None if task.cancelled() else task.exception())
-        )
+
+    process = _new_process(settings)
+    _collect_error(process.crawl(RobotsCommand), errors)
+    # A crawl may fail while it is being set up, and then there is nothing to run.
     if not errors:
         process.start()
-    if error := next(filter(None, errors), None):
-        raise BadInput(str(error) or type(error).__name__) from error
+    if errors:
+        first = errors[0]
+        raise BadInput(str(first) or type(first).__name__) from first
+
+
+def _collect_error(
+    crawl: Deferred[None] | Task[None], errors: list[BaseException]
+) -> None:
+    """Have the error that ends the crawl, if one does, added to ``errors``."""
+
+    def on_failure(failure: Any) -> None:
+        errors.append(failure.value)
+
+    def on_done(task: Task[None]) -> None:
+        if task.cancelled():
+            return
+        error = task.exception()
+        if error is not None:
+            errors.append(error)
+
+    if isinstance(crawl, Deferred):
+        crawl.addErrback(on_failure)
+    else:
+        crawl.add_done_callback(on_done)
 
 
 def _isolate(settings: Settings) -> None:
-    rank = settings.maxpriority() + 1
-    for name in _DEFAULTS:
-        settings.set(name, getattr(default_settings, name, None), rank)
-    settings.setdict(_OVERRIDES, rank)
+    """Change the project's settings into those of the command's crawl."""
+    priority = settings.maxpriority() + 1
+    for name in _RESET_TO_DEFAULT:
+        settings.set(name, getattr(default_settings, name, None), priority)
+    settings.setdict(_OVERRIDES, priority)
     for name in _EMPTIED:
-        settings.set(name, {}, rank)
+        settings.set(name, {}, priority)
+
+    # The command needs our middleware even if the project has turned it off.
     middlewares = settings.getdict("DOWNLOADER_MIDDLEWARES")
-    for key, priority in entries_for(
-        settings, "DOWNLOADER_MIDDLEWARES", MIDDLEWARE
-    ).items():
-        if priority is None:
+    ours = entries_for(settings, "DOWNLOADER_MIDDLEWARES", MIDDLEWARE)
+    for key, order in ours.items():
+        if order is None:
             del middlewares[key]
-    settings.set("DOWNLOADER_MIDDLEWARES", middlewares, rank)
+    settings.set("DOWNLOADER_MIDDLEWARES", middlewares, priority)
     Addon().update_settings(settings)
 
 
-def _process(settings: Settings) -> AsyncCrawlerProcess | CrawlerProcess:
-    asyncio_reactor = settings["TWISTED_REACTOR"] == default_settings.TWISTED_REACTOR
+def _new_process(settings: Settings) -> AsyncCrawlerProcess | CrawlerProcess:
+    """Choose the kind of process as ``scrapy crawl`` does."""
     if not settings.getbool("TWISTED_REACTOR_ENABLED", True):
         return AsyncCrawlerProcess(settings)
+    asyncio_reactor = settings["TWISTED_REACTOR"] == default_settings.TWISTED_REACTOR
     if asyncio_reactor and not settings.getbool("FORCE_CRAWLER_PROCESS"):
         return AsyncCrawlerProcess(settings)
     return CrawlerProcess(settings)

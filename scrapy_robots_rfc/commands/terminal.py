@@ -1,4 +1,4 @@
-"""Output for a person or a program. No control character from a site gets through raw."""
+"""Prints the command's output. No control character from a site gets through raw."""
 
 import json
 import os
@@ -9,9 +9,12 @@ from typing import TextIO
 
 from ..reporting.text import printable
 
-_PROGRESS_FROM = 20  # URLs
-_REDRAW = 0.1  # seconds
-_MAX_PENDING = 200  # lines. A write for each would take longer than finding its verdict
+# A list of fewer URLs gets no progress count.
+_PROGRESS_FROM = 20
+_REDRAW_SECONDS = 0.1
+# Output to a file or pipe is written in blocks of this many lines. A write for each
+# line would take longer than finding its verdict.
+_MAX_PENDING = 200
 
 _pending: list[str] = []
 
@@ -27,18 +30,20 @@ def show_json(record: dict[str, object]) -> None:
 
 
 def flush() -> None:
-    """Call it before any wait, and at the end."""
+    """Write what ``show`` has kept back. Call this before any wait, and at the end."""
     if _pending:
-        lines, _pending[:] = "\n".join(_pending), []
+        lines = "\n".join(_pending)
+        _pending.clear()
         _write(sys.stdout, lines)
 
 
 def complain(message: str) -> None:
-    """From any thread."""
+    """Write to standard error. Unlike ``show``, this may be called from any thread."""
     _write(sys.stderr, printable(f"scrapy robots: {message}"))
 
 
 def shows_unchanged(text: str) -> bool:
+    """Whether ``show`` would print the text without escaping any of it."""
     return _encodable(sys.stdout, printable(text)) == text
 
 
@@ -48,48 +53,58 @@ def _is_on_screen() -> bool:
 
 
 def _encodable(stream: TextIO, text: str) -> str:
+    """Escape the characters that the stream's encoding does not have."""
+    if text.isascii():
+        return text
     encoding = stream.encoding or "utf-8"
-    return (
-        text
-        if text.isascii()
-        else text.encode(encoding, "backslashreplace").decode(encoding)
-    )
+    return text.encode(encoding, "backslashreplace").decode(encoding)
 
 
 def _write(stream: TextIO, lines: str) -> None:
     try:
         stream.write(_encodable(stream, lines) + "\n")
         stream.flush()
-    except (
-        BrokenPipeError
-    ):  # as under "| head"; the exit code still has to be worked out
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    except BrokenPipeError:
+        # The reader has gone, as "| head" does. The exit code still has to be worked
+        # out, so the run goes on and its output is thrown away.
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, stream.fileno())
 
 
 class Progress:
-    """A count on standard error, when that is a terminal and the list is long."""
+    """A count on standard error, when that is a terminal and the list is long.
+
+    ``total`` is None if the number of URLs is not known.
+    """
 
     def __init__(self, total: int | None) -> None:
-        self._total = total  # None if it is not known
+        self._total = total
         self._enabled = sys.stderr.isatty()
         self._drawn_at = 0.0
+        # The width is 0 while no count is on the screen.
         self._width = 0
 
     def draw(self, done: int) -> None:
-        is_long = self._enabled and (self._total or done) >= _PROGRESS_FROM
-        if is_long and (not self._width or monotonic() > self._drawn_at + _REDRAW):
-            text = (
-                f"Checked {done:,}{f' of {self._total:,}' if self._total else ''} URLs"
-            )
-            self._drawn_at, self._width = monotonic(), len(text)
-            print(f"\r{text}", end="", file=sys.stderr, flush=True)
+        known_length = self._total or done
+        if not self._enabled or known_length < _PROGRESS_FROM:
+            return
+        if self._width and monotonic() <= self._drawn_at + _REDRAW_SECONDS:
+            return
+        if self._total:
+            text = f"Checked {done:,} of {self._total:,} URLs"
+        else:
+            text = f"Checked {done:,} URLs"
+        self._drawn_at = monotonic()
+        self._width = len(text)
+        print(f"\r{text}", end="", file=sys.stderr, flush=True)
 
     def make_room(self) -> None:
-        """For a line of standard output."""
+        """Clear the count if a line of standard output would be printed over it."""
         if _is_on_screen():
             self.clear()
 
     def clear(self) -> None:
         if self._width:
-            print(f"\r{' ' * self._width}\r", end="", file=sys.stderr, flush=True)
+            blanks = " " * self._width
+            print(f"\r{blanks}\r", end="", file=sys.stderr, flush=True)
             self._width = 0

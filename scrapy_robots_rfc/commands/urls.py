@@ -7,16 +7,24 @@ from scrapy import Request
 from ..protocol.encoding import octets_of
 from ..protocol.origins import Origin, origin_of
 
-# Of most URLs, a Request only escapes what is not ASCII. Making one takes longer than all else that is done for a URL.
+# Making a Request takes longer than all else that is done for a URL. In a URL that
+# matches this pattern, as most do, a Request would only escape what is not ASCII.
 _is_plain = re.compile(
-    r"https?://[a-z0-9.-]+(?::[1-9][0-9]*)?"
-    r"(?=/)(?!.*(?:/\.|%2[Ee]|%(?![0-9A-Fa-f]{2})))/[\w/=&?%+,;:@~.-]*(?<!\?)"
+    # The host is in lower case, and a path follows.
+    r"https?://[a-z0-9.-]+(?::[1-9][0-9]*)?(?=/)"
+    # There is no dot segment, no escaped dot and no broken escape.
+    r"(?!.*(?:/\.|%2[Ee]|%(?![0-9A-Fa-f]{2})))"
+    # There is no unusual punctuation, and no "?" at the end.
+    r"/[\w/=&?%+,;:@~.-]*(?<!\?)"
 ).fullmatch
-_ESCAPES = [chr(byte) if byte < 128 else f"%{byte:02X}" for byte in range(256)]
+
+# This table for str.translate keeps ASCII, and escapes every other byte.
+_ESCAPES = [chr(byte) for byte in range(128)]
+_ESCAPES += [f"%{byte:02X}" for byte in range(128, 256)]
 
 
 def web_origin(url: str) -> Origin:
-    """Raises ValueError with the cause."""
+    """Return the URL's origin, or raise ValueError with the cause."""
     origin = origin_of(url)
     if origin is None:
         raise ValueError("it does not start with http://, https:// or ftp://")
@@ -24,11 +32,11 @@ def web_origin(url: str) -> Origin:
 
 
 def as_sent(given: str) -> tuple[str, Origin]:
-    """Raises ValueError with the cause."""
+    """Return the URL that a Request would have, and its origin, or raise ValueError."""
     origin = web_origin(given)
-    if _is_plain(given):
-        return given if given.isascii() else octets_of(given).translate(
-            _ESCAPES
-        ), origin
-    url = Request(given).url
-    return url, web_origin(url)
+    if not _is_plain(given):
+        url = Request(given).url
+        return url, web_origin(url)
+    if given.isascii():
+        return given, origin
+    return octets_of(given).translate(_ESCAPES), origin

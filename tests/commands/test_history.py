@@ -53,12 +53,14 @@ def now():
         (
             "2026-05-10T09:59:59+02:00",
             0,
-            "(as MyBot; copy fetched 2026-05-01T08:00:00.000+00:00; over a day old by then",
+            "(as MyBot; copy fetched 2026-05-01T08:00:00.000+00:00; "
+            "over a day old by then",
         ),
         (
             "2026-05-10T10:00:00+02:00",
             1,
-            "line 3: Disallow: /forum (as MyBot; copy fetched 2026-05-10T08:00:00.000+00:00)",
+            "line 3: Disallow: /forum "
+            "(as MyBot; copy fetched 2026-05-10T08:00:00.000+00:00)",
         ),
         ("2026-05-10", 1, "the file changed on that day"),
     ],
@@ -188,14 +190,16 @@ def test_todays_settings_do_not_stand_in_for_a_copy(robots, setting):
 def test_changes_says_what_came_and_went_and_what_that_means(robots):
     done = robots("changes", "--since", "2026-05-03")
     assert done.stdout.splitlines() == [
-        "https://example.com  [MyBot]  between 2026-05-01T08:00:00.000+00:00 and 2026-05-10T08:00:00.000+00:00",
+        "https://example.com  [MyBot]  "
+        "between 2026-05-01T08:00:00.000+00:00 and 2026-05-10T08:00:00.000+00:00",
         "  delay: 5 s, was 1 s",
         "  withheld: ai-train",
         "  - line 3: Crawl-delay: 1",
         "  + line 3: Disallow: /forum",
         "  + line 4: Crawl-delay: 5",
         "  + line 5: Content-Signal: ai-train=no",
-        "https://example.org  [MyBot]  between 2026-05-01T08:00:02.000+00:00 and 2026-05-10T08:00:02.000+00:00",
+        "https://example.org  [MyBot]  "
+        "between 2026-05-01T08:00:02.000+00:00 and 2026-05-10T08:00:02.000+00:00",
         "  closed: it now allows nothing",
         "  + line 2: Disallow: /",
         "2 of 3 sites changed since 2026-05-03T00:00:00.000+00:00",

@@ -20,8 +20,16 @@ from ..support.crawling import scrapy
 from ..support.processes import heed_interrupts
 from ..support.sites import PRIVATE, ROBOTS
 
-RULES = "User-agent: *\nDisallow: /*.pdf$\nDisallow: /voilà\nDisallow: /каталог\nUser-agent: Shy\nDisallow: /b\n"
-A, B = "http://h/a.pdf", "http://h/b,c;d"
+RULES = """\
+User-agent: *
+Disallow: /*.pdf$
+Disallow: /voilà
+Disallow: /каталог
+User-agent: Shy
+Disallow: /b
+"""
+A = "http://h/a.pdf"
+B = "http://h/b,c;d"
 
 
 @pytest.fixture
@@ -59,7 +67,8 @@ def read(text, column=None):
     "table",
     [
         f'No.~Address~Title\n1~{A}~Report\n2~"{B}"~x',
-        f'Address report, May\n\n~~\nNo.~ ADDRESS ~Title\n\n1~ {A} ~"Two\nlines"\n~~\n2~"{B}"~"a ""b"""\n\n',
+        "Address report, May\n\n~~\nNo.~ ADDRESS ~Title\n\n"
+        f'1~ {A} ~"Two\nlines"\n~~\n2~"{B}"~"a ""b"""\n\n',
         f'Address~~\n"No."~"Address"~"Title"\n"1"~"{A}"~""\n3~~no URL\n"2"~"{B}"\n',
         f'sep=~\nCrawl of http://h/\nNo.~Address~Size\n1~{A}~"1,5"\n2~"{B}"~"2,5"\n',
     ],

@@ -17,15 +17,15 @@ class AwareSpider(RobotsAwareSpider):
         yield Request(f"{self.site}/")
 
     async def parse(self, response: Response) -> AsyncIterator[Any]:
-        if "noindex" not in page_directives(response, self.settings["USER_AGENT"]):
-            yield {"url": response.url, "usage": await self.robots.usage(response.url)}
+        directives = page_directives(response, self.settings["USER_AGENT"])
+        if "noindex" not in directives:
+            usage = await self.robots.usage(response.url)
+            yield {"url": response.url, "usage": usage}
+
         for link in response.follow_all(css="a"):
             verdict = await self.robots.check(link.url)
-            if verdict:
+            if verdict.allowed:
                 yield link
             else:
-                self.logger.info(
-                    "Leaving %r alone: %r",
-                    link.url,
-                    verdict.line_text or str(verdict.reason),
-                )
+                why = verdict.line_text or str(verdict.reason)
+                self.logger.info("Leaving %r alone: %r", link.url, why)

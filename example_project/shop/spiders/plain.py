@@ -6,15 +6,15 @@ from scrapy.http import Response
 
 
 class PlainSpider(Spider):
-    """Follows every link and knows nothing of robots.txt. The middleware does it all."""
+    """Follows every link, and leaves robots.txt to the middleware."""
 
     name = "plain"
     site = "http://127.0.0.1:8309"
 
     async def start(self) -> AsyncIterator[Request]:
-        yield Request(
-            f"{self.site}/"
-        )  # not through start_urls, which would skip the duplicate filter
+        # A request from start_urls would skip the duplicate filter, and the home page
+        # would be fetched again for the first link to it.
+        yield Request(f"{self.site}/")
 
     def parse(self, response: Response) -> Iterator[Any]:
         yield {"url": response.url}

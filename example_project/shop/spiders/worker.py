@@ -9,10 +9,14 @@ from .plain import PlainSpider
 
 
 class WorkerSpider(PlainSpider):
-    """Run several with SCRAPY_PROJECT=workers. Each stays a while when the queue is empty, as others may fill it."""
+    """One of several workers on one queue. Run each with SCRAPY_PROJECT=workers.
+
+    A worker stays for a while when the queue is empty, since the others may fill it.
+    """
 
     name = "worker"
-    linger = "10"  # seconds
+    # It stays for this many seconds. The option "-a linger=..." gives a string too.
+    linger = "10"
 
     @classmethod
     def from_crawler(
