@@ -9,17 +9,21 @@ from gc import get_referents
 from sys import getsizeof
 
 from .robots import RobotsTxt, rule_sets
+from .wildcards import Wildcard
 
 # A verdict takes this much, apart from the text of its line.
 _BYTES_PER_VERDICT = 250
 # The index of a file's lines takes this much. It may be built for any verdict.
 _BYTES_PER_LINE = 4
 _FEW_VERDICTS = 8
-# A file of up to this many octets gets an estimate. Most files are that small, and
-# measuring one takes longer than parsing it.
-_SMALL = 2000
-# In some dialects, "index.htm" makes a second rule that ends in "$".
-_WILDCARDS = ("*", "$", "index.htm")
+
+# Upper bounds on the bytes of an object, apart from the characters of its strings.
+_STRING = 50
+_FILE = 1500
+_NUMBER = 32
+_RECORD = 200
+_WILDCARD_RULE = 210
+_WILDCARD_PIECE = 8 + _STRING
 
 # The number of indexes, the number of verdicts to allow room for, the number of indexes
 # whose usage statements have been read, and whether the sitemaps have been read.
@@ -46,24 +50,49 @@ def footprint(robots: RobotsTxt) -> int:
     """
     source = robots._source
     text = source.text
-    indexes, verdict_room, with_statements, has_sitemaps = growth_of(robots)
+    _, verdict_room, with_statements, has_sitemaps = growth_of(robots)
     # Between them, the verdicts may quote all of the text.
     room = len(text) + _BYTES_PER_VERDICT * verdict_room
 
-    is_barely_used = indexes <= 1 and not with_statements and not has_sitemaps
-    if is_barely_used and len(text) <= _SMALL and text.isascii():
-        return room + _estimated(text)
     if not source._lengths:
         room += _BYTES_PER_LINE * text.count("\n")
+
+    # Nearly every file is ASCII, and is only ever read by one name for its rules.
+    is_usual = text.isascii() and not hasattr(robots, "_shared")
+    if is_usual and not with_statements and not has_sitemaps:
+        return room + _estimated(robots)
     return room + _measured(robots)
 
 
-def _estimated(text: str) -> int:
-    """Return an upper bound on ``_measured``. A test holds the figures to that."""
-    wildcards = sum(map(text.count, _WILDCARDS))
-    # A rule whose star is at its end is kept as a plain prefix.
-    wildcards -= text.count("*\n")
-    return 2500 + 4 * len(text) + 100 * text.count("\n") + 500 * wildcards
+def _estimated(robots: RobotsTxt) -> int:
+    """Return an upper bound on ``_measured``, leaving out the verdicts.
+
+    Measuring a file takes longer than parsing it, so this counts its rules instead.
+    A test holds the figures to what is measured.
+    """
+    source = robots._source
+    size = _FILE + len(source.text) + getsizeof(source._lengths)
+    for identity, rules in list(robots._rules.items()):
+        # Nodes share the wildcard rules that they inherit.
+        nodes = rules._wildcards
+        groups = dict(zip(map(id, nodes), nodes, strict=True))
+        wildcards: set[Wildcard] = set()
+        for group in groups.values():
+            if not isinstance(group, tuple):
+                return _measured(robots)
+            size += getsizeof(group)
+            wildcards.update(group)
+        for _, _, (pieces, _, _) in wildcards:
+            size += _WILDCARD_RULE + _WILDCARD_PIECE * len(pieces)
+            size += sum(map(len, pieces))
+
+        prefixes = rules._prefixes
+        size += sum(map(getsizeof, (prefixes, nodes, rules._parents, rules._ranks)))
+        size += (_STRING + _NUMBER) * len(prefixes) + sum(map(len, prefixes))
+        size += len(identity) + len(rules._agent or "")
+        for _, _, value in rules._records:
+            size += _RECORD + len(value)
+    return size
 
 
 def _measured(robots: RobotsTxt) -> int:

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.worst_cases import CASES
 from scrapy_robots_rfc import RobotsTxt
-from scrapy_robots_rfc.protocol.footprint import footprint, growth_of
+from scrapy_robots_rfc.protocol.footprint import _measured, footprint, growth_of
 from scrapy_robots_rfc.protocol.robots import group_of, rule_sets
 
 
@@ -37,7 +37,7 @@ def test_the_footprint_covers_what_a_file_really_keeps_as_it_is_used(name):
     assert kept - 20_000 <= size <= 2 * kept + 200_000
 
 
-@pytest.mark.parametrize("size", [60, 500, 2000])
+@pytest.mark.parametrize("size", [60, 500, 2000, 20_000])
 @pytest.mark.parametrize(
     "rule",
     [
@@ -53,16 +53,16 @@ def test_the_footprint_covers_what_a_file_really_keeps_as_it_is_used(name):
     ],
 )
 @pytest.mark.parametrize("dialect", ["rfc9309", "google"])
-def test_the_quick_footprint_of_a_small_file_is_no_less_than_the_exact_one(
+def test_the_quick_footprint_of_a_file_is_no_less_than_the_exact_one(
     monkeypatch, dialect, rule, size
 ):
     body = "User-agent:*\n" + "".join(
-        f"Allow:{rule.format(f'{n:x}')}\n" for n in range(300)
+        f"Allow:{rule.format(f'{n:x}')}\n" for n in range(3000)
     )
     robots = RobotsTxt.parse(body[:size], dialect)
     robots.for_agent("Bot").check("/1")
     quick = footprint(robots)
-    monkeypatch.setattr("scrapy_robots_rfc.protocol.footprint._SMALL", 0)
+    monkeypatch.setattr("scrapy_robots_rfc.protocol.footprint._estimated", _measured)
     assert footprint(robots) <= quick < 5 * footprint(robots)
 
 

@@ -8,11 +8,22 @@ from functools import cache
 import brotli
 import pytest
 
+from scrapy_robots_rfc.crawl.timing import TICK
 from scrapy_robots_rfc.protocol.compression import zstd
 
-from ..support.crawling import AT_ONCE, Crawl, crawls, logged
+from ..support.crawling import AT_ONCE, Crawl, crawls, logged, until
 from ..support.redis_server import free_port
-from ..support.sites import PRIVATE, ROBOTS, hang, hang_up, redirect, reply
+from ..support.sites import (
+    PRIVATE,
+    ROBOTS,
+    hang,
+    hang_up,
+    in_turn,
+    links,
+    redirect,
+    reply,
+    slowly,
+)
 
 
 def chain(serve, hops):
@@ -51,11 +62,9 @@ async def test_spellings_of_an_origin_share_one_fetch(serve, names):
 
 @crawls
 async def test_each_scheme_and_port_has_its_own_rules(serve):
-    closed, other_port, secure = (
-        serve(PRIVATE),
-        serve(host="127.0.0.1"),
-        serve(host="127.0.0.1", tls=True),
-    )
+    closed = serve(PRIVATE)
+    other_port = serve(host="127.0.0.1")
+    secure = serve(host="127.0.0.1", tls=True)
     await Crawl([f"{site.url}/private" for site in (closed, other_port, secure)])
     assert closed.paths == [ROBOTS]
     assert other_port.paths == [ROBOTS, "/private"]
@@ -288,3 +297,28 @@ async def test_the_size_limit_can_be_raised(serve):
     site = serve(HEAD)
     await Crawl(site.urls("/late"), ROBOTS_RFC_MAX_BYTES=4_100_000)
     assert site.pages == []
+
+
+@crawls
+async def test_a_retry_after_behind_a_redirect_binds_the_next_run(serve, tmp_path):
+    other = serve(in_turn(reply(status=503, Retry_After=3), 404))
+    site = serve(redirect(other.url + ROBOTS))
+    first = Crawl(site.urls("/a"), JOBDIR=str(tmp_path))
+    await until(lambda: first.stats.get("robotstxt/response_count"))
+    await first.stop()
+    await Crawl(JOBDIR=str(tmp_path))
+    assert site.paths == [ROBOTS, ROBOTS, "/a"]
+    assert site.log[1].time - other.log[0].time >= 3
+
+
+@crawls
+async def test_the_size_limit_holds_again_after_a_time_without_fetches(serve):
+    """In that time, nothing listens to the signals by which a download is stopped."""
+    second = serve(endless)
+    first = serve(
+        404, {"/": slowly(4 * TICK, links(*second.urls("/private", "/late")))}
+    )
+    crawl = await Crawl([first.url])
+    assert second.paths == [ROBOTS, "/late"]
+    assert crawl.reasons == ["rule"]
+    assert crawl.stats["downloader/response_bytes"] < 10_000_000
