@@ -1,4 +1,10 @@
-"""The scheduler's priority queue, which leaves the backlog of a site that must wait where it is."""
+"""The scheduler's priority queue, which skips the sites that must wait.
+
+It is made of three parts. ``site_queues.py`` keeps the requests, in one queue for each
+site. ``rotation.py`` says which of those queues is next. ``site_filter.py`` says
+whether that queue's site must wait. If so, the queue leaves the rotation, unread, until
+the filter has us reconsider its host.
+"""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -14,13 +20,16 @@ from .rotation import Rotation
 from .site_filter import SiteFilter
 from .site_queues import Place, SiteQueue, SiteQueues
 
-MAX_MOVES = 200  # requests sorted into their lanes in one turn of the reactor
+# One ``pop`` moves at most so many requests to their own site's queue. The next turn of
+# the reactor goes on with that.
+MAX_MOVES = 200
 
 
 class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
-    """For ``SCHEDULER_PRIORITY_QUEUE``: Scrapy's default queue, but it skips the sites that must wait.
+    """For ``SCHEDULER_PRIORITY_QUEUE``: Scrapy's default, but it skips waiting sites.
 
-    It owns the list of the lanes that it skips. Without the middleware, there are none.
+    It owns the list of the site queues that it skips. Without our middleware there is
+    no site filter, and nothing is skipped.
     """
 
     _shared = False
@@ -34,128 +43,163 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         *,
         start_queue_cls: Any = None,
     ) -> None:
-        # Scrapy would open every slot's files at once. It is shown only a state that it is to refuse.
-        foreign = None if isinstance(slot_startprios, dict) else slot_startprios
+        # Given a job's state, Scrapy would open every slot's files at once. So it is
+        # shown only the state of another kind of queue, which it refuses.
+        foreign_state = None
+        if not isinstance(slot_startprios, dict):
+            foreign_state = slot_startprios
         super().__init__(
-            crawler, downstream_queue_cls, key, foreign, start_queue_cls=start_queue_cls
+            crawler,
+            downstream_queue_cls,
+            key,
+            foreign_state,
+            start_queue_cls=start_queue_cls,
         )
         self._durable = bool(key)
-        self._gate = gate = SiteFilter.of(crawler)
+        self._filter = SiteFilter.of(crawler)
+        self._wake = self._filter.wake if self._filter else lambda: None
         self._slots = DownloadSlots(crawler)
-        self._lanes = SiteQueues(
+        self._site_queues = SiteQueues(
             queue_opener(self), self._place_of, on_disk=self._durable
         )
-        room, has_rules = (
-            (gate.room, gate.has_rules)
-            if gate
-            else (lambda: math.inf, lambda origin: True)
-        )
-        self._rotation = Rotation(self._slots.downloads, room, has_rules)
-        self._wake = gate.wake if gate else lambda: None
-        self._skipped: dict[str, dict[SiteQueue, None]] = {}  # by host
-        show_lengths(self, self._lanes.by_name)
+        self._rotation = _new_rotation(self._slots, self._filter)
+        # For each host, its skipped queues. The inner dict is an ordered set.
+        self._skipped: dict[str, dict[SiteQueue, None]] = {}
+        show_lengths(self, self._site_queues.by_name)
+
         for name, priorities in (slot_startprios or {}).items():
-            if lane := self._lanes.resume(name, priorities):
-                self._rotation.add(lane)
-        if gate:
-            gate.queues.attach(self)
-            gate.backpressure.ready.append(self._rotation)
+            queue = self._site_queues.resume(name, priorities)
+            if queue.size:
+                self._rotation.add(queue)
+        if self._filter:
+            self._filter.queues.attach(self)
+            self._filter.backpressure.ready.append(self._rotation)
+
+    # What Scrapy calls.
 
     def push(self, request: Request) -> None:
-        lane = self._lanes.push(request)
-        if self._gate:
-            self._gate.backpressure.count(request, lane.origin, +1)
-        if lane.origin and lane in (skipped := self._skipped.get(lane.origin.host, {})):
-            if not self._admits(lane.origin, lane.priority):
+        queue = self._site_queues.push(request)
+        origin = queue.origin
+        if self._filter:
+            self._filter.backpressure.count(request, origin, +1)
+        if origin and queue in self._skipped.get(origin.host, ()):
+            # The new request may be urgent enough to overtake those that wait.
+            if not self._may_dequeue(origin, queue.priority):
                 return
-            del skipped[lane]
-        self._rotation.add(lane)
+            del self._skipped[origin.host][queue]
+        self._rotation.add(queue)
 
     def pop(self) -> Request | None:
-        gate = self._gate
         for _ in range(MAX_MOVES):
-            if not (lane := self._first()):
+            queue = self._next_queue()
+            if queue is None:
                 return None
-            self._rotation.remove(lane)
+            self._rotation.remove(queue)
             try:
-                request = self._lanes.pop(lane)
-                if request and (not gate or self._may_give(gate, lane, request)):
+                request = self._site_queues.pop(queue)
+                if request and self._try_to_give(queue, request):
                     return request
             finally:
-                self._rotation.note_turn(lane)
+                self._rotation.note_turn(queue)
             if request:
-                self.push(
-                    request
-                )  # Scrapy's own queue had it among other sites' requests
+                # The request was among another site's, and its own site must wait.
+                self.push(request)
+        # The engine takes None for an empty scheduler, and would not ask again soon.
         self._wake()
         return None
 
     def peek(self) -> Request | None:
-        lane = self._first()
-        return self._lanes.peek(lane) if lane else None
+        queue = self._next_queue()
+        if queue is None:
+            return None
+        return self._site_queues.peek(queue)
 
     def close(self) -> dict[str, list[int]]:
-        return self._lanes.close()
+        return self._site_queues.close()
 
     def __len__(self) -> int:
-        return self._lanes.size
+        return self._site_queues.size
 
-    # For the gate.
+    def __contains__(self, slot: str) -> bool:
+        """Whether there are requests for this download slot."""
+        return self._site_queues.has_slot(slot)
+
+    # What ``queues.py`` calls, and explains.
 
     def _reconsider(self, host: str) -> bool:
-        assert self._gate
-        if (
-            usual := self._lanes.by_name.get(host)
-        ) and usual in self._rotation:  # its rules may just have come
-            usual.rules = self._gate.hold_on(usual.origin, usual.rules)
-        lanes = self._skipped.pop(host, {})
-        for lane in lanes:
-            lane.rules = self._gate.hold_on(lane.origin, lane.rules)
-            self._rotation.add(lane)
-        return bool(lanes)
+        assert self._filter
+        # The host's rules may just have come, and a queue that takes turns keeps them.
+        usual = self._site_queues.by_name.get(host)
+        if usual is not None and usual in self._rotation:
+            usual.rules = self._filter.hold_on(usual.origin, usual.rules)
+        skipped = self._skipped.pop(host, ())
+        for queue in skipped:
+            queue.rules = self._filter.hold_on(queue.origin, queue.rules)
+            self._rotation.add(queue)
+        return bool(skipped)
 
     def _backlogs(self) -> Iterator[tuple[Origin | None, int]]:
-        return ((lane.origin, lane.size) for lane in self._lanes.by_name.values())
+        for queue in self._site_queues.by_name.values():
+            yield queue.origin, queue.size
 
     def _take_all(self, origin: Origin) -> list[Request]:
-        requests = []
-        for lane in [
-            lane for lane in self._lanes.by_name.values() if lane.origin == origin
-        ]:
-            while lane:
-                requests.append(self._lanes.pop(lane))
-        return list(filter(None, requests))
+        taken = []
+        for queue in list(self._site_queues.by_name.values()):
+            while queue.origin == origin and queue.size:
+                taken.append(self._site_queues.pop(queue))
+        return [request for request in taken if request]
 
-    def _first(self) -> SiteQueue | None:
-        while (
-            (lane := self._rotation.first())
-            and lane.origin
-            and not self._admits(lane.origin, lane.priority)
-        ):
-            if not lane.sorted and self._gate and self._gate.is_deferred(lane.origin):
-                self._lanes.distrust(
-                    lane
-                )  # or the host's other origins would be deferred with it, run after run
-            else:
-                self._rotation.remove(lane)
-                self._skipped.setdefault(lane.origin.host, {})[lane] = None
-        return lane
+    # The steps of ``pop``.
 
-    def _may_give(self, gate: SiteFilter, lane: SiteQueue, request: Request) -> bool:
-        origin = gate.queues.origin_of(request)
-        gate.backpressure.count(request, origin, -1)
-        if origin != lane.origin and not self._admits(origin, request.priority):
+    def _next_queue(self) -> SiteQueue | None:
+        """Return the first queue of the rotation whose site need not wait."""
+        while True:
+            queue = self._rotation.first()
+            # Only ``_take_all`` leaves an empty queue there, as the crawl closes.
+            if queue is None or not queue.size:
+                return None
+            origin = queue.origin
+            if origin is None or self._may_dequeue(origin, queue.priority):
+                return queue
+            self._skip(queue, origin)
+
+    def _skip(self, queue: SiteQueue, origin: Origin) -> None:
+        assert self._filter
+        if not queue.is_sorted and self._filter.is_deferred(origin):
+            # Requests for the host's other origins may be in this queue. They would be
+            # deferred along with this origin, run after run.
+            self._site_queues.forget_origin(queue)
+        else:
+            self._rotation.remove(queue)
+            self._skipped.setdefault(origin.host, {})[queue] = None
+
+    def _try_to_give(self, queue: SiteQueue, request: Request) -> bool:
+        """Tell the filter that the request leaves, or return False if it may not."""
+        site_filter = self._filter
+        if site_filter is None:
+            return True
+        origin = site_filter.queues.origin_of(request)
+        site_filter.backpressure.count(request, origin, -1)
+        if origin != queue.origin and not self._may_dequeue(origin, request.priority):
             return False
-        lane.rules = gate.hold_on(lane.origin, lane.rules)
-        gate.note_taken(request, origin, durable=self._durable)
+        queue.rules = site_filter.hold_on(queue.origin, queue.rules)
+        site_filter.note_taken(request, origin, durable=self._durable)
         return True
 
-    def _admits(self, origin: Origin | None, priority: int) -> bool:
-        return not self._gate or self._gate.may_dequeue(
-            origin, priority, durable=self._durable
-        )
+    def _may_dequeue(self, origin: Origin | None, priority: int) -> bool:
+        # Without a filter, no request is given an origin, and nobody asks this.
+        assert self._filter
+        return self._filter.may_dequeue(origin, priority, durable=self._durable)
 
     def _place_of(self, request: Request) -> Place:
-        return self._slots.key(request), self._gate.queues.origin_of(
-            request
-        ) if self._gate else None
+        slot = self._slots.key(request)
+        if self._filter is None:
+            return slot, None
+        return slot, self._filter.queues.origin_of(request)
+
+
+def _new_rotation(slots: DownloadSlots, site_filter: SiteFilter | None) -> Rotation:
+    if site_filter:
+        return Rotation(slots.downloads, site_filter.room, site_filter.has_rules)
+    # There is no cache of rules to suit, so all queues take turns.
+    return Rotation(slots.downloads, lambda: math.inf, lambda origin: True)

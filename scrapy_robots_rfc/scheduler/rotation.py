@@ -1,15 +1,22 @@
-"""Which lane gives the next request.
+"""Which site queue gives the next request.
 
-As in Scrapy, the download slot with the fewest downloads goes first, and equals take turns. The search ends at the
-first idle slot, so its cost depends on CONCURRENT_REQUESTS and not on the number of hosts.
+As in Scrapy, the download slot with the fewest downloads goes first, and equals take
+turns. The search ends at the first idle slot, so its cost depends on
+CONCURRENT_REQUESTS and not on the number of hosts.
 
-But taking turns is the worst case for the cache: with one origin more than it holds, each robots.txt would be evicted
-just before it is needed again. So only as many lanes take turns as the cache has room for, and the others stand in
-line. One joins when another is drained, when its slot is idler than any in the rotation, or else after SWAP_AFTER
-requests, in exchange for one that goes to the end of the line. So none starves. One that has been exchanged before
-waits longer, since its return costs a second fetch.
+But taking turns is the worst case for the cache of rules. With one origin more than the
+cache holds, each robots.txt would be evicted just before it is needed again. So only as
+many queues take turns as the cache has room for, and the others stand *in line*. The
+first in line joins:
 
-A lane that is drained keeps its place for one more round, since its last page may well link to another.
+- when another queue is drained, and so makes room;
+- when its slot is idler than any that takes turns;
+- or else after SWAP_AFTER requests, in exchange for a queue that goes to the end of the
+  line. So none starves. A queue that has been swapped out before waits for RETURN_AFTER
+  requests, since its return costs a second fetch of robots.txt.
+
+A queue that is drained keeps its room for one more round, since its last page may well
+link to another.
 """
 
 import math
@@ -24,11 +31,12 @@ from .site_queues import SiteQueue
 SWAP_AFTER = 32
 RETURN_AFTER = 512
 
-_Entry = tuple[int, int, SiteQueue]  # the negated priority, and the order of arrival
+# A queue's negated priority, the order of its arrival, and the queue.
+_Entry = tuple[int, int, SiteQueue]
 
 
 class Rotation:
-    """Owns the order of the lanes that are not known to wait."""
+    """Owns the order of the site queues that are not known to wait."""
 
     def __init__(
         self,
@@ -36,114 +44,133 @@ class Rotation:
         room: Callable[[], float],
         has_rules: Callable[[Origin | None], bool],
     ) -> None:
-        self._downloads, self._room, self._has_rules = downloads, room, has_rules
-        self._slots: OrderedDict[str, list[_Entry]] = (
-            OrderedDict()
-        )  # heaps, whose first entry is never outdated
+        """``downloads`` counts those of a slot. SiteFilter explains the other two."""
+        self._downloads = downloads
+        self._room = room
+        self._has_rules = has_rules
+        # The queues that take turns, each with its current entry.
         self._entries: dict[SiteQueue, _Entry] = {}
+        # For each slot, a heap of entries. A queue that becomes more urgent gets a new
+        # entry, and its old one stays in the heap. The first entry is never an old one.
+        self._slots: OrderedDict[str, list[_Entry]] = OrderedDict()
         self._line: OrderedDict[SiteQueue, None] = OrderedDict()
-        self._drained: OrderedDict[Origin | None, tuple[int, object]] = (
-            OrderedDict()
-        )  # at which turn, and its rules
+        # For each origin that was drained lately, the turn of that, and its rules.
+        self._drained: OrderedDict[Origin | None, tuple[int, object]] = OrderedDict()
         self._arrivals = count()
-        self._turns = self._last_joining = 0
+        # How many turns there have been, and at which one a queue last left the line.
+        self._turns = 0
+        self._last_joining = 0
 
     def __len__(self) -> int:
         return len(self._entries) + len(self._line)
 
-    def __contains__(self, lane: SiteQueue) -> bool:
-        """Whether it takes turns."""
-        return lane in self._entries
+    def __contains__(self, queue: SiteQueue) -> bool:
+        """Whether the queue takes turns."""
+        return queue in self._entries
 
-    def add(self, lane: SiteQueue) -> None:
-        """Also for one that is here, and may have a more urgent request now."""
-        if entry := self._entries.get(lane):
-            if -lane.priority < entry[0]:
-                self._enter(lane)
-        elif lane not in self._line:
-            if drained := self._drained.pop(lane.origin, None):
-                lane.rules = lane.rules or drained[1]
-            if (
-                drained
-                or self._is_warm(lane)
-                or not (self._line or self._places >= self._room())
-            ):
-                self._enter(lane)
-            else:
-                self._line[lane] = None
+    def add(self, queue: SiteQueue) -> None:
+        """Take in a queue, or note that a known one may have become more urgent."""
+        entry = self._entries.get(queue)
+        if entry:
+            if -queue.priority < entry[0]:
+                self._enter(queue)
+            return
+        if queue in self._line:
+            return
+        drained = self._drained.pop(queue.origin, None)
+        if drained:
+            queue.rules = queue.rules or drained[1]
+        if drained or self._needs_no_fetch(queue) or self._has_room_for_newcomer():
+            self._enter(queue)
+        else:
+            self._line[queue] = None
 
     def first(self) -> SiteQueue | None:
+        """Return the queue whose turn it is."""
         room = self._room()
-        lane, downloads = self._idlest()
-        while (
-            lane is not None
-            and len(self._entries) > room + 1
-            and not self._is_warm(lane)
-        ):  # the room has shrunk
-            self._bench(lane)
-            lane, downloads = self._idlest()
+        queue, downloads = self._idlest()
+        # The room shrinks when the files turn out to be large.
+        while queue is not None and len(self._entries) > room + 1:
+            if self._needs_no_fetch(queue):
+                break
+            self._send_to_line(queue)
+            queue, downloads = self._idlest()
         if not self._line:
-            return lane
+            return queue
+
         waiting = next(iter(self._line))
-        if (
-            lane is not None
-            and self._places >= room
-            and self._downloads(waiting.slot) >= downloads
-        ):
-            if self._turns - self._last_joining < (
-                RETURN_AFTER if waiting.benched else SWAP_AFTER
-            ):
-                return lane
-            lane.benched = True
-            self._bench(lane)
+        is_full = self._room_in_use >= room
+        if queue is not None and is_full and self._downloads(waiting.slot) >= downloads:
+            if not self._has_waited_enough(waiting):
+                return queue
+            queue.was_swapped_out = True
+            self._send_to_line(queue)
         del self._line[waiting]
         self._enter(waiting)
         self._last_joining = self._turns
         return waiting
 
-    def remove(self, lane: SiteQueue) -> None:
-        """For the lane that ``first`` gave. Its slot has had its turn."""
-        del self._entries[lane]
-        heap = self._slots.pop(lane.slot)
+    def remove(self, queue: SiteQueue) -> None:
+        """Take out the queue that ``first`` gave. Its slot goes behind the others."""
+        del self._entries[queue]
+        heap = self._slots.pop(queue.slot)
+        # Drop the queue's own entry, and any old entries that follow it.
         while heap and self._entries.get(heap[0][-1]) is not heap[0]:
             heappop(heap)
         if heap:
-            self._slots[lane.slot] = heap
+            self._slots[queue.slot] = heap
 
-    def note_turn(self, lane: SiteQueue) -> None:
-        """It has given a request, since ``remove``."""
+    def note_turn(self, queue: SiteQueue) -> None:
+        """The queue has given a request since ``remove``, and comes back if it can."""
         self._turns += 1
-        if lane:
-            self.add(lane)
-        elif lane.origin:
-            self._drained.pop(lane.origin, None)
-            self._drained[lane.origin] = self._turns, lane.rules
-        while (
-            self._drained
-            and next(iter(self._drained.values()))[0] < self._turns - self._room()
-        ):
-            self._drained.popitem(last=False)
+        drained = self._drained
+        if queue.size:
+            self.add(queue)
+        elif queue.origin:
+            drained.pop(queue.origin, None)
+            drained[queue.origin] = (self._turns, queue.rules)
+        # The origins that were drained more than a round ago give up their room.
+        while drained:
+            drained_at, _ = next(iter(drained.values()))
+            if drained_at >= self._turns - self._room():
+                break
+            drained.popitem(last=False)
 
     @property
-    def _places(self) -> int:
+    def _room_in_use(self) -> int:
         return len(self._entries) + len(self._drained)
 
-    def _enter(self, lane: SiteQueue) -> None:
-        entry = self._entries[lane] = (-lane.priority, next(self._arrivals), lane)
-        heappush(self._slots.setdefault(lane.slot, []), entry)
+    def _has_room_for_newcomer(self) -> bool:
+        return not self._line and self._room_in_use < self._room()
 
-    def _bench(self, lane: SiteQueue) -> None:
-        self.remove(lane)
-        lane.rules, self._line[lane] = None, None
+    def _needs_no_fetch(self, queue: SiteQueue) -> bool:
+        return bool(queue.rules) or self._has_rules(queue.origin)
 
-    def _is_warm(self, lane: SiteQueue) -> bool:
-        return bool(lane.rules) or self._has_rules(lane.origin)
+    def _has_waited_enough(self, queue: SiteQueue) -> bool:
+        turns = self._turns - self._last_joining
+        if queue.was_swapped_out:
+            return turns >= RETURN_AFTER
+        return turns >= SWAP_AFTER
+
+    def _enter(self, queue: SiteQueue) -> None:
+        entry = (-queue.priority, next(self._arrivals), queue)
+        self._entries[queue] = entry
+        heappush(self._slots.setdefault(queue.slot, []), entry)
+
+    def _send_to_line(self, queue: SiteQueue) -> None:
+        self.remove(queue)
+        queue.rules = None
+        self._line[queue] = None
 
     def _idlest(self) -> tuple[SiteQueue | None, float]:
-        idlest, fewest = None, math.inf
+        """Return the most urgent queue of the idlest slot, and the slot's downloads."""
+        idlest = None
+        fewest = math.inf
         for slot, heap in self._slots.items():
-            if (downloads := self._downloads(slot)) < fewest:
-                idlest, fewest = heap[0][-1], downloads
+            downloads = self._downloads(slot)
+            if downloads < fewest:
+                idlest = heap[0][-1]
+                fewest = downloads
                 if not downloads:
                     break
         return idlest, fewest

@@ -1,8 +1,12 @@
-"""The scheduler's queue, cut so that one site's requests can be passed over without being read.
+"""The scheduler's requests, kept so that a site's can be skipped without being read.
 
-Scrapy keeps a priority queue for each download slot. But a slot may serve many sites, and a site many slots, so we
-keep one for each pair of a slot and an origin: a *lane*. On disk a lane is exactly what Scrapy keeps for a slot, and
-nearly every slot has just one, under the slot's own name. So either queue resumes the other's job.
+Scrapy keeps a priority queue for each download slot. But a slot may serve many sites,
+and a site many slots. So we keep one for each *place*, which is a pair of a slot and an
+origin, and call that a *site queue*.
+
+On disk, a site queue is exactly what Scrapy keeps for a slot. Nearly every slot has
+just one, which has the slot's own name. So Scrapy's queue and ours can each resume the
+other's job.
 """
 
 import os
@@ -15,139 +19,223 @@ from scrapy import Request
 from scrapy.pqueues import ScrapyPriorityQueue
 from scrapy.utils.httpobj import urlparse_cached
 
-from .._scrapy.queues import folder_of, next_priority, open_parts
+from .._scrapy.queues import OpenQueue, folder_of, next_priority, open_parts
 from ..protocol.origins import Origin
 
-MAX_OPEN = 2000  # queues on disk, of which a lane has one for each priority
+# So many parts of queues may be open on disk. A site queue has one for each priority.
+MAX_OPEN = 2000
 
-_NAME_LENGTH = 100  # a name becomes part of a file's
+# A queue's name becomes a part of its folder's, and so must not be too long.
+_NAME_LENGTH = 100
 
-Place = tuple[
-    str, Origin | None
-]  # a download slot, and the origin whose robots.txt has a say
+# A download slot, and the origin whose robots.txt has a say, if there is one.
+Place = tuple[str, Origin | None]
 
 
 class SiteQueue:
-    """What is known of one queue without opening it. ``SiteQueues`` writes to it, but for the last two fields."""
+    """What is known of one site queue without opening it.
+
+    Only ``SiteQueues`` writes to it, but for ``was_swapped_out`` and ``rules``.
+    """
 
     __slots__ = (
-        "benched",
+        "is_sorted",
         "name",
         "origin",
         "priority",
         "rules",
         "size",
         "slot",
-        "sorted",
+        "was_swapped_out",
     )
 
     def __init__(self, name: str, place: Place) -> None:
         self.name = name
         self.slot, self.origin = place
         self.size = 0
-        self.priority = 0  # of its first request
-        self.sorted = True  # else Scrapy's queue may have put other origins' requests behind the first
-        self.benched = False  # the rotation has sent it to the end of the line before
-        self.rules: object = None  # kept alive while it takes turns
+        # The priority of the request that would be given next.
+        self.priority = 0
+        # This is False if Scrapy's own queue may have filled it in an earlier run.
+        # Requests for the host's other origins may then be behind the first.
+        self.is_sorted = True
+        # The rotation has once sent it to the end of the line, to let another in.
+        self.was_swapped_out = False
+        # The origin's robots.txt, which is kept alive here while the queue takes turns.
+        self.rules: object = None
 
     def __len__(self) -> int:
+        """This is for monitoring code, which takes us for one of Scrapy's queues."""
         return self.size
 
 
 class SiteQueues:
-    """Owns the lanes that have requests, and their queues. On disk, only those used last are open."""
+    """Owns the site queues that have requests.
+
+    The requests of each are in one of Scrapy's priority queues, called its *storage*
+    here. On disk, only the storages that were used last are open.
+    """
 
     def __init__(
         self,
-        open_queue: Callable[[str, Iterable[int]], ScrapyPriorityQueue],
+        open_storage: OpenQueue,
         place_of: Callable[[Request], Place],
         *,
         on_disk: bool,
     ) -> None:
-        self._open_queue = open_queue
+        self._open_storage = open_storage
         self._place_of = place_of
         self._on_disk = on_disk
-        self._by_place: dict[Place, SiteQueue] = {}
-        self._open: OrderedDict[str, ScrapyPriorityQueue] = OrderedDict()
-        self._closed: dict[str, list[int]] = {}  # with what it takes to open them again
-        self._parts: dict[str, int] = {}  # of the open ones on disk
-        self._all_parts = 0
-        self.by_name: dict[str, SiteQueue] = {}
         self.size = 0
-
-    def resume(self, name: str, priorities: Iterable[int]) -> SiteQueue:
-        """A lane of an earlier run. One that Scrapy filled for a custom slot may have any site's requests."""
-        self._closed[name] = list(priorities)
-        lane, queue = SiteQueue(name, (name, None)), self._queue(name)
-        self.by_name[name] = lane
-        self._note_change(lane, queue, len(queue))
-        with suppress(
-            Exception
-        ):  # not every queue class can peek, and a bad request is for ``pop`` to report
-            if lane and (first := self.peek(lane)):
-                place = self._place_of(first)
-                if name.rstrip("+") == _long_name(place) or name == place[0] == _host(
-                    first
-                ):
-                    self._by_place[place], (lane.slot, lane.origin) = lane, place
-                    lane.sorted = name != place[0]
-        return lane
-
-    def distrust(self, lane: SiteQueue) -> None:
-        """Its requests are to be looked at one by one."""
-        self._by_place.pop((lane.slot, lane.origin), None)
-        lane.origin = None
+        self.by_name: dict[str, SiteQueue] = {}
+        # The queues that take new requests. A resumed one of unknown place takes none.
+        self._by_place: dict[Place, SiteQueue] = {}
+        # The storages by name. The one that was used last is at the end.
+        self._open: OrderedDict[str, ScrapyPriorityQueue] = OrderedDict()
+        # For each closed storage, the priorities that it takes to open it again.
+        self._closed: dict[str, list[int]] = {}
+        # How many parts each storage on disk has open, and the sum of those.
+        self._parts: dict[str, int] = {}
+        self._all_parts = 0
 
     def push(self, request: Request) -> SiteQueue:
+        """Return the queue that the request has joined."""
         place = self._place_of(request)
-        if (lane := self._by_place.get(place)) is None:
-            name = (
-                place[0]
-                if place[0] == _host(request) and place[0] not in self.by_name
-                else _long_name(place)
-            )
-            while (
-                name in self.by_name
-            ):  # a resumed lane that could not be told for what it is
-                name += "+"
-            lane = self._by_place[place] = self.by_name[name] = SiteQueue(name, place)
-        queue, added = self._queue(lane.name), 0
+        queue = self._by_place.get(place)
+        if queue is None:
+            queue = SiteQueue(self._new_name(place, request), place)
+            self._by_place[place] = queue
+            self.by_name[queue.name] = queue
+        storage = self._storage(queue.name)
+        added = 0
         try:
-            queue.push(request)  # a request that cannot be serialised raises
+            # This raises for a request that cannot be serialised.
+            storage.push(request)
             added = 1
         finally:
-            self._note_change(lane, queue, added)
-        return lane
+            self._note_change(queue, storage, added)
+        return queue
 
-    def pop(self, lane: SiteQueue) -> Request | None:
-        """None now and then: a push that failed leaves an empty priority in Scrapy's queue."""
-        queue = self._queue(lane.name)
-        try:
-            return queue.pop()
-        finally:
-            self._note_change(lane, queue, len(queue) - lane.size)
+    def pop(self, queue: SiteQueue) -> Request | None:
+        """Return the queue's next request, or now and then None.
 
-    def peek(self, lane: SiteQueue) -> Request | None:
+        A push that has failed leaves an empty priority in the storage, for which Scrapy
+        gives None once.
+        """
+        storage = self._storage(queue.name)
         try:
-            return self._queue(lane.name).peek()
+            return storage.pop()
         finally:
-            if self._on_disk:  # after a peek, queuelib would write the next request over the end of this one
-                self._closed[lane.name] = self._close(lane.name)
+            self._note_change(queue, storage, len(storage) - queue.size)
+
+    def peek(self, queue: SiteQueue) -> Request | None:
+        try:
+            return self._storage(queue.name).peek()
+        finally:
+            # After a peek, queuelib would write the next request over the end of the
+            # one that was read. Opening the files anew prevents that.
+            if self._on_disk:
+                self._closed[queue.name] = self._close(queue.name)
+
+    def has_slot(self, slot: str) -> bool:
+        if slot in self.by_name:
+            return True
+        return any(queue.slot == slot for queue in self.by_name.values())
 
     def close(self) -> dict[str, list[int]]:
-        """What Scrapy's scheduler saves, and gives back on a resume."""
+        """Return what Scrapy's scheduler saves, and gives back on a resume."""
         while self._open:
             self._close_oldest()
         return self._closed
 
-    def _queue(self, name: str) -> ScrapyPriorityQueue:
-        if (queue := self._open.get(name)) is None:
-            queue = self._open[name] = self._open_queue(
-                name, self._closed.get(name, ())
-            )
+    # The queues of an earlier run.
+
+    def resume(self, name: str, priorities: Iterable[int]) -> SiteQueue:
+        """Take over a queue that an earlier run has left. It may be empty."""
+        self._closed[name] = list(priorities)
+        queue = SiteQueue(name, (name, None))
+        storage = self._storage(name)
+        self.by_name[name] = queue
+        self._note_change(queue, storage, len(storage))
+        # Not every queue class can peek, and a bad request is for ``pop`` to report.
+        with suppress(Exception):
+            first = self.peek(queue) if queue.size else None
+            if first:
+                self._find_place(queue, first)
+        return queue
+
+    def forget_origin(self, queue: SiteQueue) -> None:
+        """Have the queue's requests looked at one by one, and add no more to it."""
+        self._by_place.pop((queue.slot, queue.origin), None)
+        queue.origin = None
+
+    def _find_place(self, queue: SiteQueue, first: Request) -> None:
+        """Give a resumed queue the place of its first request, if its name fits that.
+
+        A queue that Scrapy has filled for a custom slot may have any site's requests,
+        and so gets no origin.
+        """
+        place = self._place_of(first)
+        slot, origin = place
+        is_ours = queue.name.rstrip("+") == _long_name(place)
+        if is_ours or queue.name == slot == _host(first):
+            self._by_place[place] = queue
+            queue.slot = slot
+            queue.origin = origin
+            queue.is_sorted = queue.name != slot
+
+    def _new_name(self, place: Place, request: Request) -> str:
+        """A host's first queue in its usual slot is named as Scrapy would name it."""
+        slot = place[0]
+        if slot == _host(request) and slot not in self.by_name:
+            return slot
+        name = _long_name(place)
+        # A resumed queue whose place could not be found may have this name.
+        while name in self.by_name:
+            name += "+"
+        return name
+
+    # The storages.
+
+    def _storage(self, name: str) -> ScrapyPriorityQueue:
+        storage = self._open.get(name)
+        if storage is None:
+            storage = self._open_storage(name, self._closed.get(name, ()))
+            self._open[name] = storage
             self._closed.pop(name, None)
         self._open.move_to_end(name)
-        return queue
+        return storage
+
+    def _note_change(
+        self, queue: SiteQueue, storage: ScrapyPriorityQueue, step: int
+    ) -> None:
+        """The storage has ``step`` more requests than before."""
+        self.size += step
+        queue.size += step
+        queue.priority = next_priority(storage)
+        if not queue.size:
+            self._drop(queue, storage)
+        elif self._on_disk:
+            self._limit_open_files(queue.name, storage)
+
+    def _drop(self, queue: SiteQueue, storage: ScrapyPriorityQueue) -> None:
+        del self.by_name[queue.name]
+        place = (queue.slot, queue.origin)
+        if self._by_place.get(place) is queue:
+            del self._by_place[place]
+        self._close(queue.name)
+        if self._on_disk:
+            with suppress(OSError):
+                folder_of(storage).rmdir()
+
+    def _limit_open_files(self, name: str, storage: ScrapyPriorityQueue) -> None:
+        parts = open_parts(storage)
+        more = parts - self._parts.get(name, 0)
+        if not more:
+            return
+        self._parts[name] = parts
+        self._all_parts += more
+        while self._all_parts > _most_open() and len(self._open) > 1:
+            self._close_oldest()
 
     def _close_oldest(self) -> None:
         name = next(iter(self._open))
@@ -157,36 +245,16 @@ class SiteQueues:
         self._all_parts -= self._parts.pop(name, 0)
         return self._open.pop(name).close()
 
-    def _note_change(
-        self, lane: SiteQueue, queue: ScrapyPriorityQueue, step: int
-    ) -> None:
-        self.size += step
-        lane.size += step
-        lane.priority = next_priority(queue)
-        if not lane.size:
-            del self.by_name[lane.name]
-            if self._by_place.get((lane.slot, lane.origin)) is lane:
-                del self._by_place[lane.slot, lane.origin]
-            self._close(lane.name)
-            if self._on_disk:
-                with suppress(OSError):
-                    folder_of(queue).rmdir()
-        elif self._on_disk and (
-            more := open_parts(queue) - self._parts.get(lane.name, 0)
-        ):
-            self._parts[lane.name] = open_parts(queue)
-            self._all_parts += more
-            while self._all_parts > _most_open() and len(self._open) > 1:
-                self._close_oldest()
-
 
 def _most_open() -> int:
-    """Each has a file or two, and half of what the process may open is for sockets and the rest."""
-    return (
-        min(os.sysconf("SC_OPEN_MAX") // 4, MAX_OPEN)
-        if hasattr(os, "sysconf")
-        else MAX_OPEN
-    )
+    """Return how many parts may be open.
+
+    Each has a file or two, and half of the files that the process may open are left for
+    sockets and everything else.
+    """
+    # Windows has no sysconf.
+    most_files = os.sysconf("SC_OPEN_MAX") if hasattr(os, "sysconf") else 4 * MAX_OPEN
+    return min(most_files // 4, MAX_OPEN)
 
 
 def _host(request: Request) -> str:
@@ -195,5 +263,6 @@ def _host(request: Request) -> str:
 
 def _long_name(place: Place) -> str:
     slot, origin = place
-    digest = sha256(ascii((slot, origin and origin.name)).encode()).hexdigest()
+    origin_name = origin.name if origin else None
+    digest = sha256(ascii((slot, origin_name)).encode()).hexdigest()
     return f"{slot[:_NAME_LENGTH]}~{digest[:16]}"

@@ -1,24 +1,37 @@
-"""A host whose pages answer "too many requests" is left alone for a while.
+"""Back-off: a host whose pages answer "too many requests" is left alone for a while.
 
-A 429, or a 503 with Retry-After, begins a *pause*. When that is over, one request goes as a *probe*. If it is refused
-too, or its connection fails, a longer pause follows. Otherwise all go on. The refused pages are retried by Scrapy as
-usual, but none of those retries is counted against them.
+A 429, or a 503 with Retry-After, begins a *pause*. When the pause is over, one request
+goes as a *probe*. If the probe is refused too, or its connection fails, a longer pause
+follows. Otherwise all requests go on. Scrapy retries the refused pages as usual, but
+none of those retries is counted against them.
 
-A row of pages that answer a plain 503 begins a pause as well. A shorter row may be just some broken pages. It begins a
-*tentative* pause when one of them is about to spend its last retry, and that pause ends soon, whatever the host does.
+This module has the steps that a request calls. The others are:
 
-Behind several proxies, a refusal is first taken to concern only its own proxy. A request that is about to take that
-proxy is turned back, so that the project's middlewares can pick another. The whole host pauses only when nothing
-gets an answer any more.
+- ``refusing_host.py``: one host's pauses, and what each kind of answer does to them;
+- ``pause.py``: one pause, and the choice of its probe;
+- ``shared_pauses.py``: how a pause reaches other spiders and workers;
+- ``proxies.py``, ``retries.py`` and ``unavailable.py``: what the back-off must know of
+  proxies, of Scrapy's retries, and of pages that answer a plain 503.
 
-Responses are looked at right around the download handler. Any later, Scrapy would have begun the next download. Any
-earlier, the requests that already wait in the host's download slot would go out during the pause.
+Responses are looked at right around the download handler. Any later, Scrapy would have
+begun the next download. Any earlier, the requests that already wait in the host's
+download slot would go out during the pause.
+
+Three flags of RequestState belong to the back-off. Each starts as False, and stays True
+once it is set, until the request leaves the downloader.
+
+``ignores_pause``
+    The host's time is up, but the host has only ever answered plain 503s. It never
+    asked us to stay away, and only a part of it may be broken. So the request is sent
+    in spite of the pause instead of failing, and a further 503 spends a retry as usual.
+``was_probe``
+    The request was sent as a probe. Its free retry goes to the very end of the queue,
+    so that another page is the next probe.
+``retry_is_free``
+    The request was refused during a pause, or began one. If Scrapy retries it, the
+    retry does not count toward RETRY_TIMES.
 """
 
-import math
-from collections import Counter
-from dataclasses import dataclass, field, replace
-from logging import INFO
 from urllib.parse import urljoin, urlsplit
 
 from scrapy import Request
@@ -28,61 +41,40 @@ from .._scrapy.internals import Send
 from .._scrapy.meta import stale_copy
 from ..crawl.context import CrawlContext
 from ..crawl.headers import header_of, seconds_to_retry
-from ..crawl.trouble import LONGEST_RETRY_AFTER, Trouble
+from ..crawl.trouble import Trouble
 from ..crawl.waiters import Wait, after
 from ..protocol.access import Outage
 from ..protocol.origins import Origin, origin_of
 from ..stores.client import StoreClient
-from .clocks import TurnedBack
 from .deferrals import Deferrals
 from .pacer import Pacer
-from .pause import Pause
-from .proxies import ProxyHistory, drop_picked_proxy, proxy_of, was_picked
+from .pause import within_limit
+from .proxies import ProxyHistory, proxy_of
+from .refusing_host import HostServices, RefusingHost
 from .request_state import RequestState
 from .retries import RetrySettings, make_retry_free, prepare_free_retry
+from .shared_pauses import SharedPauses
 from .unavailable import UnavailablePages
 
-FIRST_PAUSE = 1.0  # seconds
-ROW_OF_503S = 5  # Fewer than this may be just some broken pages.
-TENTATIVE_TIME = 15.0  # seconds for which the pages of a shorter row are waited for
-ROW_OF_REFUSALS = 50  # by any proxies, after which the whole host pauses
-# A request that gets a pausing proxy this often waits for that proxy. The second is for middlewares that are known to
-# pick anew each time, and do not tie a request to one proxy.
-TURNS_BACK = 6
-TURNS_BACK_IN_ROTATION = 100
+_TOO_MANY = 429
+_UNAVAILABLE = 503
+_REFUSALS = (_TOO_MANY, _UNAVAILABLE)
 
-_TOO_MANY, _UNAVAILABLE = 429, 503
-_SHARED_CHECK = 0.25  # seconds between two questions to the store about one host
-_BRIEF = 0.25  # seconds. So short a pause of another crawl is sat out on the spot.
-_CLOSING_CHECK = 0.25  # seconds between two looks at whether the crawl is closing
+# Another crawl's pause of at most this many seconds is sat out in the download slot.
+_BRIEF = 0.25
+# The seconds between two looks at whether the crawl is closing.
+_CLOSING_CHECK = 0.25
 
 
 class HostPaused(Exception):
-    """A fetch of robots.txt was not sent, since a stop does not sit out a pause. It counts as a failed try."""
+    """A fetch of robots.txt was not sent, since a stop does not sit out a pause.
 
-
-@dataclass(slots=True)
-class _Host:
-    """Owns one host's pauses, and what has happened since its last good answer."""
-
-    whole: Pause | None = None
-    by_proxy: dict[str, Pause] = field(default_factory=dict)
-    earlier: Trouble | None = (
-        None  # of a pause that a mere redirect has ended. The next pause carries it on.
-    )
-    row_of_refusals: int = 0
-    rotates: bool = (
-        False  # A request that was turned back has come again by another proxy.
-    )
-    turns_back: Counter[str] = field(default_factory=Counter)  # by URL
-    awaited_proxy: dict[str, str] = field(default_factory=dict)  # by URL
-
-    def pause_for(self, url: str) -> Pause | None:
-        return self.whole or self.by_proxy.get(self.awaited_proxy.get(url, "?"))
+    This counts as a failed try.
+    """
 
 
 class BackOff:
-    """Owns the pauses of one crawl."""
+    """Owns the list of the hosts that have refused a page and not yet recovered."""
 
     def __init__(
         self,
@@ -92,360 +84,169 @@ class BackOff:
         store: StoreClient | None,
     ) -> None:
         self._context = context
+        self._backs_off = context.config.backs_off
         self._deferrals = deferrals
         self._time = deferrals.time
         self._pacer = pacer
-        self._store = store if store and store.shared else None
         self._proxies = ProxyHistory(context.config.cache_size)
-        self._retries = RetrySettings(context.crawler.settings)
-        self._unavailable = UnavailablePages()
-        self._hosts: dict[str, _Host] = {}
+        self._shared = SharedPauses(context.config, pacer, store, deferrals.time)
+        self._services = HostServices(
+            context=context,
+            deferrals=deferrals,
+            pacer=pacer,
+            proxies=self._proxies,
+            retries=RetrySettings(context.crawler.settings),
+            shared=self._shared,
+            unavailable=UnavailablePages(),
+        )
+        self._hosts: dict[str, RefusingHost] = {}
+
+    # The steps of a page's request, in their order.
 
     def concerns(self, origin: Origin) -> bool:
+        """Whether a request for the origin may have to ``wait``."""
         return origin.host in self._hosts
 
     async def wait(
         self, page: RequestState, origin: Origin, *, for_robots_txt: bool
     ) -> Trouble | None:
-        """Wait until the request may go to the middlewares, or may have its site's robots.txt fetched.
+        """Wait until the request may go on to the other middlewares.
 
-        If it is to fail instead, the result says why.
+        With ``for_robots_txt``, wait only until its site's robots.txt may be fetched.
+        If the request is to fail instead, return the trouble that is the cause.
         """
-        while (host := self._hosts.get(origin.host)) and (
-            pause := host.pause_for(page.request.url)
-        ):
-            if page.ignores_pause or (
-                for_robots_txt and not pause.trouble.seconds_left
-            ):
+        while origin.host in self._hosts and not page.ignores_pause:
+            pause = self._hosts[origin.host].pause_for(page.request.url)
+            if pause is None:
+                break
+            if for_robots_txt and not pause.trouble.seconds_left:
                 break
             if pause.lets_pass(page, self._pacer.delay(origin.host)):
                 break
-            if not await pause.wait(page, origin):
+            may_go_on = await pause.wait(page, origin)
+            if not may_go_on:
                 if pause.was_asked_for or not pause.is_decided:
                     return pause.trouble
-                # The site never asked us to stay away, and only a part of it may be broken.
                 page.ignores_pause = True
         return None
-
-    async def before_robots_txt(self, url: str, wait: Wait) -> None:
-        """Sit out a pause that has begun while a fetch of robots.txt is under way. That has no queue to go back to.
-
-        This is called before the middlewares, so that the fetch waits outside the host's download slot. It is called
-        again at the download handler, for a pause that has begun in between.
-        """
-        origin = origin_of(url) if self._context.config.backs_off else None
-        seconds = (
-            self._within_limit(self._pacer.clock(origin.host).pause_left)
-            if origin
-            else 0
-        )
-        end = self._time.now() + seconds
-        while seconds > 0:
-            if self._deferrals.is_too_long_for_stop(seconds):
-                raise HostPaused(
-                    "the host has asked for a pause, and the crawl is closing"
-                )
-            await wait(after(min(seconds, _CLOSING_CHECK)))
-            seconds = end - self._time.now()
 
     async def download(
         self, page: RequestState, origin: Origin, send: Send, request: Request
     ) -> Response | Request:
-        """Send the request unless its host has begun a pause meanwhile, and learn from the answer."""
-        name, proxy = origin.host, proxy_of(request)
+        """Send the request, and learn from the answer.
+
+        Raise TurnedBack instead if its host has begun a pause since ``wait``.
+        """
+        name = origin.host
+        proxy = proxy_of(request)
         self._proxies.note(name, proxy)
-        await self._adopt_others_pause(name)
+        await self._adopt_shared_pause(name)
         if name in self._hosts and not page.ignores_pause:
-            self._probe_or_turn_back(page, name, proxy)
+            self._hosts[name].probe_or_turn_back(page, proxy)
         try:
             response = await send(request)
         except Exception as error:
-            self._note_error(page, name, error)
+            if name in self._hosts:
+                self._hosts[name].note_error(page, error)
             raise
-        if isinstance(response, Response) and response.status in (
-            _TOO_MANY,
-            _UNAVAILABLE,
-        ):
+        if isinstance(response, Response) and response.status in _REFUSALS:
             self._note_refusal(page, name, proxy, response)
         elif name in self._hosts:
-            self._note_answer(
-                page,
-                name,
-                proxy,
-                is_page=not _redirects_within_host(request, response),
-            )
+            is_page = not _redirects_within_host(request, response)
+            self._note_answer(page, name, proxy, is_page=is_page)
         return response
 
     def finish(self, page: RequestState, result: Response | Request | None) -> None:
-        """The request has left the downloader. If it was refused and is retried, that retry is free."""
-        for pause in self._pauses_of(page.host):
-            pause.forget(page)
+        """The request has left the downloader. ``result`` may be its retry."""
+        if page.host in self._hosts:
+            self._hosts[page.host].forget(page)
         if isinstance(result, Request):
             page.restore_meta(result)
             if page.retry_is_free and result.url == page.request.url:
                 prepare_free_retry(page, result)
 
+    # The step of our own request for a robots.txt.
+
+    async def before_robots_txt(self, url: str, wait: Wait) -> None:
+        """Sit out a pause that has begun while a fetch of robots.txt is under way.
+
+        Such a fetch has no scheduler to go back to. This is called before the
+        middlewares, so that the fetch waits outside the host's download slot. It is
+        called again at the download handler, for a pause that has begun in between.
+        """
+        seconds = self.robots_txt_pause(url)
+        end = self._time.now() + seconds
+        while seconds > 0:
+            if self._deferrals.is_too_long_for_stop(seconds):
+                message = "the host has asked for a pause, and the crawl is closing"
+                raise HostPaused(message)
+            await wait(after(min(seconds, _CLOSING_CHECK)))
+            seconds = end - self._time.now()
+
+    def robots_txt_pause(self, url: str) -> float:
+        """Return the seconds for which a fetch of robots.txt from ``url`` must wait."""
+        origin = origin_of(url) if self._backs_off else None
+        if origin is None:
+            return 0
+        return self._shared.seconds_left(origin.host)
+
+    # Pauses that others were asked for.
+
     def resume(self, name: str, seconds: float) -> None:
         """Keep to a pause that another run, spider or worker was asked for."""
-        host = self._hosts.setdefault(name, _Host())
-        is_try = host.whole is not None
-        host.whole = host.whole or self._new_pause(name, stops_site=True)
-        host.whole.was_asked_for = True
-        host.whole.trouble.fail(
-            Outage("HTTP 429 or 503, to another run or worker", seconds),
-            answered=True,
-            is_try=is_try,
-        )
-        host.whole.release()
+        self._host(name).adopt_pause(seconds)
 
-    async def _adopt_others_pause(self, name: str) -> None:
-        clock = self._pacer.clock(name)
-        if self._store and self._time.now() > clock.store_asked_at + _SHARED_CHECK:
-            clock.pause(await self._store.pause_left(name))
-            clock.store_asked_at = self._time.now()
-        seconds = self._within_limit(clock.pause_left)
+    async def _adopt_shared_pause(self, name: str) -> None:
+        await self._shared.ask_store(name)
+        seconds = self._shared.seconds_left(name)
         if not seconds:
             return
-        if (host := self._hosts.get(name)) and host.whole and not host.whole.is_due:
-            return  # We are pausing already.
+        if name in self._hosts and self._hosts[name].is_pausing:
+            return
         if seconds > _BRIEF:
             self.resume(name, seconds)
         else:
             await after(seconds)
 
-    def _probe_or_turn_back(self, page: RequestState, name: str, proxy: str) -> None:
-        host = self._hosts[name]
-        pauses = list(filter(None, (host.whole, host.by_proxy.get(proxy))))
-        if all(pause.is_due for pause in pauses):
-            for pause in pauses:
-                pause.probe, page.was_probe = page, True
-                pause.trouble.begin_try()
-            return
-        if proxy in host.by_proxy and not host.by_proxy[proxy].is_due:
-            self._turn_from_proxy(page, name, proxy)
-        raise TurnedBack
-
-    def _turn_from_proxy(self, page: RequestState, name: str, proxy: str) -> None:
-        host, url = self._hosts[name], page.request.url
-        host.turns_back[url] += 1
-        if host.rotates:
-            tries_again = host.turns_back[url] < (
-                TURNS_BACK_IN_ROTATION if was_picked(page) else 2
-            )
-        else:
-            tries_again = was_picked(page) and host.turns_back[url] < TURNS_BACK
-        if tries_again:
-            drop_picked_proxy(page, page.request)
-            return
-        host.awaited_proxy[url] = proxy
-        host.row_of_refusals += 1
-        if not host.whole and self._has_no_other_way(name):
-            trouble = host.by_proxy[proxy].trouble
-            self._begin_whole_pause(
-                name,
-                replace(trouble.failure, retry_after=trouble.seconds_left),
-                asked_for=True,
-            )
+    # What the host has answered.
 
     def _note_refusal(
         self, page: RequestState, name: str, proxy: str, response: Response
     ) -> None:
-        failure = Outage(
-            f"HTTP {response.status}", self._within_limit(seconds_to_retry(response))
-        )
-        asked_for = response.status == _TOO_MANY or failure.retry_after > 0
-        if not stale_copy(
-            page.request
-        ):  # With one, the cache's policy may answer from it.
-            page.override_meta(
-                "dont_cache", True
-            )  # Scrapy's HTTP cache would give the refusal to the retry.
-        if page.ignores_pause and not asked_for:
+        retry_after = within_limit(self._context.config, seconds_to_retry(response))
+        failure = Outage(f"HTTP {response.status}", retry_after)
+        asks_for_pause = response.status == _TOO_MANY or retry_after > 0
+        # Scrapy's HTTP cache would keep the refusal, and give it to the retry. But if
+        # the cache has a stale copy, its policy may answer from that copy instead.
+        if not stale_copy(page.request):
+            page.override_meta("dont_cache", True)
+        if page.ignores_pause and not asks_for_pause:
             return
-        host = self._hosts.setdefault(name, _Host())
-        if asked_for:
-            self._note_request_to_pause(page, name, proxy, failure)
+
+        host = self._host(name)
+        if asks_for_pause:
+            host.note_request_to_pause(page, proxy, failure)
         else:
-            self._note_plain_503(page, name, proxy, failure)
-        pauses = list(filter(None, (host.whole, host.by_proxy.get(proxy))))
+            host.note_plain_503(page, proxy, failure)
+        pauses = host.pauses_by(proxy)
         for pause in pauses:
             pause.note_refused(page.request.url)
         if pauses:
             self._context.crawler.stats.inc_value("robots_rfc/rests")
             make_retry_free(page)
 
-    def _note_request_to_pause(
-        self, page: RequestState, name: str, proxy: str, failure: Outage
-    ) -> None:
-        host = self._hosts[name]
-        host.row_of_refusals += 1
-        if proxy in host.by_proxy:
-            self._prolong(host.by_proxy[proxy], page, failure, asked_for=True)
-        elif not self._proxies.has_one_way(name):
-            host.by_proxy[proxy] = self._new_pause(name, stops_site=False)
-            self._prolong(host.by_proxy[proxy], page, failure, asked_for=True)
-            self._report(name, host.by_proxy[proxy])
-        if host.whole:
-            self._prolong(host.whole, page, failure, asked_for=True)
-            self._share(name, host.whole)
-        elif self._has_no_other_way(name):
-            self._begin_whole_pause(name, failure, asked_for=True)
-
-    def _note_plain_503(
-        self, page: RequestState, name: str, proxy: str, failure: Outage
-    ) -> None:
-        host = self._hosts[name]
-        row = self._unavailable.add(name, page.request.url)
-        is_last_retry = self._retries.is_last_retry(page.request)
-        if proxy in host.by_proxy:
-            self._prolong(host.by_proxy[proxy], page, failure, asked_for=False)
-        pause = host.whole
-        if not pause:
-            if row >= ROW_OF_503S or (row and is_last_retry):
-                pause = self._begin_whole_pause(name, failure, asked_for=False)
-                pause.has_short_row = row < ROW_OF_503S
-            return
-        if row >= ROW_OF_503S:
-            pause.has_short_row = False
-        has_waited_enough = pause.trouble.age >= min(
-            TENTATIVE_TIME, pause.trouble.patience
-        )
-        if (
-            pause.is_tentative
-            and pause.probe is page
-            and is_last_retry
-            and has_waited_enough
-        ):
-            self._unavailable.end_row(name)
-            self._end_pauses(page, name)
-        else:
-            self._prolong(pause, page, failure, asked_for=False)
-            self._share(name, pause)
-
-    def _note_error(self, page: RequestState, name: str, error: Exception) -> None:
-        """A host that has had enough may begin to drop connections. Any other error is that of the page alone."""
-        probed = [pause for pause in self._pauses_of(name) if pause.probe is page]
-        if probed and isinstance(error, self._retries.network_errors):
-            for pause in probed:
-                self._prolong(
-                    pause,
-                    page,
-                    replace(pause.trouble.failure, retry_after=0),
-                    asked_for=False,
-                )
-        else:
-            self._end_pauses(page, name)
-
     def _note_answer(
         self, page: RequestState, name: str, proxy: str, *, is_page: bool
     ) -> None:
-        """A redirect within the host is no page. All may go on, but if the next is refused, it is the same outage."""
         host = self._hosts[name]
-        host.row_of_refusals = 0
-        if is_page:
-            self._unavailable.end_row(name)
-            host.earlier = None
-        elif host.whole:
-            host.earlier = host.whole.trouble
-        if host.turns_back.pop(page.request.url, None) and proxy not in host.by_proxy:
-            host.rotates = True
-        host.awaited_proxy.pop(page.request.url, None)
-        # An answer that was already on its way ends no pause, unless it came by a proxy that has had no refusal.
-        by_other_way = bool(host.by_proxy) and proxy not in host.by_proxy
-        is_tentative = bool(host.whole and host.whole.is_tentative)
-        self._end_pauses(
-            page,
-            name,
-            also_whole=by_other_way or page.ignores_pause or is_tentative,
-        )
-        if is_page and not (host.whole or host.by_proxy):
+        host.note_answer(page, proxy, is_page=is_page)
+        if is_page and not host.has_pauses:
             del self._hosts[name]
 
-    def _end_pauses(
-        self, page: RequestState, name: str, *, also_whole: bool = False
-    ) -> None:
-        """End those whose probe this request was."""
-        if not (host := self._hosts.get(name)):
-            return
-        if host.whole and (also_whole or host.whole.probe is page):
-            self._deferrals.remove(name, host.whole)
-            host.whole = None
-        for proxy in [
-            proxy for proxy, pause in host.by_proxy.items() if pause.probe is page
-        ]:
-            self._deferrals.remove(name, host.by_proxy.pop(proxy))
-
-    def _pauses_of(self, name: str) -> list[Pause]:
-        host = self._hosts.get(name)
-        return list(filter(None, (host.whole, *host.by_proxy.values()))) if host else []
-
-    def _has_no_other_way(self, name: str) -> bool:
-        return (
-            self._proxies.has_one_way(name)
-            or self._hosts[name].row_of_refusals >= ROW_OF_REFUSALS
-        )
-
-    def _new_pause(
-        self, name: str, *, stops_site: bool, earlier: Trouble | None = None
-    ) -> Pause:
-        first_pause = max(FIRST_PAUSE, 2 * self._pacer.delay(name))
-        trouble = earlier or Trouble(
-            self._context.config,
-            self._context.stopwatch,
-            self._within_limit(first_pause),
-        )
-        pause = Pause(self._deferrals, trouble, stops_site=stops_site)
-        self._deferrals.add(name, pause)
-        return pause
-
-    def _begin_whole_pause(
-        self, name: str, failure: Outage, *, asked_for: bool
-    ) -> Pause:
-        host = self._hosts[name]
-        earlier, host.earlier = host.earlier, None
-        pause = host.whole = self._new_pause(name, stops_site=True, earlier=earlier)
-        pause.was_asked_for = asked_for
-        pause.trouble.begin_try()
-        pause.trouble.fail(failure, answered=True, is_try=earlier is not None)
-        self._share(name, pause)
-        self._report(name, pause)
-        return pause
-
-    def _prolong(
-        self, pause: Pause, page: RequestState, failure: Outage, *, asked_for: bool
-    ) -> None:
-        """Refusals that were on their way together count as one."""
-        pause.was_asked_for = pause.was_asked_for or asked_for
-        is_first = pause.trouble.failed_at == -math.inf
-        if pause.probe is page or is_first or failure.retry_after > LONGEST_RETRY_AFTER:
-            pause.trouble.fail(failure, answered=True, is_try=pause.probe is page)
-        else:
-            pause.trouble.postpone(failure.retry_after)
-        pause.forget(page)
-        pause.release()
-
-    def _share(self, name: str, pause: Pause) -> None:
-        """With the other spiders of this process and with other workers, unless it is only our proxies' affair."""
-        if pause.was_asked_for and not self._hosts[name].by_proxy:
-            seconds = min(pause.trouble.least_pause, LONGEST_RETRY_AFTER)
-            self._pacer.clock(name).pause(seconds)
-            if self._store and seconds:
-                self._store.pause(name, seconds)
-
-    def _report(self, name: str, pause: Pause) -> None:
-        cause, seconds = (
-            pause.trouble.failure.cause,
-            round(pause.trouble.seconds_left, 1),
-        )
-        way = "" if pause.stops_site else " by that proxy"
-        message = "%s answered %s, so it gets no request%s for %g s"
-        self._context.log.of_site(
-            INFO, "asked for a rest", message, name, cause, way, seconds
-        )
-
-    def _within_limit(self, seconds: float) -> float:
-        limit = self._context.config.max_crawl_delay
-        return seconds if limit is None else min(seconds, limit)
+    def _host(self, name: str) -> RefusingHost:
+        if name not in self._hosts:
+            self._hosts[name] = RefusingHost(name, self._services)
+        return self._hosts[name]
 
 
 def _redirects_within_host(request: Request, response: Response | Request) -> bool:

@@ -145,7 +145,7 @@ class HostClock:
         self._line: list[_Place] = []
         self._timer: Timer | None = None
         self._timer_due = math.inf
-        # These two are for ``backoff.py``, which shares a pause with other crawls.
+        # These two are for ``shared_pauses.py``.
         self._paused_until = -math.inf
         self.store_asked_at = -math.inf
 

@@ -28,7 +28,7 @@ class Queues(Protocol):
 
 
 class Deferrals:
-    """Owns the deferrals for a robots.txt, and the pauses that ``backoff.py`` adds."""
+    """Owns the deferrals for a robots.txt, and the pauses that the back-off adds."""
 
     def __init__(
         self,

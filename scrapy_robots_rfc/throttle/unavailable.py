@@ -1,15 +1,20 @@
-"""Tells a host that is down from one with a few broken pages, when they answer 503 without Retry-After."""
+"""Tells a host that is down from a host with a few broken pages.
+
+Both answer a plain 503, which is one without Retry-After.
+"""
 
 from collections import OrderedDict
 
-_MAX_BROKEN = 10_000  # pages that are remembered
+# So many broken pages are remembered.
+_MAX_BROKEN = 10_000
 
 
 class UnavailablePages:
-    """Owns each host's *row*: the pages that have answered 503 since its last good answer.
+    """Owns each host's *row*: the pages that have answered 503 since its last good one.
 
-    When a row ends, its pages count as broken by themselves, and begin no new one. Scrapy puts their retries at the
-    end of the crawl, where they would look like an outage.
+    When a row ends, its pages count as broken by themselves, and begin no new row.
+    Scrapy puts their retries together at the end of the crawl, where they would
+    otherwise look like an outage.
     """
 
     def __init__(self) -> None:
@@ -17,7 +22,7 @@ class UnavailablePages:
         self._broken: OrderedDict[str, None] = OrderedDict()
 
     def add(self, host: str, url: str) -> int:
-        """Returns the length of the host's row, or 0 for a page that is broken by itself."""
+        """Return the length of the host's row, or 0 for a page known to be broken."""
         if url in self._broken:
             return 0
         row = self._rows.setdefault(host, set())

@@ -51,12 +51,10 @@ async def test_a_resumed_request_has_its_callback_errback_meta_and_priority(
     resumed = await Crawl(JOBDIR=str(tmp_path))
     (response,) = resumed.spider.responses
     request = response.request
-    assert (
-        request.meta["word"],
-        request.meta["ids"],
-        request.priority,
-        request.dont_filter,
-    ) == ("w", {1}, 7, False)
+    assert request.meta["word"] == "w"
+    assert request.meta["ids"] == {1}
+    assert request.priority == 7
+    assert request.dont_filter is False
     assert not any("_robots_rfc" in key for key in request.meta)
     assert resumed.reasons == ["rule"]
     await Crawl(JOBDIR=str(tmp_path))
@@ -100,17 +98,13 @@ class YieldsLate(Follower):
 async def test_what_a_callback_yields_during_the_stop_is_not_counted_as_ours(
     serve, tmp_path
 ):
-    stuck, site = (
-        serve(hang),
-        serve(404, {"/": once(lambda: crawl.stats["scheduler/enqueued"] == 3, "")}),
-    )
+    stuck = serve(hang)
+    site = serve(404, {"/": once(lambda: crawl.stats["scheduler/enqueued"] == 3, "")})
     crawl = Crawl([stuck.url, f"{site.url}/"], YieldsLate, JOBDIR=str(tmp_path))
     await until(lambda: site.pages and stuck.log)
     stats = (await crawl.stop()).stats
-    assert (stats["scheduler/unserializable"], stats.get("robots_rfc/unsaved")) == (
-        1,
-        None,
-    )
+    assert stats["scheduler/unserializable"] == 1
+    assert stats.get("robots_rfc/unsaved") is None
 
 
 DAMAGE = {
@@ -127,14 +121,15 @@ DAMAGE = {
 async def test_a_damaged_job_file_stops_the_crawl_and_stays_as_it_is(
     serve, tmp_path, damage
 ):
-    site, path = serve(), tmp_path / "robots_rfc.json"
-    path.write_bytes(damaged := DAMAGE[damage]((JOB_V1 / path.name).read_bytes()))
-    with pytest.raises(
-        ValueError,
-        match=f"robots_rfc.json {'has format version 2' if damage == 'newer' else 'is dam'}",
-    ):
+    site = serve()
+    path = tmp_path / "robots_rfc.json"
+    damaged = DAMAGE[damage]((JOB_V1 / path.name).read_bytes())
+    path.write_bytes(damaged)
+    problem = "has format version 2" if damage == "newer" else "is damaged"
+    with pytest.raises(ValueError, match=f"robots_rfc.json {problem}"):
         await Crawl([site.url], JOBDIR=str(tmp_path))
-    assert (path.read_bytes(), site.log) == (damaged, [])
+    assert path.read_bytes() == damaged
+    assert site.log == []
 
 
 @crawls
@@ -147,11 +142,9 @@ async def test_a_job_of_version_1_resumes(serve, tmp_path, monkeypatch):
     )
     assert [path.rpartition("/")[2] for path in proxy.paths] == ["robots.txt", "a"]
     (response,) = crawl.spider.responses
-    assert (
-        response.meta["word"],
-        response.request.priority,
-        response.request.dont_filter,
-    ) == ("w", 7, False)
+    assert response.meta["word"] == "w"
+    assert response.request.priority == 7
+    assert response.request.dont_filter is False
     assert "Disallow: /private" in (tmp_path / "report.html").read_text()
     await Crawl(JOBDIR=str(tmp_path / "job"))
     assert len(proxy.paths) == 2
@@ -175,16 +168,16 @@ async def test_a_job_of_version_1_keeps_its_pauses_and_knows_who_has_answered(
     )
     await crawl.stop()
     assert {hit.headers["Host"] for hit in proxy.log} == {"known.test", "unknown.test"}
-    assert [failure.request.url for failure in crawl.spider.failures] == [
-        "http://unknown.test/"
-    ]
+    failed = [failure.request.url for failure in crawl.spider.failures]
+    assert failed == ["http://unknown.test/"]
 
 
 @crawls
 async def test_a_crawl_that_does_not_back_off_keeps_no_pause_of_its_job(
     serve, tmp_path, monkeypatch
 ):
-    monkeypatch.setenv("http_proxy", (proxy := serve()).url)
+    proxy = serve()
+    monkeypatch.setenv("http_proxy", proxy.url)
     shutil.copytree(JOB_V1.with_name("job-v1-with-pauses"), tmp_path / "job")
     await Crawl(
         ["http://busy.test/"],
@@ -199,11 +192,9 @@ async def test_the_marks_of_a_queued_request_of_version_1_are_taken_off(serve):
     sample = json.loads((JOB_V1.parent / "queued-request-v1.json").read_text())
     (response,) = (await Crawl([{"url": serve().url, **sample}])).spider.responses
     request = response.request
-    assert (request.dont_filter, request.priority, request.meta["download_slot"]) == (
-        False,
-        7,
-        "mine",
-    )
+    assert request.dont_filter is False
+    assert request.priority == 7
+    assert request.meta["download_slot"] == "mine"
 
 
 class WithoutCallbacks(scrapy.Spider):
@@ -229,9 +220,8 @@ async def test_a_run_that_cannot_start_leaves_the_requests_in_the_job_file(
     shutil.copytree(JOB_V1, tmp_path / "job")
     with pytest.raises(ValueError, match=words):
         await Crawl(JOBDIR=str(tmp_path / "job"), **options)
-    assert (tmp_path / "job" / "robots_rfc.json").read_bytes() == (
-        JOB_V1 / "robots_rfc.json"
-    ).read_bytes()
+    original = (JOB_V1 / "robots_rfc.json").read_bytes()
+    assert (tmp_path / "job" / "robots_rfc.json").read_bytes() == original
 
 
 @crawls
@@ -281,9 +271,8 @@ def test_requests_of_more_hosts_or_priorities_than_the_process_may_open_files_ar
     first.process.send_signal(signal.SIGINT)
     assert "robots_rfc/unsaved" not in first.result()["stats"]
     launch([], ROBOTS_RFC_CRAWL_DELAY=False, **settings).result()
-    assert sorted(path for path in proxy.paths if not path.endswith(ROBOTS)) == sorted(
-        urls
-    )
+    pages = [path for path in proxy.paths if not path.endswith(ROBOTS)]
+    assert sorted(pages) == sorted(urls)
 
 
 @crawls
@@ -291,11 +280,9 @@ async def test_requests_that_shared_a_queue_get_their_own_slot_and_priority_back
     serve, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("scrapy_robots_rfc.scheduler.requeue.MAX_QUEUES", 1)
-    site, priorities, slots = (
-        serve(hang),
-        [5, 5, 4, 4, 3, 2],
-        [None, None, None, "mine", "mine", None],
-    )
+    site = serve(hang)
+    priorities = [5, 5, 4, 4, 3, 2]
+    slots = [None, None, None, "mine", "mine", None]
     requests = [
         {
             "url": url,
@@ -305,29 +292,18 @@ async def test_requests_that_shared_a_queue_get_their_own_slot_and_priority_back
         for url, priority, slot in zip(site.numbered(6), priorities, slots, strict=True)
     ]
     await stopped_job(site, requests, tmp_path, **HOLDING)
-    assert (
-        sum(
-            map(
-                len,
-                json.loads(
-                    (tmp_path / "requests.queue" / "active.json").read_text()
-                ).values(),
-            )
-        )
-        == 3
-    )
+    saved = json.loads((tmp_path / "requests.queue" / "active.json").read_text())
+    assert sum(map(len, saved.values())) == 3
     site.routes[ROBOTS] = ""
     responses = sorted(
         (await Crawl(JOBDIR=str(tmp_path))).spider.responses,
         key=lambda response: response.url,
     )
     assert [response.request.priority for response in responses] == priorities
-    assert [response.meta["download_slot"] for response in responses] == [
-        slot or site.host for slot in slots
-    ]
-    assert not any(
-        "_robots_rfc" in key for response in responses for key in response.meta
-    )
+    used_slots = [response.meta["download_slot"] for response in responses]
+    assert used_slots == [slot or site.host for slot in slots]
+    for response in responses:
+        assert not any("_robots_rfc" in key for key in response.meta)
 
 
 class DropsRepeats(Component):
@@ -347,17 +323,15 @@ class DropsRepeats(Component):
 
 
 @crawls
-async def test_a_projects_own_filter_drops_no_request_that_goes_back_at_a_stop_or_in_a_crowd(
+async def test_a_projects_filter_drops_none_that_go_back_at_a_stop_or_in_a_crowd(
     serve, tmp_path
 ):
-    site, settings = (
-        serve(hang),
-        {
-            "JOBDIR": str(tmp_path),
-            "EXTENSIONS": {DropsRepeats: 1},
-            "CONCURRENT_REQUESTS": 2,
-        },
-    )
+    site = serve(hang)
+    settings = {
+        "JOBDIR": str(tmp_path),
+        "EXTENSIONS": {DropsRepeats: 1},
+        "CONCURRENT_REQUESTS": 2,
+    }
     settings |= HOLDING
     stopped = Crawl(site.numbered(10), **settings)
     await until(lambda: stopped.held == 10)

@@ -1,4 +1,7 @@
-"""The backlog of a site that must wait stays in the scheduler, and all else is as under Scrapy's own queue."""
+"""The backlog of a site that must wait stays in the scheduler.
+
+All else is as under Scrapy's own queue.
+"""
 
 import json
 import resource
@@ -96,11 +99,9 @@ def in_slot(slot, urls, **options):
 async def test_only_scrapys_default_queue_is_replaced(serve, settings, queue):
     site = serve()
     crawl = await Crawl(site.numbered(3), NotesItsQueue, **settings)
-    assert (
-        type(crawl.spider.queue),
-        len(site.pages),
-        crawl.crawler.settings.frozen,
-    ) == (queue, 3, True)
+    assert type(crawl.spider.queue) is queue
+    assert len(site.pages) == 3
+    assert crawl.crawler.settings.frozen is True
 
 
 @pytest.mark.parametrize("concurrency", [4, 2000])
@@ -109,7 +110,8 @@ async def test_only_scrapys_default_queue_is_replaced(serve, settings, queue):
 async def test_a_backlog_stays_in_the_scheduler_and_holds_up_no_other_site(
     serve, robots, concurrency, caplog
 ):
-    slow, healthy = serve(robots), chain_site(serve, 30)
+    slow = serve(robots)
+    healthy = chain_site(serve, 30)
     index = serve(404, {"/": links(*slow.numbered(1200), f"{healthy.url}/0")})
     crawl = Crawl(
         [index.url],
@@ -120,12 +122,14 @@ async def test_a_backlog_stays_in_the_scheduler_and_holds_up_no_other_site(
     await until(lambda: len(healthy.pages) == 30)
     assert crawl.dequeued <= 1 + 30 + FOR_RULES
     await crawl.stop()
-    assert (slow.pages, "MAX_HELD" in caplog.text) == ([], False)
+    assert slow.pages == []
+    assert "MAX_HELD" not in caplog.text
 
 
 @crawls
 async def test_more_delayed_hosts_than_can_be_held_hold_up_no_other_site(serve):
-    proxy, healthy = serve(delayed(3600)), chain_site(serve)
+    proxy = serve(delayed(3600))
+    healthy = chain_site(serve)
     slow = [
         {"url": f"http://h{n % 30}.test/{n}", "meta": {"proxy": proxy.url}}
         for n in range(150)
@@ -143,17 +147,15 @@ async def test_more_delayed_hosts_than_can_be_held_hold_up_no_other_site(serve):
 
 
 @crawls
-async def test_a_burst_for_a_new_delayed_host_that_cannot_be_held_goes_back_and_keeps_the_delay(
+async def test_a_burst_that_cannot_be_held_goes_back_and_keeps_a_new_hosts_delay(
     serve,
 ):
     site = serve(delayed(0.1))
     index = serve(404, {"/": links(*site.numbered(12))})
     crawl = await Crawl([index.url], ROBOTS_RFC_MAX_HELD=2)
-    assert (len(site.pages), smallest_gap(site) >= 0.1, crawl.dequeued > 13) == (
-        12,
-        True,
-        True,
-    )
+    assert len(site.pages) == 12
+    assert smallest_gap(site) >= 0.1
+    assert crawl.dequeued > 13
 
 
 @pytest.mark.parametrize("slots", [1, 5])
@@ -205,7 +207,8 @@ async def test_the_slot_with_the_fewest_downloads_goes_first(serve):
     quick = serve()
     index = serve(404, {"/": links(*busy.numbered(20), *quick.numbered(20))})
     await Crawl([index.url], CONCURRENT_REQUESTS=4)
-    # Taking them in turn would have filled the downloader with the busy site's, for the 30 s that they wait.
+    # Taking the sites in turn would have filled the downloader with the busy site's
+    # requests, for the 30 s that they wait.
     assert sum(hit.time < quick.log[-1].time for hit in busy.log[1:]) < 4
     assert len(busy.pages) == 20
 
@@ -224,10 +227,11 @@ async def test_start_requests_keep_their_order_and_come_after_others_of_their_pr
 
 
 @crawls
-async def test_sites_that_share_a_slot_keep_its_priorities_and_do_not_wait_for_each_other(
+async def test_sites_in_one_slot_keep_its_priorities_and_do_not_wait_for_each_other(
     serve,
 ):
-    slow, proxy = serve(delayed(3600)), serve()
+    slow = serve(delayed(3600))
+    proxy = serve()
     meta = {"proxy": proxy.url, "download_slot": "one"}
     known = [{"url": f"http://h{n}.test/", "meta": meta} for n in range(3)]
     crawl = Crawl(
@@ -243,14 +247,14 @@ async def test_sites_that_share_a_slot_keep_its_priorities_and_do_not_wait_for_e
     await until(lambda: len(crawl.fetched) == 12)
     await crawl.stop()
     assert [path[-1] for path in proxy.paths[6:]] == list("012345678")
-    assert (
-        {response.meta["download_slot"] for response in crawl.spider.responses},
-        slow.pages,
-    ) == ({"one"}, [])
+    assert {response.meta["download_slot"] for response in crawl.spider.responses} == {
+        "one"
+    }
+    assert slow.pages == []
 
 
 @crawls
-async def test_an_origin_waits_neither_for_the_rules_of_its_hosts_other_one_nor_an_exempt_request_for_any(
+async def test_neither_a_hosts_other_origin_nor_an_exempt_request_waits_for_rules(
     serve,
 ):
     stuck = serve(hang)
@@ -271,18 +275,14 @@ async def test_a_job_of_either_queue_resumes_on_the_other(
     serve, tmp_path, first, second, slot
 ):
     sites = [serve(delayed(0.01)), serve(), serve(host="127.0.0.1")]
-    requests = [
-        each
-        for site in sites
-        for n in range(3)
-        for each in in_slot(slot, site.numbered(2, f"/{n}"), priority=n)
-    ]
+    requests = []
+    for site in sites:
+        for n in range(3):
+            requests += in_slot(slot, site.numbered(2, f"/{n}"), priority=n)
     await queued_job(requests, JOBDIR=str(tmp_path), **first)
     crawl = await Crawl(JOBDIR=str(tmp_path), **second)
-    assert (crawl.fetched, sum(len(site.pages) for site in sites)) == (
-        sorted(each["url"] for each in requests),
-        18,
-    )
+    assert crawl.fetched == sorted(each["url"] for each in requests)
+    assert sum(len(site.pages) for site in sites) == 18
     assert json.loads((tmp_path / "requests.queue" / "active.json").read_text()) == {}
 
 
@@ -291,10 +291,9 @@ async def test_a_job_of_either_queue_resumes_on_the_other(
 async def test_a_backlog_that_scrapys_queue_has_left_holds_up_no_other_site(
     serve, tmp_path, slot
 ):
-    slow, healthy = serve(delayed(3600)), serve()
-    requests = in_slot(slot, healthy.numbered(5)) + in_slot(
-        slot, slow.numbered(2 * MAX_MOVES + 50)
-    )
+    slow = serve(delayed(3600))
+    healthy = serve()
+    requests = in_slot(slot, healthy.numbered(5) + slow.numbered(2 * MAX_MOVES + 50))
     await queued_job(requests, JOBDIR=str(tmp_path), **WITHOUT_US)
     crawl = Crawl(JOBDIR=str(tmp_path), **FOR_EVER)
     await until(lambda: len(healthy.pages) == 5)
@@ -322,7 +321,8 @@ async def test_requests_that_cannot_be_serialised_strand_no_other(serve, tmp_pat
     site = serve(delayed(0.01))
     odd = [{"url": url, "meta": {"f": lambda: 1}} for url in site.numbered(3, "/odd")]
     await Crawl([*odd[:1], *site.numbered(20), *odd[1:]], JOBDIR=str(tmp_path))
-    assert (len(site.pages), smallest_gap(site) >= 0.01) == (23, True)
+    assert len(site.pages) == 23
+    assert smallest_gap(site) >= 0.01
 
 
 @crawls
@@ -330,7 +330,8 @@ async def test_one_that_cannot_be_serialised_strands_no_start_request_of_its_pri
     serve, tmp_path
 ):
     site = serve()
-    start, odd = {"meta": {"is_start_request": True}}, {"meta": {"f": lambda: 1}}
+    start = {"meta": {"is_start_request": True}}
+    odd = {"meta": {"f": lambda: 1}}
     crawl = Crawl(
         [{"url": f"{site.url}/start", **start}, {"url": f"{site.url}/odd", **odd}],
         PausesAtOnce,
@@ -349,13 +350,11 @@ class CannotPeek(PickleLifoDiskQueue):
 
 
 @crawls
-async def test_a_job_resumes_with_a_queue_class_that_cannot_peek_and_with_a_slot_that_is_empty(
+async def test_a_job_resumes_with_a_queue_class_that_cannot_peek_and_an_empty_slot(
     serve, tmp_path
 ):
-    site, settings = (
-        serve(delayed(0.01)),
-        {"JOBDIR": str(tmp_path), "SCHEDULER_DISK_QUEUE": CannotPeek},
-    )
+    site = serve(delayed(0.01))
+    settings = {"JOBDIR": str(tmp_path), "SCHEDULER_DISK_QUEUE": CannotPeek}
     for prefix in ("/a", "/b", "/c"):
         await queued_job(in_slot("mine", site.numbered(3, prefix)), **settings)
     active = tmp_path / "requests.queue" / "active.json"
@@ -367,10 +366,8 @@ async def test_a_job_resumes_with_a_queue_class_that_cannot_peek_and_with_a_slot
 @crawls
 async def test_a_request_with_a_bad_host_fails_by_itself(serve):
     crawl = await Crawl([f"http://{'a.' * 200}test/", serve().url])
-    assert ([type(error) for error in crawl.errors], len(crawl.fetched)) == (
-        [ValueError],
-        1,
-    )
+    assert [type(error) for error in crawl.errors] == [ValueError]
+    assert len(crawl.fetched) == 1
 
 
 @crawls
@@ -397,16 +394,19 @@ class Lazy(Follower):
 @crawls
 async def test_a_lazy_start_is_told_to_wait_and_later_to_go_on(serve):
     site = serve(once(lambda: go, delayed(0.01)))
-    go, crawl = [], Crawl(site.numbered(80), Lazy, ROBOTS_RFC_MAX_HELD=20)
+    go = []
+    crawl = Crawl(site.numbered(80), Lazy, ROBOTS_RFC_MAX_HELD=20)
     await until(lambda: crawl.stats.get("scheduler/enqueued", 0) >= 20)
     await sleep(0.3)
     go.append(crawl.stats["scheduler/enqueued"])
-    assert (go[0] <= 20 + FOR_RULES + 1, len((await crawl).fetched)) == (True, 80)
+    assert go[0] <= 20 + FOR_RULES + 1
+    assert len((await crawl).fetched) == 80
 
 
 @crawls
 async def test_peeking_shows_the_next_request_that_need_not_wait(serve):
-    slow, other = serve(delayed(3600)), serve()
+    slow = serve(delayed(3600))
+    other = serve()
     crawl = Crawl(slow.numbered(20), **FOR_EVER)
     await until(
         lambda: (
@@ -416,17 +416,34 @@ async def test_peeking_shows_the_next_request_that_need_not_wait(serve):
     )
     await sleep(0.1)
     queue = crawl.crawler.engine._slot.scheduler.mqs
-    assert (queue.peek(), len(queue), len(queue.pqueues[slow.host])) == (
-        None,
-        20 - crawl.dequeued,
-        20 - crawl.dequeued,
-    )
-    queue.push(request := Request(other.url))
+    assert queue.peek() is None
+    assert len(queue) == 20 - crawl.dequeued
+    assert len(queue.pqueues[slow.host]) == 20 - crawl.dequeued
+    request = Request(other.url)
+    queue.push(request)
     assert queue.peek() is request is queue.pop()
     await crawl.stop()
 
 
 @pytest.mark.slow
+@crawls
+async def test_a_download_slot_is_in_the_queue_while_it_has_requests(serve):
+    site = serve()
+    crawl = Crawl([{"url": site.url}], PausesAtOnce)
+    await until(lambda: hasattr(crawl.spider, "filled"))
+    queue = crawl.crawler.engine._slot.scheduler.mqs
+    assert site.host in queue
+    assert "mine" not in queue
+    queue.push(Request(site.url, meta={"download_slot": "mine"}))
+    assert "mine" in queue
+    assert "other" not in queue
+    for _ in range(2):
+        assert queue.pop()
+    assert "mine" not in queue
+    assert site.host not in queue
+    await crawl.stop()
+
+
 def test_a_job_may_have_more_hosts_than_the_process_may_open_files(
     serve, launch, tmp_path
 ):
@@ -457,9 +474,8 @@ def test_a_job_may_have_more_hosts_than_the_process_may_open_files(
     first.process.send_signal(signal.SIGINT)
     assert "robots_rfc/unsaved" not in first.result()["stats"]
     start([], ROBOTS_RFC_CRAWL_DELAY=False).result()
-    assert sorted(path for path in proxy.paths if not path.endswith(ROBOTS)) == sorted(
-        urls
-    )
+    pages = [path for path in proxy.paths if not path.endswith(ROBOTS)]
+    assert sorted(pages) == sorted(urls)
 
 
 @pytest.mark.parametrize(
@@ -493,7 +509,8 @@ async def test_that_holds_for_sites_whose_pages_each_lead_to_the_next(
 ):
     proxy = serve(PRIVATE, {f"/{n}": links(f"/{n + 1}") for n in range(4)})
     monkeypatch.setenv("http_proxy", proxy.url)
-    # Fewer pages are under way than the cache holds, as with a real one. Scrapy 2.14 would have 60 wait for callbacks.
+    # Fewer pages are under way than the cache holds, as with a cache of the usual size.
+    # Scrapy 2.14 would have 60 wait for callbacks.
     few = {"CONCURRENT_REQUESTS": 8, "SCRAPER_SLOT_MAX_ACTIVE_SIZE": 4096}
     crawl = await Crawl(
         [f"http://h{n}.test/0" for n in range(origins)],
@@ -525,7 +542,8 @@ async def test_sites_that_never_end_starve_no_other(serve, monkeypatch, caplog):
 def test_a_backlog_of_large_requests_stays_on_disk_and_none_is_lost_at_a_stop(
     serve, launch, tmp_path
 ):
-    site, job = serve(delayed(3600)), {"JOBDIR": tmp_path / "job", **FOR_EVER}
+    site = serve(delayed(3600))
+    job = {"JOBDIR": tmp_path / "job", **FOR_EVER}
     last = serve()
     first = launch(
         [*({"url": url, "ballast": 150_000} for url in site.numbered(1000)), last.url],

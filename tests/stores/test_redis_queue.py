@@ -29,6 +29,7 @@ from ..support.sites import (
 from ..throttle.test_holding import chain_site
 
 KEY = "follower:requests"
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 @pytest.fixture
@@ -56,7 +57,8 @@ def urgent(urls):
 async def test_a_backlog_in_an_existing_queue_holds_up_no_other_site_on_any_worker(
     serve, released, worker, robots
 ):
-    slow, count = serve(robots), 2 * BATCH + 50
+    slow = serve(robots)
+    count = 2 * BATCH + 50
     await queued_job(urgent(slow.numbered(count)), **released)
     workers = []
     for healthy in (chain_site(serve), chain_site(serve)):
@@ -68,29 +70,25 @@ async def test_a_backlog_in_an_existing_queue_holds_up_no_other_site_on_any_work
         assert workers[-1].stats["scheduler/dequeued/redis"] <= 20 + FOR_RULES
     assert slow.pages == []
     await Crawl(**worker, **WITHOUT_US)
-    assert sorted(slow.url + path for path in slow.pages) == sorted(
-        slow.numbered(count)
-    )
+    fetched = [slow.url + path for path in slow.pages]
+    assert sorted(fetched) == sorted(slow.numbered(count))
 
 
 @pytest.mark.slow
 def test_workers_share_a_delayed_sites_backlog_and_leave_nothing_behind(
     serve, launch, worker, redis_server
 ):
-    slow, healthy = serve(delayed(0.1)), chain_site(serve)
+    slow = serve(delayed(0.1))
+    healthy = chain_site(serve)
     workers = [
         launch([*urgent(slow.numbered(40)), f"{healthy.url}/0"], **worker)
         for _ in range(3)
     ]
     assert [each.result()["reason"] for each in workers] == ["finished"] * 3
-    assert (sorted(slow.url + path for path in slow.pages), len(healthy.pages)) == (
-        sorted(slow.numbered(40)),
-        20,
-    )
-    assert (smallest_gap(slow) >= 0.1, redis_server.client.keys(f"{KEY}*")) == (
-        True,
-        [],
-    )
+    assert sorted(slow.url + path for path in slow.pages) == sorted(slow.numbered(40))
+    assert len(healthy.pages) == 20
+    assert smallest_gap(slow) >= 0.1
+    assert redis_server.client.keys(f"{KEY}*") == []
 
 
 @crawls
@@ -114,7 +112,8 @@ async def test_a_priority_that_redis_or_lua_would_round_works(serve, worker, pri
     crawl = await Crawl(
         [{"url": url, "priority": priority} for url in site.numbered(20)], **worker
     )
-    assert (len(crawl.fetched), crawl.stats["scheduler/dequeued/redis"]) == (20, 20)
+    assert len(crawl.fetched) == 20
+    assert crawl.stats["scheduler/dequeued/redis"] == 20
 
 
 @crawls
@@ -126,21 +125,21 @@ async def test_under_scrapy_rediss_own_queue_a_backlog_gets_a_warning(
     await until(lambda: logged(caplog, "WARNING"))
     await crawl.stop()
     (warning,) = logged(caplog, "WARNING")
-    assert (slow.host in warning, "RobotsRedisQueue" in warning) == (True, True)
+    assert slow.host in warning
+    assert "RobotsRedisQueue" in warning
 
 
 @crawls
 async def test_deferred_requests_wait_in_a_persistent_queue(serve, worker):
-    dead, healthy, settings = serve(503), serve(), worker | NO_WAIT
+    dead = serve(503)
+    healthy = serve()
+    settings = worker | NO_WAIT
     crawl = await Crawl(urgent(dead.numbered(60)) + healthy.numbered(5), **settings)
-    assert (crawl.stats["finish_reason"], crawl.errors, len(healthy.pages)) == (
-        "robots_deferred",
-        [],
-        5,
-    )
-    dead.routes[ROBOTS] = (
-        hang_up  # It has answered in this job, so it is still not dead.
-    )
+    assert crawl.stats["finish_reason"] == "robots_deferred"
+    assert crawl.errors == []
+    assert len(healthy.pages) == 5
+    # The site has answered in this job, so it does not count as dead even now.
+    dead.routes[ROBOTS] = hang_up
     assert (await Crawl(**settings)).stats["robots_rfc/kept"] == 60
     dead.routes[ROBOTS] = PRIVATE
     assert (await Crawl(**settings)).fetched == sorted(dead.numbered(60))
@@ -154,11 +153,9 @@ async def test_a_last_try_is_not_taken_for_other_work_however_many_requests_it_s
     crawl = await Crawl(
         site.numbered(600), **worker, **NO_WAIT, CONCURRENT_REQUESTS=100
     )
-    assert (
-        crawl.stats["finish_reason"],
-        crawl.stats["robots_rfc/kept"],
-        site.pages,
-    ) == ("robots_deferred", 600, [])
+    assert crawl.stats["finish_reason"] == "robots_deferred"
+    assert crawl.stats["robots_rfc/kept"] == 600
+    assert site.pages == []
 
 
 @crawls
@@ -172,9 +169,8 @@ async def test_a_queue_that_does_not_persist_fails_its_deferred_requests_and_is_
         **FOR_EVER,
         "ROBOTS_RFC_HOLD_TIMEOUT": 0,
     }
-    assert (await Crawl(serve(503).numbered(30), **settings)).reasons == [
-        "unreachable"
-    ] * 30
+    crawl = await Crawl(serve(503).numbered(30), **settings)
+    assert crawl.reasons == ["unreachable"] * 30
     crawl = Crawl(serve(delayed(3600)).numbered(30), **settings)
     await until(lambda: redis_server.client.keys(f"{KEY}:*"))
     await crawl.stop()
@@ -195,10 +191,9 @@ async def test_the_list_of_a_fifo_queue_is_refused_and_left_as_it_is(
 
 @crawls
 async def test_a_queue_of_version_1_is_read(serve, worker, redis_server, monkeypatch):
-    monkeypatch.setenv("http_proxy", (proxy := serve()).url)
-    sample = json.loads(
-        (Path(__file__).parents[1] / "fixtures" / "queue-v1.redis.json").read_text()
-    )
+    proxy = serve()
+    monkeypatch.setenv("http_proxy", proxy.url)
+    sample = json.loads((FIXTURES / "queue-v1.redis.json").read_text())
     for key, members in sample.items():
         redis_server.client.zadd(
             key, {member.encode("latin-1"): score for member, score in members}
@@ -215,18 +210,16 @@ async def test_a_queue_of_version_1_is_read(serve, worker, redis_server, monkeyp
 async def test_the_answered_sites_of_a_queue_of_version_1_are_read(
     serve, worker, redis_server, monkeypatch
 ):
-    monkeypatch.setenv("http_proxy", (proxy := serve(hang_up)).url)
-    sample = json.loads(
-        (
-            Path(__file__).parents[1] / "fixtures" / "queue-v1-answered.redis.json"
-        ).read_text()
-    )
+    proxy = serve(hang_up)
+    monkeypatch.setenv("http_proxy", proxy.url)
+    sample = json.loads((FIXTURES / "queue-v1-answered.redis.json").read_text())
     for key, members in sample.items():
         redis_server.client.sadd(key, *members)
     crawl = await Crawl(
         ["http://known.test/", "http://unknown.test/"], **worker, **NO_WAIT
     )
-    assert (crawl.reasons, crawl.stats["robots_rfc/kept"]) == (["dead"], 1)
+    assert crawl.reasons == ["dead"]
+    assert crawl.stats["robots_rfc/kept"] == 1
     assert set(proxy.paths) == {
         "http://known.test/robots.txt",
         "http://unknown.test/robots.txt",
@@ -237,7 +230,8 @@ async def test_the_answered_sites_of_a_queue_of_version_1_are_read(
 def test_busy_workers_take_no_healthy_redis_for_dead_and_keep_every_delay(
     serve, launch, redis_server, monkeypatch
 ):
-    monkeypatch.setenv("http_proxy", (proxy := serve(delayed(0.3))).url)
+    proxy = serve(delayed(0.3))
+    monkeypatch.setenv("http_proxy", proxy.url)
     lists = [
         [
             {"url": f"http://h{host}.test/{n}", "callback": "parse_busily"}
@@ -250,21 +244,15 @@ def test_busy_workers_take_no_healthy_redis_for_dead_and_keep_every_delay(
         for requests in lists
     ]
     for result in (worker.result() for worker in workers):
-        assert (
-            len(result["responses"]),
-            result["stats"].get("robots_rfc/store/errors"),
-        ) == (150, None)
+        assert len(result["responses"]) == 150
+        assert result["stats"].get("robots_rfc/store/errors") is None
     times = defaultdict(list)
     for hit in proxy.log:
         times[hit.headers["Host"]].append(hit.time)
-    assert (
-        min(
-            later - earlier
-            for each in times.values()
-            for earlier, later in pairwise(sorted(each))
-        )
-        >= 0.3
-    )
+    gaps = []
+    for each in times.values():
+        gaps += [later - earlier for earlier, later in pairwise(sorted(each))]
+    assert min(gaps) >= 0.3
 
 
 @crawls
@@ -277,7 +265,8 @@ async def test_a_worker_keeps_its_turn_while_a_callback_blocks_its_reactor(
     await until(lambda: site.pages)
     time.sleep(4)
     done.append(redis_server.client.exists(f"robots_rfc:turn:{site.host}"))
-    assert (done, (await crawl).stats.get("robots_rfc/store/errors")) == ([1], None)
+    assert done == [1]
+    assert (await crawl).stats.get("robots_rfc/store/errors") is None
 
 
 def test_a_worker_that_is_killed_loses_about_one_request_for_each_host(
@@ -293,10 +282,8 @@ def test_a_worker_that_is_killed_loses_about_one_request_for_each_host(
     crawl.block_until(lambda: crawl.log.count("slowly") == 20)
     time.sleep(1)
     crawl.process.kill()
-    assert (
-        sum(map(redis_server.client.zcard, redis_server.client.keys(f"{KEY}:*://*")))
-        == 20 * 7
-    )
+    sets = redis_server.client.keys(f"{KEY}:*://*")
+    assert sum(map(redis_server.client.zcard, sets)) == 20 * 7
 
 
 @crawls
@@ -329,7 +316,8 @@ async def test_a_stop_fails_the_overdue_requests_of_a_queue_that_does_not_persis
 async def test_requests_are_found_when_the_index_has_been_evicted(
     serve, worker, redis_server, when
 ):
-    site, index = serve(delayed(0.5)), f"{KEY}:robots_rfc:1"
+    site = serve(delayed(0.5))
+    index = f"{KEY}:robots_rfc:1"
     crawl = Crawl(site.numbered(6), **worker)
     await until(lambda: site.pages and redis_server.client.exists(index))
     if when == "between two runs":
@@ -351,39 +339,34 @@ async def test_a_redis_in_cluster_mode_is_refused_at_start_up(
     redis_server.stop()
     redis_server.start("--cluster-enabled", "yes", "--cluster-port", str(free_port()))
     redis_server.client.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16383)
-    site, settings = (
-        serve(),
-        {**worker, "ROBOTS_RFC_STORE": None}
-        if "QUEUE" in part
-        else {part: redis_server.url},
-    )
+    site = serve()
+    settings = {part: redis_server.url}
+    if "QUEUE" in part:
+        settings = {**worker, "ROBOTS_RFC_STORE": None}
     with pytest.raises(ValueError, match="cluster mode") as error:
         await Crawl([site.url], **settings)
-    assert (site.log, PASSWORD in str(error.value)) == ([], False)
+    assert site.log == []
+    assert PASSWORD not in str(error.value)
 
 
 @crawls
 async def test_scrapy_rediss_stats_collector_works_as_any_other(
     serve, released, redis_server, tmp_path, caplog
 ):
-    site = serve(
-        PRIVATE,
-        {
-            "/": '<html><a href="/ad" rel="nofollow"></a><a href="/private"></a><a href="/a"></a>'
-        },
+    page = (
+        '<html><a href="/ad" rel="nofollow"></a><a href="/private"></a>'
+        '<a href="/a"></a>'
     )
+    site = serve(PRIVATE, {"/": page})
     settings = {
         "STATS_CLASS": "scrapy_redis.stats.RedisStatsCollector",
         "ADDONS": {"scrapy_robots_rfc.Addon": 100},
     }
     settings |= {"ROBOTS_RFC_NOFOLLOW": True, "ROBOTS_RFC_REPORT": tmp_path / "r.jsonl"}
     crawl = await Crawl(site.urls("/"), **released, **settings)
-    assert (site.pages, crawl.reasons, "DataError" in caplog.text) == (
-        ["/", "/a"],
-        ["rule"],
-        False,
-    )
-    assert json.loads(crawl.stats["robots_rfc/blocked_urls"]) == site.urls(
-        "/ad", "/private"
-    )
+    assert site.pages == ["/", "/a"]
+    assert crawl.reasons == ["rule"]
+    assert "DataError" not in caplog.text
+    blocked = json.loads(crawl.stats["robots_rfc/blocked_urls"])
+    assert blocked == site.urls("/ad", "/private")
     assert len((tmp_path / "r.jsonl").read_text().splitlines()) == 2

@@ -37,7 +37,8 @@ from ..support.sites import (
 from .test_holding import chain_site
 from .test_pacing import Collector
 
-# Without a delay, or with one shorter than a turn of the reactor, Scrapy lets several requests out at once.
+# Without a delay, or with one shorter than a turn of the reactor, Scrapy lets several
+# requests out at once.
 ONE_BY_ONE = {
     "CONCURRENT_REQUESTS_PER_DOMAIN": 1,
     "DOWNLOAD_DELAY": 0.25,
@@ -55,23 +56,22 @@ def everywhere(route, count):
 
 @pytest.mark.parametrize("reactor", RUNTIMES)
 @pytest.mark.parametrize("status", [429, 503])
-def test_the_whole_host_rests_even_what_waits_in_its_download_slot(
+def test_the_whole_host_pauses_even_what_waits_in_its_download_slot(
     serve, launch, status, reactor
 ):
     first = slowly(0.3, reply(status=status, Retry_After=1))
     site = serve(404, everywhere(in_turn(first, "page"), 12))
     crawl = launch(site.numbered(12), **ONE_BY_ONE, **RUNTIMES[reactor])
     result = crawl.result()
-    assert (
-        len(site.pages),
-        len(result["responses"]),
-        result["stats"]["robots_rfc/rests"],
-    ) == (13, 12, 1)
-    assert (gaps(site)[0] >= 1.3, result["stats"]["retry/count"]) == (True, 1)
+    assert len(site.pages) == 13
+    assert len(result["responses"]) == 12
+    assert result["stats"]["robots_rfc/rests"] == 1
+    assert gaps(site)[0] >= 1.3
+    assert result["stats"]["retry/count"] == 1
 
 
 @crawls
-async def test_other_sites_go_on_during_a_rest(serve):
+async def test_other_sites_go_on_during_a_pause(serve):
     site = serve(404, everywhere(reply(status=429, Retry_After=250), 50))
     healthy = chain_site(serve)
     healthy.routes["/0"] = once(
@@ -81,7 +81,8 @@ async def test_other_sites_go_on_during_a_rest(serve):
     crawl = Crawl([*site.numbered(50), f"{healthy.url}/0"], **settings)
     await until(lambda: len(healthy.pages) == 20)
     await crawl.stop()
-    assert (len(site.pages), crawl.errors) == (1, [])
+    assert len(site.pages) == 1
+    assert crawl.errors == []
 
 
 @crawls
@@ -103,35 +104,33 @@ async def test_a_date_is_read_by_the_sites_own_clock(serve):
         handler.date_time_string = lambda: formatdate(int(now) - 3600, usegmt=True)
         reply(status=503, Retry_After=formatdate(int(now) - 3599, usegmt=True))(handler)
 
-    now, site = time.time(), serve(404, {"/": in_turn(behind_by_an_hour, "")})
+    now = time.time()
+    site = serve(404, {"/": in_turn(behind_by_an_hour, "")})
     await Crawl(site.urls("/"))
     assert gaps(site)[0] >= 1
 
 
 @crawls
 async def test_a_429_that_names_no_time_gets_a_growing_pause(serve, monkeypatch):
-    monkeypatch.setattr("scrapy_robots_rfc.throttle.backoff.FIRST_PAUSE", 0.5)
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.refusing_host.FIRST_PAUSE", 0.5)
     site = serve(
         404, {"/": in_turn(429, reply(status=429, Retry_After="soon"), 429, "")}
     )
     crawl = await Crawl(site.urls("/"), RETRY_TIMES=1)
-    assert [
-        gap >= least for gap, least in zip(gaps(site), (0.5, 1, 2), strict=True)
-    ] == [True] * 3
+    for gap, least in zip(gaps(site), (0.5, 1, 2), strict=True):
+        assert gap >= least
     assert crawl.fetched == site.urls("/")
 
 
 @crawls
-async def test_a_rest_keeps_within_the_longest_delay_and_the_crawl_delay_goes_on(serve):
+async def test_a_pause_keeps_within_the_longest_delay_and_crawl_delay_goes_on(serve):
     site = serve(
         delayed(0.05), everywhere(in_turn(reply(status=429, Retry_After=3600), ""), 4)
     )
     crawl = await Crawl(site.numbered(4), ROBOTS_RFC_MAX_CRAWL_DELAY=0.5)
-    assert (gaps(site)[0] >= 0.5, smallest_gap(site) >= 0.05, len(crawl.fetched)) == (
-        True,
-        True,
-        4,
-    )
+    assert gaps(site)[0] >= 0.5
+    assert smallest_gap(site) >= 0.05
+    assert len(crawl.fetched) == 4
 
 
 @pytest.mark.parametrize(
@@ -146,28 +145,27 @@ async def test_a_rest_keeps_within_the_longest_delay_and_the_crawl_delay_goes_on
     ],
 )
 @crawls
-async def test_nothing_else_rests_a_host(serve, status, headers, settings):
+async def test_nothing_else_pauses_a_host(serve, status, headers, settings):
     site = serve(404, {"/": in_turn(reply(status=status, **headers), "")})
     crawl = await Crawl(site.urls("/"), **settings)
-    assert (site.pages, "robots_rfc/rests" in crawl.stats) == (["/", "/"], False)
+    assert site.pages == ["/", "/"]
+    assert "robots_rfc/rests" not in crawl.stats
 
 
 @crawls
-async def test_a_rest_binds_the_other_workers(serve, launch, redis_server):
+async def test_a_pause_binds_the_other_workers(serve, launch, redis_server):
     site = serve(404, {"/busy": reply(status=429, Retry_After=4)})
     settings = {"ROBOTS_RFC_STORE": redis_server.url, "RETRY_ENABLED": False}
     worker = launch(site.urls("/busy"), **settings)
     await until(lambda: redis_server.client.exists(f"robots_rfc:rest:{site.host}"))
     await Crawl(site.urls("/a"), **settings)
-    assert (site.pages, gaps(site)[0] >= 4, worker.result()["reason"]) == (
-        ["/busy", "/a"],
-        True,
-        "finished",
-    )
+    assert site.pages == ["/busy", "/a"]
+    assert gaps(site)[0] >= 4
+    assert worker.result()["reason"] == "finished"
 
 
 def limited(answers, seconds, refusal):
-    """A route that gives so many answers, and then refuses for so long, again and again."""
+    """A route that gives so many answers and then refuses for so long, in a loop."""
     state = {"left": answers, "until": 0}
 
     def route(handler):
@@ -186,11 +184,9 @@ async def test_a_spell_of_429s_loses_no_page_and_none_is_asked_for_early(serve, 
     spell = for_a_while(2, reply(status=429, Retry_After=2), "")
     site = serve(404, everywhere(in_turn("", "", "", spell), 20))
     crawl = await Crawl(site.numbered(20), **ONE_BY_ONE, **queue)
-    assert (crawl.fetched, len(site.pages), gaps(site)[3] >= 2) == (
-        sorted(site.numbered(20)),
-        21,
-        True,
-    )
+    assert crawl.fetched == sorted(site.numbered(20))
+    assert len(site.pages) == 21
+    assert gaps(site)[3] >= 2
 
 
 @pytest.mark.parametrize("refusal", [429, 503, reply(status=503, Retry_After=1)])
@@ -201,24 +197,20 @@ async def test_while_every_page_is_refused_one_probes_and_none_spends_its_retrie
 ):
     site = serve(404, everywhere(for_a_while(4, refusal, ""), 20))
     crawl = await Crawl(site.numbered(20), **ONE_BY_ONE)
-    assert (crawl.fetched, len(site.pages) <= 20 + 6 + 3) == (
-        sorted(site.numbered(20)),
-        True,
-    )
-    assert max(
-        response.meta.get("retry_times", 0) for response in crawl.spider.responses
-    ) == (refusal == 503)
+    assert crawl.fetched == sorted(site.numbered(20))
+    assert len(site.pages) <= 20 + 6 + 3
+    retries = [each.meta.get("retry_times", 0) for each in crawl.spider.responses]
+    assert max(retries) == (1 if refusal == 503 else 0)
 
 
 @crawls
 async def test_a_site_that_limits_its_rate_again_and_again_loses_no_page(
     serve, monkeypatch
 ):
-    monkeypatch.setattr("scrapy_robots_rfc.throttle.backoff.FIRST_PAUSE", 0)
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.refusing_host.FIRST_PAUSE", 0)
     site = serve(404, everywhere(limited(3, 0.3, reply(status=429)), 24))
-    assert (await Crawl(site.numbered(24), RETRY_TIMES=1)).fetched == sorted(
-        site.numbered(24)
-    )
+    crawl = await Crawl(site.numbered(24), RETRY_TIMES=1)
+    assert crawl.fetched == sorted(site.numbered(24))
 
 
 @pytest.mark.parametrize("job", [False, True])
@@ -226,27 +218,22 @@ async def test_a_site_that_limits_its_rate_again_and_again_loses_no_page(
 async def test_a_host_that_refuses_every_page_for_ever_is_given_up_as_an_outage(
     serve, tmp_path, job, caplog
 ):
-    site, settings = (
-        serve(404, everywhere(429, 300)),
-        {"JOBDIR": str(tmp_path) if job else None},
-    )
+    site = serve(404, everywhere(429, 300))
+    settings = {"JOBDIR": str(tmp_path) if job else None}
     crawl = await Crawl(site.numbered(300), ROBOTS_RFC_HOLD_TIMEOUT=2, **settings)
     assert len(site.pages) <= 8 + 4
     if job:
-        assert (crawl.errors, crawl.stats["finish_reason"]) == ([], "robots_deferred")
+        assert crawl.errors == []
+        assert crawl.stats["finish_reason"] == "robots_deferred"
         site.routes |= everywhere("", 300)
         assert (await Crawl(**settings)).fetched == sorted(site.numbered(300))
     else:
-        assert (crawl.reasons, crawl.stats["finish_reason"]) == (
-            ["unreachable"] * 300,
-            "finished",
-        )
+        assert crawl.reasons == ["unreachable"] * 300
+        assert crawl.stats["finish_reason"] == "finished"
         (error,) = logged(caplog, "ERROR")
-        assert (
-            site.host in error,
-            "HTTP 429" in error,
-            "HTTP 429" in str(crawl.errors[0]),
-        ) == (True, True, True)
+        assert site.host in error
+        assert "HTTP 429" in error
+        assert "HTTP 429" in str(crawl.errors[0])
 
 
 @crawls
@@ -254,10 +241,8 @@ async def test_a_page_that_is_always_refused_costs_no_other(serve):
     site = serve(404, {"/never": 429})
     requests = [{"url": f"{site.url}/never", "priority": 1000}, *site.numbered(20)]
     crawl = await Crawl(requests, CONCURRENT_REQUESTS=1, ROBOTS_RFC_HOLD_TIMEOUT=2.5)
-    assert (crawl.fetched, crawl.reasons) == (
-        sorted(site.numbered(20)),
-        ["unreachable"],
-    )
+    assert crawl.fetched == sorted(site.numbered(20))
+    assert crawl.reasons == ["unreachable"]
 
 
 @pytest.mark.parametrize("queue", [{}, HOLDING])
@@ -278,13 +263,11 @@ async def test_a_broken_part_of_a_site_that_answers_503_costs_no_other_page(
 
 @crawls
 async def test_a_probe_whose_connection_fails_spends_its_retries(serve, monkeypatch):
-    monkeypatch.setattr("scrapy_robots_rfc.throttle.backoff.FIRST_PAUSE", 0)
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.refusing_host.FIRST_PAUSE", 0)
     site = serve(404, {"/": in_turn(429, hang_up)})
     crawl = await Crawl(site.urls("/"))
-    assert (crawl.reasons, crawl.spider.failures[0].request.meta["retry_times"]) == (
-        ["dead"],
-        2,
-    )
+    assert crawl.reasons == ["dead"]
+    assert crawl.spider.failures[0].request.meta["retry_times"] == 2
 
 
 @crawls
@@ -293,11 +276,9 @@ async def test_a_project_that_retries_nothing_gets_the_429_and_the_host_its_paus
 ):
     site = serve(404, everywhere(in_turn(429, ""), 3))
     crawl = await Crawl(site.numbered(3), RETRY_ENABLED=False, CONCURRENT_REQUESTS=1)
-    assert (
-        [error.response.status for error in crawl.errors],
-        len(site.pages),
-        gaps(site)[0] >= 1,
-    ) == ([429], 3, True)
+    assert [error.response.status for error in crawl.errors] == [429]
+    assert len(site.pages) == 3
+    assert gaps(site)[0] >= 1
 
 
 @pytest.mark.parametrize(
@@ -317,10 +298,8 @@ async def test_a_stop_does_not_sit_out_the_pause_of_a_cdn(
     )
     await until(lambda: refused in cdn.paths)
     await crawl.stop()
-    assert (
-        crawl.stats["robots_rfc/blocked/unreachable"],
-        cdn.paths.count(refused) <= 3,
-    ) == (1, True)
+    assert crawl.stats["robots_rfc/blocked/unreachable"] == 1
+    assert cdn.paths.count(refused) <= 3
 
 
 @crawls
@@ -328,10 +307,8 @@ async def test_media_sit_out_a_pause_and_arrive(serve, tmp_path):
     cdn = serve(404, everywhere(for_a_while(1.5, 429, "file"), 20))
     site = serve(404, {"/": links(*cdn.numbered(20))})
     crawl = await Crawl(site.urls("/"), Collector, **ONE_BY_ONE, **with_files(tmp_path))
-    assert (
-        crawl.stats["file_status_count/downloaded"],
-        len(cdn.pages) <= 20 + 2 + 1,
-    ) == (20, True)
+    assert crawl.stats["file_status_count/downloaded"] == 20
+    assert len(cdn.pages) <= 20 + 2 + 1
 
 
 class InTurn(Component):
@@ -351,10 +328,8 @@ class UnlessItHasOne(Component):
 async def test_a_refusal_of_one_proxy_does_not_stop_the_others(
     serve, picks, concurrency
 ):
-    site, banned = (
-        serve(),
-        serve(404, everywhere(reply(status=429, Retry_After=250), 100)),
-    )
+    site = serve()
+    banned = serve(404, everywhere(reply(status=429, Retry_After=250), 100))
     proxies = [serve(), banned, serve(), serve(), serve()]
     settings = {
         "pool": cycle(proxy.url for proxy in proxies),
@@ -362,11 +337,9 @@ async def test_a_refusal_of_one_proxy_does_not_stop_the_others(
         **beside(picks),
     }
     crawl = await Crawl(site.numbered(100), **settings)
-    assert (crawl.fetched, 1 <= len(banned.log) <= 8, site.log) == (
-        sorted(site.numbered(100)),
-        True,
-        [],
-    )
+    assert crawl.fetched == sorted(site.numbered(100))
+    assert 1 <= len(banned.log) <= 8
+    assert site.log == []
 
 
 @pytest.mark.parametrize("job", [False, True])
@@ -374,11 +347,9 @@ async def test_a_refusal_of_one_proxy_does_not_stop_the_others(
 async def test_requests_that_name_a_refused_proxy_wait_for_it_alone(
     serve, tmp_path, job
 ):
-    site, good, banned = (
-        serve(),
-        serve(),
-        serve(404, everywhere(reply(status=429, Retry_After=3600), 40)),
-    )
+    site = serve()
+    good = serve()
+    banned = serve(404, everywhere(reply(status=429, Retry_After=3600), 40))
     requests = [
         {"url": url, "meta": {"proxy": (good, banned)[n % 2].url}}
         for n, url in enumerate(site.numbered(40))
@@ -386,13 +357,10 @@ async def test_requests_that_name_a_refused_proxy_wait_for_it_alone(
     crawl = await Crawl(
         requests, CONCURRENT_REQUESTS=1, JOBDIR=str(tmp_path) if job else None
     )
-    assert (
-        len(crawl.fetched),
-        sum(not path.endswith(ROBOTS) for path in banned.paths),
-    ) == (20, 1)
-    assert (len(crawl.errors), crawl.stats.get("robots_rfc/kept", 0)) == (
-        (0, 20) if job else (20, 0)
-    )
+    assert len(crawl.fetched) == 20
+    assert sum(not path.endswith(ROBOTS) for path in banned.paths) == 1
+    assert len(crawl.errors) == (0 if job else 20)
+    assert crawl.stats.get("robots_rfc/kept", 0) == (20 if job else 0)
 
 
 @pytest.mark.parametrize("pages", [2, 40])
@@ -402,7 +370,8 @@ async def test_requests_that_name_a_refused_proxy_wait_for_it_alone(
 async def test_when_every_proxy_is_refused_all_pause_and_no_page_is_lost(
     serve, count, pages
 ):
-    site, spell = serve(), for_a_while(1.5, reply(status=429, Retry_After=1), "")
+    site = serve()
+    spell = for_a_while(1.5, reply(status=429, Retry_After=1), "")
     proxies = [serve(404, everywhere(spell, pages)) for _ in range(count)]
     settings = {
         "pool": cycle(proxy.url for proxy in proxies),
@@ -416,10 +385,12 @@ async def test_when_every_proxy_is_refused_all_pause_and_no_page_is_lost(
 
 @crawls
 async def test_a_pool_of_ever_new_proxies_that_are_all_refused_is_given_up(serve):
-    site, gateway = serve(), serve(404, everywhere(429, 5))
+    site = serve()
+    gateway = serve(404, everywhere(429, 5))
     pool = (gateway.url.replace("//", f"//exit{n}:pw@") for n in range(10_000))
     crawl = await Crawl(site.numbered(5), pool=pool, **beside(InTurn), **NO_WAIT)
-    assert (crawl.reasons, len(gateway.log) < 70) == (["unreachable"] * 5, True)
+    assert crawl.reasons == ["unreachable"] * 5
+    assert len(gateway.log) < 70
 
 
 @pytest.mark.parametrize("ending", ["finished", "stopped"])
@@ -432,11 +403,9 @@ async def test_a_middleware_hears_how_each_request_ended_that_was_in_the_downloa
     crawl = Crawl(site.numbered(12), **ONE_BY_ONE, **beside(Lends, 950))
     await until(lambda: crawl.stats.get("robots_rfc/rests"))
     await (crawl.stop() if ending == "stopped" else crawl)
-    assert (crawl.stats["lent"], crawl.errors, len(site.pages)) == (
-        0,
-        [],
-        1 if ending == "stopped" else 13,
-    )
+    assert crawl.stats["lent"] == 0
+    assert crawl.errors == []
+    assert len(site.pages) == (1 if ending == "stopped" else 13)
 
 
 @crawls
@@ -444,11 +413,13 @@ async def test_a_pause_holds_across_a_resume_and_for_the_hosts_other_robots_txt(
     serve, tmp_path
 ):
     site = serve(404, {"/": in_turn(reply(status=429, Retry_After=3), "")})
-    sibling, first = serve(host=site.host), Crawl(site.urls("/"), JOBDIR=str(tmp_path))
+    sibling = serve(host=site.host)
+    first = Crawl(site.urls("/"), JOBDIR=str(tmp_path))
     await until(lambda: first.stats.get("robots_rfc/rests"))
     await first.stop()
     await Crawl([sibling.url], JOBDIR=str(tmp_path))
-    assert (site.pages, sibling.pages) == (["/", "/"], ["/"])
+    assert site.pages == ["/", "/"]
+    assert sibling.pages == ["/"]
     assert min(site.log[2].time, sibling.log[0].time) - site.log[1].time >= 3
 
 
@@ -460,7 +431,8 @@ async def test_a_pause_binds_the_other_spiders_of_the_process(serve):
     await Crawl(site.urls("/other"))
     await first
     refusal, *later = (hit.time for hit in site.log if hit.path != ROBOTS)
-    assert (len(later), min(later) - refusal >= 2) == (2, True)
+    assert len(later) == 2
+    assert min(later) - refusal >= 2
 
 
 @pytest.mark.parametrize("refusal", [429, 503, reply(status=429, Retry_After=1)])
@@ -472,7 +444,8 @@ async def test_a_slow_refusal_counts_as_the_last_try(serve, refusal):
         [*(url for site in sites for url in site.numbered(8)), f"{other.url}/"],
         **NO_WAIT,
     )
-    assert (len(crawl.errors), crawl.stats["finish_reason"]) == (24, "finished")
+    assert len(crawl.errors) == 24
+    assert crawl.stats["finish_reason"] == "finished"
     assert all(len(site.pages) <= (40 if refusal == 503 else 14) for site in sites)
 
 
@@ -485,7 +458,8 @@ async def test_a_site_that_is_back_just_as_the_other_work_ends_gets_a_last_probe
     site = serve(404, everywhere(429, 5))
     other = serve(404, {"/": once(lambda: len(site.pages) == 3, slowly(1, mend))})
     crawl = await Crawl([*site.numbered(5), f"{other.url}/"], **ONE_BY_ONE, **NO_WAIT)
-    assert (len(crawl.fetched), len(site.pages)) == (6, 8)
+    assert len(crawl.fetched) == 6
+    assert len(site.pages) == 8
 
 
 @pytest.mark.parametrize("job", [False, True])
@@ -500,9 +474,8 @@ async def test_a_pause_and_an_outage_of_robots_txt_on_one_host_end(
         "ROBOTS_RFC_HOLD_TIMEOUT": 1.5,
     }
     crawl = await Crawl(busy.numbered(5) + down.numbered(5), **settings)
-    assert (len(crawl.errors), crawl.stats.get("robots_rfc/kept", 0)) == (
-        (0, 10) if job else (10, 0)
-    )
+    assert len(crawl.errors) == (0 if job else 10)
+    assert crawl.stats.get("robots_rfc/kept", 0) == (10 if job else 0)
 
 
 @crawls
@@ -522,10 +495,8 @@ async def test_a_job_ends_whose_pause_is_followed_by_an_outage_of_robots_txt(
     await until(lambda: first.stats.get("robots_rfc/rests") and len(scheduled) == 20)
     await first.stop()
     crawl = await Crawl(JOBDIR=str(tmp_path), ROBOTS_RFC_HOLD_TIMEOUT=1)
-    assert (crawl.stats["finish_reason"], crawl.stats["robots_rfc/kept"]) == (
-        "robots_deferred",
-        20,
-    )
+    assert crawl.stats["finish_reason"] == "robots_deferred"
+    assert crawl.stats["robots_rfc/kept"] == 20
 
 
 @pytest.mark.parametrize("queue", [{}, HOLDING])
@@ -537,11 +508,10 @@ async def test_a_section_that_is_always_refused_costs_no_other(serve, queue):
         {"url": f"{site.url}/search?q={n}", "priority": 5} for n in range(60)
     ] + site.numbered(40)
     crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=2, **queue)
-    assert (crawl.fetched, crawl.reasons) == (
-        sorted(site.numbered(40)),
-        ["unreachable"] * 60,
-    )
-    if not queue:  # Under another queue, the urgent requests go first again each time that a pause ends.
+    assert crawl.fetched == sorted(site.numbered(40))
+    assert crawl.reasons == ["unreachable"] * 60
+    # Under another queue, the urgent requests go first again whenever a pause ends.
+    if not queue:
         assert len(site.pages) < 40 + 60
 
 
@@ -551,14 +521,11 @@ async def test_the_http_cache_does_not_keep_a_refusal(serve, tmp_path):
         404, everywhere(for_a_while(1, reply(status=429, Retry_After=1), ""), 20)
     )
     cache = {"HTTPCACHE_ENABLED": True, "HTTPCACHE_DIR": str(tmp_path)}
-    assert (await Crawl(site.numbered(20), **cache)).fetched == sorted(
-        site.numbered(20)
-    )
+    crawl = await Crawl(site.numbered(20), **cache)
+    assert crawl.fetched == sorted(site.numbered(20))
     site.log.clear()
-    assert (len((await Crawl(site.numbered(20), **cache)).fetched), site.log) == (
-        20,
-        [],
-    )
+    assert len((await Crawl(site.numbered(20), **cache)).fetched) == 20
+    assert site.log == []
 
 
 @crawls
@@ -571,7 +538,8 @@ async def test_a_page_in_the_http_cache_does_not_wait_for_a_pause(serve, tmp_pat
     crawl.crawler.engine.crawl(crawl.spider.request(f"{site.url}/a"))
     await until(lambda: crawl.fetched)
     await crawl.stop()
-    assert (crawl.fetched, site.pages) == (site.urls("/a"), ["/a", "/busy"])
+    assert crawl.fetched == site.urls("/a")
+    assert site.pages == ["/a", "/busy"]
 
 
 @crawls
@@ -583,7 +551,8 @@ async def test_a_brief_pause_of_another_worker_is_sat_out_on_the_spot(
     crawl = await Crawl(
         [site.url], ROBOTS_RFC_STORE=redis_server.url, ROBOTS_RFC_MAX_CRAWL_DELAY=0.2
     )
-    assert (site.paths, crawl.dequeued) == ([ROBOTS, "/"], 1)
+    assert site.paths == [ROBOTS, "/"]
+    assert crawl.dequeued == 1
     assert site.log[1].time - site.log[0].time >= 0.2
 
 
@@ -599,7 +568,8 @@ async def test_a_refusal_does_not_take_a_redirect_past_the_duplicate_filter(
             {"url": f"{site.url}/old", "dont_filter": dont_filter},
         ]
     )
-    assert (site.pages.count("/old"), site.pages.count("/a")) == (2, times)
+    assert site.pages.count("/old") == 2
+    assert site.pages.count("/a") == times
 
 
 @crawls
@@ -610,7 +580,8 @@ async def test_a_fetch_of_robots_txt_that_is_under_way_keeps_to_a_pause(serve):
     other = serve(moved, {"/rules": ""}, host=busy.host)
     crawl = Crawl([*busy.urls("/busy"), *other.urls("/a")])
     await crawl
-    assert (busy.pages, other.paths) == (["/busy"] * 2, [ROBOTS, "/rules", "/a"])
+    assert busy.pages == ["/busy"] * 2
+    assert other.paths == [ROBOTS, "/rules", "/a"]
     assert other.log[1].time - busy.log[1].time >= 2
 
 
@@ -630,11 +601,9 @@ async def test_a_stop_does_not_sit_out_a_pause_for_such_a_fetch(
     )
     await until(lambda: crawl.stats.get("downloader/response_status_count/302"))
     await crawl.stop()
-    assert (busy.pages, cdn.paths, crawl.stats["item_scraped_count"]) == (
-        ["/busy"],
-        [ROBOTS],
-        1,
-    )
+    assert busy.pages == ["/busy"]
+    assert cdn.paths == [ROBOTS]
+    assert crawl.stats["item_scraped_count"] == 1
     assert crawl.stats["robots_rfc/blocked/unreachable"] == 1
 
 
@@ -642,10 +611,8 @@ async def test_a_stop_does_not_sit_out_a_pause_for_such_a_fetch(
 async def test_a_host_that_drops_connections_after_a_429_loses_no_page(serve):
     site = serve(404, everywhere(in_turn(429, for_a_while(1.5, hang_up, "")), 20))
     crawl = await Crawl(site.numbered(20), CONCURRENT_REQUESTS=1)
-    assert (crawl.fetched, len(site.pages) <= 20 + 4) == (
-        sorted(site.numbered(20)),
-        True,
-    )
+    assert crawl.fetched == sorted(site.numbered(20))
+    assert len(site.pages) <= 20 + 4
 
 
 @crawls
@@ -654,11 +621,9 @@ async def test_a_probe_that_is_too_large_shows_that_the_host_is_back(serve):
     crawl = await Crawl(
         site.numbered(10), CONCURRENT_REQUESTS=1, DOWNLOAD_MAXSIZE=100, **NO_WAIT
     )
-    assert (len(site.pages), len(crawl.errors), "unreachable" in crawl.reasons) == (
-        11,
-        10,
-        False,
-    )
+    assert len(site.pages) == 11
+    assert len(crawl.errors) == 10
+    assert "unreachable" not in crawl.reasons
 
 
 class DropsTheSecond(Component):
@@ -676,7 +641,9 @@ async def test_a_probe_that_a_middleware_drops_makes_way_for_the_next(serve):
     crawl = await Crawl(
         site.numbered(3), CONCURRENT_REQUESTS=1, **beside(DropsTheSecond)
     )
-    assert (len(site.pages), len(crawl.fetched), len(crawl.errors)) == (3, 2, 1)
+    assert len(site.pages) == 3
+    assert len(crawl.fetched) == 2
+    assert len(crawl.errors) == 1
 
 
 @pytest.mark.parametrize("refusal", [429, 503])
@@ -689,11 +656,9 @@ async def test_redirects_that_lead_only_to_refusals_do_not_start_the_outage_anew
     crawl = await Crawl(
         site.numbered(30), ROBOTS_RFC_HOLD_TIMEOUT=2, JOBDIR=str(tmp_path)
     )
-    assert (
-        crawl.stats["finish_reason"],
-        crawl.stats["robots_rfc/kept"],
-        crawl.errors,
-    ) == ("robots_deferred", 30, [])
+    assert crawl.stats["finish_reason"] == "robots_deferred"
+    assert crawl.stats["robots_rfc/kept"] == 30
+    assert crawl.errors == []
     assert len(site.pages) < 30
 
 
@@ -702,23 +667,25 @@ async def test_links_of_one_script_that_are_always_refused_cost_none_of_its_othe
     serve,
 ):
     site = serve(404, {"/shop": 429} | {f"/shop?page={n}": "" for n in range(40)})
-    # With so short a hold, a busy machine may have one probe to find them, so they outnumber CONCURRENT_REQUESTS.
+    # With so short a hold, a busy machine may have one probe to find the pages. So
+    # there are more of them than CONCURRENT_REQUESTS.
     pages = sorted(f"{site.url}/shop?page={n}" for n in range(40))
     requests = [
         {"url": f"{site.url}/shop?add-to-cart={n}", "priority": 5} for n in range(60)
     ] + pages
     crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=2)
-    assert (crawl.fetched, crawl.reasons) == (pages, ["unreachable"] * 60)
+    assert crawl.fetched == pages
+    assert crawl.reasons == ["unreachable"] * 60
 
 
 @crawls
 async def test_a_plain_503_prolongs_the_pause_of_its_proxy(serve):
-    site, proxy = serve(), serve(404, {"/a": in_turn(429, 503, "")})
+    site = serve()
+    proxy = serve(404, {"/a": in_turn(429, 503, "")})
     crawl = await Crawl(
         [{"url": f"{site.url}/a", "meta": {"proxy": proxy.url}}], RETRY_TIMES=1
     )
-    assert (crawl.fetched, site.log) == (site.urls("/a"), [])
-    assert [gap >= least for gap, least in zip(gaps(proxy), (1, 2), strict=True)] == [
-        True,
-        True,
-    ]
+    assert crawl.fetched == site.urls("/a")
+    assert site.log == []
+    for gap, least in zip(gaps(proxy), (1, 2), strict=True):
+        assert gap >= least

@@ -39,7 +39,7 @@ async def test_a_chain_of_pages_outlasts_a_short_spell(serve):
 async def test_a_broken_last_page_soon_gets_its_own_answer_and_keeps_no_job_open(
     serve, tmp_path, monkeypatch, retries
 ):
-    monkeypatch.setattr("scrapy_robots_rfc.throttle.backoff.TENTATIVE_TIME", 0.5)
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.refusing_host.TENTATIVE_TIME", 0.5)
     site = serve(404, {"/": 503})
     crawl = await Crawl(
         [{"url": f"{site.url}/", "meta": retries}], JOBDIR=str(tmp_path)
@@ -84,8 +84,8 @@ async def test_a_slow_good_answer_ends_the_wait_for_a_broken_page(serve):
 
 @crawls
 async def test_a_short_row_that_grows_is_an_outage(serve, tmp_path, monkeypatch):
-    monkeypatch.setattr("scrapy_robots_rfc.throttle.backoff.ROW_OF_503S", 2)
-    monkeypatch.setattr("scrapy_robots_rfc.throttle.backoff.FIRST_PAUSE", 0)
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.refusing_host.ROW_OF_503S", 2)
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.refusing_host.FIRST_PAUSE", 0)
     queued = []
     site = serve(404, everywhere(once(lambda: queued, 503), 3))
     first, *others = site.numbered(3)
