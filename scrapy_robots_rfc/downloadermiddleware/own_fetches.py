@@ -39,7 +39,9 @@ class OwnFetches:
         send_in_turn = partial(self._send, download, turn, origin, send)
         with self._parts.active.fetching_robots_txt():
             try:
-                await self._back_off.before_robots_txt(download.url, download.wait)
+                pause = self._back_off.robots_txt_pause(download.url)
+                if pause:
+                    await self._back_off.before_robots_txt(pause, download.wait)
                 if origin and self._needs_turn(turn, origin, request):
                     await self._pacer.wait_for_turn(turn, origin, download.wait)
                 return await self._watch(download, turn, chain, send_in_turn, request)
@@ -48,7 +50,9 @@ class OwnFetches:
 
     async def hand_over(self, handler: Send, request: Request) -> Response | Request:
         download = awaited_download(request)
-        await self._back_off.before_robots_txt(download.url, download.wait)
+        pause = self._back_off.robots_txt_pause(download.url)
+        if pause:
+            await self._back_off.before_robots_txt(pause, download.wait)
         response = await download.hand_over(handler, request)
         self._parts.sites.fetcher.note_response(download.url, response)
         return response

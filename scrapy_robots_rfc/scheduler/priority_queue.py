@@ -13,6 +13,7 @@ from typing import Any
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.pqueues import DownloaderAwarePriorityQueue
+from scrapy.squeues import FifoMemoryQueue, LifoMemoryQueue
 
 from .._scrapy.queues import DownloadSlots, queue_opener, show_lengths
 from ..protocol.origins import Origin
@@ -23,6 +24,10 @@ from .site_queues import Place, SiteQueue, SiteQueues
 # One ``pop`` moves at most so many requests to their own site's queue. The next turn of
 # the reactor goes on with that.
 MAX_MOVES = 200
+
+# These classes ignore the key that they are given, so an empty priority queue of theirs
+# can serve any slot. None stands for a scheduler without a class for start requests.
+_PLAIN_CLASSES = {FifoMemoryQueue, LifoMemoryQueue, None}
 
 
 class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
@@ -59,8 +64,12 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         self._filter = SiteFilter.of(crawler)
         self._wake = self._filter.wake if self._filter else lambda: None
         self._slots = DownloadSlots(crawler)
+        is_plain = {downstream_queue_cls, start_queue_cls} <= _PLAIN_CLASSES
         self._site_queues = SiteQueues(
-            queue_opener(self), self._place_of, on_disk=self._durable
+            queue_opener(self),
+            self._place_of,
+            on_disk=self._durable,
+            reuses_storage=is_plain and not self._durable,
         )
         self._rotation = _new_rotation(self._slots, self._filter)
         # For each host, its skipped queues. The inner dict is an ordered set.
@@ -82,7 +91,7 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         origin = queue.origin
         if self._filter:
             self._filter.backpressure.count(request, origin, +1)
-        if origin and queue in self._skipped.get(origin.host, ()):
+        if self._skipped and origin and queue in self._skipped.get(origin.host, ()):
             # The new request may be urgent enough to overtake those that wait.
             if not self._may_dequeue(origin, queue.priority):
                 return
@@ -90,6 +99,8 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         self._rotation.add(queue)
 
     def pop(self) -> Request | None:
+        if not self._site_queues.size:
+            return None
         for _ in range(MAX_MOVES):
             queue = self._next_queue()
             if queue is None:
@@ -178,7 +189,11 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         site_filter = self._filter
         if site_filter is None:
             return True
-        origin = site_filter.queues.origin_of(request)
+        origin = queue.origin
+        # Only a queue on disk can have been filled by an earlier run, and so have
+        # requests for other origins than its own.
+        if self._durable:
+            origin = site_filter.queues.origin_of(request)
         site_filter.backpressure.count(request, origin, -1)
         if origin != queue.origin and not self._may_dequeue(origin, request.priority):
             return False

@@ -87,6 +87,8 @@ class Rotation:
 
     def first(self) -> SiteQueue | None:
         """Return the queue whose turn it is."""
+        if len(self._entries) == 1 and not self._line:
+            return next(iter(self._entries))
         room = self._room()
         queue, downloads = self._idlest()
         # The room shrinks when the files turn out to be large.

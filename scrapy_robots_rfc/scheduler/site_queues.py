@@ -81,10 +81,15 @@ class SiteQueues:
         place_of: Callable[[Request], Place],
         *,
         on_disk: bool,
+        reuses_storage: bool,
     ) -> None:
         self._open_storage = open_storage
         self._place_of = place_of
         self._on_disk = on_disk
+        # In many crawls a queue is emptied and filled again for each request. So the
+        # storage that was emptied last is kept for the next new queue, if it can be.
+        self._reuses_storage = reuses_storage
+        self._spare: ScrapyPriorityQueue | None = None
         self.size = 0
         self.by_name: dict[str, SiteQueue] = {}
         # The queues that take new requests. A resumed one of unknown place takes none.
@@ -122,10 +127,14 @@ class SiteQueues:
         gives None once.
         """
         storage = self._storage(queue.name)
+        request = None
         try:
-            return storage.pop()
+            request = storage.pop()
         finally:
-            self._note_change(queue, storage, len(storage) - queue.size)
+            # Counting is slow. But a pop that raises may or may not have taken one.
+            step = -1 if request else len(storage) - queue.size
+            self._note_change(queue, storage, step)
+        return request
 
     def peek(self, queue: SiteQueue) -> Request | None:
         try:
@@ -198,11 +207,16 @@ class SiteQueues:
 
     def _storage(self, name: str) -> ScrapyPriorityQueue:
         storage = self._open.get(name)
-        if storage is None:
+        if storage is not None:
+            self._open.move_to_end(name)
+            return storage
+        if self._spare is None:
             storage = self._open_storage(name, self._closed.get(name, ()))
-            self._open[name] = storage
-            self._closed.pop(name, None)
-        self._open.move_to_end(name)
+        else:
+            storage = self._spare
+            self._spare = None
+        self._open[name] = storage
+        self._closed.pop(name, None)
         return storage
 
     def _note_change(
@@ -222,6 +236,9 @@ class SiteQueues:
         place = (queue.slot, queue.origin)
         if self._by_place.get(place) is queue:
             del self._by_place[place]
+        if self._reuses_storage:
+            self._spare = self._open.pop(queue.name)
+            return
         self._close(queue.name)
         if self._on_disk:
             with suppress(OSError):

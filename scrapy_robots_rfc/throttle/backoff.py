@@ -140,7 +140,8 @@ class BackOff:
         name = origin.host
         proxy = proxy_of(request)
         self._proxies.note(name, proxy)
-        await self._adopt_shared_pause(name)
+        if self._shared.may_have_pause(name):
+            await self._adopt_shared_pause(name)
         if name in self._hosts and not page.ignores_pause:
             self._hosts[name].probe_or_turn_back(page, proxy)
         try:
@@ -158,30 +159,14 @@ class BackOff:
 
     def finish(self, page: RequestState, result: Response | Request | None) -> None:
         """The request has left the downloader. ``result`` may be its retry."""
-        if page.host in self._hosts:
+        if self._hosts and page.host in self._hosts:
             self._hosts[page.host].forget(page)
         if isinstance(result, Request):
             page.restore_meta(result)
             if page.retry_is_free and result.url == page.request.url:
                 prepare_free_retry(page, result)
 
-    # The step of our own request for a robots.txt.
-
-    async def before_robots_txt(self, url: str, wait: Wait) -> None:
-        """Sit out a pause that has begun while a fetch of robots.txt is under way.
-
-        Such a fetch has no scheduler to go back to. This is called before the
-        middlewares, so that the fetch waits outside the host's download slot. It is
-        called again at the download handler, for a pause that has begun in between.
-        """
-        seconds = self.robots_txt_pause(url)
-        end = self._time.now() + seconds
-        while seconds > 0:
-            if self._deferrals.is_too_long_for_stop(seconds):
-                message = "the host has asked for a pause, and the crawl is closing"
-                raise HostPaused(message)
-            await wait(after(min(seconds, _CLOSING_CHECK)))
-            seconds = end - self._time.now()
+    # The steps of our own request for a robots.txt.
 
     def robots_txt_pause(self, url: str) -> float:
         """Return the seconds for which a fetch of robots.txt from ``url`` must wait."""
@@ -189,6 +174,21 @@ class BackOff:
         if origin is None:
             return 0
         return self._shared.seconds_left(origin.host)
+
+    async def before_robots_txt(self, seconds: float, wait: Wait) -> None:
+        """Sit out a pause that has begun while a fetch of robots.txt is under way.
+
+        Such a fetch has no scheduler to go back to. It waits before the middlewares,
+        and so outside the host's download slot. It waits again at the download handler,
+        for a pause that has begun in between. ``robots_txt_pause`` gives ``seconds``.
+        """
+        end = self._time.now() + seconds
+        while seconds > 0:
+            if self._deferrals.is_too_long_for_stop(seconds):
+                message = "the host has asked for a pause, and the crawl is closing"
+                raise HostPaused(message)
+            await wait(after(min(seconds, _CLOSING_CHECK)))
+            seconds = end - self._time.now()
 
     # Pauses that others were asked for.
 

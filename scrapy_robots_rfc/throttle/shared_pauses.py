@@ -33,6 +33,10 @@ class SharedPauses:
         if self._store and seconds:
             self._store.pause(host, seconds)
 
+    def may_have_pause(self, host: str) -> bool:
+        """A quick look, which says False for nearly every request without a store."""
+        return self._store is not None or self._clock_of(host).pause_left > 0
+
     async def ask_store(self, host: str) -> None:
         """Bring the host's clock up to date with the other workers' pauses."""
         clock = self._clock_of(host)
@@ -42,4 +46,7 @@ class SharedPauses:
 
     def seconds_left(self, host: str) -> float:
         """Return what is left of the longest pause that anyone has announced."""
-        return within_limit(self._config, self._clock_of(host).pause_left)
+        seconds = self._clock_of(host).pause_left
+        if not seconds:
+            return 0
+        return within_limit(self._config, seconds)

@@ -11,7 +11,7 @@ import pytest
 from scrapy import Request, signals
 from scrapy.core.scheduler import Scheduler
 from scrapy.pqueues import DownloaderAwarePriorityQueue, ScrapyPriorityQueue
-from scrapy.squeues import PickleLifoDiskQueue
+from scrapy.squeues import LifoMemoryQueue, PickleLifoDiskQueue
 
 from scrapy_robots_rfc import RobotsPriorityQueue
 from scrapy_robots_rfc.scheduler.priority_queue import MAX_MOVES
@@ -342,6 +342,26 @@ async def test_one_that_cannot_be_serialised_strands_no_start_request_of_its_pri
     crawl.crawler.engine.crawl(Request(serve().url))
     await crawl
     assert sorted(site.pages) == ["/odd", "/start"]
+
+
+class NotesItsKey(LifoMemoryQueue):
+    @classmethod
+    def from_crawler(cls, crawler, key):
+        crawler.stats.inc_value(f"queue{key.partition('-')[0]}")
+        return cls()
+
+
+@crawls
+async def test_a_projects_own_memory_queue_gets_the_key_of_its_slot(serve):
+    second = serve()
+    first = serve(404, {"/": links(second.url)})
+    crawl = await Crawl(
+        [first.url],
+        SCHEDULER_MEMORY_QUEUE=NotesItsKey,
+        SCHEDULER_START_MEMORY_QUEUE=None,
+    )
+    keys = {name for name in crawl.stats if name.startswith("queue/")}
+    assert keys == {f"queue/{first.host}", f"queue/{second.host}"}
 
 
 class CannotPeek(PickleLifoDiskQueue):
