@@ -295,10 +295,8 @@ async def test_requests_that_shared_a_queue_get_their_own_slot_and_priority_back
     saved = json.loads((tmp_path / "requests.queue" / "active.json").read_text())
     assert sum(map(len, saved.values())) == 3
     site.routes[ROBOTS] = ""
-    responses = sorted(
-        (await Crawl(JOBDIR=str(tmp_path))).spider.responses,
-        key=lambda response: response.url,
-    )
+    resumed = await Crawl(JOBDIR=str(tmp_path))
+    responses = sorted(resumed.spider.responses, key=lambda response: response.url)
     assert [response.request.priority for response in responses] == priorities
     used_slots = [response.meta["download_slot"] for response in responses]
     assert used_slots == [slot or site.host for slot in slots]

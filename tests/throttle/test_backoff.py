@@ -251,9 +251,8 @@ async def test_a_broken_part_of_a_site_that_answers_503_costs_no_other_page(
     serve, queue
 ):
     site = serve(404, everywhere(503, 12))
-    requests = [
-        {"url": url, "priority": 10} for url in site.numbered(12)
-    ] + site.numbered(10, "/well")
+    requests = [{"url": url, "priority": 10} for url in site.numbered(12)]
+    requests += site.numbered(10, "/well")
     crawl = await Crawl(
         requests, CONCURRENT_REQUESTS=1, ROBOTS_RFC_HOLD_TIMEOUT=0.3, **queue
     )
@@ -504,9 +503,8 @@ async def test_a_job_ends_whose_pause_is_followed_by_an_outage_of_robots_txt(
 @crawls
 async def test_a_section_that_is_always_refused_costs_no_other(serve, queue):
     site = serve(404, {"/search": 429})
-    requests = [
-        {"url": f"{site.url}/search?q={n}", "priority": 5} for n in range(60)
-    ] + site.numbered(40)
+    requests = [{"url": f"{site.url}/search?q={n}", "priority": 5} for n in range(60)]
+    requests += site.numbered(40)
     crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=2, **queue)
     assert crawl.fetched == sorted(site.numbered(40))
     assert crawl.reasons == ["unreachable"] * 60
@@ -672,7 +670,8 @@ async def test_links_of_one_script_that_are_always_refused_cost_none_of_its_othe
     pages = sorted(f"{site.url}/shop?page={n}" for n in range(40))
     requests = [
         {"url": f"{site.url}/shop?add-to-cart={n}", "priority": 5} for n in range(60)
-    ] + pages
+    ]
+    requests += pages
     crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=2)
     assert crawl.fetched == pages
     assert crawl.reasons == ["unreachable"] * 60
