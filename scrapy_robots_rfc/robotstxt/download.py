@@ -152,8 +152,12 @@ class Download:
                 work = send(request)
             else:
                 work = chain(send, request)
-            # The work has its own task, so that the time limit can end this wait.
-            result = await self._scope.wait(in_background(work))
+            if self.route.has_own_middlewares:
+                # One of those may never return. With the work in a task of its own,
+                # the time limit can still end this wait.
+                result = await self._scope.wait(in_background(work))
+            else:
+                result = await work
         except Exception as error:
             return self._deliver(self._response_despite(error))
         if isinstance(result, Request):

@@ -99,6 +99,8 @@ class Site:
 
     cache_state: CacheState = field(default_factory=CacheState, init=False)
     cpu_share: CpuShare = field(default_factory=CpuShare, init=False)
+    # Each request asks for its rules several times, so the last ones are kept at hand.
+    _last_rules: dict[str, Rules] = field(default_factory=dict, init=False)
 
     @property
     def fresh(self) -> bool:
@@ -126,7 +128,12 @@ class Site:
         return chosen_name(self.robots, agent)
 
     def rules(self, agent: str) -> Rules:
-        return rules_for_header(self.robots, agent)
+        rules = self._last_rules.get(agent)
+        if rules is None:
+            rules = rules_for_header(self.robots, agent)
+            self._last_rules.clear()
+            self._last_rules[agent] = rules
+        return rules
 
 
 def is_past(moment: float) -> bool:
