@@ -202,15 +202,18 @@ async def test_ever_more_urgent_requests_are_not_all_held(serve):
 @crawls
 async def test_the_slot_with_the_fewest_downloads_goes_first(serve):
     busy = serve(
-        404, {f"/page/{n}": once(lambda: len(quick.pages) == 20, "") for n in range(20)}
+        404, {f"/page/{n}": once(lambda: len(quick.pages) == 21, "") for n in range(20)}
     )
     quick = serve()
-    index = serve(404, {"/": links(*busy.numbered(20), *quick.numbered(20))})
-    await Crawl([index.url], CONCURRENT_REQUESTS=4)
+    # Both sites' rules are known first, so that neither is skipped for lack of them.
+    page = links(*busy.numbered(20), *quick.numbered(20))
+    index = serve(404, {"/": once(lambda: len(crawl.fetched) == 2, page)})
+    crawl = Crawl([busy.url, quick.url, index.url], CONCURRENT_REQUESTS=4)
+    await crawl
     # Taking the sites in turn would have filled the downloader with the busy site's
     # requests, for the 30 s that they wait.
-    assert sum(hit.time < quick.log[-1].time for hit in busy.log[1:]) < 4
-    assert len(busy.pages) == 20
+    assert sum(hit.time < quick.log[-1].time for hit in busy.log[2:]) < 4
+    assert len(busy.pages) == 1 + 20
 
 
 @crawls
