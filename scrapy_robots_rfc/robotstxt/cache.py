@@ -87,9 +87,8 @@ class SiteCache:
         This is for callers that cannot go back to the scheduler, such as a spider.
         """
         site = await self.get(origin, request, wait, stage=stage)
-        while site.trouble and not site.trouble.time_is_up:
-            if self._lookups.is_closing:
-                break
+        lookups = self._lookups
+        while site.trouble and not (site.trouble.time_is_up or lookups.is_closing):
             self._patient_callers += 1
             try:
                 await wait(after(min(site.trouble.seconds_left, _LOOK_AGAIN)))

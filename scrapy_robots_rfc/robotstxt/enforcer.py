@@ -90,8 +90,7 @@ class Enforcer:
         if verdict.reason is Reason.unreachable:
             self._report_unreachable(site)
         refused = _with_url(request, url)
-        if is_news():
-            self._context.block(refused, verdict, site.origin, name, site.note(agent))
+        self._record(refused, verdict, site.origin, name, site.note(agent), is_news)
         if self._is_dry_run:
             return proof_of(name, verdict, site.copy)
         raise _error_for(verdict, site.fetch, site.error, site.trouble)
@@ -171,8 +170,7 @@ class Enforcer:
         is_news: IsNews,
     ) -> None:
         """Record and raise a refusal that does not come from a Site's rules."""
-        if is_news():
-            self._context.block(request, verdict, origin, name, note)
+        self._record(request, verdict, origin, name, note, is_news)
         if not self._is_dry_run:
             raise _error_for(verdict, note.fetch)
 
@@ -194,6 +192,18 @@ class Enforcer:
         agent = self._identity.agent(request)
         context.block(request, UNREACHABLE, origin, agent, SiteNote(fetch))
         return _error_for(UNREACHABLE, fetch, trouble.failure.error, trouble)
+
+    def _record(
+        self,
+        request: Request,
+        verdict: Verdict,
+        origin: Origin,
+        name: str,
+        note: SiteNote,
+        is_news: IsNews,
+    ) -> None:
+        if is_news():
+            self._context.block(request, verdict, origin, name, note)
 
     def _report_unreachable(self, site: Site) -> None:
         url = site.origin.robots_url
