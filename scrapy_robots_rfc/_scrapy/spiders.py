@@ -6,7 +6,7 @@ from scrapy import Request, Spider
 from scrapy.http import Response
 from scrapy.spiders import SitemapSpider
 
-_TRIAL_COMMANDS = (
+_ONE_OFF_COMMANDS = (
     "scrapy.commands.check",
     "scrapy.commands.fetch",
     "scrapy.commands.parse",
@@ -14,7 +14,7 @@ _TRIAL_COMMANDS = (
 )
 
 
-def is_trial(spider: Spider | None) -> bool:
+def is_one_off(spider: Spider | None) -> bool:
     """Whether someone is trying a URL, as with ``scrapy fetch``, and not crawling.
 
     Such a command gives the spider a ``start`` of its own. ``scrapy shell`` builds the
@@ -22,7 +22,7 @@ def is_trial(spider: Spider | None) -> bool:
     """
     if spider is None:
         return True
-    return getattr(spider.start, "__module__", None) in _TRIAL_COMMANDS
+    return getattr(spider.start, "__module__", None) in _ONE_OFF_COMMANDS
 
 
 def sitemap_request(spider: SitemapSpider, url: str) -> Request:

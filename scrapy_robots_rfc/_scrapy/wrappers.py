@@ -13,6 +13,8 @@ from twisted.python.failure import Failure
 
 from .internals import scheduler_of
 
+_CAN_STOP = (signals.headers_received, signals.bytes_received)
+
 
 def after_dequeuing(crawler: Crawler, function: Callable[[Request], None]) -> None:
     """Call ``function`` with each request that leaves the scheduler.
@@ -64,29 +66,45 @@ def before_scraper_closes(
     engine.scraper.close_spider_async = close_spider_async
 
 
-def ignore_others_stops(
-    crawler: Crawler,
-    is_ours: Callable[[Request], bool],
-    own_handlers: Container[object],
-) -> None:
-    """Keep a project's ``StopDownload``, which is meant for pages, from our downloads.
+class StopFilter:
+    """Keeps a project's ``StopDownload``, which is meant for pages, from our downloads.
 
-    The project's signal handlers still hear of those downloads.
+    The project's signal handlers still hear of those downloads. The filter wraps the
+    sending of every signal, so it is switched on only while it is needed.
     """
-    original = crawler.signals.send_catch_log
-    can_stop = (signals.headers_received, signals.bytes_received)
 
-    def send_catch_log(signal: Any, **arguments: Any) -> list[tuple[Any, Any]]:
-        results = original(signal, **arguments)
-        if not (results and signal in can_stop and is_ours(arguments["request"])):
+    def __init__(
+        self,
+        crawler: Crawler,
+        is_ours: Callable[[Request], bool],
+        own_handlers: Container[object],
+    ) -> None:
+        self._signals: Any = crawler.signals
+        self._is_ours = is_ours
+        self._own_handlers = own_handlers
+        # This is the function that we wrap. It is None while the filter is off.
+        self._original: Any = None
+
+    def switch_on(self) -> None:
+        if self._original is None:
+            self._original = self._signals.send_catch_log
+            self._signals.send_catch_log = self._send_catch_log
+
+    def switch_off(self) -> None:
+        # If another component has wrapped our wrapper meanwhile, both must stay.
+        if self._signals.send_catch_log == self._send_catch_log:
+            self._signals.send_catch_log = self._original
+            self._original = None
+
+    def _send_catch_log(self, signal: Any, **arguments: Any) -> Any:
+        results = self._original(signal, **arguments)
+        if signal not in _CAN_STOP or not self._is_ours(arguments["request"]):
             return results
         return [
             (handler, result)
             for handler, result in results
-            if handler in own_handlers or not _stops_download(result)
+            if handler in self._own_handlers or not _stops_download(result)
         ]
-
-    crawler.signals.send_catch_log = send_catch_log  # type: ignore[method-assign]
 
 
 def _stops_download(result: object) -> bool:

@@ -4,7 +4,7 @@ from scrapy import Request, Spider
 from scrapy.settings import Settings
 
 from ..crawl.waiters import Scope
-from ..protocol.access import Answer, Outage, is_success
+from ..protocol.access import Answer, FailedFetch, is_success
 from ..protocol.dialect import LEAST_BYTES
 from ..protocol.lint import Finding, lint
 from ..protocol.origins import Origin
@@ -60,7 +60,7 @@ def _origin_to_fetch(url: str) -> Origin:
 def _fetch(origin: Origin, settings: Settings, config: Config) -> Answer:
     """Fetch robots.txt once, past every cache, or raise BadInput."""
     # This stays the result if the crawl is interrupted.
-    result: Answer | Outage = Outage("stopped")
+    result: Answer | FailedFetch = FailedFetch("stopped")
 
     async def fetch(spider: Spider) -> None:
         from ..robotstxt.routes import Stage
@@ -75,7 +75,7 @@ def _fetch(origin: Origin, settings: Settings, config: Config) -> Answer:
         result = fetched.result
 
     session.run(settings, fetch)
-    if isinstance(result, Outage):
+    if isinstance(result, FailedFetch):
         raise BadInput(f"{origin.robots_url} is unreachable ({result.cause})")
     return result
 

@@ -12,7 +12,7 @@ from scrapy.signals import spider_closed
 from scrapy.utils.misc import load_object
 
 from .._scrapy.internals import ScrapyInternals
-from .._scrapy.spiders import is_trial
+from .._scrapy.spiders import is_one_off
 from ..protocol.agents import main_token
 from ..protocol.origins import Origin, origin_of
 from ..protocol.verdict import Verdict
@@ -43,11 +43,11 @@ class CrawlContext:
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
         self.crawler = crawler
-        self._is_trial = is_trial(crawler.spider)
+        self._is_one_off = is_one_off(crawler.spider)
         self._is_open = False
 
         config = read_config(settings)
-        if config.keeps_requests and self._is_trial:
+        if config.keeps_requests and self._is_one_off:
             # Someone is waiting for the answer, and there will be no next run.
             config = replace(config, unreachable="deny")
         self.config = config
@@ -97,7 +97,7 @@ class CrawlContext:
         self._is_open = True
         reports = self.config.report
         # Trying a URL must not replace the reports of the project's last crawl.
-        if self._is_trial and not self._report_was_asked_for():
+        if self._is_one_off and not self._report_was_asked_for():
             reports = ()
         self.recorder.open(reports, resumed=self._is_resumed())
         self.crawler.signals.connect(self.recorder.close, spider_closed)

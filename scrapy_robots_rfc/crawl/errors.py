@@ -1,4 +1,4 @@
-"""The errors with which a request fails when it is not sent.
+"""The errors with which we fail a request.
 
 Pickles and a stats key contain the path of this module, so it must not move.
 """
@@ -12,7 +12,10 @@ from ..reporting.blocks import explain
 
 
 class RobotsDenied(IgnoreRequest):
-    """The request was not sent, since it is forbidden. ``verdict`` says why."""
+    """The request is forbidden, and ``verdict`` says why.
+
+    It was not sent. If only its response showed that it is forbidden, that is withheld.
+    """
 
     def __init__(self, verdict: Verdict, why: str = "") -> None:
         self.verdict = verdict

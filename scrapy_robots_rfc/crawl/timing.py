@@ -30,8 +30,9 @@ class Stopwatch:
 
     A slow callback, or a large batch of start requests, can stall the reactor for many
     seconds. No site and no store can be heard from meanwhile, and that is not their
-    fault. So every time limit of ours goes by this stopwatch. It ticks four times a
-    second, and counts at most two ticks' worth of the time between two of them.
+    fault. So three limits go by this stopwatch: that of a download of robots.txt, that
+    of a call to the store, and a site's time in trouble. It ticks four times a second,
+    and counts at most two ticks' worth of the time between two of them.
     """
 
     def __init__(self) -> None:

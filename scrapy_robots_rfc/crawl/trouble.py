@@ -3,14 +3,15 @@
 One rule covers a robots.txt that cannot be read, and pages that ask us to slow down.
 A site that has never answered in this job is *dead*, and gets a short time. A site that
 has answered is in an *outage*, and gets a longer one. Either is tried at growing
-intervals, and never sooner than Retry-After says. Its time is up when a try fails after
+intervals, and never sooner than Retry-After says, unless the user's own
+ROBOTS_RFC_MAX_CRAWL_DELAY cuts a page's short. Its time is up when a try fails after
 that long. ``scheduler/outages.py`` says when an outage is then given up.
 """
 
 import math
 from time import monotonic
 
-from ..protocol.access import Outage
+from ..protocol.access import FailedFetch
 from ..settings import Config
 from .timing import Stopwatch
 
@@ -39,7 +40,7 @@ class Trouble:
         self._first_pause = max(first_pause, FIRST_PAUSE)
         self._next_try_at = -math.inf
         # The latest failure, and its time.
-        self.failure = Outage("")
+        self.failure = FailedFetch("")
         self.failed_at = -math.inf
         # The time before which Retry-After forbids a try.
         self.not_before = -math.inf
@@ -93,7 +94,9 @@ class Trouble:
         if self.is_outage and unneeded_for > max(self.patience, OUTAGE_TIME):
             self._start_anew()
 
-    def fail(self, failure: Outage, *, answered: bool, is_try: bool = True) -> None:
+    def fail(
+        self, failure: FailedFetch, *, answered: bool, is_try: bool = True
+    ) -> None:
         """Note a failure, and plan the next try.
 
         ``answered`` says whether the site has answered in this job. A failure that was

@@ -12,7 +12,8 @@
 
 Of these, Scrapy itself calls only ``process_request``. ``_scrapy/downloader.py`` puts
 the others in place. ``throttle/__init__.py`` says how a request waits, and what ends
-its wait.
+its wait. The variable ``page`` is a request's RequestState, and this folder's
+``__init__.py`` explains the other words.
 """
 
 from collections.abc import Awaitable
@@ -79,21 +80,24 @@ class RequestFlow:
         except (Requeue, Stopping) as reason:
             result = self._requeuer.requeue(page, reason)
         except RobotsDenied as denied:
-            self._tracking.note_denied(page, denied)
-            raise
+            raise self._tracking.note_denied(page, denied) from None
         finally:
             self._tracking.close(page, result)
         return result
 
     async def check(self, page: RequestState, request: Request, stage: Stage) -> None:
-        """Return once the request has a permit and its host's turn, or else raise."""
+        """Return once the request has a permit and its host's turn.
+
+        Any step may raise Requeue instead, and getting the permit may raise a refusal.
+        """
         target = await self._rewrites.target_of(page, request, stage)
         permit = await self._rules.permit(page, target)
         while True:
-            has_waited = await self._delays.wait(page, target, permit)
-            if not has_waited or self._rules.still_valid(page, permit):
-                return page.allow(permit)
+            may_have_waited = await self._delays.wait(page, target, permit)
+            if not may_have_waited or self._rules.still_valid(page, permit):
+                break
             permit = await self._rules.permit(page, target, again=True)
+        page.allow(permit)
 
     async def _send(
         self, page: RequestState, send: Send, request: Request

@@ -66,9 +66,10 @@ class RobotsMiddleware:
     async def process_request(
         self, request: Request, spider: Spider | None = None
     ) -> None:
-        """Return only after an allowing verdict.
+        """Return once the request has a permit, and raise if it is refused.
 
-        So a subclass cannot let a request through by mistake.
+        A request without a permit is checked again before it is sent, so a subclass
+        cannot let one through by mistake.
         """
         page = self._parts.active.get(request)
         if page:

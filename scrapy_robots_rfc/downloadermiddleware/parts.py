@@ -1,7 +1,7 @@
 """Builds the long-lived parts of one crawl, connects them, and closes them.
 
-``robotstxt/`` knows nothing of waiting, and ``throttle/`` and ``scheduler/`` know
-nothing of robots.txt files. This is where they are introduced to each other.
+``robotstxt/`` on one side, and ``throttle/`` and ``scheduler/`` on the other, do not
+import each other. This is where they are given what they need of each other.
 """
 
 from functools import partial
@@ -116,12 +116,15 @@ class Parts:
         """A site's rules have been fetched, or a request is being judged by them."""
         origin = site.origin
         if site.url:
-            # The site has answered, so any trouble with its robots.txt is over.
+            # Only a file that was fetched has a URL, so any trouble with it is over.
             self.deferrals.end(origin)
         rules = site.rules(agent)
+        delay = rules.crawl_delay
         own_delay = self.context.config.own_rules.delay(origin.host, agent)
-        self.pacer.learn(origin, rules, site.fetched, own_delay)
-        self.context.recorder.rules(origin.name, agent, rules.crawl_delay)
+        # These rules may also end a delay that the host had before.
+        if delay or own_delay or self.pacer.delay(origin.host):
+            self.pacer.learn(origin, rules, site.fetched, own_delay)
+        self.context.recorder.rules(origin.name, agent, delay)
 
     def _has_other_work(self) -> bool:
         return self.site_filter.has_other_work()

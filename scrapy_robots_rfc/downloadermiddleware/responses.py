@@ -52,6 +52,9 @@ class ResponseCheck:
         # A gateway's middleware may have given the response the page's own URL.
         if url == permit.page_url:
             url = permit.url
+        if page.sent:
+            # The crawler's name was compared just before the request was sent.
+            return permit.covers(url, permit.agent)
         return permit.covers(url, self._context.identity.agent(page.request))
 
     async def _judge_landing(

@@ -123,9 +123,9 @@ def is_redirect(request: Request, new_request: Request) -> bool:
 
 def _mark_rewritten(request: Request, page_url: str, own_keys: Container[str]) -> None:
     """Mark a request that stands for ``page_url``, if it goes to another site."""
-    page = urlsplit(page_url)
+    meant = urlsplit(page_url)
     sent = urlsplit(request.url)
-    if (page.scheme, page.netloc) == (sent.scheme, sent.netloc):
+    if (meant.scheme, meant.netloc) == (sent.scheme, sent.netloc):
         return
     meta = request.meta
     meta[REWRITTEN] = [request.url, page_url]
@@ -147,9 +147,9 @@ def _names_site(request: Request, site: Origin) -> bool:
 
 def _is_mirror(request: Request, page_url: str) -> bool:
     """Whether a rewritten request simply asks another site for the same path."""
-    page = urlsplit(page_url)
+    meant = urlsplit(page_url)
     sent = urlsplit(request.url)
-    if (page.path, page.query) != (sent.path, sent.query):
+    if (meant.path, meant.query) != (sent.path, sent.query):
         return False
     site = origin_of(page_url)
     return site is None or not _names_site(request, site)

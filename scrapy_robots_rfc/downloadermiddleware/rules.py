@@ -1,7 +1,7 @@
 """The step that gets a site's rules, and gives a request its permit or refuses it.
 
-The verdict itself comes from ``judge`` in ``robotstxt/verdicts.py``. That is the place
-for a new reason to refuse a URL.
+The verdict itself comes from ``robotstxt/verdicts.py``, which also says how to add a
+reason for refusing a URL.
 """
 
 from scrapy import Request
@@ -109,9 +109,10 @@ class RuleCheck:
                 stage=target.stage,
                 again=again,
             )
-            if not site.trouble or not await self._wait_for_next_try(
-                page, target, site
-            ):
+            if not site.trouble:
+                return site
+            tries_again = await self._wait_for_next_try(page, target, site)
+            if not tries_again:
                 return site
 
     async def _wait_for_next_try(

@@ -25,10 +25,15 @@ class Tracking:
         from_scheduler = self._requeuer.came_from_scheduler(request)
         return self._active.open(request, from_scheduler=from_scheduler)
 
-    def note_denied(self, page: RequestState, denied: RobotsDenied) -> None:
-        """The recorder warns of a site that refuses all its start URLs."""
+    def note_denied(self, page: RequestState, denied: RobotsDenied) -> RobotsDenied:
+        """Tell the recorder, which warns of a site that forbids all its start URLs.
+
+        The result is the same error without its traceback. A refusal is no fault, and
+        the frames would stay in memory until the next garbage collection.
+        """
         reason = denied.verdict.reason
         self._recorder.note_refused(page.request, page.origin, reason, str(denied))
+        return denied.with_traceback(None)
 
     def close(self, page: RequestState, result: Response | Request | None) -> None:
         """``result`` is what the downloader returns, or None if it raises."""

@@ -82,7 +82,7 @@ class Answer:
 
 
 @dataclass(frozen=True, slots=True)
-class Outage:
+class FailedFetch:
     """A fetch that did not show what the site's rules are. A later one may."""
 
     cause: str

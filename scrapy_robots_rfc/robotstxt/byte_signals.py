@@ -6,7 +6,7 @@ from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.http import Headers
 
-from .._scrapy.wrappers import ignore_others_stops
+from .._scrapy.wrappers import StopFilter
 from ..crawl.marks import is_robots_fetch
 from ..crawl.timing import Stopwatch
 from .download import download_of
@@ -27,13 +27,14 @@ class ByteSignals:
         self._downloads = downloads
         self._is_connected = False
         handlers = (_headers_received, _bytes_received)
-        ignore_others_stops(crawler, is_robots_fetch, handlers)
+        self._stop_filter = StopFilter(crawler, is_robots_fetch, handlers)
 
     def connect(self) -> None:
         """Call this before each download."""
         if self._is_connected:
             return
         self._is_connected = True
+        self._stop_filter.switch_on()
         self._signals.connect(_headers_received, signals.headers_received)
         self._signals.connect(_bytes_received, signals.bytes_received)
         self._stopwatch.add_listener(self._disconnect_if_idle)
@@ -43,6 +44,7 @@ class ByteSignals:
             return
         self._is_connected = False
         self._stopwatch.remove_listener(self._disconnect_if_idle)
+        self._stop_filter.switch_off()
         self._signals.disconnect(_headers_received, signals.headers_received)
         self._signals.disconnect(_bytes_received, signals.bytes_received)
 

@@ -34,11 +34,12 @@ class SiteCache:
         self.context = context
         self._config = context.config
         self._client = context.scrapy.client
-        self._stats = context.crawler.stats
         self._large_files = loader.large_files
         self.fetcher = loader.fetcher
         self.route_finder = RouteFinder(context)
-        count_eviction = partial(self._stats.inc_value, "robots_rfc/cache/evicted")
+        stats = context.crawler.stats
+        self._count_hit = partial(stats.inc_value, "robots_rfc/cache/hit")
+        count_eviction = partial(stats.inc_value, "robots_rfc/cache/evicted")
         self.memory = Memory(context.config.cache_size, context.log, count_eviction)
         self._lookups = PendingLookups(context, loader, self.memory, self.route_finder)
         # How many callers of ``get_patiently`` are waiting through an outage.
@@ -60,10 +61,10 @@ class SiteCache:
         ``again`` is for a request that has waited, and whose copy is no longer good.
         """
         site = self.memory.get(origin)
-        if site is None or not self._can_use(site, again=again):
+        if site and not again and site.fresh:
+            self._count_hit()
+        elif not (site and again and self._can_use_again(site)):
             site = await wait(self._lookups.join(origin, request, stage, site))
-        elif not again:
-            self._stats.inc_value("robots_rfc/cache/hit")
 
         # A refusal or an outage holds only for the routes that met it. This request may
         # bring another route, such as one with a login.
@@ -120,8 +121,8 @@ class SiteCache:
         agent = self.context.identity.agent(request)
         return without_asking(origin, url, agent, self._config, self._client)
 
-    def _can_use(self, site: Site, *, again: bool) -> bool:
-        if not again or site.trouble:
+    def _can_use_again(self, site: Site) -> bool:
+        if site.trouble:
             return site.fresh
         rules = self.memory.reference_to(site)
         return rules is None or self.memory.still_good(rules, None)
@@ -146,9 +147,9 @@ class SiteCache:
 
     def verdict_at_once(self, site: Site, url: str, agent: str) -> Verdict | None:
         """A short cut for ``verdict``. If the result is None, await that instead."""
-        if site.kind is Kind.UNASKED or site.is_large or not site.cpu_share.is_free():
+        if site.kind is Kind.UNASKED or site.is_large:
             return None
-        verdict = site.cpu_share.run_now(
+        verdict = site.cpu_share.run_if_free(
             judge, site, url, agent, self._config, self._client
         )
         weight = self.memory.measure(site)

@@ -29,23 +29,30 @@ class CpuShare:
         self._paid_at = 0.0
         self._queue: deque[Waiter[None]] | None = None
 
-    def is_free(self) -> bool:
-        """Whether a check may run without waiting."""
-        return self._queue is None and self._paid_at - monotonic() <= MAX_DEBT
-
     async def run(self, check: Callable[[], T], wait: Wait) -> T:
-        if not self.is_free():
+        if self._must_wait(monotonic()):
             await wait(self._join_queue())
-        return self.run_now(check)
-
-    def run_now(self, check: Callable[..., T], *arguments: object) -> T:
-        """Run a check that need not wait, and add its time to the debt."""
         started = monotonic()
+        result = check()
+        self._add_debt(started)
+        return result
+
+    def run_if_free(self, check: Callable[..., T], *arguments: object) -> T | None:
+        """As ``run``, but return None if the check would have to wait."""
+        started = monotonic()
+        if self._must_wait(started):
+            return None
         result = check(*arguments)
+        self._add_debt(started)
+        return result
+
+    def _must_wait(self, now: float) -> bool:
+        return self._queue is not None or self._paid_at - now > MAX_DEBT
+
+    def _add_debt(self, started: float) -> None:
         seconds = monotonic() - started
         # The time counts twice: once for the check, and once for what it owes.
         self._paid_at = max(self._paid_at, started) + 2 * seconds
-        return result
 
     def _join_queue(self) -> Waiter[None]:
         if self._queue is None:

@@ -3,7 +3,7 @@
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from ..protocol.access import Meaning, Outage, meaning_of
+from ..protocol.access import FailedFetch, Meaning, meaning_of
 from ..protocol.compression import UndecodableBody
 from ..reporting.text import excerpt, loggable, without_credentials, without_paths
 
@@ -29,9 +29,9 @@ class Unannounced(Exception):
         self.response = response
 
 
-def outage_from(error: Exception, *, direct: bool) -> Outage:
+def outage_from(error: Exception, *, direct: bool) -> FailedFetch:
     """``direct`` says that the fetch has gone past the middlewares already."""
-    return Outage(
+    return FailedFetch(
         _describe(error),
         filtered=isinstance(error, Filtered) and not direct,
         error=_safe_to_keep(error),

@@ -15,7 +15,7 @@ from ..crawl.context import CrawlContext
 from ..crawl.headers import header_of, seconds_to_retry
 from ..crawl.waiters import Scope, Stopping
 from ..protocol import access
-from ..protocol.access import Answer, Outage
+from ..protocol.access import Answer, FailedFetch
 from ..protocol.compression import UndecodableBody
 from ..protocol.encoding import LOOKAHEAD, charset_of, declared_charset
 from ..protocol.origins import Origin, is_robots_url, origin_of
@@ -31,7 +31,7 @@ from .time_limit import MustEnd
 class Fetched(NamedTuple):
     """How one fetch ended."""
 
-    result: Answer | Outage
+    result: Answer | FailedFetch
     # This is None unless Scrapy's HTTP cache had a part in the fetch.
     cache_age: float | None
     # The first hop as it was sent, or None if a middleware answered it.
@@ -69,7 +69,7 @@ class Fetcher:
     ) -> Fetched:
         """Fetch the file. With ``cached``, Scrapy's HTTP cache may answer.
 
-        Every failure becomes an Outage. Only a ``scope`` that is called off raises.
+        Every failure becomes a FailedFetch. Only a ``scope`` that is called off raises.
         """
         stats = self._crawler.stats
         stats.inc_value("robotstxt/request_count")
@@ -186,10 +186,10 @@ class Fetcher:
         # A response of a middleware's, or of the HTTP cache's, may still be compressed.
         return decompressed(response, self._max_bytes)
 
-    def _result(self, url: str, response: Response) -> Answer | Outage:
+    def _result(self, url: str, response: Response) -> Answer | FailedFetch:
         """``url`` is the one that we asked for. The response's may be a gateway's."""
         if is_outage(response):
-            return Outage(f"HTTP {response.status}", seconds_to_retry(response))
+            return FailedFetch(f"HTTP {response.status}", seconds_to_retry(response))
         body = b""
         if access.is_success(response.status):
             body = response.body

@@ -6,7 +6,7 @@ from time import monotonic
 
 from ..crawl.context import CrawlContext
 from ..crawl.trouble import SHORTEST_TRY
-from ..protocol.access import Outage
+from ..protocol.access import FailedFetch
 from ..protocol.origins import Origin, origin_of
 from ..stores.archive_client import ArchiveClient
 from ..stores.client import StoreClient
@@ -80,7 +80,7 @@ class RulesLoader:
             return replace(site, tried=frozenset(lookup.routes.tried))
         return site
 
-    async def _try_routes(self, lookup: Lookup) -> Site | Outage:
+    async def _try_routes(self, lookup: Lookup) -> Site | FailedFetch:
         """Try one route and, while the file is not shown, each untried one.
 
         The first try has a timeout to itself, and the others share a second timeout.
@@ -101,13 +101,13 @@ class RulesLoader:
             seconds = min(timeout, max(time_left / 2, SHORTEST_TRY))
             other = await self._sources.read(lookup, route, seconds)
             is_shown = isinstance(other, Site) and other.kind not in _NOT_SHOWN
-            if is_shown or isinstance(result, Outage):
+            if is_shown or isinstance(result, FailedFetch):
                 result = other
         return result
 
     async def _try_without_login(
-        self, lookup: Lookup, result: Site | Outage
-    ) -> Site | Outage:
+        self, lookup: Lookup, result: Site | FailedFetch
+    ) -> Site | FailedFetch:
         """A login can be wrong for robots.txt, as one is that signs the page's URL."""
         if not _is_of_kind(result, Kind.REFUSED):
             return result
@@ -120,8 +120,8 @@ class RulesLoader:
         return result
 
     async def _try_without_data(
-        self, lookup: Lookup, result: Site | Outage
-    ) -> Site | Outage:
+        self, lookup: Lookup, result: Site | FailedFetch
+    ) -> Site | FailedFetch:
         """The spider's data in meta can make a middleware treat robots.txt as the page.
 
         But the data may also be what picks a proxy or a gateway. So it is left out only
@@ -166,22 +166,24 @@ class RulesLoader:
         if written:
             await lookup.scope.wait(written)
 
-    def _holds_only_for_tried_routes(self, site: Site, result: Site | Outage) -> bool:
+    def _holds_only_for_tried_routes(
+        self, site: Site, result: Site | FailedFetch
+    ) -> bool:
         """Whether a later request that brings a new route is to have it tried."""
         if site.filtered:
             return True
         if site.kind not in _NOT_SHOWN or self._is_replay:
             return False
         # A Retry-After holds for every route.
-        return not (isinstance(result, Outage) and result.retry_after)
+        return not (isinstance(result, FailedFetch) and result.retry_after)
 
 
-def _is_of_kind(result: Site | Outage, *kinds: Kind) -> bool:
+def _is_of_kind(result: Site | FailedFetch, *kinds: Kind) -> bool:
     return isinstance(result, Site) and result.kind in kinds
 
 
-def _may_depend_on_route(result: Site | Outage) -> bool:
-    if isinstance(result, Outage):
+def _may_depend_on_route(result: Site | FailedFetch) -> bool:
+    if isinstance(result, FailedFetch):
         return not result.retry_after
     # An HTML page may be a captcha, or a proxy's own page.
     return result.kind in _NOT_SHOWN or result.kind is Kind.HTML

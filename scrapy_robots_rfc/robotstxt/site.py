@@ -7,7 +7,7 @@ from time import monotonic
 
 from ..crawl.trouble import Trouble
 from ..protocol import access
-from ..protocol.access import Answer, Meaning, Outage
+from ..protocol.access import Answer, FailedFetch, Meaning
 from ..protocol.compression import is_gzip
 from ..protocol.copies import NO_COPY, Copy
 from ..protocol.dialect import profile_of
@@ -117,7 +117,8 @@ class Site:
     @property
     def is_down(self) -> bool:
         """Whether the site's requests cannot be sent, but only for now."""
-        return self.trouble is not None and not self.blanket
+        is_allowed = self.blanket is not None and self.blanket.allowed
+        return self.trouble is not None and not is_allowed
 
     def note(self, agent: str) -> SiteNote:
         """Return what the reports say of the site."""
@@ -224,7 +225,7 @@ def _describe(origin: Origin, answer: Answer, kind: Kind, robots: RobotsTxt) -> 
 # Sites whose rules we do not have, or no longer for sure.
 
 
-def describe_outage(outage: Outage) -> str:
+def describe_outage(outage: FailedFetch) -> str:
     return f"{OUTAGE} ({outage.cause})"
 
 
@@ -242,7 +243,7 @@ def in_trouble(origin: Origin, trouble: Trouble, config: Config) -> Site:
     )
 
 
-def stale(site: Site, outage: Outage, seconds: float) -> Site:
+def stale(site: Site, outage: FailedFetch, seconds: float) -> Site:
     """RFC 9309 2.4: during an outage, a copy may be used after it has expired."""
     return replace(
         site,
@@ -253,7 +254,7 @@ def stale(site: Site, outage: Outage, seconds: float) -> Site:
 
 
 def filtered_out(
-    origin: Origin, outage: Outage, seconds: float, config: Config
+    origin: Origin, outage: FailedFetch, seconds: float, config: Config
 ) -> Site:
     """One of the project's middlewares has dropped the request for robots.txt."""
     return Site(
@@ -281,7 +282,9 @@ def not_in_replay(origin: Origin, config: Config) -> Site:
 
 def too_large(site: Site) -> Site:
     """Stand in for a file that would take more memory than the whole cache has."""
-    fetch = describe_outage(Outage("its rules take more memory than the cache has"))
+    fetch = describe_outage(
+        FailedFetch("its rules take more memory than the cache has")
+    )
     return Site(site.origin, site.expires, Kind.UNREACHABLE, fetch, access.UNREACHABLE)
 
 

@@ -7,7 +7,14 @@ from time import monotonic
 
 from ..crawl.context import CrawlContext
 from ..crawl.waiters import Scope, after
-from ..protocol.access import Answer, Meaning, Outage, is_outage, lifetime, meaning_of
+from ..protocol.access import (
+    Answer,
+    FailedFetch,
+    Meaning,
+    is_outage,
+    lifetime,
+    meaning_of,
+)
 from ..protocol.agents import product_token
 from ..protocol.copies import NO_COPY
 from ..protocol.encoding import LOOKAHEAD
@@ -55,7 +62,9 @@ class Sources:
         self._reader = reader
         self._on_contact = on_contact
 
-    async def read(self, lookup: Lookup, route: Route, timeout: float) -> Site | Outage:
+    async def read(
+        self, lookup: Lookup, route: Route, timeout: float
+    ) -> Site | FailedFetch:
         store = self._store
         if not store:
             return await self._from_site(lookup, route, timeout)
@@ -98,7 +107,7 @@ class Sources:
 
     async def _from_site(
         self, lookup: Lookup, route: Route, timeout: float
-    ) -> Site | Outage:
+    ) -> Site | FailedFetch:
         """The connection counts as taken until the file is parsed.
 
         Otherwise large files could pile up in memory while they wait to be parsed.
@@ -123,7 +132,7 @@ class Sources:
 
     async def _fetch_and_read(
         self, lookup: Lookup, route: Route, fetch: Callable[..., Awaitable[Fetched]]
-    ) -> Site | Outage:
+    ) -> Site | FailedFetch:
         # A refresh must reach the site. The HTTP cache would only repeat the old copy.
         fetched = await fetch(cached=not lookup.last_good)
         if lookup.first_fetch is None:
@@ -140,7 +149,7 @@ class Sources:
             fetched = await fetch(cached=False)
 
         result = fetched.result
-        if isinstance(result, Outage):
+        if isinstance(result, FailedFetch):
             if result.filtered:
                 lookup.routes.go_direct()
             return result
@@ -150,7 +159,7 @@ class Sources:
 
     async def _from_replay(self, lookup: Lookup, fetched: Fetched) -> Site:
         """In a replay of the HTTP cache, a copy is used however old it is."""
-        if isinstance(fetched.result, Outage):
+        if isinstance(fetched.result, FailedFetch):
             topic = "had no robots.txt in the HTTP cache"
             url = lookup.origin.robots_url
             self._context.log.of_site(INFO, topic, _NOT_IN_REPLAY, url)

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from ..crawl.context import CrawlContext
 from ..crawl.trouble import LONGEST_RETRY_AFTER, RETRY_DEAD_AFTER, Trouble
-from ..protocol.access import Outage
+from ..protocol.access import FailedFetch
 from ..protocol.origins import Origin
 from .connections import Connections
 from .lookup import Lookup
@@ -40,7 +40,7 @@ class Troubles:
             log = self._context.log
             log.of_site(INFO, "came back", "%s has answered", origin.robots_url)
 
-    def after_failure(self, lookup: Lookup, outage: Outage) -> Site:
+    def after_failure(self, lookup: Lookup, outage: FailedFetch) -> Site:
         """Return what to judge the origin's URLs by until the next try."""
         origin = lookup.origin
         if lookup.last_good:
@@ -64,18 +64,22 @@ class Troubles:
             return None
         trouble = Trouble(self._config, self._context.stopwatch)
         self._troubles[origin] = trouble
-        outage = Outage("it has asked us to wait", min(seconds, LONGEST_RETRY_AFTER))
+        outage = FailedFetch(
+            "it has asked us to wait", min(seconds, LONGEST_RETRY_AFTER)
+        )
         trouble.fail(outage, answered=True, is_try=False)
         return trouble
 
-    def _use_for_longer(self, origin: Origin, last_good: Site, outage: Outage) -> Site:
+    def _use_for_longer(
+        self, origin: Origin, last_good: Site, outage: FailedFetch
+    ) -> Site:
         if not outage.filtered:
             self._warn(origin, outage, "Using the last good copy.")
         self._context.crawler.stats.inc_value("robots_rfc/cache/stale")
         seconds = min(RETRY_DEAD_AFTER, self._config.cache_ttl)
         return stale(last_good, outage, max(seconds, outage.retry_after))
 
-    def _plan_next_try(self, lookup: Lookup, outage: Outage) -> Trouble:
+    def _plan_next_try(self, lookup: Lookup, outage: FailedFetch) -> Trouble:
         context = self._context
         origin = lookup.origin
         new_trouble = Trouble(self._config, context.stopwatch)
@@ -106,7 +110,7 @@ class Troubles:
             f"Holding the site's requests for up to {patience}; after that they {fate}."
         )
 
-    def _warn(self, origin: Origin, outage: Outage, plan: str) -> None:
+    def _warn(self, origin: Origin, outage: FailedFetch, plan: str) -> None:
         message = "%s is unreachable (%s). %s"
         self._context.log.of_site(
             WARNING, "had an outage", message, origin.robots_url, outage.cause, plan

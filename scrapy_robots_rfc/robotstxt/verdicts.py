@@ -15,17 +15,28 @@ each other spelling in which the download handler may send it.
 
 To add a reason for refusing a URL:
 
-1. Add a member to ``Reason`` in ``protocol/verdict.py``.
-2. Return a ``Verdict`` with that reason from ``_judge_by_site``. The middleware, the
-   browser, ``self.robots.check`` and the ``robots check`` command all come here.
+1. Add a member to ``Reason`` in ``protocol/verdict.py``. If a setting turns it on, add
+   a field to ``Config`` and an entry to ``settings/readers.py``.
+2. Return a ``Verdict`` with that reason. The middleware, the browser,
+   ``self.robots.check`` and the ``robots check`` command all come here, for every URL
+   that is not exempt.
+
+   - If the reason is something that the site's file says, return it from
+     ``_judge_by_site``. That is not reached where an own rule decides.
+   - If it depends on the URL alone, return it at the top of ``_judge_spelling``, as an
+     own rule's is. The request then still waits for the site's robots.txt first. To
+     spare it that, have ``without_asking`` judge it too, and widen the short cut in
+     ``SiteCache.without_asking``.
 3. Put the reason into words in ``explain`` in ``reporting/blocks.py``, for logs and
    errors, and in ``_REASONS`` in ``reporting/page.py``, for the HTML report.
 4. List it under "Reasons" in ``docs/stats.md``, and in ``REASONS`` in
    ``tests/compatibility/test_public_surface.py``.
 
-``reporting/recorder.py`` needs no change: it counts the refusal under
-``robots_rfc/blocked/<reason>`` and ``robotstxt/forbidden``, and writes it to the
-reports. ``enforcer.py`` raises RobotsDenied for it.
+The refusal is then raised as RobotsDenied, counted under ``robots_rfc/blocked/`` and
+written to the reports. Like one by an own rule, it is logged as "Forbidden by
+robots.txt" and counted in ``robotstxt/forbidden``. To change that, see ``_VERBS`` in
+``reporting/recorder.py``, ``_NOT_FORBIDDEN`` in ``reporting/stats.py``, and the error's
+message in ``crawl/errors.py``.
 
 Two refusals come from a response and not from a URL, so they are made elsewhere: a
 page's own reservation in ``enforcer.py``, and nofollow in ``spidermiddleware.py``.

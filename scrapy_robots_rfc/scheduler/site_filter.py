@@ -2,8 +2,9 @@
 
 Only the middleware can tell whether a request must wait, since it may be forbidden,
 exempt or in the HTTP cache. So a queue gives out a site's requests until one of them
-does wait. That one is held, and the rest of the site's requests stay in the scheduler.
-When its wait ends, the queue is told to reconsider the site.
+does wait, or FOR_RULES of them if they wait for robots.txt. Those are held, and the
+rest of the site's requests stay in the scheduler. When a wait ends, the queue is told
+to reconsider the site.
 
 A request that is more urgent than all that wait is given out too, and overtakes them.
 """

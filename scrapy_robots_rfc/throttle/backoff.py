@@ -43,7 +43,7 @@ from ..crawl.context import CrawlContext
 from ..crawl.headers import header_of, seconds_to_retry
 from ..crawl.trouble import Trouble
 from ..crawl.waiters import Wait, after
-from ..protocol.access import Outage
+from ..protocol.access import FailedFetch
 from ..protocol.origins import Origin, origin_of
 from ..stores.client import StoreClient
 from .deferrals import Deferrals
@@ -125,7 +125,7 @@ class BackOff:
                 break
             may_go_on = await pause.wait(page, origin)
             if not may_go_on:
-                if pause.was_asked_for or not pause.is_decided:
+                if pause.was_asked_for or not pause.is_out_of_time:
                     return pause.trouble
                 page.ignores_pause = True
         return None
@@ -151,7 +151,7 @@ class BackOff:
                 self._hosts[name].note_error(page, error)
             raise
         if isinstance(response, Response) and response.status in _REFUSALS:
-            self._note_refusal(page, name, proxy, response)
+            self._note_refused_page(page, name, proxy, response)
         elif name in self._hosts:
             is_page = not _redirects_within_host(request, response)
             self._note_answer(page, name, proxy, is_page=is_page)
@@ -210,11 +210,11 @@ class BackOff:
 
     # What the host has answered.
 
-    def _note_refusal(
+    def _note_refused_page(
         self, page: RequestState, name: str, proxy: str, response: Response
     ) -> None:
         retry_after = within_limit(self._context.config, seconds_to_retry(response))
-        failure = Outage(f"HTTP {response.status}", retry_after)
+        failure = FailedFetch(f"HTTP {response.status}", retry_after)
         asks_for_pause = response.status == _TOO_MANY or retry_after > 0
         # Scrapy's HTTP cache would keep the refusal, and give it to the retry. But if
         # the cache has a stale copy, its policy may answer from that copy instead.

@@ -5,7 +5,16 @@ held, and the others stay in the scheduler. When the next try is due, the held r
 are released, and make that try. Once the site's time is up, they go back to the
 scheduler too, and our queue lets them out again for each further try. A request that
 our queue would not keep fails then instead. ``scheduler/outages.py`` decides when the
-others are given up.
+others are given up. ``Deferral.wait`` decides like this:
+
+    The site                    A request that our queue can keep    Any other
+    has time left               is held, if there is spare room      is held
+    is out of time, and dead    fails                                fails
+    is out of time, in outage   goes back to the scheduler           fails
+    is given up                 goes back if lasting ones stay       fails
+
+A queue is *durable* if it outlasts this run, as JOBDIR's does. A request is *lasting*
+if it would be put in such a queue, which one that cannot be serialised is not.
 """
 
 import math
@@ -74,7 +83,7 @@ class Deferral:
         return self.trouble.seconds_left
 
     @property
-    def is_decided(self) -> bool:
+    def is_out_of_time(self) -> bool:
         """Whether the site's time is up, and no try is under way."""
         return self.trouble.time_is_up and self.trouble.seconds_left > 0
 
@@ -145,9 +154,10 @@ class Deferral:
         return sorted(self.waiters, key=lambda page: page.turn.rank)
 
     def _must_fail(self, page: RequestState) -> bool:
+        """These are the cells "fails" of the table at the top of this module."""
         if self.delays_stop(page):
             return True
-        if not self.is_decided:
+        if not self.is_out_of_time:
             return False
         if not self.trouble.keeps_requests or not self._queues.would_keep(page):
             return True
@@ -159,12 +169,13 @@ class Deferral:
         return not self.stops_site and not self._deferrals.active.has_spare_room
 
     def _must_go_back(self, page: RequestState) -> bool:
+        """Whether a request that does not fail is to wait in the scheduler."""
         if not self._queues.would_keep(page):
             return False
         if not self.stops_site:
-            return self.fate is not None and self.is_decided
+            return self.fate is not None and self.is_out_of_time
         # A worker that is killed loses what it has taken from a shared queue.
-        if self.is_decided or self._queues.is_shared:
+        if self.is_out_of_time or self._queues.is_shared:
             return True
         return not self._deferrals.active.has_spare_room
 
@@ -191,10 +202,11 @@ class Deferral:
             self._deferrals.on_time_up()
 
     def _skipping(self, seconds_left: float) -> Skipping:
+        """The queues keep the site's requests whenever those would only go back."""
         # Until a request has gone back, those that are held keep the others out.
         if not (seconds_left and self._has_sent_back):
             return Skipping.NONE
-        if not self.is_decided:
+        if not self.is_out_of_time:
             return Skipping.ALL
         # Requests that are to fail must first come out of the scheduler.
         if self.fate is Fate.ALL_FAIL or not self.trouble.keeps_requests:

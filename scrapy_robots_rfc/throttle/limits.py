@@ -19,7 +19,7 @@ class Limits(NamedTuple):
 
 
 def limits_of(context: CrawlContext, *, has_our_queue: bool) -> Limits:
-    """Our own queues give out few requests that must wait, so they need no limit."""
+    """The limits are tighter only for a shared queue that is not one of ours."""
     max_held = context.config.max_held
     if has_our_queue or not context.queue_is_shared:
         return Limits(max_held, max_held, context.uncounted_fetches)

@@ -80,9 +80,8 @@ class Pacer:
         self, origin: Origin, rules: Rules, fetched: float, own_delay: float = 0
     ) -> None:
         """Put the delay of these rules, or of the user's own, on the host's clock."""
-        if rules.crawl_delay or own_delay or self.delay(origin.host):
-            delay = self._policy.delay_for(origin, rules, own_delay)
-            self.clock(origin.host).set_delay(origin.name, delay, fetched, self._crawl)
+        delay = self._policy.delay_for(origin, rules, own_delay)
+        self.clock(origin.host).set_delay(origin.name, delay, fetched, self._crawl)
 
     def contacted(self, origin: Origin, age: float) -> None:
         """Another run or worker fetched the origin's robots.txt ``age`` seconds ago."""

@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from ..crawl.marks import put_last
 from ..crawl.trouble import LONGEST_RETRY_AFTER, Trouble
-from ..protocol.access import Outage
+from ..protocol.access import FailedFetch
 from ..settings import Config
 from .clocks import LAPSE
 from .deferral import Deferral
@@ -94,7 +94,9 @@ class Pause(Deferral):
         page.was_probe = True
         self.trouble.begin_try()
 
-    def prolong(self, page: RequestState, failure: Outage, *, asked_for: bool) -> None:
+    def prolong(
+        self, page: RequestState, failure: FailedFetch, *, asked_for: bool
+    ) -> None:
         """The request has been refused, or its connection has failed."""
         if asked_for:
             self.was_asked_for = True

@@ -8,9 +8,14 @@ from ..protocol.origins import Origin
 
 @dataclass(slots=True)
 class Permit:
-    """What an allowing verdict was given for. No request is sent without one.
+    """What a request may be sent for. No request is sent without a permit.
 
-    Only ``downloadermiddleware/rules.py`` makes permits, and nothing changes one.
+    Only ``downloadermiddleware/rules.py`` makes and changes permits. It gives one:
+
+    - after an allowing verdict, or after any verdict in a dry run (``is_judged``);
+    - to a request that is exempt, or that a fetch of robots.txt is waiting for;
+    - provisionally, to get a request past the other middlewares before its verdict.
+      That kind covers no download.
     """
 
     # The permit holds for this URL and this name of the crawler, and for no others.

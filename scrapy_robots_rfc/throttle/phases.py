@@ -5,9 +5,9 @@ from enum import IntEnum, auto
 
 # A plain Enum would be hashed in Python, which is slow, at every change of phase.
 class Phase(IntEnum):
-    """Where a request is on its way. docs/architecture.md has a drawing."""
+    """Where a request is on its way."""
 
-    # It has no allowing verdict yet.
+    # It is getting its permit and its host's turn, and has not had to wait for either.
     JUDGING = auto()
     # It waits, and does not count against CONCURRENT_REQUESTS.
     HELD = auto()
@@ -32,11 +32,17 @@ DOWNLOADING = Phase.DOWNLOADING
 CLOSED = Phase.CLOSED
 
 NEXT = {
+    # It gets its permit, must wait, or is refused.
     JUDGING: (ALLOWED, HELD, OVERFLOW, CLOSED),
-    OVERFLOW: (HELD, JUDGING, ALLOWED, CLOSED),
+    # Its waits are over, it is checked anew, or it is refused or goes back.
     HELD: (ALLOWED, JUDGING, CLOSED),
+    # The same, or there is room to hold it now.
+    OVERFLOW: (HELD, JUDGING, ALLOWED, CLOSED),
+    # It is sent, is done, has been changed by a middleware, or waits to be sent.
     ALLOWED: (DOWNLOADING, CLOSED, JUDGING, HELD, OVERFLOW, QUEUED),
+    # Another download ends, or the crawl closes.
     QUEUED: (DOWNLOADING, ALLOWED),
+    # Its response or its error goes to the middlewares.
     DOWNLOADING: (ALLOWED,),
     CLOSED: (),
 }

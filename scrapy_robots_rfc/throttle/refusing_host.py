@@ -17,7 +17,7 @@ from logging import INFO
 
 from ..crawl.context import CrawlContext
 from ..crawl.trouble import LONGEST_RETRY_AFTER, Trouble
-from ..protocol.access import Outage
+from ..protocol.access import FailedFetch
 from .clocks import TurnedBack
 from .deferrals import Deferrals
 from .pacer import Pacer
@@ -125,7 +125,7 @@ class RefusingHost:
     # What came of a request.
 
     def note_request_to_pause(
-        self, page: RequestState, proxy: str, failure: Outage
+        self, page: RequestState, proxy: str, failure: FailedFetch
     ) -> None:
         """The answer was a 429, or a 503 with Retry-After."""
         self._row_of_refusals += 1
@@ -142,7 +142,9 @@ class RefusingHost:
         elif self._has_no_other_way():
             self._begin_whole_pause(failure, asked_for=True)
 
-    def note_plain_503(self, page: RequestState, proxy: str, failure: Outage) -> None:
+    def note_plain_503(
+        self, page: RequestState, proxy: str, failure: FailedFetch
+    ) -> None:
         """The answer was a 503 without Retry-After."""
         unavailable = self._services.unavailable
         row = unavailable.add(self._name, page.request.url)
@@ -209,7 +211,7 @@ class RefusingHost:
         if self._whole is None:
             self._whole = self._new_pause(stops_site=True)
         self._whole.was_asked_for = True
-        failure = Outage("HTTP 429 or 503, to another run or worker", seconds)
+        failure = FailedFetch("HTTP 429 or 503, to another run or worker", seconds)
         self._whole.trouble.fail(failure, answered=True, is_try=is_try)
         self._whole.release()
 
@@ -221,7 +223,7 @@ class RefusingHost:
             return True
         return self._row_of_refusals >= ROW_OF_REFUSALS
 
-    def _begin_whole_pause(self, failure: Outage, *, asked_for: bool) -> Pause:
+    def _begin_whole_pause(self, failure: FailedFetch, *, asked_for: bool) -> Pause:
         earlier = self._earlier
         self._earlier = None
         pause = self._new_pause(stops_site=True, trouble=earlier)

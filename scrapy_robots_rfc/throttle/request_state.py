@@ -1,4 +1,4 @@
-"""The state of one request while it is in the downloader. All its waits are here.
+"""The state of one request while it is in the downloader, and how it is held.
 
 These invariants hold, and a seeded simulation in the tests checks them:
 
@@ -149,6 +149,7 @@ class RequestState:
         return is_first
 
     def allow(self, permit: Permit) -> None:
+        """Let the request go on to the other middlewares, or raise Requeue."""
         # Thousands of requests can be released at once, and would keep the other sites
         # out of the downloader. The scheduler is fairer. But a request that has its
         # host's turn goes on, since the host's next request waits for it.
@@ -218,7 +219,7 @@ class RequestState:
         self._waiter.resolve(None)
 
     def interrupt(self) -> None:
-        """End the request's wait, if it has one, with Requeue."""
+        """Call off the request's wait, if it has one. ``_suspend`` raises Requeue."""
         if self._waiter:
             self._waiter.fail(Stopping())
 

@@ -40,7 +40,7 @@ _RECORD_START = re.compile(r"^(?=\d{4}-\d\d-\d\d )", re.MULTILINE)
 _FAILED_WITH_SITE = re.compile(
     r"RobotsUnreachable"
     r"|[Rr]efused"
-    r'|enforcer\.py", line \d+, in refuse\n.*\n\S*DownloadFailedError'
+    r'|enforcer\.py", line \d+, in enforce\n.*\n\S*DownloadFailedError'
 )
 
 
