@@ -875,3 +875,18 @@ async def test_a_second_try_through_a_gateway_still_counts_as_the_sites(serve, g
     assert (
         crawl.spider.responses[0].meta["robots_rfc"]["robots_url"] == site.url + ROBOTS
     )
+
+
+@crawls
+async def test_a_queued_gateway_request_for_a_host_now_exempt_is_the_gateways_alone(
+    serve,
+):
+    site = serve("User-agent: *\nDisallow: /")
+    gateway = serve(PRIVATE)
+    requests = [
+        {"url": url, "meta": {"_robots_rfc_rewritten": [url, f"{site.url}/a"]}}
+        for url in gateway.urls("/fetch", "/private")
+    ]
+    await Crawl(requests, ROBOTS_RFC_EXEMPT_HOSTS=[site.host])
+    assert gateway.paths == [ROBOTS, "/fetch"]
+    assert site.log == []

@@ -372,3 +372,18 @@ def test_only_scrapys_own_download_method_is_trusted_to_send_dot_segments_as_the
     assert client.other_spellings("http://a.test/b/../c") == (
         [] if as_is else ["http://a.test/c"]
     )
+
+
+class HearsOfErrors(RobotsMiddleware):
+    def process_exception(self, request, exception):
+        self.crawler.stats.inc_value("heard")
+
+
+@crawls
+async def test_a_subclass_keeps_its_own_process_exception(serve):
+    site = serve(PRIVATE)
+    crawl = await Crawl(
+        site.urls("/private", "/a"), DOWNLOADER_MIDDLEWARES={HearsOfErrors: 100}
+    )
+    assert site.pages == ["/a"]
+    assert crawl.stats["heard"] == 1

@@ -18,8 +18,7 @@ class Timer(Protocol):
 class TimeSource:
     """The time and the timers by which requests wait. A test can bring its own."""
 
-    def now(self) -> float:
-        return monotonic()
+    now: Callable[[], float] = staticmethod(monotonic)
 
     def call_later(self, seconds: float, function: Callable[[], None]) -> Timer:
         return call_later(seconds, function)

@@ -120,7 +120,10 @@ class Parts:
             self.deferrals.end(origin)
         rules = site.rules(agent)
         delay = rules.crawl_delay
-        own_delay = self.context.config.own_rules.delay(origin.host, agent)
+        config = self.context.config
+        own_delay = 0.0
+        if config.has_own_rules:
+            own_delay = config.own_rules.delay(origin.host, agent)
         # These rules may also end a delay that the host had before.
         if delay or own_delay or self.pacer.delay(origin.host):
             self.pacer.learn(origin, rules, site.fetched, own_delay)

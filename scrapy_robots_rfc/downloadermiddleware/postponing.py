@@ -7,6 +7,7 @@ passes every ``process_exception``. Whatever the middlewares make of that is dro
 and the request then goes back to the scheduler.
 """
 
+from itertools import takewhile
 from typing import Any
 
 from scrapy import Request
@@ -32,9 +33,8 @@ class Postponing:
 
     def start(self, ours: object) -> None:
         """Find out whether a middleware before ours wants to hear of errors."""
-        for middleware in self._scrapy.middlewares:
-            if middleware is ours:
-                break
+        ahead = takewhile(lambda other: other is not ours, self._scrapy.middlewares)
+        for middleware in ahead:
             if hasattr(middleware, "process_exception"):
                 self._has_listeners_ahead = True
 

@@ -31,6 +31,7 @@ class RuleCheck:
         self._delays = delays
         self._back_off = parts.back_off
         self._enforcer = parts.enforcer
+        self._fetcher = parts.sites.fetcher
         self._identity = parts.context.identity
         self._memory = parts.sites.memory
         self._sites = parts.sites
@@ -47,7 +48,7 @@ class RuleCheck:
         agent = self._identity.agent(request)
         if origin is None:
             return _new_permit(target, agent, proof_of(agent))
-        if self._sites.fetch_waits_for(request):
+        if self._fetcher.waits_for(request):
             # A middleware needs this download before it lets robots.txt be fetched.
             return _new_permit(target, agent, None)
 

@@ -116,7 +116,7 @@ class SiteCache:
 
     def without_asking(self, origin: Origin, url: str, request: Request) -> Site | None:
         """Return what to judge ``url`` by, if the site's file has no say in it."""
-        if not self._config.own_rules:
+        if not self._config.has_own_rules:
             return None
         agent = self.context.identity.agent(request)
         return without_asking(origin, url, agent, self._config, self._client)
@@ -187,13 +187,6 @@ class SiteCache:
     def has_fresh(self, origin: Origin) -> bool:
         site = self.memory.get(origin)
         return site is not None and site.fresh
-
-    def fetch_waits_for(self, request: Request) -> bool:
-        """Whether a fetch of robots.txt cannot end before ``request`` has ended.
-
-        Such a request must not wait for a fetch in its turn.
-        """
-        return self.fetcher.waits_for(request)
 
     def seconds_awaited_by_browser(self, origin: Origin) -> float:
         """Return for how long the origin's rules have kept a browser waiting so far."""

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from time import monotonic
 
 from ..crawl.trouble import Trouble
@@ -109,7 +110,7 @@ class Site:
             return False
         return monotonic() < self.expires
 
-    @property
+    @cached_property
     def is_large(self) -> bool:
         """Whether all work on the file belongs on a thread."""
         return size_of(self.robots) > LARGE

@@ -58,7 +58,7 @@ def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> V
         return verdict
 
     spellings = client.other_spellings(url)
-    if config.own_rules.cover(site.origin.host):
+    if config.has_own_rules and config.own_rules.cover(site.origin.host):
         # The server will resolve /api/../a, which a rule for /api/ does not allow.
         resolved = without_dot_segments(url)
         if resolved != url:
@@ -88,7 +88,9 @@ def without_asking(
 
 
 def _judge_spelling(site: Site, url: str, agent: str, config: Config) -> Verdict:
-    verdict = config.own_rules.check(site.origin.host, url, agent)
+    verdict = None
+    if config.has_own_rules:
+        verdict = config.own_rules.check(site.origin.host, url, agent)
     if verdict is None:
         verdict = _judge_by_site(site, url, agent, config)
     # RFC 9309 2.2.2: /robots.txt is allowed, whatever the dialect or the site's state.

@@ -99,8 +99,8 @@ class SchedulerQueues:
 
     def take_unsaved(self, origin: Origin) -> list[Request]:
         """Remove those of the origin's requests that would be lost at the close."""
+        in_memory = [queue for queue in self._queues if not queue._durable]
         requests = []
-        for queue in self._queues:
-            if not queue._durable:
-                requests += queue._take_all(origin)
+        for queue in in_memory:
+            requests += queue._take_all(origin)
         return requests

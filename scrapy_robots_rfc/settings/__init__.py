@@ -8,6 +8,7 @@ the crawl would then run with no robots.txt check at all.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -66,6 +67,10 @@ class Config:
     browser: str = "all"
     own_rules: OwnRules = NO_OWN_RULES
     archive: Path | None = None
+
+    @cached_property
+    def has_own_rules(self) -> bool:
+        return bool(self.own_rules)
 
     @property
     def paces(self) -> bool:

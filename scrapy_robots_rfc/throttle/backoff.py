@@ -32,7 +32,7 @@ once it is set, until the request leaves the downloader.
     retry does not count toward RETRY_TIMES.
 """
 
-from urllib.parse import urljoin, urlsplit
+from urllib.parse import urlsplit
 
 from scrapy import Request
 from scrapy.http import Response
@@ -44,7 +44,7 @@ from ..crawl.headers import header_of, seconds_to_retry
 from ..crawl.trouble import Trouble
 from ..crawl.waiters import Wait, after
 from ..protocol.access import FailedFetch
-from ..protocol.origins import Origin, origin_of
+from ..protocol.origins import Origin, origin_of, web_url
 from ..stores.client import StoreClient
 from .deferrals import Deferrals
 from .pacer import Pacer
@@ -252,11 +252,7 @@ class BackOff:
 def _redirects_within_host(request: Request, response: Response | Request) -> bool:
     if not isinstance(response, Response) or not 300 <= response.status < 400:
         return False
-    if b"Location" not in response.headers:
-        return False
     location = header_of(response.headers, b"Location")
-    try:
-        target = urlsplit(urljoin(request.url, location))
-    except ValueError:
-        return False
-    return target.hostname == urlsplit(request.url).hostname
+    target = web_url(request.url, location) or ""
+    is_same_host = urlsplit(target).hostname == urlsplit(request.url).hostname
+    return bool(location) and is_same_host

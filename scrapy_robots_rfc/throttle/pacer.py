@@ -71,10 +71,7 @@ class Pacer:
 
     def seconds_left(self, host: str) -> float:
         """Return the least number of seconds until the host's next turn."""
-        clock = self._clocks.by_host.get(host)
-        if clock is None:
-            return 0
-        return clock.seconds_left
+        return self.clock(host).seconds_left
 
     def learn(
         self, origin: Origin, rules: Rules, fetched: float, own_delay: float = 0

@@ -208,8 +208,7 @@ class RefusingHost:
         """Keep to a pause that another run, spider or worker was asked for."""
         # If the host has a pause already, the other's refusal is as good as a probe.
         is_try = self._whole is not None
-        if self._whole is None:
-            self._whole = self._new_pause(stops_site=True)
+        self._whole = self._whole or self._new_pause(stops_site=True)
         self._whole.was_asked_for = True
         failure = FailedFetch("HTTP 429 or 503, to another run or worker", seconds)
         self._whole.trouble.fail(failure, answered=True, is_try=is_try)

@@ -509,6 +509,24 @@ async def test_a_frame_from_a_site_that_is_down_does_not_cost_its_page(
 
 
 @crawls
+async def test_a_page_waits_for_a_frames_large_file_and_briefly_for_an_outage(
+    serve, browser, monkeypatch
+):
+    monkeypatch.setattr("scrapy_robots_rfc.browser.judge.PART_WAIT", 3)
+    large = serve(PRIVATE + "# padding\n" * 30_000)
+    down = serve(503)
+    urls = [*large.urls("/frame", "/private"), f"{down.url}/frame"]
+    site = serve(404, {"/": "".join(f'<iframe src="{url}"></iframe>' for url in urls)})
+    # Its rules are read beforehand, so that only the verdicts have to be waited for.
+    site.routes[ROBOTS] = once(lambda: large.pages, 404)
+    crawl = await Crawl([large.url, page(site.url)], **browser)
+    assert f"{site.url}/" in crawl.fetched
+    assert large.pages == ["/", "/frame"]
+    assert down.pages == []
+    assert crawl.stats["robots_rfc/blocked/unreachable"] == 1
+
+
+@crawls
 async def test_a_page_with_the_only_slot_and_the_turn_may_lead_to_its_hosts_other_port(
     serve, browser
 ):

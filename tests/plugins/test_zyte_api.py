@@ -268,3 +268,15 @@ async def test_a_domain_that_the_api_forbids_ends_the_crawl_as_the_plugin_means_
     assert len(api.queries) == 1
     assert site.log == []
     assert [error.status for error in crawl.errors] == [451] * 3
+
+
+@crawls
+async def test_a_request_that_opts_out_of_the_api_goes_direct_with_its_robots_txt(
+    serve, api
+):
+    site = serve(PRIVATE, {"/go": redirect("/private")})
+    request = {"url": f"{site.url}/go", "meta": {"zyte_api_automap": False}}
+    crawl = await Crawl([request], **api.settings)
+    assert site.paths == [ROBOTS, "/go"]
+    assert crawl.reasons == ["rule"]
+    assert api.queries == []

@@ -204,3 +204,24 @@ async def test_a_site_that_blocks_all_its_start_urls_is_named(serve, caplog):
         True,
         True,
     )
+
+
+@crawls
+async def test_exempt_requests_wait_for_no_site_and_are_counted_at_a_stop(
+    serve, caplog
+):
+    stopping = []
+    site = serve(404, {"/page/0": once(lambda: stopping, "")})
+    crawl = Crawl(
+        site.numbered(5),
+        ROBOTS_RFC_EXEMPT_HOSTS=[site.host],
+        CONCURRENT_REQUESTS=1,
+        **OFTEN,
+    )
+    await until(lambda: site.pages and crawl.stats["scheduler/enqueued"] == 5)
+    await sleep(0.2)
+    crawl.crawler.engine.pause()
+    stopping.append(True)
+    await crawl.stop()
+    assert waiting(caplog) == []
+    assert crawl.stats["robots_rfc/unsent"] == 4

@@ -370,3 +370,10 @@ async def test_scrapy_rediss_stats_collector_works_as_any_other(
     blocked = json.loads(crawl.stats["robots_rfc/blocked_urls"])
     assert blocked == site.urls("/ad", "/private")
     assert len((tmp_path / "r.jsonl").read_text().splitlines()) == 2
+
+
+@crawls
+async def test_without_the_middleware_the_queue_takes_new_requests(serve, worker):
+    site = serve(delayed(60))
+    await Crawl(site.urls("/a", "/b"), **worker, **WITHOUT_US)
+    assert sorted(site.paths) == ["/a", "/b"]

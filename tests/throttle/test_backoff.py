@@ -688,3 +688,24 @@ async def test_a_plain_503_prolongs_the_pause_of_its_proxy(serve):
     assert site.log == []
     for gap, least in zip(gaps(proxy), (1, 2), strict=True):
         assert gap >= least
+
+
+@crawls
+async def test_a_fetch_of_robots_txt_in_the_download_slot_keeps_to_a_pause(serve):
+    in_slot = []
+    refusal = once(
+        lambda: other.url + ROBOTS in in_slot, reply(status=429, Retry_After=2)
+    )
+    busy = serve(404, {"/busy": in_turn(refusal, "")})
+    other = serve(host=busy.host)
+
+    def note(request):
+        in_slot.append(request.url)
+
+    crawl = Crawl(busy.urls("/busy"), CONCURRENT_REQUESTS_PER_DOMAIN=1)
+    crawl.crawler.signals.connect(note, signals.request_reached_downloader)
+    await until(lambda: busy.pages)
+    crawl.crawler.engine.crawl(crawl.spider.request(f"{other.url}/a"))
+    await crawl
+    assert other.paths == [ROBOTS, "/a"]
+    assert other.log[0].time - busy.log[1].time >= 2

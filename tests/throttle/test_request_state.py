@@ -424,3 +424,26 @@ def test_only_newer_rules_shorten_a_delay(host):
         host.set_delay("a", delay, fetched)
         delays.append(host.delay)
     assert delays == [3, 3, 3, 1, 0]
+
+
+def test_a_request_let_go_without_a_turn_waits_for_a_delay_that_has_come_since():
+    simulation = Simulation(0, steady=False)
+    origin = ORIGINS[1]
+    sent_at = []
+
+    async def download():
+        sent_at.append(simulation.clock.time)
+
+    def learn(delay, fetched):
+        simulation.pacer.learn(origin, rules_with(delay), fetched)
+
+    learn(4, fetched=1)
+    simulation.pacer.contacted(origin, age=0)
+    simulation.run(simulation.pacer.send(Turn(0), origin, Scope().wait, download))
+    learn(0, fetched=2)
+    learn(2, fetched=3)
+    simulation.resume()
+    assert sent_at == []
+    simulation.clock.advance(2)
+    simulation.resume()
+    assert sent_at == [2]
