@@ -23,6 +23,7 @@ from ..support.sites import (
     hang,
     hang_up,
     once,
+    reply,
     slowly,
     smallest_gap,
 )
@@ -299,15 +300,15 @@ async def test_under_scrapy_rediss_own_queue_a_delayed_sites_backlog_stays_in_re
 
 @crawls
 async def test_a_stop_fails_the_overdue_requests_of_a_queue_that_does_not_persist(
-    serve, worker
+    serve, worker, redis_server
 ):
-    settings = {
-        **worker,
-        "SCHEDULER_PERSIST": False,
-        "CLOSESPIDER_TIMEOUT": 3,
-        **NO_WAIT,
-    }
-    crawl = await Crawl([*serve(503).numbered(30), serve(delayed(200)).url], **settings)
+    down = serve(reply(status=503, Retry_After=200))
+    slow = serve(delayed(200))
+    settings = {**worker, "SCHEDULER_PERSIST": False, **NO_WAIT}
+    crawl = Crawl([*down.numbered(30), slow.url], **settings)
+    set_aside = f"{KEY}:robots_rfc:1:{down.url}"
+    await until(lambda: redis_server.client.zcard(set_aside) == 30)
+    await crawl.stop()
     assert crawl.reasons == ["unreachable"] * 30
 
 
