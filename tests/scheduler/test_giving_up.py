@@ -345,13 +345,21 @@ async def test_a_callback_that_waits_for_a_request_of_the_site_ends(serve, monke
 async def test_a_stop_without_a_job_fails_what_is_past_its_time_and_counts_the_rest(
     serve, caplog, policy
 ):
-    down, slow = serve(503), serve("User-agent: *\nCrawl-delay: 200")
-    crawl = await Crawl(
+    down = serve(503)
+    slow = serve("User-agent: *\nCrawl-delay: 200")
+    scheduled = set()
+
+    def note(request):
+        scheduled.add(request.url)
+
+    crawl = Crawl(
         down.numbered(250) + slow.numbered(7),
-        CLOSESPIDER_TIMEOUT=3,
+        before=lambda crawler: crawler.signals.connect(note, signals.request_scheduled),
         **NO_WAIT,
         **policy,
     )
+    await until(lambda: len(scheduled) == 257 and "robots_rfc/deferred" in crawl.stats)
+    await crawl.stop()
     assert sorted(failure.request.url for failure in crawl.spider.failures) == sorted(
         down.numbered(250)
     )
