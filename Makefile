@@ -5,7 +5,7 @@ INSTALL ?= $(BIN)/python -m pip install --quiet
 PIP_ARGS ?=
 ARGS ?=
 # The tests wait for much of their time, so more workers than cores pay.
-WORKERS ?= 6
+WORKERS ?= 8
 SIZE ?= 6000
 SEED ?= 1
 

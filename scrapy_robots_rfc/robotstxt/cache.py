@@ -122,10 +122,10 @@ class SiteCache:
         return without_asking(origin, url, agent, self._config, self._client)
 
     def _can_use_again(self, site: Site) -> bool:
-        if site.trouble:
-            return site.fresh
+        """Rules may serve once after they expire, but a site in trouble has none."""
         rules = self.memory.reference_to(site)
-        return rules is None or self.memory.still_good(rules, None)
+        may_serve = rules is None or self.memory.still_good(rules, None)
+        return site.fresh or (may_serve and not site.trouble)
 
     def _has_new_route(
         self, site: Site, tried: frozenset[int], request: Request, stage: Stage
