@@ -25,7 +25,14 @@ NO_WAIT = {"ROBOTS_RFC_HOLD_TIMEOUT": 0}
 AT_ONCE = {**NO_WAIT, "ROBOTS_RFC_UNREACHABLE": "deny"}
 USER_AGENT_MIDDLEWARE = "scrapy.downloadermiddlewares.useragent.UserAgentMiddleware"
 QUIET = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
-BASE = {"DOWNLOADER_MIDDLEWARES": OURS, "USER_AGENT": "TestBot/1.0", **QUIET}
+BASE = {
+    "DOWNLOADER_MIDDLEWARES": OURS,
+    "USER_AGENT": "TestBot/1.0",
+    # Scrapy starts this many tasks for each response. Its default of 100 would take
+    # about half of a test crawl's CPU.
+    "CONCURRENT_ITEMS": 10,
+    **QUIET,
+}
 RUNTIMES = {
     "AsyncioSelectorReactor": {},
     "PollReactor": {"TWISTED_REACTOR": "twisted.internet.pollreactor.PollReactor"},

@@ -318,15 +318,16 @@ def test_the_simulation_makes_every_change_of_state_that_is_allowed(monkeypatch)
         move(page, phase)
 
     monkeypatch.setattr(RequestState, "_move", note_and_move)
+    allowed = {(old, new) for old, phases in NEXT.items() for new in phases}
     for seed in range(40):
         simulation = Simulation(seed, steady=False)
         simulation.crawl(3000)
         simulation.finish(
             simulation.resume, simulation.end_an_event, simulation.pass_time
         )
-    assert {
-        (old, new) for old, phases in NEXT.items() for new in phases
-    } - seen == set()
+        if allowed <= seen:
+            break
+    assert allowed - seen == set()
 
 
 def test_a_request_cannot_be_downloaded_without_a_permit():
