@@ -208,7 +208,10 @@ async def test_the_slot_with_the_fewest_downloads_goes_first(serve):
     # Both sites' rules are known first, so that neither is skipped for lack of them.
     page = links(*busy.numbered(20), *quick.numbered(20))
     index = serve(404, {"/": once(lambda: len(crawl.fetched) == 2, page)})
-    crawl = Crawl([busy.url, quick.url, index.url], CONCURRENT_REQUESTS=4)
+    # With room for all 40 links at once, the queue has both sites' when it chooses.
+    crawl = Crawl(
+        [busy.url, quick.url, index.url], CONCURRENT_REQUESTS=4, CONCURRENT_ITEMS=100
+    )
     await crawl
     # Taking the sites in turn would have filled the downloader with the busy site's
     # requests, for the 30 s that they wait.
