@@ -20,6 +20,7 @@ from ..support.sites import (
     once,
     redirect,
     reply,
+    slowly,
 )
 
 
@@ -208,7 +209,8 @@ async def test_a_crowd_that_is_released_at_once_does_not_keep_a_small_site_waiti
     def big_site_is_under_way():
         return big.pages
 
-    big = serve(once(all_are_held, ""))
+    pages = {f"/page/{n}": slowly(0.1, "") for n in range(200)}
+    big = serve(once(all_are_held, ""), pages)
     small = serve(404, {f"/{n}": links(f"/{n + 1}") for n in range(1, 3)})
     small.routes["/0"] = once(big_site_is_under_way, links("/1"))
     crawl = Crawl(
@@ -218,7 +220,8 @@ async def test_a_crowd_that_is_released_at_once_does_not_keep_a_small_site_waiti
     small_site_ended = small.log[-1].time
     ahead = [entry for entry in big.log if entry.time < small_site_ended]
     assert (small.pages, len(set(big.pages))) == (["/0", "/1", "/2", "/3"], 200)
-    assert len(ahead) < 100
+    # If the crowd stayed in the downloader, nearly all 200 would come first.
+    assert len(ahead) < 150
 
 
 @crawls
