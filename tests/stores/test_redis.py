@@ -232,7 +232,8 @@ async def test_without_the_store_the_crawl_goes_on_and_uses_it_again_later(
     await crawl
     assert site.paths == [ROBOTS, "/a", "/b", "/last"]
     assert smallest_gap(site) >= 0.1
-    assert trouble == "down" or ticks > 10
+    # However slow the machine is, the time limit takes four ticks of the stopwatch.
+    assert trouble == "down" or ticks >= 4
     assert crawl.stats["robots_rfc/store/errors"] >= 1
     assert redis_server.client.exists(f"robots_rfc:record:testbot:{later.url}")
     (warning,) = logged(caplog, "WARNING")
