@@ -1,7 +1,6 @@
 """The step that keeps a request to its host's Crawl-delay and back-off."""
 
 from collections.abc import Awaitable
-from functools import partial
 from typing import NoReturn
 
 from scrapy import Request
@@ -59,12 +58,7 @@ class Delays:
         self, page: RequestState, send: Send, request: Request
     ) -> Awaitable[Response | Request]:
         """Make sure of the host's turn, and hand the request to its download slot."""
-        permit = page.permit
-        assert permit
-        download = partial(page.download, send, request)
-        return self._pacer.send_via(
-            permit.gateway, page.turn, permit.origin, page.wait, download
-        )
+        return page.download(self._pacer, send, request)
 
     def hand_over(
         self, page: RequestState, handler: Send, request: Request

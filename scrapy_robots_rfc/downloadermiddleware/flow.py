@@ -120,7 +120,11 @@ class RequestFlow:
     def hand_over(
         self, handler: Send, request: Request
     ) -> Awaitable[Response | Request]:
-        """Take a last look, since the request may have stood in its slot for long."""
+        """Give the request to the download handler, unless it must wait after all.
+
+        It may have stood in its download slot for long. If its rules have expired or
+        its host has begun a pause meanwhile, TurnedBack is raised, for ``_send``.
+        """
         page = self._active.get(request)
         if page is None and is_robots_fetch(request):
             return self._own_fetches.hand_over(handler, request)

@@ -5,6 +5,7 @@ back-off, and get the host's turn ahead of every page.
 """
 
 import math
+from collections.abc import Awaitable
 from functools import partial
 
 from scrapy import Request
@@ -20,7 +21,7 @@ from .parts import Parts
 
 
 class OwnFetches:
-    """Its methods stand in for the middleware's own, for a fetch of robots.txt."""
+    """Takes a fetch of robots.txt through the steps that RequestFlow has for a page."""
 
     def __init__(self, parts: Parts, outside_fetches: OutsideFetches) -> None:
         self._parts = parts
@@ -32,6 +33,7 @@ class OwnFetches:
     async def download(
         self, chain: Chain, send: Send, request: Request
     ) -> Response | Request:
+        """Wait for the host's pause and for its turn, and then run the middlewares."""
         download = awaited_download(request)
         turn = Turn(math.inf)
         # A page that a browser is loading has the host's turn, and waits for this file.
@@ -39,25 +41,24 @@ class OwnFetches:
         send_in_turn = partial(self._send, download, turn, origin, send)
         with self._parts.active.fetching_robots_txt():
             try:
-                pause = self._back_off.robots_txt_pause(download.url)
-                if pause:
-                    await self._back_off.before_robots_txt(pause, download.wait)
+                await self._back_off.before_robots_txt(download.url, download.wait)
                 if origin and self._needs_turn(turn, origin, request):
                     await self._pacer.wait_for_turn(turn, origin, download.wait)
-                return await self._watch(download, turn, chain, send_in_turn, request)
+                middlewares = download.through(chain, send_in_turn, request)
+                return await self._watch(turn, request, middlewares)
             finally:
                 turn.release()
 
     async def hand_over(self, handler: Send, request: Request) -> Response | Request:
+        """Download, but sit out any pause that began while the request was queued."""
         download = awaited_download(request)
-        pause = self._back_off.robots_txt_pause(download.url)
-        if pause:
-            await self._back_off.before_robots_txt(pause, download.wait)
+        await self._back_off.before_robots_txt(download.url, download.wait)
         response = await download.hand_over(handler, request)
         self._parts.sites.fetcher.note_response(download.url, response)
         return response
 
     def _needs_turn(self, turn: Turn, origin: Origin, request: Request) -> bool:
+        """Put the fetch on its host's clock, and return whether it must wait there."""
         context = self._context
         if context.config.own_rules.longest_delay:
             # The user's own delay holds for this fetch's retries and redirects already.
@@ -66,10 +67,11 @@ class OwnFetches:
         return has_delay and not context.scrapy.in_http_cache(request)
 
     async def _watch(
-        self, download: Download, turn: Turn, chain: Chain, send: Send, request: Request
+        self, turn: Turn, request: Request, middlewares: Awaitable[Response | Request]
     ) -> Response | Request:
+        """Run the middlewares, one of which may fetch the file by itself."""
         try:
-            outcome = await download.through(chain, send, request)
+            outcome = await middlewares
         except Exception as error:
             self._outside_fetches.end_turn(turn, request, error)
             raise
@@ -84,8 +86,14 @@ class OwnFetches:
         send: Send,
         request: Request,
     ) -> Response | Request:
+        """Make sure of the host's turn, and hand the request to its download slot."""
         send = self._parts.browser.around(send, request)
-        fetch = partial(download.send, send, request)
         # A middleware may have pointed the request at a gateway.
         gateway = origin_of(request.url)
-        return await self._pacer.send_via(gateway, turn, origin, download.wait, fetch)
+        was_sent = False
+        try:
+            await self._pacer.begin_download(turn, origin, gateway, download.wait)
+            was_sent = True
+            return await download.send(send, request)
+        finally:
+            self._pacer.end_download(turn, was_sent=was_sent)

@@ -8,7 +8,7 @@ asks ``growth_of`` often, and ``footprint`` only when that answer has changed.
 from gc import get_referents
 from sys import getsizeof
 
-from .robots import RobotsTxt, rule_sets
+from .robots import RobotsTxt
 from .wildcards import Wildcard
 
 # A verdict takes this much, apart from the text of its line.
@@ -25,22 +25,16 @@ _RECORD = 200
 _WILDCARD_RULE = 210
 _WILDCARD_PIECE = 8 + _STRING
 
-# The number of indexes, the number of verdicts to allow room for, the number of indexes
-# whose usage statements have been read, and whether the sitemaps have been read.
-Growth = tuple[int, int, int, bool]
+# The number of parts that have been made, and the number of verdicts to allow room for.
+Growth = tuple[int, int]
 
 
 def growth_of(robots: RobotsTxt) -> Growth:
     """Return, quickly, a value that changes whenever ``footprint`` would."""
-    indexes = verdicts = with_statements = 0
-    for rules in rule_sets(robots):
-        indexes += 1
-        verdicts += len(rules._verdicts)
-        if rules._statements is not None:
-            with_statements += 1
+    source = robots._source
     # The room is the next power of two, so it changes only when the verdicts double.
-    verdict_room = 1 << (verdicts | _FEW_VERDICTS).bit_length()
-    return indexes, verdict_room, with_statements, robots._sitemaps is not None
+    verdict_room = 1 << (source.verdicts_made | _FEW_VERDICTS).bit_length()
+    return source.parts_made, verdict_room
 
 
 def footprint(robots: RobotsTxt) -> int:
@@ -50,7 +44,7 @@ def footprint(robots: RobotsTxt) -> int:
     """
     source = robots._source
     text = source.text
-    _, verdict_room, with_statements, has_sitemaps = growth_of(robots)
+    parts, verdict_room = growth_of(robots)
     # Between them, the verdicts may quote all of the text.
     room = len(text) + _BYTES_PER_VERDICT * verdict_room
 
@@ -58,8 +52,8 @@ def footprint(robots: RobotsTxt) -> int:
         room += _BYTES_PER_LINE * text.count("\n")
 
     # Nearly every file is ASCII, and is only ever read by one name for its rules.
-    is_usual = text.isascii() and not hasattr(robots, "_shared")
-    if is_usual and not with_statements and not has_sitemaps:
+    has_only_rules = parts == len(robots._rules) and not hasattr(robots, "_shared")
+    if has_only_rules and text.isascii():
         return room + _estimated(robots)
     return room + _measured(robots)
 

@@ -94,7 +94,7 @@ class Source:
     The parsed lines are not kept, since they take far more memory than the text.
     """
 
-    __slots__ = ("_lengths", "profile", "text")
+    __slots__ = ("_lengths", "parts_made", "profile", "text", "verdicts_made")
 
     def __init__(self, text: str, profile: Profile) -> None:
         self.text = text
@@ -102,6 +102,10 @@ class Source:
         # Item n is the total length of the first n lines, without their line ends.
         # The array is empty until ``index_lines`` fills it.
         self._lengths = array("I")
+        # Whoever keeps something that is made from the file counts it here, for
+        # ``footprint.py``. A part is an index, its usage statements, or the sitemaps.
+        self.parts_made = 0
+        self.verdicts_made = 0
 
     def lines(self) -> list[Line]:
         """Try every line, and return those that parse (RFC 9309 2.3.1.5)."""

@@ -144,6 +144,7 @@ class Matcher:
             number = _LAST_LINE - (best & _LAST_LINE)
             verdict = Verdict(allowed, _BY_RULE, number, self._source.quote(number))
             self._verdicts[best] = verdict
+            self._source.verdicts_made += 1
         return verdict
 
 

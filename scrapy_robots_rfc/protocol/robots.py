@@ -55,6 +55,7 @@ class Rules(Matcher):
         self._delay = longest_delay(records)
         self._records = tuple(records)
         self._statements: tuple[usage.Statement, ...] | None = None
+        source.parts_made += 1
 
     @property
     def crawl_delay(self) -> float | None:
@@ -73,6 +74,7 @@ class Rules(Matcher):
         profile = self._source.profile
         if self._statements is None:
             self._statements = tuple(usage.read_statements(self._records, profile))
+            self._source.parts_made += 1
         if not self._statements:
             return {}
         return usage.decide(self._statements, target_of(url, profile))
@@ -122,6 +124,7 @@ class RobotsTxt:
                     url = self._source.text_of(value)
                     by_url.setdefault(url, Sitemap(url, number))
             self._sitemaps = tuple(by_url.values())
+            self._source.parts_made += 1
         return self._sitemaps
 
     def records(self, key: str) -> tuple[Record, ...]:
@@ -221,14 +224,6 @@ def chosen_name(robots: RobotsTxt, agent: str) -> str:
             if group is not None and not is_star(group, robots._source.profile):
                 return name
     return names[0]
-
-
-def rule_sets(robots: RobotsTxt) -> Collection[Rules]:
-    """Return one ``Rules`` for each index that has been built."""
-    if hasattr(robots, "_shared"):
-        _, by_runs = robots._shared
-        return by_runs.values()
-    return robots._rules.values()
 
 
 def size_of(robots: RobotsTxt) -> int:

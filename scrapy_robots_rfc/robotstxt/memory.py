@@ -30,18 +30,18 @@ class Weight(NamedTuple):
     size: int
 
 
-class RulesReference(NamedTuple):
-    """What a request keeps of the copy that allowed it, while it waits for its turn.
-
-    The wait can be long, so the reference keeps only a light copy alive.
-    """
+class Trace(NamedTuple):
+    """The fields of a Site by which it can be recognised later, without its file."""
 
     origin: Origin
     expires: float
     # This tells the copy from any other copy of the same origin.
-    state: CacheState
-    # With this, a copy that is evicted meanwhile need not be fetched again.
-    site: Site | None
+    cache_state: CacheState
+
+
+# What a request keeps of the copy that allowed it, while it waits for its turn. A light
+# copy is kept itself, and then need not be fetched again if it is evicted meanwhile.
+RulesReference = Site | Trace
 
 
 class Memory:
@@ -118,10 +118,9 @@ class Memory:
         """Return None if there is no copy that could expire or change."""
         if site.kind is Kind.UNASKED:
             return None
-        state = site.cache_state
-        if state.size <= _LIGHT:
-            return RulesReference(site.origin, site.expires, state, site)
-        return RulesReference(site.origin, site.expires, state, None)
+        if site.cache_state.size <= _LIGHT:
+            return site
+        return Trace(site.origin, site.expires, site.cache_state)
 
     def still_good(
         self, rules: RulesReference, number: int | None, *, restore: bool = False
@@ -135,12 +134,12 @@ class Memory:
         ``number`` identifies the request, which thereby becomes the first if there was
         none. Pass None only to ask. With ``restore``, an evicted copy is put back.
         """
-        state = rules.state
+        state = rules.cache_state
         newest = self._sites.get(rules.origin)
         if newest and newest.cache_state is not state:
             return False
-        if restore and not self.get(rules.origin) and rules.site:
-            self._keep(rules.site)
+        if restore and not self.get(rules.origin) and isinstance(rules, Site):
+            self._keep(rules)
         if state.first_request is None:
             state.first_request = number
         return state.first_request == number or not is_past(rules.expires)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from time import monotonic
+from typing import NamedTuple
 
 from ..crawl.trouble import Trouble
 from ..protocol import access
@@ -65,6 +66,13 @@ class CacheState:
     growth: Growth | None = None
 
 
+class _Group(NamedTuple):
+    """The name by which a crawler reads a file, and the rules for that."""
+
+    name: str
+    rules: Rules
+
+
 @dataclass(frozen=True, eq=False)
 class Site:
     """The result of one lookup, which is also called a copy of the site's rules.
@@ -100,8 +108,8 @@ class Site:
 
     cache_state: CacheState = field(default_factory=CacheState, init=False)
     cpu_share: CpuShare = field(default_factory=CpuShare, init=False)
-    # Each request asks for its rules several times, so the last ones are kept at hand.
-    _last_rules: dict[str, Rules] = field(default_factory=dict, init=False)
+    # The next request nearly always has the same User-Agent as the last one.
+    _last_group: dict[str, _Group] = field(default_factory=dict, init=False)
 
     @property
     def fresh(self) -> bool:
@@ -127,15 +135,19 @@ class Site:
 
     def name(self, agent: str) -> str:
         """Return the one of the crawler's names that the file is read by."""
-        return chosen_name(self.robots, agent)
+        return self._group(agent).name
 
     def rules(self, agent: str) -> Rules:
-        rules = self._last_rules.get(agent)
-        if rules is None:
-            rules = rules_for_header(self.robots, agent)
-            self._last_rules.clear()
-            self._last_rules[agent] = rules
-        return rules
+        return self._group(agent).rules
+
+    def _group(self, agent: str) -> _Group:
+        group = self._last_group.get(agent)
+        if group is None:
+            name = chosen_name(self.robots, agent)
+            group = _Group(name, rules_for_header(self.robots, agent))
+            self._last_group.clear()
+            self._last_group[agent] = group
+        return group
 
 
 def is_past(moment: float) -> bool:

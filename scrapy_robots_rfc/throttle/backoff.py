@@ -166,22 +166,21 @@ class BackOff:
             if page.retry_is_free and result.url == page.request.url:
                 prepare_free_retry(page, result)
 
-    # The steps of our own request for a robots.txt.
+    # The step of our own request for a robots.txt.
 
-    def robots_txt_pause(self, url: str) -> float:
-        """Return the seconds for which a fetch of robots.txt from ``url`` must wait."""
-        origin = origin_of(url) if self._backs_off else None
-        if origin is None:
-            return 0
-        return self._shared.seconds_left(origin.host)
-
-    async def before_robots_txt(self, seconds: float, wait: Wait) -> None:
-        """Sit out a pause that has begun while a fetch of robots.txt is under way.
+    async def before_robots_txt(self, url: str, wait: Wait) -> None:
+        """Sit out any pause of the host from which a robots.txt is to be fetched.
 
         Such a fetch has no scheduler to go back to. It waits before the middlewares,
         and so outside the host's download slot. It waits again at the download handler,
-        for a pause that has begun in between. ``robots_txt_pause`` gives ``seconds``.
+        for a pause that has begun in between.
         """
+        origin = origin_of(url)
+        if origin is None or not self._backs_off:
+            return
+        seconds = self._shared.seconds_left(origin.host)
+        if not seconds:
+            return
         end = self._time.now() + seconds
         while seconds > 0:
             if self._deferrals.is_too_long_for_stop(seconds):

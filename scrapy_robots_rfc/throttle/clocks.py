@@ -42,7 +42,16 @@ class TurnedBack(Exception):
 class Turn:
     """One request's claim on its host's turn."""
 
-    __slots__ = ("clock", "from_component", "lease", "number", "priority", "url")
+    __slots__ = (
+        "at_gateway",
+        "clock",
+        "downloads_from",
+        "from_component",
+        "lease",
+        "number",
+        "priority",
+        "url",
+    )
 
     def __init__(
         self, priority: float, url: str = "", from_component: bool = False
@@ -56,6 +65,10 @@ class Turn:
         self.clock: HostClock | None = None
         # Where workers share a store, this is the same turn among all of them.
         self.lease: Lease | None = None
+        # The pacer sets these two for the time of a download. They are the clock that
+        # counts the download, and the request's claim on its gateway's turn.
+        self.downloads_from: HostClock | None = None
+        self.at_gateway: Turn | None = None
 
     @property
     def rank(self) -> tuple[float, int]:

@@ -2,11 +2,9 @@
 
 import math
 import random
-from collections.abc import Awaitable, Callable
-from functools import partial
 from itertools import count
 from time import time as unix_time
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from ..crawl.timing import TimeSource
 from ..crawl.waiters import Wait, after
@@ -14,14 +12,12 @@ from ..protocol.origins import Origin
 from ..protocol.robots import Rules
 from ..reporting.log import Log
 from ..settings import Config
-from .clocks import Clocks, HostClock, Turn, TurnedBack
+from .clocks import Clocks, HostClock, Turn
 from .delay_policy import DelayPolicy
 
 if TYPE_CHECKING:
     from ..stores.client import StoreClient
     from ..stores.lease import Lease
-
-T = TypeVar("T")
 
 # The least seconds between two questions to the store about one turn.
 _MIN_POLL = 0.02
@@ -99,56 +95,42 @@ class Pacer:
             await self._wait_for_firm_turn(turn, origin, clock, wait)
         await wait(clock.ask(turn, firm=False))
 
-    async def send(
-        self,
-        turn: Turn,
-        origin: Origin | None,
-        wait: Wait,
-        download: Callable[[], Awaitable[T]],
-    ) -> T:
-        """Make sure of the turn, download, and begin the host's delay at the end."""
-        if origin is None:
-            return await download()
-        clock = self.clock(origin.host)
-        turn.join(clock)
-        try:
-            if clock.delay:
-                await self._wait_for_firm_turn(turn, origin, clock, wait)
-            clock.downloads += 1
-            was_sent = True
-            try:
-                return await download()
-            except TurnedBack:
-                was_sent = False
-                raise
-            finally:
-                clock.downloads -= 1
-                if was_sent:
-                    self.begin_delay(turn, clock)
-        finally:
-            turn.release()
+    async def begin_download(
+        self, turn: Turn, origin: Origin | None, gateway: Origin | None, wait: Wait
+    ) -> None:
+        """Make sure of the turn. Call ``end_download`` afterwards, even if this raises.
 
-    def send_via(
-        self,
-        gateway: Origin | None,
-        turn: Turn,
-        origin: Origin | None,
-        wait: Wait,
-        download: Callable[[], Awaitable[T]],
-    ) -> Awaitable[T]:
-        """As ``send``, for a request that may reach ``origin`` through a gateway.
-
-        Such a request keeps to the delays of both hosts.
+        A request that reaches ``origin`` through a gateway keeps to both hosts' delays.
         """
-        if not gateway or not origin or gateway.host == origin.host:
-            return self.send(turn, origin, wait, download)
-        at_site = partial(self.send, turn, origin, wait)
-        at_gateway = partial(self.send, Turn(turn.priority), gateway, wait)
-        # All requests take the two turns in the order of the hosts' names. Otherwise
-        # two requests could each have the turn that the other waits for.
-        if origin.host < gateway.host:
-            return at_site(partial(at_gateway, download))
-        return at_gateway(partial(at_site, download))
+        if origin is None:
+            return
+        claims = [(origin, turn)]
+        if gateway and gateway.host != origin.host:
+            turn.at_gateway = Turn(turn.priority)
+            claims.append((gateway, turn.at_gateway))
+            # All requests take the two turns in the order of the hosts' names, or two
+            # requests could each have the turn that the other waits for.
+            claims.sort(key=lambda claim: claim[0].host)
+        for site, claim in claims:
+            clock = self.clock(site.host)
+            claim.join(clock)
+            if clock.delay:
+                await self._wait_for_firm_turn(claim, site, clock, wait)
+            clock.downloads += 1
+            claim.downloads_from = clock
+
+    def end_download(self, turn: Turn, *, was_sent: bool) -> None:
+        """Give up the turn. If the request was sent, the host's delay begins now."""
+        if turn.at_gateway:
+            self.end_download(turn.at_gateway, was_sent=was_sent)
+            turn.at_gateway = None
+        clock = turn.downloads_from
+        if clock:
+            turn.downloads_from = None
+            clock.downloads -= 1
+            if was_sent:
+                self.begin_delay(turn, clock)
+        turn.release()
 
     def begin_delay(self, turn: Turn, clock: HostClock) -> None:
         """A download from the clock's host has just ended."""

@@ -21,6 +21,7 @@ from .._scrapy.internals import Send
 from ..crawl.waiters import Stopping, Waiter
 from ..protocol.origins import Origin
 from .clocks import Turn, TurnedBack
+from .pacer import Pacer
 from .permit import Permit
 from .phases import (
     ALLOWED,
@@ -159,11 +160,20 @@ class RequestState:
         self.permit = permit
         self._move(ALLOWED)
 
-    async def download(self, send: Send, request: Request) -> Response | Request:
-        """Hand the request to Scrapy's download slot, once the downloader has room."""
-        if self.phase is not ALLOWED:
-            self._move(ALLOWED)
+    async def download(
+        self, pacer: Pacer, send: Send, request: Request
+    ) -> Response | Request:
+        """Hand the request to Scrapy's download slot.
+
+        It first waits to be sure of its host's turn, and for room in the downloader.
+        """
+        permit = self.permit
+        assert permit, "a download without a permit"
+        turn = self.turn
         try:
+            await pacer.begin_download(turn, permit.origin, permit.gateway, self.wait)
+            if self.phase is not ALLOWED:
+                self._move(ALLOWED)
             if self._active.must_queue:
                 self._move(QUEUED)
                 await self._suspend(Waiter(), hold=False)
@@ -176,6 +186,7 @@ class RequestState:
             raise
         finally:
             self._move(ALLOWED)
+            pacer.end_download(turn, was_sent=self.sent)
 
     def close(self) -> None:
         if self._overridden:

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.worst_cases import CASES
 from scrapy_robots_rfc import RobotsTxt
 from scrapy_robots_rfc.protocol.footprint import _measured, footprint, growth_of
-from scrapy_robots_rfc.protocol.robots import group_of, rule_sets
+from scrapy_robots_rfc.protocol.robots import group_of
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -76,7 +76,7 @@ def test_any_number_of_names_that_share_groups_share_one_index():
         assert (rules.check("/named").allowed, group_of(rules)) == (
             (False, f"Bot{n}") if n < 100 else (True, "*")
         )
-    assert len(rule_sets(robots)) == 2
+    assert robots._source.parts_made == 2
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -160,12 +160,7 @@ class Simulation:
                 if not allowed or rng.random() < 0.1:
                     return "refused, or answered by a middleware"
                 send = partial(self.download, "page", origin)
-                await self.pacer.send(
-                    page.turn,
-                    origin,
-                    page.wait,
-                    partial(page.download, send, request),
-                )
+                await page.download(self.pacer, send, request)
                 if rng.random() < 0.2:
                     await self.event()
                 return "downloaded"
@@ -174,15 +169,20 @@ class Simulation:
             finally:
                 self.open.remove(page)
 
+    async def send(self, turn, origin, download):
+        was_sent = False
+        try:
+            await self.pacer.begin_download(turn, origin, None, Scope().wait)
+            was_sent = True
+            await download()
+        finally:
+            self.pacer.end_download(turn, was_sent=was_sent)
+
     async def fetch(self, origin):
         try:
             with self.active.fetching_robots_txt():
-                await self.pacer.send(
-                    Turn(math.inf),
-                    origin,
-                    Scope().wait,
-                    partial(self.download, "fetch", origin),
-                )
+                download = partial(self.download, "fetch", origin)
+                await self.send(Turn(math.inf), origin, download)
         finally:
             self.learn(origin)
         return "fetched"
@@ -338,7 +338,7 @@ def test_a_request_cannot_be_downloaded_without_a_permit():
         page.allow(Permit("", "", None))
         page.begin_judging(None)
         with pytest.raises(AssertionError, match="without a permit"):
-            page.download(None, page.request).send(None)
+            page.download(simulation.pacer, None, page.request).send(None)
 
 
 def test_one_request_object_that_is_scheduled_twice_gets_two_states():
@@ -440,7 +440,7 @@ def test_a_request_let_go_without_a_turn_waits_for_a_delay_that_has_come_since()
 
     learn(4, fetched=1)
     simulation.pacer.contacted(origin, age=0)
-    simulation.run(simulation.pacer.send(Turn(0), origin, Scope().wait, download))
+    simulation.run(simulation.send(Turn(0), origin, download))
     learn(0, fetched=2)
     learn(2, fetched=3)
     simulation.resume()
