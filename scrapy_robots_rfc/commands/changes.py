@@ -89,7 +89,7 @@ def _compare(
     change = change_between(_terms(old, agent), _terms(new, agent))
     if not change:
         return None
-    return _Changed(product_token(new.name(agent)), before, after, new, change)
+    return _Changed(product_token(new.group(agent).name), before, after, new, change)
 
 
 def _terms(site: Site, agent: str) -> Terms:

@@ -224,8 +224,8 @@ class Check:
         verdict = judge(site, item.url, agent, self._config, client)
         group = None
         if verdict.reason is not Reason.own_rule:
-            group = group_of(site.rules(agent))
-        name = site.name(agent)
+            group = group_of(site.group(agent).rules)
+        name = site.group(agent).name
         return Result(item.given, item.origin, verdict, name, group, site.fetch)
 
     def _read_archive(

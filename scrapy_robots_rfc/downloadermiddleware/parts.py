@@ -118,8 +118,7 @@ class Parts:
         if site.url:
             # Only a file that was fetched has a URL, so any trouble with it is over.
             self.deferrals.end(origin)
-        rules = site.rules(agent)
-        delay = rules.crawl_delay
+        _, rules, delay = site.group(agent)
         config = self.context.config
         own_delay = 0.0
         if config.has_own_rules:

@@ -61,7 +61,7 @@ class RuleCheck:
             return permit
 
         proof = await self._enforcer.enforce(
-            site, request, target.url, page.wait_for_rules, page.note_refusal
+            site, request, target.url, page.wait_for_rules, page.note_refusal, agent
         )
         permit = _new_permit(target, agent, target.mirrors_proof or proof)
         permit.is_judged = True

@@ -76,14 +76,18 @@ class Enforcer:
         url: str,
         wait: Wait = just_wait,
         is_news: IsNews = _always,
+        agent: str = "",
     ) -> Proof:
-        """Return the proof that ``url`` is allowed, or else raise its refusal."""
-        agent = self._identity.agent(request)
+        """Return the proof that ``url`` is allowed, or else raise its refusal.
+
+        ``agent`` is the crawler's name for this request, if the caller has it at hand.
+        """
+        agent = agent or self._identity.agent(request)
         verdict = self._sites.verdict_at_once(site, url, agent)
         if verdict is None:
             verdict = await self._sites.verdict(site, url, agent, wait)
         self._on_rules(site, agent)
-        name = site.name(agent)
+        name = site.group(agent).name
         if verdict.allowed:
             return proof_of(name, verdict, site.copy)
 
@@ -141,7 +145,7 @@ class Enforcer:
         verdict = await self._sites.verdict(site, url, agent, wait)
         if not verdict.allowed:
             return None
-        return proof_of(site.name(agent), verdict, site.copy)
+        return proof_of(site.group(agent).name, verdict, site.copy)
 
     def enforce_reservations(
         self, request: Request, response: Response, url: str, is_news: IsNews

@@ -28,4 +28,4 @@ class ScrapyParser(RobotParser):
         return verdict.allowed
 
     def crawl_delay(self, user_agent: str | bytes) -> float | None:
-        return self._site.rules(to_unicode(user_agent)).crawl_delay
+        return self._site.group(to_unicode(user_agent)).delay

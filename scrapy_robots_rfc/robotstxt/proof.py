@@ -13,7 +13,8 @@ Proof = dict[str, str | int | None]
 def proof_of(name: str, verdict: Verdict = EXEMPT, copy: Copy = NO_COPY) -> Proof:
     """Return plain JSON, in a new dict each time, since a spider may change it."""
     return {
-        "reason": verdict.reason.value,
+        # This is the same as ``value``, without its two calls.
+        "reason": verdict.reason._value_,
         "line_number": verdict.line_number,
         "line_text": verdict.line_text,
         "agent": main_token(name),

@@ -74,7 +74,7 @@ class Reader:
         def work() -> Site:
             site = answered(lookup.origin, answer, age, self._config, copy)
             # The slow part is put off until the rules are first asked for.
-            site.rules(agent)
+            site.group(agent)
             return site
 
         # Releases up to 0.2.0 stored some files packed, and those may be of any size.

@@ -66,11 +66,13 @@ class CacheState:
     growth: Growth | None = None
 
 
-class _Group(NamedTuple):
-    """The name by which a crawler reads a file, and the rules for that."""
+class Group(NamedTuple):
+    """What a file says to one crawler."""
 
+    # The one of the crawler's names that the file is read by.
     name: str
     rules: Rules
+    delay: float | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +111,7 @@ class Site:
     cache_state: CacheState = field(default_factory=CacheState, init=False)
     cpu_share: CpuShare = field(default_factory=CpuShare, init=False)
     # The next request nearly always has the same User-Agent as the last one.
-    _last_group: dict[str, _Group] = field(default_factory=dict, init=False)
+    _last_group: dict[str, Group] = field(default_factory=dict, init=False)
 
     @property
     def fresh(self) -> bool:
@@ -131,20 +133,13 @@ class Site:
 
     def note(self, agent: str) -> SiteNote:
         """Return what the reports say of the site."""
-        return SiteNote(self.fetch, self.rules(agent).crawl_delay or None)
+        return SiteNote(self.fetch, self.group(agent).delay or None)
 
-    def name(self, agent: str) -> str:
-        """Return the one of the crawler's names that the file is read by."""
-        return self._group(agent).name
-
-    def rules(self, agent: str) -> Rules:
-        return self._group(agent).rules
-
-    def _group(self, agent: str) -> _Group:
+    def group(self, agent: str) -> Group:
         group = self._last_group.get(agent)
         if group is None:
-            name = chosen_name(self.robots, agent)
-            group = _Group(name, rules_for_header(self.robots, agent))
+            rules = rules_for_header(self.robots, agent)
+            group = Group(chosen_name(self.robots, agent), rules, rules.crawl_delay)
             self._last_group.clear()
             self._last_group[agent] = group
         return group

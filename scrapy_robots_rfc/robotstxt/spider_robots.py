@@ -91,7 +91,7 @@ class SpiderRobots:
         if site is None:
             return None
         agent = context.identity.agent(request)
-        return await cache.ask(site, lambda: question(site.rules(agent)))
+        return await cache.ask(site, lambda: question(site.group(agent).rules))
 
 
 async def _site_of(

@@ -103,7 +103,7 @@ def _judge_by_site(site: Site, url: str, agent: str, config: Config) -> Verdict:
     if site.blanket is not None:
         return site.blanket
 
-    rules = site.rules(agent)
+    _, rules, delay = site.group(agent)
     verdict = rules.check(url)
     if not verdict.allowed:
         return verdict
@@ -113,7 +113,6 @@ def _judge_by_site(site: Site, url: str, agent: str, config: Config) -> Verdict:
         if refusal is not None:
             return refusal
 
-    delay = rules.crawl_delay
     if delay and config.skips(delay):
         return delay_refusal(rules)
     return verdict

@@ -105,7 +105,6 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
             queue = self._next_queue()
             if queue is None:
                 return None
-            self._rotation.remove(queue)
             try:
                 request = self._site_queues.pop(queue)
                 if request and self._try_to_give(queue, request):

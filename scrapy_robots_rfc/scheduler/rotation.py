@@ -123,15 +123,16 @@ class Rotation:
             self._slots[queue.slot] = heap
 
     def note_turn(self, queue: SiteQueue) -> None:
-        """The queue has given a request since ``remove``, and comes back if it can."""
+        """The queue from ``first`` has given a request, and goes behind the others."""
         self._turns += 1
-        drained = self._drained
-        if queue.size:
-            self.add(queue)
-        elif queue.origin:
-            drained.pop(queue.origin, None)
-            drained[queue.origin] = (self._turns, queue.rules)
+        heap = self._slots[queue.slot]
+        has_same_place = len(heap) == 1 and heap[0][0] == -queue.priority
+        if queue.size and queue.rules and has_same_place:
+            self._slots.move_to_end(queue.slot)
+        else:
+            self._enter_anew(queue)
         # The origins that were drained more than a round ago give up their room.
+        drained = self._drained
         while drained:
             drained_at, _ = next(iter(drained.values()))
             if drained_at >= self._turns - self._room():
@@ -158,6 +159,14 @@ class Rotation:
         entry = (-queue.priority, next(self._arrivals), queue)
         self._entries[queue] = entry
         heappush(self._slots.setdefault(queue.slot, []), entry)
+
+    def _enter_anew(self, queue: SiteQueue) -> None:
+        self.remove(queue)
+        if queue.size:
+            self.add(queue)
+        elif queue.origin:
+            self._drained.pop(queue.origin, None)
+            self._drained[queue.origin] = (self._turns, queue.rules)
 
     def _send_to_line(self, queue: SiteQueue) -> None:
         self.remove(queue)

@@ -104,20 +104,26 @@ class Pacer:
         """
         if origin is None:
             return
-        claims = [(origin, turn)]
-        if gateway and gateway.host != origin.host:
-            turn.at_gateway = Turn(turn.priority)
-            claims.append((gateway, turn.at_gateway))
-            # All requests take the two turns in the order of the hosts' names, or two
-            # requests could each have the turn that the other waits for.
-            claims.sort(key=lambda claim: claim[0].host)
-        for site, claim in claims:
-            clock = self.clock(site.host)
-            claim.join(clock)
-            if clock.delay:
-                await self._wait_for_firm_turn(claim, site, clock, wait)
-            clock.downloads += 1
-            claim.downloads_from = clock
+        if gateway is None or gateway.host == origin.host:
+            await self._begin_at(origin, turn, wait)
+            return
+        turn.at_gateway = Turn(turn.priority)
+        # All requests take the two turns in the order of the hosts' names. Otherwise
+        # two requests could each have the turn that the other waits for.
+        if origin.host < gateway.host:
+            await self._begin_at(origin, turn, wait)
+            await self._begin_at(gateway, turn.at_gateway, wait)
+        else:
+            await self._begin_at(gateway, turn.at_gateway, wait)
+            await self._begin_at(origin, turn, wait)
+
+    async def _begin_at(self, origin: Origin, turn: Turn, wait: Wait) -> None:
+        clock = self.clock(origin.host)
+        turn.join(clock)
+        if clock.delay:
+            await self._wait_for_firm_turn(turn, origin, clock, wait)
+        clock.downloads += 1
+        turn.downloads_from = clock
 
     def end_download(self, turn: Turn, *, was_sent: bool) -> None:
         """Give up the turn. If the request was sent, the host's delay begins now."""

@@ -16,7 +16,6 @@ def test_when_the_files_turn_out_large_the_queues_that_have_not_begun_stand_in_l
         rotation.add(queue)
     while len(rotation):
         queue = rotation.first()
-        rotation.remove(queue)
         queue.size -= 1
         order.append(queue.name)
         cached.add(queue.origin)
