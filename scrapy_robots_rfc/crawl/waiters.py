@@ -20,7 +20,7 @@ class Stopping(IgnoreRequest):
 
     def __init__(
         self,
-        message: str = "The crawl closed while this request waited for robots.txt",
+        message: str = "The crawl closed while this request waited for its site",
     ) -> None:
         super().__init__(message)
 
