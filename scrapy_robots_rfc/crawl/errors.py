@@ -29,7 +29,8 @@ class RobotsDenied(IgnoreRequest):
 class RobotsUnreachable(Exception):
     """The request failed, since its site was given up in an outage.
 
-    This is a download error, and no refusal.
+    To Scrapy this is a download error, and no IgnoreRequest. Our stats and reports
+    list it beside the refusals, with the reason "unreachable".
     """
 
     def __init__(self, verdict: Verdict, why: str = "") -> None:

@@ -68,8 +68,7 @@ class Trouble:
         return self._stopwatch.seconds - self._began
 
     @property
-    def seconds_left(self) -> float:
-        """The seconds until the next try."""
+    def seconds_to_next_try(self) -> float:
         return max(self._next_try_at - monotonic(), 0)
 
     @property

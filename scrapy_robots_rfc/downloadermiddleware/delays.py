@@ -45,7 +45,10 @@ class Delays:
     async def watch(
         self, page: RequestState, middlewares: Awaitable[Response | Request]
     ) -> Response | Request:
-        """Run the middlewares, and give up the host's turn when they are done."""
+        """Run the middlewares, and give up the host's turn when they are done.
+
+        If the request was postponed, raise its Requeue in place of their outcome.
+        """
         try:
             outcome = await middlewares
         except Exception as error:

@@ -4,7 +4,7 @@
       download                     runs around all downloader middlewares
         process_request -> check   gets a verdict, and waits for the host's turn
         the later middlewares      may change, answer or drop the request
-        _send                      runs after the last of them
+        _send                      makes sure of the turn, and waits for room
           Scrapy's download slot
             hand_over              runs right around the download handler
         the middlewares again      see the response
@@ -88,7 +88,8 @@ class RequestFlow:
     async def check(self, page: RequestState, request: Request, stage: Stage) -> None:
         """Return once the request has a permit and its host's turn.
 
-        Any step may raise Requeue instead, and getting the permit may raise a refusal.
+        Any step may raise Requeue instead. Getting the permit may raise a refusal, and
+        a wait raises an error if the host is given up.
         """
         target = await self._rewrites.target_of(page, request, stage)
         permit = await self._rules.permit(page, target)

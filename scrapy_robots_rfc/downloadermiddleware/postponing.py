@@ -3,8 +3,8 @@
 A middleware may lend something to each request, such as a session, and take it back in
 ``process_response`` or ``process_exception``. It would see neither for a request that
 just went back to the scheduler. So that request first fails with ``Postponed``, which
-passes every ``process_exception``. Whatever the middlewares make of that is dropped,
-and the request then goes back to the scheduler.
+passes every ``process_exception``. ``Delays.watch`` drops whatever the middlewares
+make of that, and the request then goes back to the scheduler.
 """
 
 from itertools import takewhile

@@ -128,7 +128,7 @@ class RuleCheck:
             site, target.request, target.url, page.wait
         ):
             return False
-        if await self._deferrals.wait_for_robots_txt(page, site.origin, trouble):
+        if await self._deferrals.wait_for_next_try(page, site.origin, trouble):
             return True
         # The request has had all its tries, so Scrapy is not to retry its error.
         page.override_meta("dont_retry", True)

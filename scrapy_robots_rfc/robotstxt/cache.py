@@ -92,7 +92,7 @@ class SiteCache:
         while site.trouble and not (site.trouble.time_is_up or lookups.is_closing):
             self._patient_callers += 1
             try:
-                await wait(after(min(site.trouble.seconds_left, _LOOK_AGAIN)))
+                await wait(after(min(site.trouble.seconds_to_next_try, _LOOK_AGAIN)))
                 if not site.fresh or self.memory.get(origin) is not site:
                     site = await self.get(origin, request, wait, stage=stage)
             finally:

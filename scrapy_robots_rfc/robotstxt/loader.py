@@ -58,7 +58,7 @@ class RulesLoader:
         trouble = self._troubles.of(lookup.origin)
         lookup.trouble = trouble
         if trouble:
-            if trouble.seconds_left and lookup.is_first:
+            if trouble.seconds_to_next_try and lookup.is_first:
                 # That the site has been evicted does not bring its next try forward.
                 return in_trouble(lookup.origin, trouble, self._config)
             trouble.begin_try()

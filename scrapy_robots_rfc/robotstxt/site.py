@@ -116,7 +116,7 @@ class Site:
     @property
     def fresh(self) -> bool:
         """Whether the copy has not expired, and no new try is due."""
-        if self.trouble and not self.trouble.seconds_left:
+        if self.trouble and not self.trouble.seconds_to_next_try:
             return False
         return monotonic() < self.expires
 

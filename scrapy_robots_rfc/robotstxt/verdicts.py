@@ -17,15 +17,16 @@ To add a reason for refusing a URL:
 
 1. Add a member to ``Reason`` in ``protocol/verdict.py``. If a setting turns it on, add
    a field to ``Config`` and an entry to ``settings/readers.py``.
-2. Return a ``Verdict`` with that reason. The middleware, the browser,
+2. Make a ``Verdict`` with that reason. The middleware, the browser,
    ``self.robots.check`` and the ``robots check`` command all come here, for every URL
    that is not exempt.
 
    - If the reason is something that the site's file says, return it from
      ``_judge_by_site``. That is not reached where an own rule decides.
-   - If it depends on the URL alone, return it at the top of ``_judge_spelling``, as an
-     own rule's is. The request then still waits for the site's robots.txt first. To
-     spare it that, have ``without_asking`` judge it too, and widen the short cut in
+   - If it depends on the URL alone, assign it to ``verdict`` in ``_judge_spelling``, as
+     an own rule's is. An early return there could refuse /robots.txt itself. The
+     request still waits for the site's robots.txt first. To spare it that, have
+     ``without_asking`` judge it too, and widen the short cut in
      ``SiteCache.without_asking``.
 3. Put the reason into words in ``explain`` in ``reporting/blocks.py``, for logs and
    errors, and in ``_REASONS`` in ``reporting/page.py``, for the HTML report.

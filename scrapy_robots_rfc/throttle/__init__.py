@@ -15,10 +15,11 @@ There are three main waits:
    answer 429 or 503. A timer or the site's answer ends the wait, in ``deferral.py``.
    The request then makes the try or goes on. It fails if the site is given up.
 
-These lesser waits end by themselves:
+A request may also wait:
 
 - for the CPU or a thread, if its site's file is slow to check (``robotstxt/cache.py``);
-- for room in the downloader, after it has been held (``active.py``);
+- for another download to end, if requests that were held have left no room for this one
+  (``active.py``);
 - for a moment's pause that another worker has announced (``backoff.py``);
 - after its download, for the rules of another site at which the download has ended.
 

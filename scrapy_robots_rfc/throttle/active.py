@@ -110,7 +110,7 @@ class ActiveRequests:
         )
 
     def interrupt(self, *, everyone: bool = False) -> None:
-        """End the waits of the requests that can go back to the scheduler, or all."""
+        """End the waits of the requests that came from the scheduler, or all."""
         for page in self._pages.values():
             if everyone or page.from_scheduler:
                 page.interrupt()

@@ -119,7 +119,7 @@ class BackOff:
             pause = self._hosts[origin.host].pause_for(page.request.url)
             if pause is None:
                 break
-            if for_robots_txt and not pause.trouble.seconds_left:
+            if for_robots_txt and not pause.trouble.seconds_to_next_try:
                 break
             if pause.lets_pass(page, self._pacer.delay(origin.host)):
                 break

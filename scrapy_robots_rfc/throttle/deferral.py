@@ -8,10 +8,13 @@ our queue would not keep fails then instead. ``scheduler/outages.py`` decides wh
 others are given up. ``Deferral.wait`` decides like this:
 
     The site                    A request that our queue can keep    Any other
-    has time left               is held, if there is spare room      is held
+    has time left               is held, or else goes back           is held
     is out of time, and dead    fails                                fails
     is out of time, in outage   goes back to the scheduler           fails
     is given up                 goes back if lasting ones stay       fails
+
+While the site has time left, a request goes back if there is no spare room to hold it,
+or if the queue is shared with other workers.
 
 A queue is *durable* if it outlasts this run, as JOBDIR's does. A request is *lasting*
 if it would be put in such a queue, which one that cannot be serialised is not.
@@ -80,12 +83,12 @@ class Deferral:
     @property
     def seconds_left(self) -> float:
         """The seconds until a request may go on."""
-        return self.trouble.seconds_left
+        return self.trouble.seconds_to_next_try
 
     @property
     def is_out_of_time(self) -> bool:
-        """Whether the site's time is up, and no try is under way."""
-        return self.trouble.time_is_up and self.trouble.seconds_left > 0
+        """Whether the site's time is up, and its next try is not due yet."""
+        return self.trouble.time_is_up and self.trouble.seconds_to_next_try > 0
 
     @property
     def fate(self) -> Fate | None:
@@ -144,7 +147,7 @@ class Deferral:
 
         A request from the scheduler never does, since it goes back there.
         """
-        pause = self.trouble.seconds_left
+        pause = self.trouble.seconds_to_next_try
         if page.from_scheduler or not pause:
             return False
         return self._deferrals.is_too_long_for_stop(pause, waited=self.trouble.age)

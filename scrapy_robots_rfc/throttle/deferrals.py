@@ -61,7 +61,7 @@ class Deferrals:
             return None
         pauses = self._pauses_of(origin)
         pause = next((each for each in pauses if each.stops_site or each.fate), None)
-        if pause and pause.trouble.seconds_left:
+        if pause and pause.trouble.seconds_to_next_try:
             return pause
         # A pause that is over gets no probe for as long as robots.txt cannot be read.
         return self._for_robots_txt.get(origin) or pause
@@ -109,7 +109,7 @@ class Deferrals:
 
     # A robots.txt that cannot be read.
 
-    async def wait_for_robots_txt(
+    async def wait_for_next_try(
         self, page: RequestState, origin: Origin, trouble: Trouble
     ) -> bool:
         """Wait for the site's next try. Return False if the request is to fail."""

@@ -92,6 +92,8 @@ class Pacer:
         """Get the turn before the other middlewares run. This grant can lapse."""
         clock = self.clock(origin.host)
         if self._shared_store:
+            # The turn must not lapse while the request waits for the other workers.
+            # Asking again afterwards makes it one that can.
             await self._wait_for_firm_turn(turn, origin, clock, wait)
         await wait(clock.ask(turn, firm=False))
 

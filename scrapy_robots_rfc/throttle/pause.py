@@ -61,7 +61,7 @@ class Pause(Deferral):
         if self.probe:
             return math.inf
         for_candidate = self._candidate_until - self._deferrals.time.now()
-        return max(self.trouble.seconds_left, for_candidate)
+        return max(self.trouble.seconds_to_next_try, for_candidate)
 
     @property
     def is_tentative(self) -> bool:
@@ -71,7 +71,7 @@ class Pause(Deferral):
     @property
     def is_due(self) -> bool:
         """Whether a probe may be sent now."""
-        return not self.probe and not self.trouble.seconds_left
+        return not self.probe and not self.trouble.seconds_to_next_try
 
     # The way of a probe.
 

@@ -119,7 +119,7 @@ class RefusingHost:
         self._row_of_refusals += 1
         if not self._whole and self._has_no_other_way():
             trouble = self._by_proxy[proxy].trouble
-            failure = replace(trouble.failure, retry_after=trouble.seconds_left)
+            failure = replace(trouble.failure, retry_after=trouble.seconds_to_next_try)
             self._begin_whole_pause(failure, asked_for=True)
 
     # What came of a request.
@@ -264,7 +264,7 @@ class RefusingHost:
 
     def _report(self, pause: Pause) -> None:
         cause = pause.trouble.failure.cause
-        seconds = round(pause.trouble.seconds_left, 1)
+        seconds = round(pause.trouble.seconds_to_next_try, 1)
         way = "" if pause.stops_site else " by that proxy"
         message = "%s answered %s, so it gets no request%s for %g s"
         log = self._services.context.log

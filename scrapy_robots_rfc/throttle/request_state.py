@@ -210,7 +210,7 @@ class RequestState:
             else:
                 request.meta[key] = value
 
-    # These three are called from outside, while the request's coroutine is suspended.
+    # Others call these three during the request's wait. ``_suspend`` uses two of them.
 
     def hold(self) -> None:
         """Leave the request out of CONCURRENT_REQUESTS, if the limits allow that."""
