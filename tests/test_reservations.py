@@ -7,7 +7,7 @@ import pytest
 
 from .support.crawling import Crawl, crawls, logged, scrapy
 from .support.middlewares import KEY, Gateway, beside, gateway_route
-from .support.sites import ROBOTS, links, redirect, reply
+from .support.sites import ROBOTS, TDMREP, links, redirect, reply
 
 TRAINING = {"ROBOTS_RFC_PURPOSES": ["ai-train"]}
 NOAI = '<meta name="robots" content="noai">'
@@ -21,6 +21,16 @@ RESERVED = {
     ),
     "Content-Usage: train-ai=n,train-ai=y": reply(
         "page", Content_Usage="train-ai=n", content_usage="train-ai=y"
+    ),
+    "Content-Signal: ai-train=no": reply("page", Content_Signal="ai-train=no"),
+    "Content-Signal: search=yes AI-Train = No": reply(
+        "page", Content_Signal="search=yes AI-Train = No"
+    ),
+    "X-Robots-Tag: noimageai": reply(
+        b"\x89PNG", X_Robots_Tag="noimageai", Content_Type="image/png"
+    ),
+    "X-Robots-Tag: testbot: noimageai": reply(
+        b"\0\1", X_Robots_Tag="testbot: noimageai", Content_Type=None
     ),
     "tdm-reservation: 1": reply(
         b"%PDF", TDM_Reservation=1, Content_Type="application/pdf"
@@ -42,6 +52,10 @@ RESERVED = {
 FREE = [
     reply("page", Content_Usage="train-ai=y, search=n"),
     reply("page", Content_Usage="not a dictionary \xe9"),
+    reply("page", Content_Signal="ai-train=yes"),
+    reply("<html>page", X_Robots_Tag="noimageai"),
+    reply(b"%PDF\0", X_Robots_Tag="noimageai", Content_Type="application/pdf"),
+    reply(b"\x89PNG", X_Robots_Tag="otherbot: noimageai", Content_Type="image/png"),
     reply("page", TDM_Reservation=0),
     reply("page", TDM_Reservation=10),
     reply("page", X_Robots_Tag="otherbot: noai"),
@@ -116,6 +130,26 @@ async def test_the_page_at_the_end_of_a_redirect_decides_and_its_links_are_not_f
 
 
 @crawls
+async def test_a_page_with_noimageai_is_delivered_and_its_images_are_not(serve):
+    image = reply(b"\x89PNG", Content_Type="image/png")
+    shown = ["/1", "/2", "/3", "/caf%C3%A9.png", "/5", "/moved"]
+    page = (
+        '<html><meta name="robots" content="noimageai"><img src=1 data-src=/2>'
+        '<source srcset="/3 1x, /moved 2x"><link href=http://[><img src=http://[>'
+        '<meta property="og:image" content="/5"><a href="café.png#top"></a>'
+        + links(*shown[:3], *shown[4:], "/other", "/File:Cat.jpg")
+    )
+    routes = dict.fromkeys([*shown, "/other", "/6"], image)
+    page = reply(page, Content_Type="text/html; charset=utf-8")
+    site = serve(404, {**routes, "/": page, "/moved": redirect("/6")})
+    crawl = await Crawl(site.urls("/"), **TRAINING)
+    assert crawl.fetched == site.urls("/", "/File:Cat.jpg", "/other")
+    assert {error.verdict.line_text for error in crawl.errors} == {
+        '<meta name="robots" content="noimageai">'
+    }
+
+
+@crawls
 async def test_a_cached_page_is_withheld_too(serve, tmp_path):
     site, cache = (
         serve(404, {"/": NOAI}),
@@ -124,7 +158,7 @@ async def test_a_cached_page_is_withheld_too(serve, tmp_path):
     await Crawl(site.urls("/"), **cache)
     assert ((await Crawl(site.urls("/"), **cache, **TRAINING)).reasons, site.pages) == (
         ["usage"],
-        ["/"],
+        ["/", TDMREP],
     )
 
 
@@ -195,10 +229,7 @@ async def test_a_tag_stays_text_in_the_log_and_the_report(serve, tmp_path, caplo
         ),
         ("ai_input", "ai-input"),
         ("serach", "search"),
-        *(
-            (fine, None)
-            for fine in ("AI-Train", "train-ai", "ai-input", "archive", "ai-output")
-        ),
+        *((fine, None) for fine in ("AI-Train", "train-ai", "ai-input", "search")),
     ],
 )
 @crawls

@@ -6,8 +6,7 @@ from typing import Any
 
 from scrapy.settings import Settings
 
-from ..protocol.usage import near_misses
-from ..settings import NEAR_MISS, Config, read_config
+from ..settings import Config, purpose_warnings, read_config
 from . import terminal
 from .changes import run_changes
 from .check import Check
@@ -89,8 +88,8 @@ def _check(
     config: Config,
     agents: list[str],
 ) -> int:
-    for miss in near_misses(config.purposes):
-        terminal.complain(NEAR_MISS % miss)
+    for warning in purpose_warnings(config):
+        terminal.complain(warning)
 
     style = Style(
         as_json=opts.json,

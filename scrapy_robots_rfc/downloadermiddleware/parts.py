@@ -83,6 +83,7 @@ class Parts:
             Connections(context, self._has_other_work),
             on_rules=self.learn,
             on_contact=self.pacer.contacted,
+            seconds_left=self.pacer.seconds_left,
         )
         self.sites = SiteCache(context, loader)
         self.enforcer = Enforcer(context, self.sites, on_rules=self.learn)

@@ -5,7 +5,7 @@ from scrapy.http import Response
 
 from ..crawl.errors import RobotsDenied
 from ..protocol.origins import origin_of
-from ..robotstxt.proof import PROOF, Proof
+from ..robotstxt.proof import PROOF, Proof, add_purposes
 from ..robotstxt.routes import Stage
 from ..throttle.permit import Permit
 from ..throttle.request_state import RequestState
@@ -35,6 +35,7 @@ class ResponseCheck:
             proof = await self._judge_landing(page, permit, source, response)
         if self._config.purposes:
             await self._judge_reservations(page, response)
+            add_purposes(proof, self._config.purposes)
         if proof:
             source.meta[PROOF] = proof
         else:

@@ -7,8 +7,7 @@ from scrapy.utils.misc import load_object
 
 from ..addon import BUILT_IN, META_MIDDLEWARE, META_PRIORITY, entries_for, name_of
 from ..crawl.context import CrawlContext
-from ..protocol.usage import near_misses
-from ..settings import NEAR_MISS
+from ..settings import purpose_warnings
 
 _OFF = (
     "ROBOTSTXT_OBEY is False, so RobotsMiddleware is off and robots.txt is not obeyed"
@@ -55,8 +54,8 @@ def check_settings(context: CrawlContext) -> None:
         raise ValueError(_NO_META_MIDDLEWARE)
     if context.config.dry_run:
         context.log.say(WARNING, _DRY_RUN)
-    for written, meant in near_misses(context.config.purposes):
-        context.log.say(WARNING, NEAR_MISS, written, meant)
+    for warning in purpose_warnings(context.config):
+        context.log.say(WARNING, "%s", warning)
     parser = settings["ROBOTSTXT_PARSER"]
     default = default_settings.ROBOTSTXT_PARSER
     if parser != default and parser is not load_object(default):

@@ -13,7 +13,9 @@ from .lines import ALLOW, DISALLOW, Line
 from .patterns import EVERY_PATH, Pattern, plainest, read_pattern, spellings
 from .robots import RobotsTxt, lines_for
 from .targets import ROBOTS_PATH
-from .usage import Statement, decide, read_statements
+from .tdmrep import NOTHING_RESERVED, TdmRep
+from .training import disallow_lines
+from .usage import AI_TRAIN, Statement, decide, statements_of
 
 # Testing whether one changed choice makes a difference costs as much as reading all of
 # a file's choices. Past this many, a purpose is reported as withheld without the test.
@@ -43,10 +45,19 @@ class _Choice(NamedTuple):
     pattern: Pattern
 
 
+class _OptOut(NamedTuple):
+    """What a rule for a training crawler means, or an entry of tdmrep.json."""
+
+    pattern: Pattern
+    is_reserved: bool
+    # An entry that frees a path loses to the reservations above it, which are so many.
+    behind: int = 0
+
+
 class Terms(NamedTuple):
     """All that binds a crawler, free of order, spelling, comments and repeats."""
 
-    # The first line for each meaning. A meaning is a rule, a choice or a delay.
+    # The first line for each meaning. That is a rule, a choice, an opt-out or a delay.
     lines: dict[Hashable, Quote]
     # The part of those meanings that can make a difference to the crawler.
     effect: set[Hashable]
@@ -71,8 +82,18 @@ class Change(NamedTuple):
     removed: list[Quote]
 
 
-def terms_of(robots: RobotsTxt, agent: str, *, closed_by_status: bool) -> Terms:
-    """Return what a file asks of the crawler."""
+def terms_of(
+    robots: RobotsTxt,
+    agent: str,
+    *,
+    closed_by_status: bool,
+    training_agents: tuple[str, ...] = (),
+    tdmrep: TdmRep | None = None,
+) -> Terms:
+    """Return what a site asks of the crawler.
+
+    The last two arguments are for a crawler with the purpose ai-train.
+    """
     source, selection = lines_for(robots, agent)
     rules = _read_rules(selection.rules, source.profile)
 
@@ -81,16 +102,23 @@ def terms_of(robots: RobotsTxt, agent: str, *, closed_by_status: bool) -> Terms:
     delay, number = longest_delay(selection.records)
     if delay:
         others[delay] = number
-    statements = tuple(read_statements(selection.records, source.profile))
+    statements = statements_of(selection, source.profile)
     for choice, number in _choices(statements):
         others.setdefault(choice, number)
+    opt_outs = list(disallow_lines(source, training_agents))
+    for rule, number in _read_rules(opt_outs, source.profile).items():
+        others.setdefault(_OptOut(rule.pattern, is_reserved=True), number)
 
     lines: dict[Hashable, Quote] = {}
     for meaning, number in [*rules.items(), *others.items()]:
         lines[meaning] = Quote(number, source.quote(number))
+    effect = {*_effect_of(list(rules)), *others}
+    for opt_out, quote in _entries_of(tdmrep or NOTHING_RESERVED):
+        lines.setdefault(opt_out, quote)
+        effect.add(opt_out)
     return Terms(
         lines=lines,
-        effect={*_effect_of(list(rules)), *others},
+        effect=effect,
         closed=closed_by_status or _allow_nothing(list(rules)),
         delay=delay or None,
         statements=statements,
@@ -124,6 +152,21 @@ def _read_rules(lines: list[Line], profile: Profile) -> dict[_Rule, int]:
     return rules
 
 
+def _entries_of(tdmrep: TdmRep) -> Iterator[tuple[_OptOut, Quote]]:
+    """Yield the entries of tdmrep.json, unless none of them reserves anything."""
+    if not any(entry.is_reserved for entry in tdmrep.entries):
+        return
+    reservations = 0
+    for entry in tdmrep.entries:
+        pattern = plainest(entry.pattern)
+        if entry.is_reserved:
+            reservations += 1
+            opt_out = _OptOut(pattern, is_reserved=True)
+        else:
+            opt_out = _OptOut(pattern, is_reserved=False, behind=reservations)
+        yield opt_out, Quote(0, entry.text)
+
+
 def _effect_of(rules: list[_Rule]) -> list[_Rule]:
     """Allow lines and lengths matter only where there are rules of both kinds."""
     kinds = {rule.kind for rule in rules}
@@ -147,7 +190,7 @@ def _allow_nothing(rules: list[_Rule]) -> bool:
 
 def _choices(statements: tuple[Statement, ...]) -> Iterator[tuple[_Choice, int]]:
     """Yield each choice, with the number of its line."""
-    for _, number, pattern, choices in statements:
+    for _, number, pattern, choices, _ in statements:
         for purpose, allowed in choices:
             yield _Choice(purpose, allowed, plainest(pattern)), number
 
@@ -170,7 +213,16 @@ def _newly_withheld(before: Terms, after: Terms) -> list[str]:
     for choice in changed[:_MAX_TESTED_CHOICES]:
         if _says_no(after, choice) and not _says_no(before, choice):
             purposes.add(choice.purpose)
+    if _has_new_opt_out(before, after):
+        purposes.add(AI_TRAIN)
     return sorted(purposes)
+
+
+def _has_new_opt_out(before: Terms, after: Terms) -> bool:
+    for meaning in after.lines.keys() - before.lines.keys():
+        if isinstance(meaning, _OptOut) and meaning.is_reserved:
+            return True
+    return False
 
 
 def _says_no(terms: Terms, choice: _Choice) -> bool:

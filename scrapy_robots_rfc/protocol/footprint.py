@@ -21,7 +21,6 @@ _FEW_VERDICTS = 8
 _STRING = 50
 _FILE = 1500
 _NUMBER = 32
-_RECORD = 200
 _WILDCARD_RULE = 210
 _WILDCARD_PIECE = 8 + _STRING
 
@@ -84,8 +83,6 @@ def _estimated(robots: RobotsTxt) -> int:
         size += sum(map(getsizeof, (prefixes, nodes, rules._parents, rules._ranks)))
         size += (_STRING + _NUMBER) * len(prefixes) + sum(map(len, prefixes))
         size += len(identity) + len(rules._agent or "")
-        for _, _, value in rules._records:
-            size += _RECORD + len(value)
     return size
 
 

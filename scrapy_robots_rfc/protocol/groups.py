@@ -30,6 +30,10 @@ class Selection(NamedTuple):
     agent: str | None
     rules: list[Line]
     records: list[Line]
+    # These Content-Signal lines stand above every group.
+    for_everyone: list[Line]
+    # If the crawler has a group of its own, these are the records for ``*``.
+    for_others: list[Line]
 
 
 def select(source: Source, identity: str) -> Selection:
@@ -69,8 +73,9 @@ def select(source: Source, identity: str) -> Selection:
             section_ended = True
 
     best = _NAMED if _NAMED in first_agents else _STAR
+    for_others = records[_STAR] if best == _NAMED else []
     agent = first_agents.get(best)
-    return Selection(agent, rules[best], for_everyone + records[best])
+    return Selection(agent, rules[best], records[best], for_everyone, for_others)
 
 
 class AgentRuns:

@@ -9,7 +9,6 @@ from collections.abc import Collection
 from copy import copy
 from typing import NamedTuple
 
-from . import usage
 from .agents import identify, is_browsers_header, is_star, names_in, product_token
 from .delays import longest_delay
 from .dialect import Dialect, profile_of
@@ -18,6 +17,8 @@ from .groups import AgentRuns, Selection, select
 from .lines import RULE_KINDS, SITEMAP, Source, read_source
 from .matcher import Matcher
 from .targets import target_of
+from .training import TrainingRules
+from .usage import Statement, decide, statements_of
 from .verdict import Reason, Verdict
 
 _BODY_TYPES = (bytes, bytearray, memoryview, str)
@@ -44,17 +45,17 @@ class Record(NamedTuple):
 class Rules(Matcher):
     """What a robots.txt says to one crawler. Get it from ``RobotsTxt.for_agent``."""
 
-    __slots__ = ("_agent", "_delay", "_records", "_statements")
+    __slots__ = ("_agent", "_delay", "_identity", "_statements")
 
     def __init__(self, source: Source, identity: str) -> None:
-        agent, rules, records = select(source, identity)
-        super().__init__(source, rules)
+        selection = select(source, identity)
+        super().__init__(source, selection.rules)
+        self._identity = identity
         # The User-agent value of the group that applies.
-        self._agent = agent
+        self._agent = selection.agent
         # The seconds, and the number of the line that asks for them.
-        self._delay = longest_delay(records)
-        self._records = tuple(records)
-        self._statements: tuple[usage.Statement, ...] | None = None
+        self._delay = longest_delay(selection.records)
+        self._statements: tuple[Statement, ...] | None = None
         source.parts_made += 1
 
     @property
@@ -71,19 +72,25 @@ class Rules(Matcher):
 
     def _usage(self, url: str) -> dict[str, tuple[bool, int]]:
         """As ``usage``, but each answer comes with the number of its line."""
-        profile = self._source.profile
-        if self._statements is None:
-            self._statements = tuple(usage.read_statements(self._records, profile))
-            self._source.parts_made += 1
-        if not self._statements:
+        statements = self._usage_statements()
+        if not statements:
             return {}
-        return usage.decide(self._statements, target_of(url, profile))
+        return decide(statements, target_of(url, self._source.profile))
+
+    def _usage_statements(self) -> tuple[Statement, ...]:
+        """Most crawls have no purposes, so these are read only on demand."""
+        if self._statements is None:
+            source = self._source
+            selection = select(source, self._identity)
+            self._statements = statements_of(selection, source.profile)
+            source.parts_made += 1
+        return self._statements
 
 
 class RobotsTxt:
     """A robots.txt file. It is immutable, and safe to share between threads."""
 
-    __slots__ = ("_rules", "_shared", "_sitemaps", "_source")
+    __slots__ = ("_rules", "_shared", "_sitemaps", "_source", "_training")
 
     # The file's User-agent lines, and the rules for each set of runs that names some
     # crawler. Nearly every file is read under one name, so a second name sets this.
@@ -93,6 +100,7 @@ class RobotsTxt:
         self._source = source
         self._rules: dict[str, Rules] = {}  # by the crawler's identity
         self._sitemaps: tuple[Sitemap, ...] | None = None
+        self._training: TrainingRules | None = None
 
     @classmethod
     def parse(
@@ -220,10 +228,15 @@ def chosen_name(robots: RobotsTxt, agent: str) -> str:
     names = names_in(agent)
     if len(names) > 1:
         for name in names:
-            group = rules_for_header(robots, name)._agent
-            if group is not None and not is_star(group, robots._source.profile):
+            if has_own_group(rules_for_header(robots, name)):
                 return name
     return names[0]
+
+
+def has_own_group(rules: Rules) -> bool:
+    """Return whether the file names the crawler, which is then not bound by ``*``."""
+    group = rules._agent
+    return group is not None and not is_star(group, rules._source.profile)
 
 
 def size_of(robots: RobotsTxt) -> int:
@@ -268,3 +281,20 @@ def usage_refusal(rules: Rules, url: str, purposes: Collection[str]) -> Verdict 
         if purpose in purposes and not allowed:
             return Verdict(False, Reason.usage, number, rules._source.quote(number))
     return None
+
+
+def grants_purpose(rules: Rules, purpose: str) -> bool:
+    """Return whether any line says yes to the purpose, for whatever path."""
+    statements = rules._usage_statements()
+    return any((purpose, True) in statement.choices for statement in statements)
+
+
+def training_refusal(
+    robots: RobotsTxt, url: str, agents: tuple[str, ...]
+) -> Verdict | None:
+    """Return a refusal if a group that names one of ``agents`` disallows ``url``."""
+    training = robots._training
+    if training is None or training.agents != agents:
+        training = TrainingRules(robots._source, agents)
+        robots._training = training
+    return training.refusal(url)

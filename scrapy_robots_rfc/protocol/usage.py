@@ -4,14 +4,20 @@ There are two kinds of line for that. Each may start with a path pattern::
 
     Content-Signal: /blog search=yes, ai-train=no     (Cloudflare)
     Content-Usage: /blog search=y, train-ai=n         (the IETF's aipref drafts)
+
+A crawler's own group replaces the rules for ``*``, but not what ``*`` says of purposes.
+A site that gives a crawler a Crawl-delay has not thereby agreed to training. So the
+lines for ``*`` hold wherever the crawler's group is silent on a purpose.
 """
 
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from enum import Enum, auto
 from typing import NamedTuple
 
 from .dialect import Profile
+from .groups import Selection
 from .lines import CONTENT_SIGNAL, USAGE_KINDS, Line
 from .patterns import Pattern, read_pattern, spellings, tester
 
@@ -24,6 +30,17 @@ _SIGNAL_SEPARATOR = re.compile(r"[,; ]")
 _NO_BREAK_SPACE = "\xc2\xa0"  # as octets
 
 
+class Audience(Enum):
+    """Whom a line is addressed to."""
+
+    # The line is in the group that applies to the crawler.
+    US = auto()
+    # It stands above every group.
+    EVERYONE = auto()
+    # It is in the group for ``*``, and the crawler has a group of its own.
+    OTHERS = auto()
+
+
 class Statement(NamedTuple):
     """One line's choices for the paths that match its pattern."""
 
@@ -33,6 +50,7 @@ class Statement(NamedTuple):
     pattern: Pattern
     # Each purpose, and whether it is allowed.
     choices: list[tuple[str, bool]]
+    audience: Audience
 
 
 def purpose_name(key: str) -> str:
@@ -64,7 +82,24 @@ def refused_in_header(content_usage: str) -> set[str]:
     return refused
 
 
-def read_statements(records: Iterable[Line], profile: Profile) -> Iterator[Statement]:
+def refused_in_signal(content_signal: str) -> set[str]:
+    """Return the purposes that a Content-Signal header says no to."""
+    choices = _signal_choices(content_signal.replace('"', ""))
+    return {purpose_name(key) for key, allowed in choices if not allowed}
+
+
+def statements_of(selection: Selection, profile: Profile) -> tuple[Statement, ...]:
+    """Return all the statements that may bind a crawler."""
+    return (
+        *read_statements(selection.for_everyone, profile, Audience.EVERYONE),
+        *read_statements(selection.records, profile, Audience.US),
+        *read_statements(selection.for_others, profile, Audience.OTHERS),
+    )
+
+
+def read_statements(
+    records: Iterable[Line], profile: Profile, audience: Audience = Audience.US
+) -> Iterator[Statement]:
     """Yield a statement for each spelling of the path of each line about usage."""
     for number, kind, value in records:
         if kind not in USAGE_KINDS:
@@ -80,7 +115,7 @@ def read_statements(records: Iterable[Line], profile: Profile) -> Iterator[State
         choices = [(purpose_name(key), allowed) for key, allowed in written]
         for spelling in spellings(path, profile):
             length, pattern = read_pattern(spelling, profile)
-            yield Statement(length, number, pattern, choices)
+            yield Statement(length, number, pattern, choices, audience)
 
 
 def decide(
@@ -88,11 +123,17 @@ def decide(
 ) -> dict[str, tuple[bool, int]]:
     """Return, for each purpose, whether it is allowed and which line says so."""
     matches = tester(target, len(statements))
+    matching = [statement for statement in statements if matches(statement.pattern)]
+    said_to_us: set[str] = set()
+    for statement in matching:
+        if statement.audience is Audience.US:
+            said_to_us.update(purpose for purpose, _ in statement.choices)
+
     winners: dict[str, tuple[int, bool, int]] = {}
-    for length, number, pattern, choices in statements:
-        if not matches(pattern):
-            continue
+    for length, number, _, choices, audience in matching:
         for purpose, allowed in choices:
+            if audience is Audience.OTHERS and purpose in said_to_us:
+                continue
             # The lowest claim wins: the longest path, then "no", then the first line.
             claim = (-length, allowed, number)
             if purpose not in winners or claim < winners[purpose]:

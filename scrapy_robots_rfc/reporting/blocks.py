@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from ..protocol.tdmrep import TDMREP_PATH
+from ..protocol.training import TrainingOptOut
 from ..protocol.verdict import Reason, Verdict
 from .text import excerpt
 
@@ -48,6 +50,7 @@ _PREFACES = {
     Reason.crawl_delay: "the site asks for a delay above ROBOTS_RFC_MAX_CRAWL_DELAY, ",
     Reason.usage: "the site withholds it from a purpose in ROBOTS_RFC_PURPOSES, ",
 }
+_NO_TRAINING = "the site withholds it from the purpose ai-train"
 _PAGE_WITHHOLDS = "the page withholds itself from a purpose in ROBOTS_RFC_PURPOSES"
 
 
@@ -55,7 +58,11 @@ def explain(verdict: Verdict, fetch: str) -> str:
     """Say in a phrase why a request was refused. ``fetch`` is ``SiteNote.fetch``."""
     if verdict.line_number:
         preface = _PREFACES.get(verdict.reason, "")
+        if isinstance(verdict, TrainingOptOut):
+            preface = f"{_NO_TRAINING}, by its rule for {verdict.agent}, "
         return f"{preface}line {verdict.line_number}: {excerpt(verdict.line_text)}"
+    if verdict.line_text.startswith(TDMREP_PATH):
+        return f"{_NO_TRAINING}, in {excerpt(verdict.line_text)}"
     if verdict.reason is Reason.usage:
         return f"{_PAGE_WITHHOLDS}: {excerpt(verdict.line_text)}"
     if verdict.reason is Reason.nofollow:

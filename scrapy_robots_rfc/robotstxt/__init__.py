@@ -16,6 +16,7 @@ The loader does one lookup (``lookup.py``), which ends in a Site even if it fail
     reading.py      makes a Site of an answer
     troubles.py     makes a Site of a failure, and plans the next try
     connections.py  limits the fetches that are under way
+    tdmrep_loader.py, tdmrep_fetching.py    add tdmrep.json, for the purpose ai-train
 
 One fetch goes through Scrapy's downloader, and so through the project's middlewares.
 
@@ -34,8 +35,10 @@ so that it travels as the page would.
 A verdict comes from a Site and a URL.
 
     verdicts.py     the order of the checks, and how to add a reason for refusing
+    purposes.py     the check for ROBOTS_RFC_PURPOSES
     enforcer.py     turns a verdict into a proof (``proof.py``), or into an error
     pages.py        what a response's own headers and tags ask of crawlers
+    images.py       which images are withheld by ``noimageai``
 
 ``cpu_share.py`` and ``large_files.py`` keep a hostile file from stalling the reactor.
 ``spider_robots.py`` and ``parser.py`` show the rules to spiders and to signal handlers.

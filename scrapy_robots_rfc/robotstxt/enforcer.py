@@ -16,10 +16,12 @@ from ..crawl.trouble import Trouble
 from ..crawl.waiters import Wait, just_wait
 from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, is_robots_url
+from ..protocol.training import name_behind
 from ..protocol.verdict import Reason, Verdict
 from ..reporting.blocks import PAGES_REFUSED, SiteNote, explain
 from ..reporting.text import loggable
 from .cache import SiteCache
+from .images import ReservedImages
 from .pages import reservation_in
 from .proof import Proof, proof_of
 from .routes import Stage
@@ -67,6 +69,7 @@ class Enforcer:
         self._is_dry_run = context.config.dry_run
         self._sites = sites
         self._on_rules = on_rules
+        self._images = ReservedImages()
         self._has_warned_of_withholding = False
 
     async def enforce(
@@ -93,6 +96,7 @@ class Enforcer:
 
         if verdict.reason is Reason.unreachable:
             self._report_unreachable(site)
+        name = name_behind(verdict, name)
         refused = _with_url(request, url)
         self._record(refused, verdict, site.origin, name, site.note(agent), is_news)
         if self._is_dry_run:
@@ -159,6 +163,8 @@ class Enforcer:
             return
         agent = self._identity.agent(request)
         reservation = reservation_in(response, agent, config.purposes)
+        if not reservation and config.trains:
+            reservation = self._images.reservation_in(request, response, url, agent)
         if reservation:
             verdict = Verdict(False, Reason.usage, 0, reservation)
             refused = _with_url(request, url)

@@ -38,6 +38,15 @@ class Fetched(NamedTuple):
     sent: Request | None = None
 
 
+class Hop(NamedTuple):
+    """How one request for another file than robots.txt ended."""
+
+    result: Answer | FailedFetch
+    cache_age: float | None
+    # The URL that the response redirects to.
+    target: str | None = None
+
+
 class Fetcher:
     """Makes fetches and counts them. It owns the URLs that are being downloaded."""
 
@@ -48,6 +57,7 @@ class Fetcher:
         self._answered = context.answered
         self._stopwatch = context.stopwatch
         self._max_bytes = context.config.max_bytes + LOOKAHEAD
+        self._timeout = context.config.timeout
         self._page_timeout = settings.getfloat("DOWNLOAD_TIMEOUT") or math.inf
         self._has_http_cache = settings.getbool("HTTPCACHE_ENABLED")
         # In a replay, the HTTP cache drops each request that it has no response for.
@@ -73,7 +83,10 @@ class Fetcher:
         """
         stats = self._crawler.stats
         stats.inc_value("robotstxt/request_count")
-        hops = Hops(origin, route, timeout, cached=cached, is_replay=self.is_replay)
+        url = origin.robots_url
+        hops = Hops(
+            url, origin, route, timeout, cached=cached, is_replay=self.is_replay
+        )
         options = FetchOptions(
             scope,
             self._stopwatch,
@@ -98,8 +111,46 @@ class Fetcher:
 
         stats.inc_value("robotstxt/response_count")
         stats.inc_value(f"robotstxt/response_status_count/{response.status}")
-        result = self._result(hops.url, response)
+        result = _result(hops.url, response, self._max_bytes)
         return Fetched(result, hops.cache_age, hops.first_sent)
+
+    async def fetch_one_hop(
+        self,
+        url: str,
+        origin: Origin,
+        route: Route,
+        scope: Scope,
+        must_end: MustEnd,
+        *,
+        max_bytes: int,
+        cached: bool,
+    ) -> Hop:
+        """Fetch another file as robots.txt is fetched, but follow no redirect.
+
+        It is not counted as a robots.txt, and Scrapy's engine sees no response of it.
+        """
+        hops = Hops(
+            url, origin, route, self._timeout, cached=cached, is_replay=self.is_replay
+        )
+        options = FetchOptions(
+            scope,
+            self._stopwatch,
+            must_end,
+            max_bytes,
+            self._page_timeout,
+            announce=False,
+        )
+        try:
+            response, sent = await self._hop(hops, options)
+        except Stopping:
+            raise
+        except Exception as error:
+            return Hop(outage_from(error, direct=route.direct), hops.cache_age)
+
+        result = _result(url, response, max_bytes)
+        if hops.follow(response, sent):
+            return Hop(result, hops.cache_age, target=hops.url)
+        return Hop(result, hops.cache_age)
 
     def waits_for(self, request: Request) -> bool:
         """Whether ``request`` looks like one that a middleware makes for one of ours.
@@ -126,7 +177,7 @@ class Fetcher:
         """Return the response, and the request as the middlewares last had it."""
         download = Download(hops.request(), hops.route, options, at_home=hops.at_home)
         try:
-            response = await self._download(download)
+            response = await self._download(download, options)
         except Exception as error:
             self._note_failure(hops, download, error)
             is_hopeless = isinstance(error, Stopping | DataLoss | UndecodableBody)
@@ -165,12 +216,12 @@ class Fetcher:
             hops.request(), hops.route, options, at_home=hops.at_home, status_only=True
         )
         with suppress(Exception):
-            response = await self._download(download)
+            response = await self._download(download, options)
             if not access.is_success(response.status):
                 return response, download.request
         return None
 
-    async def _download(self, download: Download) -> Response:
+    async def _download(self, download: Download, options: FetchOptions) -> Response:
         url = download.url
         self._downloading[url] += 1
         try:
@@ -184,23 +235,24 @@ class Fetcher:
             if not self._downloading[url]:
                 self._downloading.pop(url)
         # A response of a middleware's, or of the HTTP cache's, may still be compressed.
-        return decompressed(response, self._max_bytes)
+        return decompressed(response, options.max_bytes)
 
-    def _result(self, url: str, response: Response) -> Answer | FailedFetch:
-        """``url`` is the one that we asked for. The response's may be a gateway's."""
-        if is_outage(response):
-            return FailedFetch(f"HTTP {response.status}", seconds_to_retry(response))
-        body = b""
-        if access.is_success(response.status):
-            body = response.body
-        headers = response.headers
-        declared = declared_charset(header_of(headers, b"Content-Type"))
-        return Answer(
-            # The query may hold an API key.
-            url=url.partition("?")[0],
-            status=response.status,
-            body=body,
-            truncated=len(body) >= self._max_bytes,
-            max_age=access.max_age_of(header_of(headers, b"Cache-Control")),
-            charset=charset_of(body, declared),
-        )
+
+def _result(url: str, response: Response, max_bytes: int) -> Answer | FailedFetch:
+    """``url`` is the one that we asked for. The response's may be a gateway's."""
+    if is_outage(response):
+        return FailedFetch(f"HTTP {response.status}", seconds_to_retry(response))
+    body = b""
+    if access.is_success(response.status):
+        body = response.body
+    headers = response.headers
+    declared = declared_charset(header_of(headers, b"Content-Type"))
+    return Answer(
+        # The query may hold an API key.
+        url=url.partition("?")[0],
+        status=response.status,
+        body=body,
+        truncated=len(body) >= max_bytes,
+        max_age=access.max_age_of(header_of(headers, b"Cache-Control")),
+        charset=charset_of(body, declared),
+    )

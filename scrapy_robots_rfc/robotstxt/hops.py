@@ -31,6 +31,7 @@ class Hops:
 
     def __init__(
         self,
+        url: str,
         origin: Origin,
         route: Route,
         timeout: float,
@@ -45,7 +46,7 @@ class Hops:
         self._is_replay = is_replay
 
         # These describe the present hop. At home, it is on the origin itself.
-        self.url = origin.robots_url
+        self.url = url
         self.route = route
         self.at_home = True
         self._proxy = route.proxy

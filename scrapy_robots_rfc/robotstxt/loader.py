@@ -7,18 +7,22 @@ from time import monotonic
 from ..crawl.context import CrawlContext
 from ..crawl.trouble import SHORTEST_TRY
 from ..protocol.access import FailedFetch
+from ..protocol.copies import Copy
 from ..protocol.origins import Origin, origin_of
+from ..protocol.tdmrep import tdmrep_url
 from ..stores.archive_client import ArchiveClient
 from ..stores.client import StoreClient
 from .connections import Connections
 from .fetching import Fetcher
 from .large_files import LargeFiles
-from .lookup import Lookup
+from .lookup import Found, Lookup
 from .offers import MAX_ROUTES
 from .reading import Reader
 from .routes import proxy_of
 from .site import Kind, Site, in_trouble
 from .sources import Sources
+from .tdmrep_fetching import TdmRepFetcher
+from .tdmrep_loader import TdmRepLoader
 from .troubles import Troubles
 
 # After one of these, another route may yet be shown the file.
@@ -30,7 +34,8 @@ class RulesLoader:
 
     The host's clock must hear of two things before the next fetch. ``on_rules`` gets
     each copy, with the crawler's name. ``on_contact`` gets the age of a fetch that
-    another run or worker made.
+    another run or worker made. In return, ``seconds_left`` says how long it is until a
+    host's next turn.
     """
 
     def __init__(
@@ -41,6 +46,7 @@ class RulesLoader:
         connections: Connections,
         on_rules: Callable[[Site, str], None],
         on_contact: Callable[[Origin, float], None],
+        seconds_left: Callable[[str], float],
     ) -> None:
         self._context = context
         self._config = context.config
@@ -53,12 +59,24 @@ class RulesLoader:
         self._sources = Sources(
             context, store, self.fetcher, connections, reader, on_contact
         )
+        tdmrep_fetcher = TdmRepFetcher(
+            context,
+            self.fetcher,
+            self._sources,
+            connections,
+            self.large_files,
+            seconds_left,
+            on_rules,
+        )
+        self._tdmrep = TdmRepLoader(
+            context, store, tdmrep_fetcher, self.large_files, on_contact
+        )
 
     async def load(self, lookup: Lookup) -> Site:
         trouble = self._troubles.of(lookup.origin)
         lookup.trouble = trouble
         if trouble:
-            if trouble.seconds_to_next_try and lookup.is_first:
+            if trouble.seconds_to_next_try and not lookup.replaces:
                 # That the site has been evicted does not bring its next try forward.
                 return in_trouble(lookup.origin, trouble, self._config)
             trouble.begin_try()
@@ -73,11 +91,22 @@ class RulesLoader:
             site = self._troubles.after_failure(lookup, result)
         if not site.trouble:
             self._troubles.end(lookup.origin)
-        if self._archive:
-            await self._add_to_archive(self._archive, lookup, site)
+        # If the site's copy is not among those found, an earlier lookup archived it.
+        found = lookup.found.get(site.copy)
+        if found:
+            await self._add_to_archive(lookup, lookup.origin.name, site.copy, found)
 
         if self._holds_only_for_tried_routes(site, result):
-            return replace(site, tried=frozenset(lookup.routes.tried))
+            site = replace(site, tried=frozenset(lookup.routes.tried))
+        if self._config.trains:
+            site = await self._with_tdmrep(lookup, site)
+        return site
+
+    async def _with_tdmrep(self, lookup: Lookup, site: Site) -> Site:
+        site, found = await self._tdmrep.add_to(site, lookup)
+        if found:
+            url = tdmrep_url(lookup.origin)
+            await self._add_to_archive(lookup, url, found.copy(), found)
         return site
 
     async def _try_routes(self, lookup: Lookup) -> Site | FailedFetch:
@@ -153,16 +182,12 @@ class RulesLoader:
         return result
 
     async def _add_to_archive(
-        self, archive: ArchiveClient, lookup: Lookup, site: Site
+        self, lookup: Lookup, subject: str, copy: Copy, found: Found
     ) -> None:
-        found = lookup.found.get(site.copy)
-        if found is None:
-            # There is no copy, or an earlier lookup has found and archived it.
+        if not self._archive:
             return
         agent = self._context.identity.agent(lookup.request)
-        written = archive.add(
-            lookup.origin, agent, found.source, site.copy, found.answer
-        )
+        written = self._archive.add(subject, agent, found.source, copy, found.answer)
         if written:
             await lookup.scope.wait(written)
 

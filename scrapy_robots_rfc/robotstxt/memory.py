@@ -103,7 +103,10 @@ class Memory:
         growth = growth_of(site.robots)
         if growth == site.cache_state.growth:
             return None
-        return Weight(growth, footprint(site.robots))
+        size = footprint(site.robots)
+        if site.tdmrep:
+            size += site.tdmrep.size
+        return Weight(growth, size)
 
     def note_growth(self, site: Site, weight: Weight) -> None:
         """Make room for a copy that has grown, or replace it if it no longer fits."""

@@ -8,11 +8,11 @@ from scrapy.http import HtmlResponse, Response, TextResponse
 from ..crawl.headers import header_of
 from ..protocol.agents import tokens_of
 from ..protocol.directives import is_addressed, read_directives
-from ..protocol.usage import AI_TRAIN, refused_in_header
+from ..protocol.usage import AI_TRAIN, refused_in_header, refused_in_signal
 
 # With this header or tag, a page reserves the rights of text and data mining.
 _TDM = "tdm-reservation"
-_HEADERS_FOR_CRAWLERS = ("content-usage", "x-robots-tag", _TDM)
+_HEADERS_FOR_CRAWLERS = ("content-signal", "content-usage", "x-robots-tag", _TDM)
 
 
 def directives_of(response: Response, agent: str) -> Iterator[tuple[str, str]]:
@@ -39,6 +39,9 @@ def reservation_in(
     usage = header_of(response.headers, b"Content-Usage").strip()
     if usage and not refused_in_header(usage).isdisjoint(purposes):
         return f"Content-Usage: {usage}"
+    signal = header_of(response.headers, b"Content-Signal").strip()
+    if signal and not refused_in_signal(signal).isdisjoint(purposes):
+        return f"Content-Signal: {signal}"
     if AI_TRAIN in purposes:
         return _reservation_of_training(response, agent)
     return None

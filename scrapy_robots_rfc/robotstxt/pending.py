@@ -44,8 +44,6 @@ class _Pending:
 
     lookup: Lookup
     key: _Key
-    # The copy that the cache had when the lookup began.
-    replaces: Site | None
     started: float = field(default_factory=monotonic)
     # Each waiter comes with the priority of its request.
     waiters: list[tuple[int, Waiter[Site]]] = field(default_factory=list)
@@ -111,7 +109,7 @@ class PendingLookups:
         pending = self._pending.get(key)
         if pending is None:
             lookup = self._new_lookup(origin, request, old, tried)
-            pending = _Pending(lookup, key, old)
+            pending = _Pending(lookup, key)
             self._pending[key] = pending
 
         pending.lookup.routes.offer(request, stage)
@@ -150,7 +148,7 @@ class PendingLookups:
         routes_of = partial(self._route_finder.routes_of, origin)
         routes = RouteOffers(routes_of, tried, direct=is_direct)
         last_good = old if old and old.url else None
-        return Lookup(origin, request, routes, last_good, is_first=old is None)
+        return Lookup(origin, request, routes, last_good, replaces=old)
 
     async def _look_up(self, pending: _Pending) -> None:
         lookup = pending.lookup
@@ -162,7 +160,7 @@ class PendingLookups:
                 measure = partial(self._memory.measure, site)
                 weight = await self._loader.large_files.run(measure, lookup.scope.wait)
             site = self._memory.add(site, weight)
-            await self._announce(site, lookup.request, pending.replaces)
+            await self._announce(site, lookup.request, lookup.replaces)
         except Exception as error:
             self._fail(pending, error)
         else:

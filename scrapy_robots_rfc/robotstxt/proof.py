@@ -1,13 +1,15 @@
 """The proof in a response's meta: why it was allowed, and by which robots.txt."""
 
+from collections.abc import Collection
+
 from ..protocol.agents import main_token
 from ..protocol.copies import NO_COPY, Copy
-from ..protocol.verdict import EXEMPT, Verdict
+from ..protocol.verdict import EXEMPT, Reason, Verdict
 
 # The meta key. docs/proof.md describes its value.
 PROOF = "robots_rfc"
 
-Proof = dict[str, str | int | None]
+Proof = dict[str, str | int | list[str] | None]
 
 
 def proof_of(name: str, verdict: Verdict = EXEMPT, copy: Copy = NO_COPY) -> Proof:
@@ -23,3 +25,9 @@ def proof_of(name: str, verdict: Verdict = EXEMPT, copy: Copy = NO_COPY) -> Proo
         "sha256": copy.sha256,
         "fetched_at": copy.fetched_at,
     }
+
+
+def add_purposes(proof: Proof | None, purposes: Collection[str]) -> None:
+    """Say that the response was checked for these purposes. An exempt one was not."""
+    if proof and proof["reason"] != Reason.exempt.value:
+        proof["purposes"] = sorted(purposes)

@@ -1,21 +1,18 @@
 """Makes a Site of an answer, without stalling the reactor."""
 
 from collections.abc import Callable
-from datetime import datetime, timedelta, timezone
 from logging import WARNING
 
 from ..crawl.context import CrawlContext
 from ..protocol.access import MAX_REDIRECTS, Answer
 from ..protocol.compression import is_gzip
-from ..protocol.copies import Copy, copy_of
+from ..protocol.copies import Copy
 from ..protocol.origins import Origin
 from .cpu_share import CpuShare
 from .large_files import LARGE, LargeFiles
 from .lookup import Found, Lookup
 from .site import Kind, Site, answered
 
-# An age of more seconds than this comes from a Date header that is nonsense or missing.
-_GREATEST_AGE = 1e9
 # A file of up to this many bytes is always parsed at once.
 _SMALL = 10_000
 
@@ -56,7 +53,7 @@ class Reader:
         ``as_new`` is for a replay, in which a copy does not expire for being old.
         """
         answer, _, age = found
-        copy = copy_of(answer, _fetched_at(age))
+        copy = found.copy()
         if self._archives:
             lookup.found[copy] = found
         if as_new:
@@ -93,11 +90,3 @@ class Reader:
         if len(answer.body) > max_bytes and site.kind is Kind.READ:
             topic = "had too large a robots.txt"
             log.of_site(WARNING, topic, _CUT, origin.robots_url, f"{max_bytes:,}")
-
-
-def _fetched_at(age: float) -> datetime | None:
-    if not age:
-        return datetime.now(timezone.utc)
-    if abs(age) < _GREATEST_AGE:
-        return datetime.now(timezone.utc) - timedelta(seconds=age)
-    return None

@@ -111,6 +111,12 @@ class Route(NamedTuple):
         abroad = self.abroad.with_meta(meta)
         return self._replace(home=home, abroad=abroad)
 
+    def to_another_origin(self) -> "Route":
+        """No middleware has agreed to that origin, and no login is meant for it."""
+        return self._replace(
+            home=self.abroad, cookies=(), direct=False, is_own_site=False
+        )
+
     def without_login(self) -> "Route":
         """The project's own keys stay, even those that look like a login."""
         headers = dict(self.home.headers)

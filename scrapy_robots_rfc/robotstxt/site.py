@@ -28,6 +28,7 @@ from ..protocol.robots import (
     size_of,
 )
 from ..protocol.targets import ROBOTS_PATH
+from ..protocol.tdmrep import TdmRep
 from ..protocol.verdict import EXEMPT, Reason, Verdict
 from ..reporting.blocks import EARLIER_COPY, OUTAGE, READ, REFUSED, SiteNote
 from ..reporting.text import loggable
@@ -107,6 +108,8 @@ class Site:
     copy: Copy = NO_COPY
     # This knows when an unreachable site is to be tried again.
     trouble: Trouble | None = None
+    # What the site's tdmrep.json reserves. It is None if that file was not looked up.
+    tdmrep: TdmRep | None = None
 
     cache_state: CacheState = field(default_factory=CacheState, init=False)
     cpu_share: CpuShare = field(default_factory=CpuShare, init=False)

@@ -33,7 +33,7 @@ from .site import Kind, Site, not_in_replay
 # So many seconds pass between two looks at another worker's lease.
 _LEASE_POLL = 0.1
 # A stored copy may come from this many seconds in the future, since clocks differ.
-_CLOCK_SKEW = 1
+CLOCK_SKEW = 1
 
 _NOT_IN_REPLAY = (
     "The HTTP cache has no usable %s. "
@@ -65,6 +65,7 @@ class Sources:
     async def read(
         self, lookup: Lookup, route: Route, timeout: float
     ) -> Site | FailedFetch:
+        lookup.last_route = route
         store = self._store
         if not store:
             return await self._from_site(lookup, route, timeout)
@@ -101,7 +102,7 @@ class Sources:
         # Whoever stored the file may have had a lower size limit than ours.
         bytes_wanted = self._config.max_bytes + LOOKAHEAD
         is_too_short = answer.truncated and len(answer.body) < bytes_wanted
-        trusted = not is_too_short and age > -_CLOCK_SKEW
+        trusted = not is_too_short and age > -CLOCK_SKEW
         found = Found(answer, "store", age)
         return await self._if_fresh(lookup, route, found, trusted=trusted)
 
@@ -195,9 +196,13 @@ class Sources:
         return None
 
     def _key(self, lookup: Lookup) -> Key:
-        """A site may show each crawler another file, so the key has the User-Agent."""
-        user_agent = self._context.identity.header(lookup.request)
-        return Key(lookup.origin.name, product_token(user_agent).lower())
+        return Key(lookup.origin.name, agent_in_store(self._context, lookup))
+
+
+def agent_in_store(context: CrawlContext, lookup: Lookup) -> str:
+    """A site may show each crawler another file, so a key has the User-Agent."""
+    user_agent = context.identity.header(lookup.request)
+    return product_token(user_agent).lower()
 
 
 async def _wait_for_other_worker(lease: Lease, scope: Scope, timeout: float) -> None:

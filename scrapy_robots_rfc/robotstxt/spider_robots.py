@@ -9,9 +9,10 @@ from scrapy import Request
 from ..crawl.waiters import Stopping
 from ..protocol.access import UNREACHABLE
 from ..protocol.origins import Origin, origin_of, web_url
-from ..protocol.robots import Record, Rules, Sitemap
+from ..protocol.robots import Record, Sitemap
 from ..protocol.verdict import EXEMPT, Verdict
 from .cache import SiteCache
+from .purposes import usage_of
 from .site import Site
 
 T = TypeVar("T")
@@ -70,16 +71,23 @@ class SpiderRobots:
 
     async def crawl_delay(self, url: str | Request) -> float | None:
         """Return the seconds that the site asks for, before any limit of ours."""
-        return await self._ask_rules(_as_request(url), lambda rules: rules.crawl_delay)
+        request = _as_request(url)
+        return await self._ask_site(
+            request, lambda site, agent: site.group(agent).delay
+        )
 
     async def usage(self, url: str | Request) -> dict[str, bool]:
         """Return what the site says that the content at ``url`` may be used for."""
         request = _as_request(url)
-        usage = await self._ask_rules(request, lambda rules: rules.usage(request.url))
-        return usage or {}
+        config = self._connect().context.config
 
-    async def _ask_rules(
-        self, request: Request, question: Callable[[Rules], T]
+        def usage_at(site: Site, agent: str) -> dict[str, bool]:
+            return usage_of(site, request.url, agent, config)
+
+        return await self._ask_site(request, usage_at) or {}
+
+    async def _ask_site(
+        self, request: Request, question: Callable[[Site, str], T]
     ) -> T | None:
         """Return None if the site's rules have no say in the request."""
         cache = self._connect()
@@ -91,7 +99,7 @@ class SpiderRobots:
         if site is None:
             return None
         agent = context.identity.agent(request)
-        return await cache.ask(site, lambda: question(site.group(agent).rules))
+        return await cache.ask(site, partial(question, site, agent))
 
 
 async def _site_of(

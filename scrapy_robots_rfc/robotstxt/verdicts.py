@@ -6,7 +6,7 @@ The first of these steps that has an answer decides:
 2. A verdict that holds for the whole site, such as when it has no robots.txt, is
    unreachable or is exempt (``_judge_by_site``, as are the steps below).
 3. A Disallow line of the site's file.
-4. A line that withholds the URL from one of ROBOTS_RFC_PURPOSES.
+4. Whatever withholds the URL from one of ROBOTS_RFC_PURPOSES (``purposes.py``).
 5. A Crawl-delay that is longer than the crawl accepts.
 6. Otherwise the URL is allowed, by an Allow line or for want of a rule.
 
@@ -45,10 +45,11 @@ page's own reservation in ``enforcer.py``, and nofollow in ``spidermiddleware.py
 
 from .._scrapy.handlers import Client
 from ..protocol.origins import Origin, is_robots_url
-from ..protocol.robots import delay_refusal, usage_refusal
+from ..protocol.robots import delay_refusal
 from ..protocol.targets import without_dot_segments
 from ..protocol.verdict import NO_RULE, Verdict
 from ..settings import Config
+from .purposes import purpose_refusal
 from .site import Site, unasked
 
 
@@ -101,16 +102,16 @@ def _judge_spelling(site: Site, url: str, agent: str, config: Config) -> Verdict
 
 
 def _judge_by_site(site: Site, url: str, agent: str, config: Config) -> Verdict:
-    if site.blanket is not None:
-        return site.blanket
-
+    # A site with a blanket verdict has no rules or delay, but may have a tdmrep.json.
     _, rules, delay = site.group(agent)
-    verdict = rules.check(url)
+    verdict = site.blanket
+    if verdict is None:
+        verdict = rules.check(url)
     if not verdict.allowed:
         return verdict
 
     if config.purposes:
-        refusal = usage_refusal(rules, url, config.purposes)
+        refusal = purpose_refusal(site, url, agent, config)
         if refusal is not None:
             return refusal
 

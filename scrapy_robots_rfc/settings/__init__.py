@@ -7,6 +7,7 @@ A bad setting raises ValueError. NotConfigured would only turn the middleware of
 the crawl would then run with no robots.txt check at all.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -18,18 +19,20 @@ from ..protocol.access import MAX_LIFETIME
 from ..protocol.dialect import NAMED, Dialect, profile_of
 from ..protocol.origins import with_parents
 from ..protocol.own_rules import NO_OWN_RULES, OwnRules
+from ..protocol.training import TRAINING_AGENTS
+from ..protocol.usage import AI_TRAIN, KNOWN_PURPOSES, near_misses
 from .location import SQLITE_URL, Location
 from .readers import PREFIX, read_setting
 
-__all__ = ["NEAR_MISS", "SQLITE_URL", "Config", "Location", "read_config"]
+__all__ = ["SQLITE_URL", "Config", "Location", "purpose_warnings", "read_config"]
 
 # This many seconds is the longest delay, unless ROBOTS_RFC_MAX_CRAWL_DELAY is set.
 LONGEST_DELAY = 300.0
 
-# A crawl logs this warning, and ``scrapy robots check`` prints it.
-NEAR_MISS = (
+_UNKNOWN_PURPOSE = (
     "ROBOTS_RFC_PURPOSES has %r, which sites are not known to use, so it may block "
-    "nothing. Did you mean %r?"
+    "nothing. They use 'ai-train' for training, 'ai-input' for what a model reads to "
+    "give an answer, as in RAG, and 'search'."
 )
 
 
@@ -59,6 +62,7 @@ class Config:
     dry_run: bool = False
     exempt_hosts: frozenset[str] = frozenset()
     purposes: frozenset[str] = frozenset()
+    training_agents: tuple[str, ...] = TRAINING_AGENTS
     nofollow: bool = False
     report: tuple[Path, ...] = ()
     stats_limit: int = 100
@@ -71,6 +75,10 @@ class Config:
     @cached_property
     def has_own_rules(self) -> bool:
         return bool(self.own_rules)
+
+    @cached_property
+    def trains(self) -> bool:
+        return AI_TRAIN in self.purposes
 
     @property
     def paces(self) -> bool:
@@ -137,3 +145,13 @@ def read_config(settings: BaseSettings) -> Config:
 
     values["user_agent"] = read_setting(settings, "ROBOTSTXT_USER_AGENT")
     return Config(**values)
+
+
+def purpose_warnings(config: Config) -> Iterator[str]:
+    """Yield a warning for each purpose that sites are not known to use."""
+    meant = dict(near_misses(config.purposes))
+    for purpose in sorted(config.purposes.difference(KNOWN_PURPOSES)):
+        warning = _UNKNOWN_PURPOSE % purpose
+        if purpose in meant:
+            warning += f" Did you mean {meant[purpose]!r}?"
+        yield warning

@@ -100,6 +100,9 @@ _READERS = {
     "ROBOTS_RFC_PURPOSES": _set_of(
         "purposes, such as 'ai-train', 'ai-input' or 'search'", values.purpose
     ),
+    "ROBOTS_RFC_TRAINING_AGENTS": _Reader(
+        "a list of crawlers' names, such as 'GPTBot'", values.crawler_names
+    ),
     "ROBOTS_RFC_NOFOLLOW": _FLAG,
     "ROBOTS_RFC_REPORT": _Reader(
         f"a path or a list of paths that end in {', '.join(FORMATS)}", values.reports

@@ -14,7 +14,7 @@ from typing import Any
 from w3lib.url import file_uri_to_path
 
 from ..protocol.access import MAX_LIFETIME
-from ..protocol.agents import join_names
+from ..protocol.agents import join_names, product_token
 from ..protocol.dialect import Dialect, profile_of
 from ..protocol.origins import canonical_host
 from ..protocol.usage import PURPOSE, purpose_name
@@ -146,6 +146,17 @@ def purpose(value: object) -> str:
     name = str(value).lower()
     require(PURPOSE.fullmatch(name))
     return purpose_name(name)
+
+
+def crawler_names(value: object) -> tuple[str, ...]:
+    names = []
+    for item in _items(value):
+        require(isinstance(item, str))
+        name = item.strip()
+        # A whole header, or two names in one item, would match no User-agent line.
+        require(name and name.partition("/")[0] == product_token(name))
+        names.append(product_token(name))
+    return tuple(names)
 
 
 def meta_key(value: object) -> str:

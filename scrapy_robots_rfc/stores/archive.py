@@ -16,6 +16,7 @@ from ..protocol.access import Answer
 from ..protocol.agents import tokens_of
 from ..protocol.copies import Copy, copy_of
 from ..protocol.encoding import charset_of
+from ..protocol.tdmrep import TDMREP_PATH
 from . import database
 
 # The seconds to wait for another process's lock.
@@ -94,7 +95,8 @@ _PLACEHOLDERS = ", ".join("?" for _ in _COLUMNS)
 
 _ADD_BODY = "INSERT OR IGNORE INTO bodies VALUES (?, ?)"
 _ADD_SIGHTING = f"INSERT INTO sightings ({_NAMES}) VALUES ({_PLACEHOLDERS})"
-_ORIGINS = "SELECT DISTINCT origin FROM sightings ORDER BY 1"
+# A sighting of a tdmrep.json has that file's URL in place of the origin.
+_ORIGINS = "SELECT DISTINCT origin FROM sightings WHERE origin NOT LIKE ? ORDER BY 1"
 _HISTORY = f"SELECT {_NAMES} FROM sightings WHERE origin = ? ORDER BY {_MOMENT}, id"
 _BODY = "SELECT body FROM bodies WHERE sha256 = ?"
 
@@ -205,7 +207,8 @@ class ArchiveReader:
             raise
 
     def origins(self) -> list[str]:
-        return [origin for (origin,) in self._connection.execute(_ORIGINS)]
+        rows = self._connection.execute(_ORIGINS, (f"%{TDMREP_PATH}",))
+        return [origin for (origin,) in rows]
 
     def history(self, origin: str) -> list[Sighting]:
         """Return an origin's sightings, in the order in which they were fetched."""

@@ -25,7 +25,6 @@ from ..crawl.waiters import Waiter, after
 from ..protocol.access import Answer
 from ..protocol.agents import tokens_of
 from ..protocol.copies import Copy, stamp
-from ..protocol.origins import Origin
 from ..reporting.text import counted, loggable
 from .archive import LOCK_WAIT, ArchiveWriter, Entry, Sighting
 from .thread import BackgroundThread
@@ -81,14 +80,17 @@ class ArchiveClient:
         self._closed = False
 
     def add(
-        self, origin: Origin, agent: str, source: str, copy: Copy, answer: Answer
+        self, subject: str, agent: str, source: str, copy: Copy, answer: Answer
     ) -> Waiter[None] | None:
-        """Return what to wait for before relying on the answer, if anything."""
+        """Return what to wait for before relying on the answer, if anything.
+
+        ``subject`` is the origin of a robots.txt, or the URL of a tdmrep.json.
+        """
         if self._backlog_bytes > MAX_BACKLOG:
             self._lose(1)
             return None
         sighting = Sighting(
-            origin=origin.name,
+            origin=subject,
             agent=tokens_of(agent),
             spider=str(getattr(self._crawler.spider, "name", "")),
             source=source,

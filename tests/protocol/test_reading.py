@@ -298,7 +298,7 @@ def test_a_content_signal_before_any_group_holds_for_everyone():
         "Content-Signal: ai-train=no\nUser-agent: *\nContent-Signal: search=yes\n"
         "Allow: /\nUser-agent: Named"
     )
-    assert rules_of(body, "Named").usage("/") == {"ai-train": False}
+    assert rules_of(body, "Named").usage("/") == {"ai-train": False, "search": True}
     assert rules_of(body).usage("/") == {"ai-train": False, "search": True}
 
 

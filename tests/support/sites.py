@@ -1,6 +1,7 @@
 """Real HTTP servers on loopback that keep a log of what they were asked."""
 
 import datetime
+import json
 import ssl
 import threading
 import time
@@ -16,6 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 ROBOTS = "/robots.txt"
+TDMREP = "/.well-known/tdmrep.json"
 PRIVATE = "User-agent: *\nDisallow: /private\n"
 
 
@@ -27,6 +29,11 @@ class Hit(NamedTuple):
 
 def delayed(seconds):
     return f"{PRIVATE}Crawl-delay: {seconds}\n"
+
+
+def reserving(*locations):
+    """Return a tdmrep.json."""
+    return json.dumps([{"location": path, "tdm-reservation": 1} for path in locations])
 
 
 def reply(body="", status=200, **headers):
