@@ -1,5 +1,6 @@
 """The private parts of Scrapy's spiders, and what its commands do to a spider."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from scrapy import Request, Spider
@@ -29,5 +30,9 @@ def sitemap_request(spider: SitemapSpider, url: str) -> Request:
     return Request(url, spider._parse_sitemap)
 
 
-def parse_sitemap(spider: SitemapSpider, response: Response) -> list[Any]:
-    return list(spider._parse_sitemap(response))
+def is_for_sitemap(spider: SitemapSpider, request: Request) -> bool:
+    return request.callback == spider._parse_sitemap
+
+
+def parse_sitemap(spider: SitemapSpider, response: Response) -> Iterable[Any]:
+    return spider._parse_sitemap(response) or ()

@@ -4,14 +4,22 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..protocol.agents import product_token
-from ..protocol.changes import Change, Terms, change_between, terms_of
+from ..protocol.changes import Change, Quote, Terms, change_between, terms_of
 from ..protocol.copies import stamp
 from ..reporting.text import counted, excerpt
 from ..robotstxt.site import Kind, Site
+from ..settings import Config
 from ..stores.archive import Sighting
 from . import terminal
 from .dates import Period
-from .history import History, SiteHistory
+from .history import History
+
+
+class _Files(NamedTuple):
+    """A site's files at one time."""
+
+    robots: Sighting
+    tdmrep: Sighting | None
 
 
 class _Changed(NamedTuple):
@@ -58,11 +66,19 @@ def _changes_of(history: History, origin: str, moment: str) -> list[_Changed] | 
     is_known = False
     changes = []
     for site in history.of(origin):
-        copies = _copies_since(site, moment)
+        copies = _since(site.at(moment), site.after(moment))
         if len(copies) < 2:
             continue
         is_known = True
-        found = _compare(history, site.agent, copies[0], copies[-1])
+        before = _Files(copies[0], None)
+        after = _Files(copies[-1], None)
+        tdmreps = _since(site.tdmrep_at(moment), site.tdmrep_after(moment))
+        if tdmreps:
+            after = after._replace(tdmrep=tdmreps[-1])
+        # A file that has been seen only once may be new, so its entries are shown.
+        if len(tdmreps) > 1 or site.tdmrep_at(moment):
+            before = before._replace(tdmrep=tdmreps[0])
+        found = _compare(history, site.agent, before, after)
         if found:
             changes.append(found)
     if not is_known:
@@ -70,30 +86,36 @@ def _changes_of(history: History, origin: str, moment: str) -> list[_Changed] | 
     return changes
 
 
-def _copies_since(site: SiteHistory, moment: str) -> list[Sighting]:
-    """Return the copy that was in use at that moment, if any, and all later ones."""
-    then = site.at(moment)
-    later = site.after(moment)
+def _since(then: Sighting | None, later: list[Sighting]) -> list[Sighting]:
+    """Return the copy that was in use at a moment, if any, and all later ones."""
     if then:
         return [then, *later]
     return later
 
 
 def _compare(
-    history: History, agent: str, before: Sighting, after: Sighting
+    history: History, agent: str, before: _Files, after: _Files
 ) -> _Changed | None:
-    if before.has_same_answer(after):
+    if before.robots.has_same_answer(after.robots) and before.tdmrep == after.tdmrep:
         return None
-    old = history.site(before)
-    new = history.site(after)
-    change = change_between(_terms(old, agent), _terms(new, agent))
+    old = history.site(*before)
+    new = history.site(*after)
+    config = history.config
+    change = change_between(_terms(old, agent, config), _terms(new, agent, config))
     if not change:
         return None
-    return _Changed(product_token(new.group(agent).name), before, after, new, change)
+    name = product_token(new.group(agent).name)
+    return _Changed(name, before.robots, after.robots, new, change)
 
 
-def _terms(site: Site, agent: str) -> Terms:
-    return terms_of(site.robots, agent, closed_by_status=site.kind is Kind.CLOSED)
+def _terms(site: Site, agent: str, config: Config) -> Terms:
+    return terms_of(
+        site.robots,
+        agent,
+        closed_by_status=site.kind is Kind.CLOSED,
+        training_agents=config.training_agents if config.trains else (),
+        tdmrep=site.tdmrep,
+    )
 
 
 def _show(found: _Changed, *, as_json: bool) -> None:
@@ -131,10 +153,17 @@ def _as_text(found: _Changed) -> Iterator[str]:
         yield f"  delay: {new_delay}, was {old_delay}"
     if change.withheld:
         yield f"  withheld: {excerpt(', '.join(change.withheld))}"
-    for number, text in change.removed:
-        yield f"  - line {number}: {excerpt(text)}"
-    for number, text in change.added:
-        yield f"  + line {number}: {excerpt(text)}"
+    for quote in change.removed:
+        yield f"  - {_quoted(quote)}"
+    for quote in change.added:
+        yield f"  + {_quoted(quote)}"
+
+
+def _quoted(quote: Quote) -> str:
+    """An entry of tdmrep.json has no line number, and names its file."""
+    if not quote.line_number:
+        return excerpt(quote.line_text)
+    return f"line {quote.line_number}: {excerpt(quote.line_text)}"
 
 
 def _seconds(delay: float | None) -> str:

@@ -6,22 +6,23 @@ of the crawler that got it. A moment is a timestamp in UTC, and sorts as text.
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple
 
 from scrapy.settings import SETTINGS_PRIORITIES, Settings
 
-from ..crawl.identity import default_header
 from ..protocol.access import MAX_LIFETIME
 from ..protocol.copies import stamp
-from ..protocol.origins import origin_of
+from ..protocol.origins import Origin, origin_of
+from ..protocol.tdmrep import TDMREP_PATH, Malformed, read_tdmrep
 from ..reporting.text import duration
 from ..robotstxt.site import Site, answered
-from ..settings import Config
 from ..stores.archive import ArchiveReader, Sighting
 from .dates import Period
 from .inputs import BadInput
+from .project import Project
 
 
 class Archived(NamedTuple):
@@ -39,6 +40,17 @@ class SiteHistory(NamedTuple):
     agent: str
     # These are the sightings of every agent, the oldest first.
     sightings: list[Sighting]
+    # These are the sightings of the site's tdmrep.json, if that has a say.
+    of_tdmrep: list[Sighting]
+
+    def tdmrep_at(self, moment: str) -> Sighting | None:
+        return self._tdmrep_history().at(moment)
+
+    def tdmrep_after(self, moment: str) -> list[Sighting]:
+        return self._tdmrep_history().after(moment)
+
+    def _tdmrep_history(self) -> "SiteHistory":
+        return SiteHistory(self.agent, self.of_tdmrep, [])
 
     def at(self, moment: str) -> Sighting | None:
         """Return the last copy that had been fetched by then."""
@@ -104,19 +116,24 @@ class SiteHistory(NamedTuple):
 class History:
     """The open archive, and the agents to read it for."""
 
-    def __init__(
-        self,
-        reader: ArchiveReader,
-        settings: Settings,
-        config: Config,
-        agents: list[str],
-    ) -> None:
+    def __init__(self, reader: ArchiveReader, project: Project) -> None:
         self._reader = reader
-        self._config = config
-        self._agents = agents
-        if not agents and _is_agent_on_command_line(settings):
-            self._agents = [config.user_agent or default_header(settings)]
+        self.config = project.config
+        self._agents = project.agents
+        is_named = project.spider or _is_agent_on_command_line(project.settings)
+        if is_named and not project.agents:
+            self._agents = [project.own_agent]
         self.origins = reader.origins
+
+    def origins_by_agent(self) -> dict[str, list[Origin]]:
+        """Return each name in the archive, with the origins that it has seen."""
+        origins: dict[str, list[Origin]] = {}
+        spellings: dict[str, str] = {}
+        for name in self.origins():
+            for agent in _agents_in(self._reader.history(name), None):
+                spelling = spellings.setdefault(agent.lower(), agent)
+                origins.setdefault(spelling, []).append(_origin_named(name))
+        return origins
 
     def of(self, origin: str, until: Period | None = None) -> list[SiteHistory]:
         """Return the origin's history for each agent that the user has named.
@@ -126,7 +143,10 @@ class History:
         """
         sightings = self._reader.history(origin)
         agents = self._agents or _agents_in(sightings, until)
-        return [SiteHistory(agent, sightings) for agent in agents]
+        of_tdmrep = []
+        if self.config.trains:
+            of_tdmrep = self._reader.history(origin + TDMREP_PATH)
+        return [SiteHistory(agent, sightings, of_tdmrep) for agent in agents]
 
     def first_moment(self, origin: str) -> str | None:
         sightings = self._reader.history(origin)
@@ -134,12 +154,21 @@ class History:
             return None
         return sightings[0].moment
 
-    def site(self, sighting: Sighting) -> Site:
-        """Parse an archived copy, as a crawl with today's settings would."""
-        origin = origin_of(sighting.origin)
-        if not origin:
-            raise ValueError(f"it has a damaged entry for {sighting.origin}")
-        return answered(origin, self._reader.answer(sighting), 0, self._config)
+    def site(self, sighting: Sighting, tdmrep: Sighting | None) -> Site:
+        """Parse a site's archived files, as a crawl with today's settings would."""
+        origin = _origin_named(sighting.origin)
+        site = answered(origin, self._reader.answer(sighting), 0, self.config)
+        if tdmrep:
+            with suppress(Malformed):
+                return replace(site, tdmrep=read_tdmrep(self._reader.answer(tdmrep)))
+        return site
+
+
+def _origin_named(name: str) -> Origin:
+    origin = origin_of(name)
+    if not origin:
+        raise ValueError(f"it has a damaged entry for {name}")
+    return origin
 
 
 def _is_agent_on_command_line(settings: Settings) -> bool:
@@ -158,10 +187,9 @@ def _agents_in(sightings: list[Sighting], until: Period | None) -> list[str]:
 
 
 @contextmanager
-def open_history(
-    settings: Settings, config: Config, agents: list[str]
-) -> Iterator[History]:
+def open_history(project: Project) -> Iterator[History]:
     """Open the archive. A failure to read it, now or in the block, raises BadInput."""
+    config = project.config
     if not config.archive:
         raise BadInput(
             "there is no archive to ask: "
@@ -169,7 +197,7 @@ def open_history(
         )
     try:
         with closing(ArchiveReader(config.archive)) as reader:
-            yield History(reader, settings, config, agents)
+            yield History(reader, project)
     except (sqlite3.Error, OSError, ValueError) as error:
         cause = getattr(error, "strerror", "") or error
         raise BadInput(f"cannot read the archive {config.archive}: {cause}") from None

@@ -12,7 +12,7 @@ from ..protocol.encoding import charset_of, is_utf8, text_of, web_codec, wide_en
 from ..protocol.markup import foreign_format
 from . import terminal
 
-# A line of standard input may have this many characters.
+# A line of a list may have this many characters.
 MAX_LINE = 100_000
 
 _STDIN = 0
@@ -48,14 +48,14 @@ def read_robots_txt(
 ) -> tuple[bytes, str | None]:
     """Return the body of a file and its charset. The name "-" is standard input."""
     try:
-        with _open(name) as file:
+        with open_input(name) as file:
             body = file.read(max_bytes + _PAST_LIMIT)
     except OSError as error:
         raise BadInput(f"cannot read {name}: {error.strerror}") from None
     return body, charset_for(name, body, encoding)
 
 
-def _open(name: str) -> BinaryIO:
+def open_input(name: str) -> BinaryIO:
     if name == "-":
         return open(_STDIN, "rb", closefd=False)
     return Path(name).open("rb")
@@ -83,15 +83,18 @@ def charset_for(
     return charset
 
 
-class _StandardInput(FileIO):
-    """Standard input, with a call before each read that may have to wait.
+class _Input(FileIO):
+    """A file or standard input, with a call before each read that may have to wait.
 
-    It is opened anew so that the process can exit while a thread still waits on it. A
-    thread that waited on ``sys.stdin`` would hold a lock that Python needs at exit.
+    Standard input is opened anew so that the process can exit while a thread still
+    waits on it. A wait on ``sys.stdin`` would hold a lock that Python needs at exit.
     """
 
-    def __init__(self, before_waiting: Callable[[], None] | None) -> None:
-        super().__init__(_STDIN, closefd=False)
+    def __init__(self, name: str, before_waiting: Callable[[], None] | None) -> None:
+        if name == "-":
+            super().__init__(_STDIN, closefd=False)
+        else:
+            super().__init__(name)
         self._before_waiting = before_waiting
 
     def readinto(self, buffer: Any, /) -> int:
@@ -101,12 +104,13 @@ class _StandardInput(FileIO):
 
 
 def input_lines(
-    encoding: str | None, before_waiting: Callable[[], None] | None
+    name: str, encoding: str | None, before_waiting: Callable[[], None] | None
 ) -> Iterator[str]:
-    """Yield the lines of standard input as they arrive."""
+    """Yield the lines of a file as they arrive. The name "-" is standard input."""
+    what = "standard input" if name == "-" else "the file"
     try:
-        with BufferedReader(_StandardInput(before_waiting)) as raw:
-            stream_encoding = _stream_encoding(raw.peek(16), encoding)
+        with BufferedReader(_Input(name, before_waiting)) as raw:
+            stream_encoding = _stream_encoding(what, raw.peek(16), encoding)
             # Latin-1 keeps the bytes as they are, for each line to be decoded alone.
             file = TextIOWrapper(raw, stream_encoding or "latin-1")
             lines = _limited_lines(file)
@@ -115,17 +119,17 @@ def input_lines(
             for line in lines:
                 yield line.replace(_BYTE_ORDER_MARK, "").removesuffix(_DOS_END_OF_FILE)
     except OSError as error:
-        raise BadInput(f"cannot read standard input: {error.strerror}") from None
+        raise BadInput(f"cannot read {what}: {error.strerror}") from None
     except UnicodeError:
-        message = f"standard input is not {stream_encoding}. {_NAME_THE_ENCODING}"
+        message = f"{what} is not {stream_encoding}. {_NAME_THE_ENCODING}"
         raise BadInput(message) from None
 
 
-def _stream_encoding(start: bytes, encoding: str | None) -> str | None:
+def _stream_encoding(what: str, start: bytes, encoding: str | None) -> str | None:
     """Return the encoding of input that cannot be decoded line by line, or None."""
-    what = foreign_format(start)
-    if what:
-        raise BadInput(f"standard input is {what}. Give it plain text or CSV")
+    other_format = foreign_format(start)
+    if other_format:
+        raise BadInput(f"{what} is {other_format}. Give it plain text or CSV")
     wide = wide_encoding(start)
     if wide:
         return wide

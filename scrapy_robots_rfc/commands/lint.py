@@ -74,7 +74,7 @@ def _fetch(origin: Origin, settings: Settings, config: Config) -> Answer:
         )
         result = fetched.result
 
-    session.run(settings, fetch)
+    session.run(settings, session.Job(fetch))
     if isinstance(result, FailedFetch):
         raise BadInput(f"{origin.robots_url} is unreachable ({result.cause})")
     return result

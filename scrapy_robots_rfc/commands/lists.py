@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from scrapy import Request
+
 from ..protocol.encoding import BLANK, octets_of, text_of
 from . import terminal
 from .inputs import BadInput
@@ -63,6 +65,10 @@ class Entry(NamedTuple):
     line_number: int = 0
     # If this is not empty, it says why the text is not to be checked.
     problem: str = ""
+    # The name of the file that has the line. It is empty for standard input.
+    file: str = ""
+    # This is set if the URL comes from a spider.
+    request: Request | None = None
 
 
 def from_argument(argument: str) -> Entry:

@@ -9,12 +9,13 @@ from w3lib.url import safe_url_string
 from ..protocol.agents import product_token
 from ..protocol.copies import Copy
 from ..protocol.origins import Origin
-from ..protocol.verdict import Reason, Verdict
-from ..reporting.blocks import WRONG_FORMAT, explain
+from ..protocol.verdict import Reason
 from ..reporting.text import cell, counted
+from ..robotstxt.site import Kind
 from . import terminal
 from .history import Archived
 from .inputs import BadInput
+from .judging import Result
 
 # These are the exit codes. A run ends with the highest that any URL has caused.
 ALLOWED = 0
@@ -34,19 +35,10 @@ _FIELDS = (
 )
 _FIELDS_OF_A_COPY = (*Copy._fields, "stale")
 
-
-class Result(NamedTuple):
-    """The verdict on one URL for one agent."""
-
-    url: str
-    origin: Origin
-    verdict: Verdict
-    agent: str
-    # This is the name in the User-agent line of the group that applies.
-    group: str | None
-    # This says in words how the fetch of robots.txt went.
-    fetch: str
-    archived: Archived | None = None
+_REFUSED = (
+    "%s %s, so its site's URLs count as allowed, though it may have rules that it "
+    "shows to others. To ask with another header, give -s USER_AGENT=..."
+)
 
 
 class Style(NamedTuple):
@@ -59,22 +51,35 @@ class Style(NamedTuple):
     with_agents: bool
 
 
+class Row(NamedTuple):
+    """A result, with the copy from the archive that it rests on."""
+
+    result: Result
+    archived: Archived | None = None
+    # This is the text of that copy, if the user wants to see it.
+    text: str | None = None
+
+
 class Results:
     """Prints results in the order of the input, and works out the exit code.
 
     Sites answer in any order, so a result waits until all before it have been shown.
     """
 
-    def __init__(self, style: Style, total: int | None) -> None:
+    def __init__(self, style: Style) -> None:
         self._style = style
         self._fields: tuple[str, ...] = _FIELDS
         if style.with_copies:
             self._fields += _FIELDS_OF_A_COPY
         self._exit_code = ALLOWED
-        self._waiting: dict[int, list[Result]] = {}
+        self._waiting: dict[int, list[Row]] = {}
         self._shown = 0
         self._is_under_way = False
-        self._reported_outages: set[Origin] = set()
+        self._reported_sites: set[Origin] = set()
+        self._printed_copies: set[Copy] = set()
+        self._progress = terminal.Progress()
+
+    def expect(self, total: int | None) -> None:
         self._progress = terminal.Progress(total)
 
     def begin(self) -> None:
@@ -85,9 +90,9 @@ class Results:
     def end(self) -> None:
         self._is_under_way = False
 
-    def add(self, position: int, results: list[Result]) -> None:
+    def add(self, position: int, rows: list[Row]) -> None:
         """Take all the results for the URL at this position in the input."""
-        self._waiting[position] = results
+        self._waiting[position] = rows
         while self._shown in self._waiting:
             self._show(self._waiting.pop(self._shown))
             self._shown += 1
@@ -109,20 +114,23 @@ class Results:
             raise BadInput("there are no URLs to check")
         return self._exit_code
 
-    def _show(self, results: list[Result]) -> None:
+    def _show(self, rows: list[Row]) -> None:
         style = self._style
+        results = [row.result for row in rows]
         self._progress.make_room()
         if style.as_csv and not self._shown:
             terminal.show(",".join(self._fields))
         for result in results:
             self._update_exit_code(result)
+            if result.kind is Kind.REFUSED:
+                self._report_refusal(result)
 
         if style.only and not (style.as_json or style.as_csv):
             self._show_url_alone(results)
             return
-        for result in results:
-            if style.only in (None, _word(result.verdict.allowed)):
-                self._show_one(result)
+        for row in rows:
+            if style.only in (None, _word(row.result.verdict.allowed)):
+                self._show_one(row)
 
     def _update_exit_code(self, result: Result) -> None:
         verdict = result.verdict
@@ -135,13 +143,22 @@ class Results:
             self._exit_code = max(self._exit_code, BLOCKED)
 
     def _report_outage(self, result: Result) -> None:
-        if result.origin in self._reported_outages:
+        if result.origin in self._reported_sites:
             return
-        self._reported_outages.add(result.origin)
+        self._reported_sites.add(result.origin)
         self.note_trouble(
             f"{result.origin.robots_url} {result.fetch}, "
             f"so its site's URLs count as {_word(result.verdict.allowed)}"
         )
+
+    def _report_refusal(self, result: Result) -> None:
+        """A refused file must not pass for a missing one, whatever the output shows."""
+        if result.origin in self._reported_sites:
+            return
+        self._reported_sites.add(result.origin)
+        self._progress.clear()
+        terminal.flush()
+        terminal.complain(_REFUSED % (result.origin.robots_url, result.fetch))
 
     def _show_url_alone(self, results: list[Result]) -> None:
         """Print a URL that --only asks for. It is allowed only if every agent is."""
@@ -154,29 +171,47 @@ class Results:
             url = safe_url_string(url)
         terminal.show(url)
 
-    def _show_one(self, result: Result) -> None:
+    def _show_one(self, row: Row) -> None:
         style = self._style
-        why = _explanation(result)
-        if result.archived:
-            why += f" ({result.archived.note})"
+        result = row.result
+        why = result.explanation
+        if row.archived:
+            why += f" ({row.archived.note})"
 
         if style.as_json:
-            values = _field_values(result, why)
-            terminal.show_json(dict(zip(self._fields, values, strict=True)))
+            record = dict(zip(self._fields, _field_values(row, why), strict=True))
+            if row.text is not None:
+                record["robots_txt"] = row.text
+            terminal.show_json(record)
         elif style.as_csv:
-            terminal.show(_csv_row(_field_values(result, why)))
+            terminal.show(_csv_row(_field_values(row, why)))
         else:
             if style.with_agents:
                 why = f"{product_token(result.agent)}  {why}"
             terminal.show(f"{_word(result.verdict.allowed)}  {result.url}  {why}")
+            if row.archived and row.text is not None:
+                self._show_copy(row.archived.sighting.copy, row.text)
+
+    def _show_copy(self, copy: Copy, text: str) -> None:
+        """Print a copy with its line numbers, below the first verdict that it gives."""
+        if copy in self._printed_copies:
+            return
+        self._printed_copies.add(copy)
+        if copy.sha256 is None:
+            terminal.show(f"  {copy.robots_url} answered HTTP {copy.status}, no file")
+            return
+        terminal.show(f"  {copy.robots_url}, with the SHA-256 {copy.sha256}:")
+        for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
+            terminal.show(f"  {number:4}  {line.expandtabs()}".rstrip())
 
 
 def _word(allowed: bool) -> str:
     return "allowed" if allowed else "blocked"
 
 
-def _field_values(result: Result, explanation: str) -> list[object]:
+def _field_values(row: Row, explanation: str) -> list[object]:
     """Return the values in the order of _FIELDS and _FIELDS_OF_A_COPY."""
+    result = row.result
     verdict = result.verdict
     values: list[object] = [
         result.url,
@@ -188,9 +223,9 @@ def _field_values(result: Result, explanation: str) -> list[object]:
         result.group,
         explanation,
     ]
-    if result.archived:
-        values.extend(result.archived.sighting.copy)
-        values.append(result.archived.stale)
+    if row.archived:
+        values.extend(row.archived.sighting.copy)
+        values.append(row.archived.stale)
     return values
 
 
@@ -199,22 +234,3 @@ def _csv_row(values: list[object]) -> str:
     writer = csv.writer(row, lineterminator="")
     writer.writerow(map(cell, values))
     return row.getvalue()
-
-
-def _explanation(result: Result) -> str:
-    verdict = result.verdict
-    if verdict.reason is Reason.exempt:
-        return "the host is in ROBOTS_RFC_EXEMPT_HOSTS"
-
-    if verdict.reason is not Reason.no_rule:
-        why = explain(verdict, result.fetch)
-    elif result.fetch.startswith(WRONG_FORMAT):
-        return explain(verdict, result.fetch)
-    elif result.group is None:
-        return "[no group applies] no rule forbids it"
-    else:
-        why = "no rule forbids it"
-
-    if result.group is None:
-        return why
-    return f"[User-agent: {result.group}] {why}"

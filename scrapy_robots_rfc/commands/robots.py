@@ -1,4 +1,4 @@
-"""The entry point of ``scrapy robots``: its options, and which of them go together.
+"""The entry point of ``scrapy robots``, which checks that its options go together.
 
 Every ``scrapy`` command imports this module, so the actions are imported only to run.
 """
@@ -9,18 +9,11 @@ from scrapy.commands import ScrapyCommand
 from scrapy.exceptions import UsageError
 
 from .._scrapy.changes import describe_change
-from . import terminal
+from . import options, terminal
 
-# Each action takes these options, and --json.
-_OPTIONS = {
-    "check": {"agent", "at", "column", "csv", "dialect", "encoding", "file", "only"},
-    "changes": {"agent", "dialect", "since"},
-    "lint": {"encoding"},
-}
-_GIVE_AN_ACTION = (
-    "give 'check' and some URLs, 'lint' and a file or URL, "
-    "or 'changes' and --since DATE"
-)
+
+class _BadUsage(Exception):
+    """The message says what to write instead."""
 
 
 class Command(ScrapyCommand):
@@ -29,77 +22,32 @@ class Command(ScrapyCommand):
     requires_crawler_process = False
 
     def syntax(self) -> str:
-        return (
-            "check [options] URL... | lint [options] FILE|URL | "
-            "changes [options] --since DATE"
-        )
+        return "{" + ",".join(options.ACTIONS) + "} [options] ..."
 
     def short_desc(self) -> str:
-        return "Check URLs against robots.txt, find mistakes in one, or list changes"
-
-    def long_desc(self) -> str:
-        return (
-            "'check' prints the verdict for each URL ('-' reads them from standard "
-            "input) and exits with 0 if all are allowed, 1 if any is blocked. "
-            "'lint' explains lines that do not do what their author meant and "
-            "'changes' lists the sites in ROBOTS_RFC_ARCHIVE whose rules for us have "
-            "changed. Those two exit with 0 if there are none, else 1. "
-            "All exit with 2 for bad usage or a file that cannot be had."
-        )
+        return "Plan a crawl, check URLs or a feed against robots.txt, or lint one"
 
     def add_options(self, parser: argparse.ArgumentParser) -> None:
         super().add_options(parser)
-        add = parser.add_argument
-        add(
-            "--agent",
-            metavar="NAME",
-            action="append",
-            help="check, changes: a crawler's name or header; repeatable",
-        )
-        add(
-            "--file",
-            metavar="FILE",
-            help="check: use this robots.txt, and fetch nothing",
-        )
-        add(
-            "--dialect",
-            metavar="NAME",
-            help="check, changes: rfc9309, google, or options as JSON",
-        )
-        add(
-            "--at",
-            metavar="DATE",
-            help="check: use the archive's copy of that time (ISO 8601)",
-        )
-        add(
-            "--since",
-            metavar="DATE",
-            help="changes: compare with that time (ISO 8601)",
-        )
-        add(
-            "--column",
-            metavar="NAME|NUMBER",
-            help="check: standard input is a table, with the URLs in this column",
-        )
-        add(
-            "--encoding",
-            metavar="NAME",
-            help="check, lint: the encoding of input that is not UTF-8",
-        )
-        add(
-            "--only",
-            choices=("allowed", "blocked"),
-            help="check: print just these URLs, and nothing else",
-        )
-        add("--json", action="store_true", help="print JSON Lines")
-        add(
-            "--csv",
-            action="store_true",
-            help="check: print the fields of --json as a table",
-        )
+        options.add_all(parser)
+        # This replaces the parser's own help, which cannot tell the actions apart.
+        parser.add_argument("-h", "--help", action="store_true")
 
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
-        _validate(args, opts)
+        if not args or args[0] not in options.ACTIONS:
+            self._without_action(args, opts)
+            return
+        action, *arguments = args
+        if opts.help:
+            print(options.help_of(action), end="")
+            return
+        try:
+            _validate_options(action, arguments, opts)
+            _validate_arguments(action, arguments, opts)
+        except _BadUsage as error:
+            message = f"{error}. See: scrapy robots {action} --help"
+            raise UsageError(message, print_help=False) from None
+
         assert self.settings is not None
         try:
             from .actions import run_action
@@ -107,49 +55,57 @@ class Command(ScrapyCommand):
             terminal.complain(describe_change(str(error)))
             self.exitcode = 2
         else:
-            self.exitcode = run_action(args[0], args[1:], opts, self.settings)
+            self.exitcode = run_action(action, arguments, opts, self.settings)
+
+    def _without_action(self, args: list[str], opts: argparse.Namespace) -> None:
+        if opts.help:
+            print(options.overview(), end="")
+            return
+        problem = "give an action"
+        if args:
+            problem = f"there is no action {args[0]!r}"
+        raise UsageError(f"{problem}\n\n{options.overview()}", print_help=False)
 
 
-def _validate(args: list[str], opts: argparse.Namespace) -> None:
-    """Raise UsageError unless the arguments and options make sense together."""
+def _validate_options(
+    action: str, arguments: list[str], opts: argparse.Namespace
+) -> None:
     # Scrapy passes an option that it does not know as an argument.
-    for arg in args:
-        if arg.startswith("-") and arg != "-":
-            raise UsageError(f"unknown option {arg!r}")
+    for argument in arguments:
+        if argument.startswith("-") and argument != "-":
+            raise _BadUsage(f"unknown option {argument!r}")
+    foreign = options.foreign_options(action, opts)
+    if foreign:
+        raise _BadUsage(f"{action} takes no {foreign[0]}")
+    if opts.a and opts.spider is None:
+        raise _BadUsage("-a is for the arguments of a --spider")
+    if action in ("plan", "filter") and len(opts.agent or ()) > 1:
+        raise _BadUsage(f"{action} takes one --agent")
 
-    if not args or args[0] not in _OPTIONS:
-        raise UsageError(_GIVE_AN_ACTION)
-    action = args[0]
-    arguments = args[1:]
-    if not arguments and action != "changes":
-        raise UsageError(_GIVE_AN_ACTION)
-    _refuse_options_of_other_actions(action, opts)
 
+def _validate_arguments(
+    action: str, arguments: list[str], opts: argparse.Namespace
+) -> None:
+    if action in ("plan", "check") and not arguments and opts.spider is None:
+        raise _BadUsage(f"give {action} some URLs, a file of them, or --spider NAME")
     if action == "check":
         _validate_check(arguments, opts)
-    if action == "lint" and len(arguments) > 1:
-        raise UsageError("lint takes one file or URL")
+    if action == "filter" and len(arguments) != 1:
+        raise _BadUsage("filter takes one feed")
+    if action == "lint" and len(arguments) != 1:
+        raise _BadUsage("lint takes one file or URL")
     if action == "changes" and (arguments or opts.since is None):
-        raise UsageError("changes takes --since DATE, and no URLs")
-
-
-def _refuse_options_of_other_actions(action: str, opts: argparse.Namespace) -> None:
-    all_options = set().union(*_OPTIONS.values())
-    for option in sorted(all_options - _OPTIONS[action]):
-        if getattr(opts, option) not in (None, False):
-            raise UsageError(f"{action} takes no --{option}")
+        raise _BadUsage("changes takes --since DATE, and no URLs")
 
 
 def _validate_check(arguments: list[str], opts: argparse.Namespace) -> None:
-    urls_on_stdin = "-" in arguments
     if opts.file is not None and opts.at is not None:
-        raise UsageError("check takes --file or --at, but not both")
+        raise _BadUsage("check takes --file or --at, but not both")
     if opts.json and opts.csv:
-        raise UsageError("check takes --json or --csv, but not both")
-    if opts.file == "-" and urls_on_stdin:
-        raise UsageError("standard input can hold the robots.txt or the URLs, not both")
-    if opts.column is not None and not (urls_on_stdin and opts.column.strip()):
-        raise UsageError(
-            "--column is for a table on standard input: "
-            "check --column URL - < table.csv"
-        )
+        raise _BadUsage("check takes --json or --csv, but not both")
+    if opts.file == "-" and "-" in arguments:
+        raise _BadUsage("standard input can hold the robots.txt or the URLs, not both")
+    if opts.show and opts.at is None:
+        raise _BadUsage("--show prints a copy from the archive, so it needs --at DATE")
+    if opts.show and (opts.csv or opts.only):
+        raise _BadUsage("--show goes with neither --csv nor --only")

@@ -1,19 +1,26 @@
-"""Runs a crawl that fetches nothing but robots.txt.
+"""Runs a crawl that fetches no page.
 
 It is a real crawl, so that the project's proxies, headers and middlewares all apply.
 """
 
 from asyncio import Task
-from collections.abc import AsyncIterator, Awaitable, Callable
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
-from scrapy import Spider
-from scrapy.crawler import AsyncCrawlerProcess, CrawlerProcess
-from scrapy.settings import Settings, default_settings
+from scrapy import Spider, signals
+from scrapy.crawler import AsyncCrawlerProcess, Crawler, CrawlerProcess
+from scrapy.exceptions import IgnoreRequest
+from scrapy.settings import BaseSettings, Settings, default_settings
+from scrapy.signalmanager import SignalManager
 from twisted.internet.defer import Deferred
 
 from ..addon import MIDDLEWARE, Addon, entries_for
+from ..crawl.waiters import Stopping
+from ..reporting.text import loggable
 from .inputs import BadInput
+from .project import NamedSpider
 
 # The three groups below keep this crawl from writing to the project's outputs or
 # queues, from answering out of an earlier crawl, and from being closed early.
@@ -41,38 +48,93 @@ _OVERRIDES: dict[str, Any] = {
 _EMPTIED = ("FEEDS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
 
 
-def run(settings: Settings, work: Callable[[Spider], Awaitable[None]]) -> None:
-    """Run ``work`` inside a crawl. Any error of either is raised as BadInput."""
-    errors: list[BaseException] = []
+class Job(NamedTuple):
+    """What to do inside one crawl."""
 
-    class RobotsCommand(Spider):
-        name = "robots"
+    work: Callable[[Spider], Awaitable[None]]
+    # The crawl's middlewares see this spider, if there is one.
+    spider: NamedSpider | None = None
+    # These settings override all others.
+    settings: Mapping[str, Any] = MappingProxyType({})
 
-        # This method must stay in this module. By that, ``_scrapy/spiders.py`` tells
-        # the command's crawl from a real one.
-        async def start(self) -> AsyncIterator[Any]:
-            try:
-                await work(self)
-            except Exception as error:
-                errors.append(error)
-            # Scrapy wants a generator here, though there is no request to yield.
-            return
-            yield
 
+def run(settings: Settings, *jobs: Job) -> None:
+    """Run each job in a crawl of its own. Any error of these is raised as BadInput."""
     try:
         _isolate(settings)
     except ImportError as change:
         # The middleware cannot be loaded on this Scrapy, and the message says so.
         raise BadInput(str(change)) from change
 
+    errors: list[BaseException] = []
     process = _new_process(settings)
-    _collect_error(process.crawl(RobotsCommand), errors)
+    for job in jobs:
+        _collect_error(process.crawl(_spider_class(job, errors)), errors)
     # A crawl may fail while it is being set up, and then there is nothing to run.
     if not errors:
         process.start()
     if errors:
         first = errors[0]
         raise BadInput(str(first) or type(first).__name__) from first
+
+
+def _spider_class(job: Job, errors: list[BaseException]) -> type[Spider]:
+    """Return a spider that does the job's work in place of a crawl."""
+    base, arguments = job.spider or NamedSpider(Spider, {"name": "robots"})
+
+    class RobotsCommand(base):  # type: ignore[valid-type,misc]
+        @classmethod
+        def update_settings(cls, settings: BaseSettings) -> None:
+            """The spider's own settings are among the command's already."""
+
+        @classmethod
+        def from_crawler(cls, crawler: Crawler) -> Spider:
+            try:
+                with _without_signals(crawler):
+                    spider: Spider = super().from_crawler(crawler, **arguments)
+            except Exception as error:
+                message = f"cannot make the spider {base.name!r}: {error!r}"
+                raise BadInput(f"{loggable(message)}. Does it need -a?") from None
+            # The spider may have changed the settings once more.
+            _isolate(crawler.settings)
+            crawler.settings.setdict(dict(job.settings), _highest(crawler.settings))
+            crawler.signals.connect(_send_nothing, signals.request_scheduled)
+            return spider
+
+        # This method must stay in this module. By that, ``_scrapy/spiders.py`` tells
+        # the command's crawl from a real one.
+        async def start(self) -> AsyncIterator[Any]:
+            try:
+                await job.work(self)
+            except Stopping:
+                # The user has pressed Ctrl-C, and the action says how far it got.
+                pass
+            except Exception as error:
+                errors.append(error)
+            # Scrapy wants a generator here, though there is no request to yield.
+            return
+            yield
+
+    return RobotsCommand
+
+
+@contextmanager
+def _without_signals(crawler: Crawler) -> Iterator[None]:
+    """Handlers that are connected in this block are never called.
+
+    A spider's handlers, such as ``closed``, may write over the results of its crawls.
+    """
+    real = crawler.signals
+    crawler.signals = SignalManager(object())
+    try:
+        yield
+    finally:
+        crawler.signals = real
+
+
+def _send_nothing() -> None:
+    """Drop a request that the project's code gives the engine by itself."""
+    raise IgnoreRequest
 
 
 def _collect_error(
@@ -96,9 +158,13 @@ def _collect_error(
         crawl.add_done_callback(on_done)
 
 
+def _highest(settings: Settings) -> int:
+    return settings.maxpriority() + 1
+
+
 def _isolate(settings: Settings) -> None:
     """Change the project's settings into those of the command's crawl."""
-    priority = settings.maxpriority() + 1
+    priority = _highest(settings)
     for name in _RESET_TO_DEFAULT:
         settings.set(name, getattr(default_settings, name, None), priority)
     settings.setdict(_OVERRIDES, priority)

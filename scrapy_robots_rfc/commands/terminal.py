@@ -5,7 +5,7 @@ import os
 import sys
 from functools import cache
 from time import monotonic
-from typing import TextIO
+from typing import IO, Any, TextIO
 
 from ..reporting.text import printable
 
@@ -65,20 +65,27 @@ def _write(stream: TextIO, lines: str) -> None:
         stream.write(_encodable(stream, lines) + "\n")
         stream.flush()
     except BrokenPipeError:
-        # The reader has gone, as "| head" does. The exit code still has to be worked
-        # out, so the run goes on and its output is thrown away.
-        nowhere = os.open(os.devnull, os.O_WRONLY)
-        os.dup2(nowhere, stream.fileno())
+        discard_from_now_on(stream)
+
+
+def discard_from_now_on(stream: IO[Any]) -> None:
+    """The reader has gone, as "| head" does.
+
+    The exit code still has to be worked out, so the run goes on without its output.
+    """
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
 
 
 class Progress:
     """A count on standard error, when that is a terminal and the list is long.
 
-    ``total`` is None if the number of URLs is not known.
+    ``total`` is None if the number is not known, and ``things`` says what is counted.
     """
 
-    def __init__(self, total: int | None) -> None:
+    def __init__(self, total: int | None = None, things: str = "URLs") -> None:
         self._total = total
+        self._things = things
         self._enabled = sys.stderr.isatty()
         self._drawn_at = 0.0
         # The width is 0 while no count is on the screen.
@@ -91,9 +98,9 @@ class Progress:
         if self._width and monotonic() <= self._drawn_at + _REDRAW_SECONDS:
             return
         if self._total:
-            text = f"Checked {done:,} of {self._total:,} URLs"
+            text = f"Checked {done:,} of {self._total:,} {self._things}"
         else:
-            text = f"Checked {done:,} URLs"
+            text = f"Checked {done:,} {self._things}"
         self._drawn_at = monotonic()
         self._width = len(text)
         print(f"\r{text}", end="", file=sys.stderr, flush=True)

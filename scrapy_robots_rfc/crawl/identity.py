@@ -82,7 +82,7 @@ class Identity:
 
 def default_header(
     settings: BaseSettings,
-    spider: Spider | None = None,
+    spider: Spider | type[Spider] | None = None,
     middlewares: Iterable[type] = _USUAL_MIDDLEWARES,
 ) -> str:
     """Return the User-Agent that Scrapy's middlewares give to a request without one."""

@@ -244,6 +244,12 @@ def size_of(robots: RobotsTxt) -> int:
     return len(robots._source.text)
 
 
+def text_as_read(robots: RobotsTxt) -> str:
+    """Return the file as text, in the lines whose numbers the verdicts give."""
+    source = robots._source
+    return "\n".join(map(source.text_of, source.text.split("\n")))
+
+
 def has_records(robots: RobotsTxt) -> bool:
     """Return whether any line of the file means something to a crawler."""
     return bool(robots._source.lines())

@@ -15,7 +15,7 @@ from scrapy_robots_rfc.commands.inputs import BadInput
 
 from ..stores.test_archive import SAMPLE
 from ..support.crawling import Crawl, crawls, scrapy, write_project
-from ..support.sites import PRIVATE, ROBOTS
+from ..support.sites import PRIVATE, ROBOTS, TDMREP, reserving
 
 FORUM = "https://example.com/forum"
 
@@ -388,3 +388,79 @@ def test_the_forms_of_iso_8601_are_one_moment(text):
 def test_any_other_date_is_refused(text, cause):
     with pytest.raises(BadInput, match=cause):
         read_date("--at", text)
+
+
+def test_show_prints_the_copy_once_with_its_line_numbers(robots):
+    urls = [FORUM, "https://example.com/a", "https://example.org/"]
+    lines = robots("check", "--at", "2026-05-01", "--show", *urls).stdout.splitlines()
+    assert lines[1].startswith(
+        "  https://example.com/robots.txt, with the SHA-256 422d"
+    )
+    assert lines[2:5] == [
+        "     1  User-agent: *",
+        "     2  Disallow: /cart",
+        "     3  Crawl-delay: 1",
+    ]
+    assert [line.split()[0] for line in lines[5:7]] == ["allowed", "allowed"]
+    assert lines[7:] == ["  https://example.org/robots.txt answered HTTP 404, no file"]
+    (row,) = rows(robots("check", "--at", "2026-05-01", "--show", "--json", FORUM))
+    assert row["robots_txt"] == "User-agent: *\nDisallow: /cart\nCrawl-delay: 1\n"
+
+
+@crawls
+async def test_fetch_asks_each_site_under_the_name_that_saw_it_and_records_it(
+    project, serve, tmp_path
+):
+    changed, same, down, asked_us_off = (serve(PRIVATE) for _ in range(4))
+    settings = {
+        "ROBOTS_RFC_ARCHIVE": str(tmp_path / "archive.db"),
+        "ROBOTS_RFC_STORE": f"sqlite:///{tmp_path}/store.db",
+    }
+    await Crawl([changed.url, down.url, asked_us_off.url], **settings)
+    await Crawl([same.url], USER_AGENT="Other/2.0", **settings)
+    since = now()
+    changed.routes[ROBOTS] = "User-agent: *\nDisallow: /"
+    down.routes[ROBOTS] = 503
+    for site in (changed, same, down, asked_us_off):
+        site.log.clear()
+
+    robots = project(
+        ROBOTS_RFC_OWN_RULES={asked_us_off.host: "Disallow: /"}, **settings
+    )
+    done = robots("changes", "--fetch", "--since", since)
+    assert (done.returncode, "closed: it now allows nothing" in done.stdout) == (
+        2,
+        True,
+    )
+    assert "1 of 2 sites changed" in done.stdout
+    assert f"{down.url}/robots.txt was unreachable (HTTP 503)" in done.stderr
+    assert [
+        [(hit.path, hit.headers["User-Agent"]) for hit in site.log]
+        for site in (changed, same, asked_us_off)
+    ] == [[(ROBOTS, "TestBot/1.0")], [(ROBOTS, "Other")], []]
+    assert robots("changes", "--since", since).stdout == done.stdout
+
+
+@crawls
+async def test_the_archive_has_what_a_crawl_for_training_went_by(
+    project, serve, tmp_path
+):
+    by_file = serve(PRIVATE, {TDMREP: 404})
+    by_rule = serve(PRIVATE, {TDMREP: "<html>"})
+    archive = {"ROBOTS_RFC_ARCHIVE": str(tmp_path / "archive.db")}
+    await Crawl([by_file.url, by_rule.url], ROBOTS_RFC_PURPOSES="ai-train", **archive)
+    since = now()
+    by_file.routes[TDMREP] = reserving("/news")
+    by_rule.routes[ROBOTS] += "User-agent: CCBot\nDisallow: /news"
+
+    robots, training = project(**archive), "-sROBOTS_RFC_PURPOSES=ai-train"
+    done = robots("changes", "--fetch", "--since", since, training)
+    assert (done.returncode, done.stdout.count("withheld: ai-train")) == (1, 2)
+    assert f'  + {TDMREP}: "location": "/news"' in done.stdout
+    assert "  + line 4: Disallow: /news" in done.stdout
+    assert "0 of 2 sites changed" in robots("changes", "--since", since).stdout
+
+    urls = [f"{site.url}/news" for site in (by_file, by_rule)]
+    for moment, reason in ((since, "no_rule"), (now(), "usage")):
+        found = rows(robots("check", "--json", "--at", moment, training, *urls))
+        assert [row["reason"] for row in found] == [reason] * 2

@@ -3,11 +3,14 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 
 import pytest
 from scrapy import Request
+
+from scrapy_robots_rfc.commands.options import ACTIONS
 
 from ..support.crawling import CLIENTS, scrapy, write_project
 from ..support.sites import PRIVATE, ROBOTS
@@ -222,3 +225,25 @@ def test_lint_exits_with_0_if_clean_1_if_not_and_2_if_unreachable(robots, serve)
     ]
     assert findings == [(1, "before-group"), (3, "no-leading-slash"), (4, "past-limit")]
     assert (done.returncode, site.paths) == (1, [ROBOTS])
+
+
+@pytest.mark.parametrize("options", [[], ["--only", "allowed"]])
+def test_a_refused_file_does_not_pass_for_a_missing_one(robots, serve, options):
+    site = serve(403)
+    done = robots("check", "--agent", "Googlebot", *site.urls("/a", "/b"), *options)
+    assert (done.returncode, done.stderr.count("was refused (HTTP 403)")) == (0, 1)
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_each_action_has_a_help_of_its_own(robots, action):
+    done = robots(action, "--help")
+    assert done.stdout.startswith(f"usage: scrapy robots {action} ")
+    listed = re.findall(r"^  (-[\w-]+)", done.stdout, re.MULTILINE)
+    assert (done.returncode, listed) == (0, list(ACTIONS[action].options))
+
+
+@pytest.mark.parametrize(("arguments", "code"), [(["-h"], 0), ([], 2), (["plann"], 2)])
+def test_without_an_action_they_are_listed(robots, arguments, code):
+    done = robots(*arguments)
+    listed = re.findall(r"^  (\w+) ", done.stdout + done.stderr, re.MULTILINE)
+    assert (done.returncode, listed) == (code, list(ACTIONS))

@@ -1,9 +1,13 @@
 """What counts as a change between two copies of a robots.txt."""
 
+import json
+
 import pytest
 
 from scrapy_robots_rfc import RobotsTxt
+from scrapy_robots_rfc.protocol.access import Answer
 from scrapy_robots_rfc.protocol.changes import change_between, terms_of
+from scrapy_robots_rfc.protocol.tdmrep import read_tdmrep
 
 US = "User-agent: *\n"
 BEFORE = (
@@ -126,3 +130,21 @@ def test_an_exception_that_is_taken_away_withholds_a_purpose():
     assert change(f"{BEFORE}Content-Signal: /blog ai-input=yes", BEFORE).withheld == [
         "ai-input"
     ]
+
+
+def test_what_the_group_for_all_says_of_purposes_binds_a_named_crawler():
+    named = "User-agent: MyBot\nDisallow: /a\n"
+    found = change(named, f"{named}{US}Content-Signal: ai-train=no")
+    assert found.withheld == ["ai-train"]
+
+
+def test_the_order_of_tdmrep_json_matters_only_between_yes_and_no():
+    def terms(*entries):
+        items = [{"location": path, "tdm-reservation": n} for path, n in entries]
+        tdmrep = read_tdmrep(Answer("", 200, json.dumps(items).encode()))
+        return terms_of(RobotsTxt.parse(""), "A", closed_by_status=False, tdmrep=tdmrep)
+
+    free, news, books = ("/news/free", 0), ("/news", 1), ("/books", 1)
+    assert change_between(terms(), terms(free)) is None
+    assert change_between(terms(news, books), terms(books, news)) is None
+    assert change_between(terms(free, news), terms(news, free))
