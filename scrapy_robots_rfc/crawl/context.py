@@ -23,6 +23,7 @@ from ..settings import read_config
 from ..signals import request_blocked
 from .answered import AnsweredSites
 from .identity import Identity
+from .meter import Meter
 from .timing import Stopwatch
 
 DONT_OBEY = "dont_obey_robotstxt"
@@ -63,7 +64,10 @@ class CrawlContext:
             stats_limit=config.stats_limit,
             sites=config.cache_size,
             dry_run=config.dry_run,
+            purposes=config.purposes,
         )
+        # Signals do not keep their receivers alive, so the meter is kept here.
+        self._meter: Meter | None = None
 
         # How many slow fetches of robots.txt are left out of CONCURRENT_REQUESTS.
         self.uncounted_fetches = 0
@@ -100,6 +104,9 @@ class CrawlContext:
         if self._is_one_off and not self._report_was_asked_for():
             reports = ()
         self.recorder.open(reports, resumed=self._is_resumed())
+        summary = self.recorder.summary
+        if summary.is_filled:
+            self._meter = Meter(self.crawler, self.config, self.identity, summary)
         self.crawler.signals.connect(self.recorder.close, spider_closed)
 
     def governing(self, request: Request) -> Origin | None:

@@ -25,11 +25,15 @@ _LINE_BUFFERED = 1
 class Report:
     """Owns one open report file. Each format is a subclass."""
 
+    # What the HTML report calls the format.
+    name = ""
+
     def __init__(self, path: Path, file: TextIO) -> None:
         self.path = path
         self.file = file
         # All the spiders of this process that share the path.
         self.writers: list[Writer] = []
+        self.was_empty = not path.stat().st_size
 
     def begin(self, *, resumed: bool) -> None:
         """Empty the file, unless this run goes on with what is there."""
@@ -48,12 +52,16 @@ class Report:
 class JsonLinesReport(Report):
     """Has a JSON object for each block."""
 
+    name = "JSON Lines"
+
     def add(self, block: Block) -> None:
         self.file.write(json.dumps(block._asdict()) + "\n")
 
 
 class CsvReport(Report):
     """Has a header, and a row for each block."""
+
+    name = "CSV"
 
     def begin(self, *, resumed: bool) -> None:
         super().begin(resumed=resumed)
@@ -68,12 +76,16 @@ class CsvReport(Report):
 class HtmlReport(Report):
     """Shows the summaries of all the spiders that share the path."""
 
+    # The run's other reports. A resumed job's page says which lack its earlier runs.
+    beside: Sequence[Report] = ()
+
     def begin(self, *, resumed: bool) -> None:
         """Leave the old page in place until there is a new one."""
 
     def end(self) -> None:
         summaries = [writer.summary for writer in self.writers]
-        page = render(Summary.merged(summaries))
+        new_formats = {report.name for report in self.beside if report.was_empty}
+        page = render(Summary.merged(summaries), sorted(new_formats))
         with self.file:
             self.file.truncate(0)
             self.file.write(page)
@@ -95,7 +107,7 @@ def open_reports(
         # ``path`` is always the file at hand, so that the error can name it.
         try:
             for path in paths:
-                path = filled_in(path, spider)
+                path = filled_in(path, spider, summary.runs.current.started)
                 file = path.open("a", _LINE_BUFFERED, encoding="utf-8", newline="")
                 close_on_error.enter_context(file)
                 report_class = FORMATS[path.suffix.lower()]
@@ -112,6 +124,10 @@ def open_reports(
                 "exists."
             ) from None
         close_on_error.pop_all()
+    others = [report for report in reports if not isinstance(report, HtmlReport)]
+    for report in reports:
+        if isinstance(report, HtmlReport):
+            report.beside = others
     return reports
 
 

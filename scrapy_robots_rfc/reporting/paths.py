@@ -38,17 +38,18 @@ class Writer(NamedTuple):
 _writers: OrderedDict[Path, list[Writer]] = OrderedDict()
 
 
-def filled_in(path: Path, spider: Spider | None) -> Path:
+def filled_in(path: Path, spider: Spider | None, started: float) -> Path:
     """Fill in ``%(time)s`` and the spider's attributes, as in the URI of a feed.
 
-    A path with placeholders also has its folder created, as a feed has.
+    ``started`` is the run's start in Unix seconds. A path with placeholders also has
+    its folder created, as a feed has.
     """
-    now = datetime.now(timezone.utc).isoformat(timespec="seconds")
+    time = datetime.fromtimestamp(started, timezone.utc).isoformat(timespec="seconds")
 
     def value_of(placeholder: re.Match[str]) -> str:
         name = placeholder[1]
         if name == "time":
-            return now.replace(":", "-")
+            return time.replace(":", "-")
         value = getattr(spider, name, None)
         if value is None:
             raise ValueError(

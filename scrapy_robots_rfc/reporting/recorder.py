@@ -1,6 +1,6 @@
 """Takes each refusal to the stats, the log and the report files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timezone
 from logging import DEBUG, ERROR, INFO, WARNING
@@ -10,13 +10,14 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from ..protocol.origins import Origin
+from ..protocol.origins import Origin, is_robots_url
 from ..protocol.verdict import Reason, Verdict
 from .blocks import Block, SiteNote, explain
 from .closing import ClosingLine
 from .files import HtmlReport, Report, open_reports
 from .gateways import AddedParameters
 from .log import Log, debug_is_shown
+from .runs import NOT_SAVED
 from .starts import Starts
 from .stats import BlockStats
 from .summary import FINISHED, UNREACHABLE, Summary
@@ -40,7 +41,14 @@ class Recorder:
     """
 
     def __init__(
-        self, crawler: Crawler, log: Log, *, stats_limit: int, sites: int, dry_run: bool
+        self,
+        crawler: Crawler,
+        log: Log,
+        *,
+        stats_limit: int,
+        sites: int,
+        dry_run: bool,
+        purposes: Iterable[str],
     ) -> None:
         self._stats = crawler.stats
         self._spider = crawler.spider
@@ -51,9 +59,8 @@ class Recorder:
         self.added_parameters = AddedParameters()
 
         self._reports: list[Report] = []
-        # The summary is filled only for an HTML report.
-        self.summary = Summary(getattr(crawler.spider, "name", ""), dry_run=dry_run)
-        self._has_html_report = False
+        name = getattr(crawler.spider, "name", "")
+        self.summary = Summary(name, dry_run=dry_run, purposes=purposes)
 
         # These are for the warnings about start URLs that were all blocked.
         self._starts = Starts(sites)
@@ -62,9 +69,12 @@ class Recorder:
 
     def open(self, paths: Sequence[Path], *, resumed: bool) -> None:
         self._reports = open_reports(paths, self._spider, self.summary, resumed=resumed)
-        self._has_html_report = any(
+        self.summary.is_filled = any(
             isinstance(report, HtmlReport) for report in self._reports
         )
+        if resumed:
+            # This holds unless the summary is then restored from JOBDIR.
+            self.summary.runs.gaps.add(NOT_SAVED)
 
     # News of sites.
 
@@ -80,7 +90,7 @@ class Recorder:
             self._count_site(kind, 1)
             if before:
                 self._count_site(before, -1)
-        if self._has_html_report:
+        if self.summary.is_filled:
             self.summary.note_agent(agent)
             self.summary.note_site(origin, note, kind)
 
@@ -90,7 +100,7 @@ class Recorder:
 
     def rules(self, origin: str, agent: str, delay: float | None) -> None:
         """A request is judged by the rules for ``agent``, which ask for ``delay``."""
-        if self._has_html_report:
+        if self.summary.is_filled:
             self.summary.note_agent(agent)
             if delay:
                 self.summary.note_delay(origin, delay)
@@ -103,8 +113,15 @@ class Recorder:
         """A request was not refused. It has ``ended`` unless it led to another one."""
         if ended:
             self._anything_passed = True
+            if self.summary.is_filled and origin:
+                self.note_allowed(request.url, origin)
         if origin and self._starts.follows(request, origin.name):
             self._starts.note_passed(origin.name)
+
+    def note_allowed(self, url: str, origin: Origin) -> None:
+        """The site is not closed, unless the URL is the one that no site can forbid."""
+        if self.summary.is_filled and not is_robots_url(url):
+            self.summary.note_allowed(origin.name)
 
     def note_refused(
         self, request: Request, origin: Origin | None, reason: Reason, why: str
@@ -191,7 +208,7 @@ class Recorder:
         self._log.say(DEBUG, "%s: <%s %s> (%s)", verb, method, printable(url), why)
 
     def _report(self, block: Block, source: SiteNote | Response) -> None:
-        if self._has_html_report:
+        if self.summary.is_filled:
             note = source if isinstance(source, SiteNote) else None
             self.summary.add(block, note)
         for report in self._reports.copy():
@@ -211,7 +228,7 @@ class Recorder:
     # Closing.
 
     def close(self, reason: str) -> None:
-        self.summary.finish_reason = reason
+        self.summary.end(reason)
         self._end_reports()
         is_empty = reason == FINISHED and self._everything_was_refused()
         if not self._dry_run:

@@ -1,106 +1,54 @@
-"""Adds up the blocks of a crawl by site and by line, for the HTML report.
+"""Adds up what a crawl has met, site by site, for the HTML report.
 
 Every table here has a limit, so that the memory is bounded in a crawl of any size.
 """
 
 from collections import Counter
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable
 from typing import Any
 
 from ..protocol.agents import tokens_of
-from .blocks import EARLIER_COPY, OUTAGE, READ, Block, SiteNote
-from .secrets import masked
+from ..protocol.verdict import Reason
+from .blocks import OUTAGE, PAGES_REFUSED, Block, SiteNote
+from .runs import Runs
+from .site_summary import MAX_SITES, SiteSummary, cause_key
 from .text import excerpt
+from .traffic import FIRST_ERROR_STATUS, Traffic
 
-# Sites in each table, causes for each site, URLs for each cause, and crawler names.
-MAX_SITES = 10_000
-MAX_CAUSES = 25
-MAX_SAMPLES = 3
+# So many of the crawler's names are shown.
 MAX_NAMES = 10
 
 # Scrapy's reason for closing a crawl that has run to its end.
 FINISHED = "finished"
+# Our reason for closing one whose only requests wait for sites in trouble.
+DEFERRED = "robots_deferred"
 # This is both a reason for a block and a kind of site.
 UNREACHABLE = "unreachable"
-
-
-@dataclass(slots=True)
-class Cause:
-    """Owns the count and the sample URLs of one line that blocks."""
-
-    reason: str
-    line_number: int
-    line_text: str
-    count: int = 0
-    samples: list[str] = field(default_factory=list)
-
-    def add_sample(self, url: str) -> None:
-        if len(self.samples) < MAX_SAMPLES and url not in self.samples:
-            self.samples.append(url)
-
-
-@dataclass(slots=True)
-class SiteSummary:
-    """Owns one site's sums. ``fetch`` and ``delay`` are as in a SiteNote."""
-
-    fetch: str = "was not read"
-    delay: float | None = None
-    count: int = 0
-    causes: dict[str, Cause] = field(default_factory=dict)
-
-    @property
-    def was_read(self) -> bool:
-        return self.fetch.startswith(READ) or self.fetch.endswith(EARLIER_COPY)
-
-    def note_delay(self, seconds: float) -> None:
-        """A file can ask each of our names for another delay. The longest is shown."""
-        self.delay = max(self.delay or 0, seconds)
-
-    def add(self, block: Block) -> None:
-        self.count += 1
-        cause = self._cause(block.reason, block.line_number, excerpt(block.line_text))
-        if cause:
-            cause.count += 1
-            cause.add_sample(excerpt(block.url))
-
-    def absorb(self, other: "SiteSummary") -> None:
-        """Add what another spider has counted for the same site."""
-        self.fetch = other.fetch
-        if other.delay:
-            self.note_delay(other.delay)
-        self.count += other.count
-        for theirs in other.causes.values():
-            ours = self._cause(theirs.reason, theirs.line_number, theirs.line_text)
-            if ours:
-                ours.count += theirs.count
-                for url in theirs.samples:
-                    ours.add_sample(url)
-
-    def _cause(self, reason: str, line_number: int, line_text: str) -> Cause | None:
-        """Find or add a cause. Return None if there is no room for it."""
-        key = _cause_key(reason, line_number, line_text)
-        if key not in self.causes and len(self.causes) < MAX_CAUSES:
-            self.causes[key] = Cause(reason, line_number, line_text)
-        return self.causes.get(key)
-
-
-def _cause_key(reason: str, line_number: int, line_text: str) -> str:
-    """The key is a string because it is saved in JSON."""
-    return f"{reason} {line_number} {line_text}"
 
 
 class Summary:
     """Owns the sums for the HTML report, which a job keeps from run to run."""
 
-    def __init__(self, spider: str, *, dry_run: bool) -> None:
+    def __init__(
+        self, spider: str, *, dry_run: bool, purposes: Iterable[str] = ()
+    ) -> None:
         self.spider = spider
-        self.dry_run = dry_run
+        # The summary is filled only for an HTML report.
+        self.is_filled = False
+        self.runs = Runs(dry_run=dry_run, purposes=purposes)
+        self.traffic = Traffic()
         self.reasons: Counter[str] = Counter()
+        # The part of that which this run has added.
+        self.reasons_of_run: Counter[str] = Counter()
+        # How many spiders the sums are of.
+        self.spiders = 1
         # Sites by origin. A site is quiet until its first block, and then blocking.
         self.quiet: dict[str, SiteSummary] = {}
         self.blocking: dict[str, SiteSummary] = {}
         # The requests that an outage has cost count here, and in neither table above.
         self.unreachable: dict[str, SiteSummary] = {}
+        # Those of them that have come back since.
+        self.recovered: set[str] = set()
         # Whether a site has found its table full.
         self.overflowed = False
         # The names that the crawler went by.
@@ -108,6 +56,17 @@ class Summary:
         self._last_agent = ""
         # This is None while the spider runs.
         self.finish_reason: str | None = None
+
+    @property
+    def dry_run(self) -> bool:
+        """Whether every run was a dry one."""
+        return self.runs.dry_runs == len(self.runs.counted)
+
+    def delay_of(self, origin: str) -> float:
+        site = self.blocking.get(origin) or self.quiet.get(origin)
+        if site is None:
+            return 0
+        return site.delay or 0
 
     # Counting.
 
@@ -117,13 +76,12 @@ class Summary:
             self._add_names(tokens_of(agent).split(","))
 
     def note_site(self, origin: str, note: SiteNote, kind: str) -> None:
+        traffic = self.traffic.of(origin)
         if kind == UNREACHABLE:
+            traffic.note_outage()
             self._note_outage(origin, note.fetch, requests=0)
             return
-        outage = self.unreachable.get(origin)
-        if outage and not outage.count:
-            # The outage is over, and has cost nothing.
-            del self.unreachable[origin]
+        self._end_outage(origin, of_pages=False)
         site = self.blocking.get(origin) or self._entry(self.quiet, origin)
         if site:
             site.fetch = note.fetch
@@ -134,11 +92,24 @@ class Summary:
         if site:
             site.note_delay(seconds)
 
+    def note_allowed(self, origin: str) -> None:
+        self.traffic.of(origin).sums.allowed += 1
+
+    def note_response(self, origin: str, status: int) -> None:
+        self.traffic.note_response(origin, status)
+        if status < FIRST_ERROR_STATUS:
+            self._end_outage(origin, of_pages=True)
+
     def add(self, block: Block, note: SiteNote | None) -> None:
         self.reasons[block.reason] += 1
-        self._add_names([block.agent])
+        self.reasons_of_run[block.reason] += 1
+        crawler = self._other_crawler(block)
+        if not crawler:
+            self._add_names([block.agent])
+        traffic = self.traffic.of(block.origin)
         fetch = note.fetch if note else ""
         if block.reason == UNREACHABLE:
+            traffic.stop_waiting()
             self._note_outage(block.origin, fetch, requests=1)
             return
         site = self._blocking_entry(block.origin)
@@ -148,7 +119,26 @@ class Summary:
             site.fetch = fetch
             if note.delay:
                 site.note_delay(note.delay)
-        site.add(block)
+        site.add(block, crawler)
+
+    def end(self, reason: str) -> None:
+        self.finish_reason = reason
+        self.runs.end()
+        if reason == DEFERRED:
+            for site in self.traffic.sites.values():
+                site.stop_waiting()
+
+    def _other_crawler(self, block: Block) -> str:
+        """A line for another crawler, such as GPTBot, can withhold from a purpose.
+
+        Our own name has been noted by then, when the request was judged.
+        """
+        if block.reason != Reason.usage or not block.line_number:
+            return ""
+        name = excerpt(block.agent)
+        if name in self.names:
+            return ""
+        return name
 
     def _add_names(self, names: list[str]) -> None:
         for name in map(excerpt, names):
@@ -161,6 +151,18 @@ class Summary:
         if site:
             site.fetch = fetch
             site.count += requests
+            self.recovered.discard(origin)
+
+    def _end_outage(self, origin: str, *, of_pages: bool) -> None:
+        """A page shows nothing about robots.txt, and robots.txt nothing about pages."""
+        outage = self.unreachable.get(origin)
+        if not outage or outage.fetch.startswith(PAGES_REFUSED) != of_pages:
+            return
+        if outage.count:
+            self.recovered.add(origin)
+        else:
+            # The outage has cost nothing.
+            del self.unreachable[origin]
 
     def _entry(self, table: dict[str, SiteSummary], origin: str) -> SiteSummary | None:
         """Find or add a site. Return None if there is no room for it."""
@@ -187,8 +189,9 @@ class Summary:
         if len(summaries) == 1:
             return summaries[0]
         spiders = dict.fromkeys(summary.spider for summary in summaries)
-        dry_run = all(summary.dry_run for summary in summaries)
-        whole = cls(", ".join(spiders), dry_run=dry_run)
+        whole = cls(", ".join(spiders), dry_run=False)
+        whole.spiders = len(summaries)
+        whole.runs.stand_for([summary.runs for summary in summaries])
         whole.finish_reason = FINISHED
         for summary in summaries:
             whole._absorb(summary)
@@ -201,9 +204,14 @@ class Summary:
             self.overflowed = True
         self.reasons += other.reasons
         self._add_names(other.names)
+        self.traffic.absorb(other.traffic)
         for origin, theirs in other.unreachable.items():
             self._note_outage(origin, theirs.fetch, theirs.count)
+        self.recovered |= other.recovered
         for origin, theirs in (other.quiet | other.blocking).items():
+            if theirs.was_read and origin not in other.unreachable:
+                # The spider that started later has the later news.
+                self._end_outage(origin, of_pages=False)
             if theirs.count or origin in self.blocking:
                 ours = self._blocking_entry(origin)
             else:
@@ -215,15 +223,20 @@ class Summary:
 
     def to_json(self) -> dict[str, Any]:
         sites = self.quiet | self.blocking
+        crawlers = {origin: site.crawlers() for origin, site in self.blocking.items()}
         return {
             "reasons": dict(self.reasons),
             "overflowed": self.overflowed,
             "names": self.names,
-            "sites": {origin: asdict(site) for origin, site in sites.items()},
+            "sites": {origin: site.to_json() for origin, site in sites.items()},
             "unreachable": {
                 origin: (site.fetch, site.count)
                 for origin, site in self.unreachable.items()
             },
+            "recovered": sorted(self.recovered),
+            "crawlers": {origin: names for origin, names in crawlers.items() if names},
+            "runs": self.runs.to_json(is_counted=self.is_filled),
+            "traffic": self.traffic.to_json(),
         }
 
     def restore(self, saved: dict[str, Any]) -> None:
@@ -233,31 +246,29 @@ class Summary:
         self._add_names(saved.get("names", []))
         for origin, (fetch, requests) in saved.get("unreachable", {}).items():
             self._note_outage(origin, fetch, requests)
+        self.runs.restore(saved.get("runs"))
+        if "traffic" in saved:
+            self.traffic.restore(saved["traffic"])
+        crawlers = saved.get("crawlers", {})
         for origin, fields in saved["sites"].items():
-            site = _site_from_json(fields)
+            site = SiteSummary.from_json(fields, crawlers.get(origin, {}))
             self._move_old_outage(origin, site)
             if site.count:
                 self.blocking[origin] = site
-            elif origin not in self.unreachable:
+            elif not _never_answered(site):
                 self.quiet[origin] = site
+        self.recovered.update(saved.get("recovered", ()))
 
     def _move_old_outage(self, origin: str, site: SiteSummary) -> None:
         """Release 0.1.0 kept an outage among the site's other causes."""
         lost = 0
-        cause = site.causes.pop(_cause_key(UNREACHABLE, 0, ""), None)
+        cause = site.causes.pop(cause_key(UNREACHABLE, 0, ""), None)
         if cause:
             lost = cause.count
         site.count -= lost
-        never_answered = site.fetch.startswith(OUTAGE) and not site.was_read
-        if lost or never_answered:
+        if lost or _never_answered(site):
             self._note_outage(origin, site.fetch, lost)
 
 
-def _site_from_json(fields: dict[str, Any]) -> SiteSummary:
-    causes = {}
-    for key, saved in fields["causes"].items():
-        cause = Cause(**saved)
-        # Earlier releases saved the URLs with their secrets.
-        cause.samples = [masked(url) for url in cause.samples]
-        causes[key] = cause
-    return SiteSummary(**{**fields, "causes": causes})
+def _never_answered(site: SiteSummary) -> bool:
+    return site.fetch.startswith(OUTAGE) and not site.was_read

@@ -97,6 +97,17 @@ def test_a_released_job_resumes_with_each_request_exactly_once(
         f"{site.url}/private" in (tmp_path / "report.html").read_text()
         for site in (slow, stuck)
     )
+    assert "An older version ran part" in (tmp_path / "report.html").read_text()
+
+
+def test_a_release_goes_on_with_our_job(serve, launch, launch_release, tmp_path):
+    """The file is still of version 1, so it may only have gained optional keys."""
+    site = serve(PRIVATE)
+    report = tmp_path / "report.html"
+    settings = {"JOBDIR": tmp_path / "job", "ROBOTS_RFC_REPORT": report}
+    launch(site.urls("/a", "/private/1"), **settings).result()
+    launch_release(site.urls("/private/2"), **settings).result()
+    assert all(f"/private/{n}" in report.read_text() for n in (1, 2))
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "redis"])

@@ -1,4 +1,3 @@
-import csv
 import json
 from datetime import datetime
 from pathlib import Path
@@ -20,22 +19,12 @@ from ..support.crawling import (
     write_project,
 )
 from ..support.sites import PRIVATE, delayed, hang, hang_up, in_turn, links
+from .reading import listed, rows, visible
 
 
 @pytest.fixture
 def paths(tmp_path):
     return [tmp_path / f"report.{kind}" for kind in ("jsonl", "csv", "html")]
-
-
-def rows(path):
-    with path.open(newline="", encoding="utf-8") as file:
-        return list(
-            csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file)
-        )
-
-
-def visible(html):
-    return " ".join(" ".join(Selector(html).xpath("//body//text()").getall()).split())
 
 
 @pytest.mark.parametrize("dry_run", [False, True])
@@ -177,7 +166,9 @@ async def test_a_cell_that_a_semicolon_would_start_stays_text(serve, paths):
 
 
 @crawls
-async def test_unreachable_sites_have_a_section_of_their_own_by_cause(serve, paths):
+async def test_unreachable_sites_have_a_section_of_their_own_with_the_cause(
+    serve, paths
+):
     site = serve(PRIVATE)
     secure = serve().url.replace("http:", "https:")
     dead = [
@@ -186,7 +177,7 @@ async def test_unreachable_sites_have_a_section_of_their_own_by_cause(serve, pat
         serve(429).url,
         serve(hang).url,
         serve(hang_up).url,
-        "http://127.0.0.1:1",
+        "http://127.0.0.99:1",
     ]
     await Crawl(
         [*site.urls("/private"), *dead, secure],
@@ -196,21 +187,16 @@ async def test_unreachable_sites_have_a_section_of_their_own_by_cause(serve, pat
     )
     html = paths[2].read_text("utf-8")
     text = visible(html)
-    totals = (
-        "1 request blocked 1 site with blocks 0 sites without "
-        "7 sites could not be reached"
-    )
-    assert totals in text
-    assert "That kept 7 requests from being sent" in text
-    for cause in (
-        "reported an error 2 2",
-        "many requests 1 1",
-        "in time 1 1",
-        "broke off 1 1",
-        "no connections 1 1",
-    ):
-        assert cause in text
-    assert f"A secure connection could not be made 1 1 {secure}" in text
+    assert "1 request blocked 7 more lost to sites that were down" in text
+    assert listed(html, "down") == {
+        dead[0]: "The site's server reported an error. 1",
+        dead[1]: "The site's server reported an error. 1",
+        dead[2]: "The site said that it gets too many requests. 1",
+        dead[3]: "The site did not answer in time. 1",
+        dead[4]: "The connection failed or broke off. 1",
+        dead[5]: "The site accepts no connections. 1",
+        secure: "A secure connection could not be made. 1",
+    }
     assert Selector(html).css("summary b::text").getall() == [site.url]
     assert text.count("Delay") == 1
 
@@ -224,11 +210,15 @@ async def test_outages_are_kept_over_a_resume_and_one_that_cost_nothing_is_forgo
     settings = {"ROBOTS_RFC_REPORT": paths, "JOBDIR": str(tmp_path / "job"), **AT_ONCE}
     await Crawl(down.numbered(2), **settings)
     await Crawl(back.urls("/a"), **settings | {"ROBOTS_RFC_UNREACHABLE": "allow"})
-    assert "server reported an error 2 2" in visible(paths[2].read_text("utf-8"))
+    assert listed(paths[2].read_text("utf-8"), "down") == {
+        down.url: "The site's server reported an error. 2",
+        back.url: "Its robots.txt could not be fetched. "
+        "The site's server reported an error. The crawl still got 1 page from it. 0",
+    }
     await Crawl(back.urls("/b"), **settings)
-    assert "1 site without 1 site could not be reached" in visible(
-        paths[2].read_text("utf-8")
-    )
+    html = paths[2].read_text("utf-8")
+    assert list(listed(html, "down")) == [down.url]
+    assert "for a time" not in html
 
 
 @crawls
@@ -242,9 +232,7 @@ async def test_a_site_that_is_still_waited_for_at_a_stop_is_in_that_section(
     )
     await until(lambda: down.fetches > 1 and back.pages)
     await crawl.stop()
-    assert "1 site without 1 site could not be reached" in visible(
-        paths[2].read_text("utf-8")
-    )
+    assert list(listed(paths[2].read_text("utf-8"), "down")) == [down.url]
 
 
 def test_the_outages_in_a_job_of_the_first_release_move_to_that_section():
@@ -270,8 +258,8 @@ def test_the_outages_in_a_job_of_the_first_release_move_to_that_section():
         }
     )
     text = visible(render(total))
-    assert "0 sites with blocks 0 sites without" in text
-    assert "reported an error 1 3 http://down.test" in text
+    assert "0 requests blocked 3 more lost" in text
+    assert "http://down.test The site's server reported an error. 3" in text
 
 
 @crawls
@@ -314,8 +302,11 @@ def test_a_delay_is_rounded_and_stated_only_for_a_file_that_was_read(
 
 def crowded_summary(sites):
     total = summary.Summary("big", dry_run=False)
+    total.end("finished")
     for number in range(sites):
         origin = f"https://site{number}.example"
+        if number % 2:
+            total.note_allowed(origin)
         for line in range(30 if number == 7 else 1):
             block = Block(
                 "",
@@ -337,10 +328,13 @@ def test_a_page_of_5000_sites_stays_small_and_says_what_it_left_out():
     text = visible(html)
     assert len(html) < 100_000
     assert Selector(html).css(".chart a::text").get() == "https://site7.example"
+    assert len(Selector(html).css("summary mark")) == 30
     for fact in (
         "5,029 requests",
         "5,000 sites",
-        "4,985 more sites",
+        "2,500 sites closed",
+        "2,450 more sites",
+        "2,485 more sites",
         "4,900 more sites",
         "5 requests blocked by other",
     ):
@@ -350,4 +344,15 @@ def test_a_page_of_5000_sites_stays_small_and_says_what_it_left_out():
 def test_sites_past_the_limit_are_counted_but_not_kept():
     total = crowded_summary(summary.MAX_SITES + 5)
     assert len(total.blocking) == summary.MAX_SITES
-    assert "10,034 requests blocked 10,000+ sites" in visible(render(total))
+    assert len(total.traffic.sites) == summary.MAX_SITES
+    text = visible(render(total))
+    assert "10,034 requests blocked" in text
+    assert "10,000+ sites" in text
+
+
+def test_the_sites_that_are_down_and_left_out_are_summed_up_by_cause():
+    total = summary.Summary("big", dry_run=False)
+    note = SiteNote("was unreachable (HTTP 503)")
+    for number in range(53):
+        total.note_site(f"https://site{number}.example", note, "unreachable")
+    assert "server reported an error: 3 of those" in visible(render(total))
