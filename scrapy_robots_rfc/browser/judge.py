@@ -74,6 +74,9 @@ class BrowserJudge:
             if kind in _CONTENT:
                 self._warn_of_incomplete_page(visit, url, error)
             raise
+        if not is_main:
+            # Scrapy never sees this request, and its site would seem to be closed.
+            self._context.recorder.note_allowed(url, origin)
 
     def _warn_of_incomplete_page(
         self, visit: Visit, url: str, error: Exception

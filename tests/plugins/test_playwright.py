@@ -844,3 +844,17 @@ async def test_the_http_cache_gives_the_page_that_the_browser_gave(
             **browser,
         )
     assert (pages(site), crawl.fetched) == (["/"], site.urls("/private"))
+
+
+@crawls
+async def test_a_site_that_allows_some_parts_of_a_page_is_not_reported_as_closed(
+    serve, browser, tmp_path
+):
+    images = serve(PRIVATE)
+    tags = "".join(f'<img src="{url}">' for url in images.urls("/a", "/private"))
+    site = serve("", {"/": tags})
+    report = tmp_path / "report.html"
+    await Crawl([page(f"{site.url}/")], ROBOTS_RFC_REPORT=report, **browser)
+    html = report.read_text("utf-8")
+    assert f"{images.url}/private" in html
+    assert "none closed" in html
