@@ -29,7 +29,7 @@ To add a reason for refusing a URL:
      ``without_asking`` judge it too, and widen the short cut in
      ``SiteCache.without_asking``.
 3. Put the reason into words in ``explain`` in ``reporting/blocks.py``, for logs and
-   errors, and in ``_REASONS`` in ``reporting/page.py``, for the HTML report.
+   errors, and in ``REASONS`` in ``reporting/page/words.py``, for the HTML report.
 4. List it under "Reasons" in ``docs/stats.md``, and in ``REASONS`` in
    ``tests/compatibility/test_public_surface.py``.
 
