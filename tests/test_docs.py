@@ -20,7 +20,7 @@ from scrapy_robots_rfc.throttle.phases import Phase
 
 from .protocol.test_lint import CODES
 from .support.crawling import QUIET, ROOT, scrapy, setting_options, write_project
-from .support.sites import ROBOTS, links
+from .support.sites import ROBOTS, TDMREP, links, reserving
 
 PAGES = [
     ROOT / "README.md",
@@ -153,20 +153,16 @@ def test_the_proof_pages_own_rules_do_what_it_says(serve, run, shop, tmp_path):
     assert scrapy(*shlex.split(command)[2:], cwd=tmp_path).stdout == output
 
 
-def test_the_proof_pages_spider_keeps_proof_and_leaves_out_what_opts_out(
-    shop, run, tmp_path
-):
-    _, spider, archive, purposes = blocks("docs/proof.md", "python")
+def test_the_proof_pages_spider_keeps_proof(shop, run, tmp_path):
+    _, spider, archive = blocks("docs/proof.md", "python")
     shop.routes[ROBOTS] = "User-agent: *\nDisallow: /cart\nCrawl-delay: 1\n"
-    shop.routes["/products/1"] = '<meta name="robots" content="noai">'
-    (item,), log = run(
-        f"{blocks('README.md', 'python')[0]}{archive}{purposes}USER_AGENT = 'MyBot'",
-        spider,
+    shop.routes["/"] = links("/cart")
+    (item,), _ = run(
+        f"{blocks('README.md', 'python')[0]}{archive}USER_AGENT = 'MyBot'", spider
     )
     shown = json.loads(shop.here(blocks("docs/proof.md", "json")[0]))
     shown["robots"]["fetched_at"] = item["robots"]["fetched_at"]
     assert item == shown
-    assert shop.here(blocks("docs/proof.md", "text")[0]).strip() in log
     with closing(sqlite3.connect(tmp_path / "robots-archive.db")) as connection:
         assert connection.execute(blocks("docs/proof.md", "sql")[0]).fetchall() == [
             (shop.routes[ROBOTS],)
@@ -181,6 +177,58 @@ def test_the_proof_pages_commands_print_what_it_shows(tmp_path, example):
     )
     command, output = blocks("docs/proof.md", "console")[example].split("\n", 1)
     assert scrapy(*shlex.split(command)[2:], cwd=tmp_path).stdout == output
+
+
+@pytest.mark.slow
+def test_the_training_page_goes_from_a_plan_to_a_filtered_data_set(serve, tmp_path):
+    com = serve(
+        "User-agent: *\nCrawl-delay: 1\nAllow: /\nUser-agent: GPTBot\nDisallow: /news"
+    )
+    org = serve(404)
+    net = serve("User-agent: *\nContent-Signal: ai-train=no")
+    urls = [*com.urls("/a", "/b", "/news"), *org.urls("/essays/1", "/c"), net.url]
+    (tmp_path / "urls.txt").write_text("\n".join(urls))
+    settings, spider = blocks("docs/training.md", "python")
+    write_project(tmp_path, f"{settings}SPIDER_MODULES = ['texts']")
+    (tmp_path / "texts.py").write_text(spider)
+
+    def here(text):
+        for name, site in {"com": com, "org": org, "net": net}.items():
+            text = text.replace(f"https://example.{name}", site.url)
+            text = text.replace(f"example.{name}", site.host)
+        return text
+
+    def run_as_shown(example):
+        """Return what the command writes to the file after ">", if there is one."""
+        command, shown = here(example).split("\n", 1)
+        command, is_redirected, _ = command.partition(" > ")
+        arguments = [*shlex.split(command)[2:], *setting_options(QUIET)]
+        done = scrapy(*arguments, cwd=tmp_path)
+        screen = done.stderr if is_redirected else done.stdout + done.stderr
+        # The table's columns are as wide as the sites' names.
+        assert (done.returncode, screen.split()) == (0, shown.split())
+        return done.stdout
+
+    plan, crawl, filter_again = blocks("docs/training.md", "console")
+    run_as_shown(plan)
+    assert (com.pages, org.pages, net.pages) == ([TDMREP], [TDMREP], [])
+
+    run_as_shown(crawl)
+    rows = (tmp_path / "texts.jsonl").read_text().splitlines()
+    assert [json.loads(row)["robots"]["purposes"] for row in rows] == [["ai-train"]] * 4
+    assert ("/news" in com.paths, net.pages) == (False, [])
+
+    org.routes[TDMREP] = reserving("/essays/")
+    kept = run_as_shown(filter_again)
+    assert kept.splitlines() == [row for row in rows if "/essays/" not in row]
+    dropped = json.loads((tmp_path / "dropped.jsonl").read_text())
+    assert (dropped["url"], dropped["reason"]) == (f"{org.url}/essays/1", "usage")
+
+    del org.routes[TDMREP]
+    org.routes["/essays/1"] = '<meta name="robots" content="noai">'
+    (tmp_path / "urls.txt").write_text(f"{org.url}/essays/1")
+    log = scrapy("crawl", "texts", *setting_options(QUIET), cwd=tmp_path).stderr
+    assert here(blocks("docs/training.md", "text")[0]).strip() in log
 
 
 def test_the_moving_pages_subclass_and_test_work_together(tmp_path):

@@ -36,6 +36,7 @@ BAD = {
         [1],
     ],
     "PURPOSES": [["ai train"], [True]],
+    "TRAINING_AGENTS": [["GPTBot CCBot"], [""], ["*"], [1]],
     "NOFOLLOW": [2],
     "REPORT": ["report.txt", ["a.csv", "b"], 7],
     "STATS_LIMIT": [-1],

@@ -25,7 +25,8 @@ def run_action(
 ) -> int:
     """Run the action, and return the exit code."""
     try:
-        return _dispatch(action, arguments, opts, settings)
+        with terminal.keeping_stdout():
+            return _dispatch(action, arguments, opts, settings)
     except (BadInput, KeyboardInterrupt) as error:
         terminal.flush()
         terminal.complain(str(error) or "stopped")

@@ -67,8 +67,9 @@ class Check:
             )
 
         agents = self._project.agents or [self._project.own_agent]
+        items = self._offline_items()
         judge = self._offline_judge()
-        for item in self._offline_items():
+        for item in items:
             site = file
             # Own rules are looked up by the site's host, which a file does not have.
             if self._config.own_rules:
@@ -84,8 +85,9 @@ class Check:
         def past_sites(origin: Origin) -> list[_PastSite]:
             return self._read_archive(history, origin, when, show)
 
+        items = self._offline_items()
         judge = self._offline_judge()
-        for item in self._offline_items():
+        for item in items:
             rows = [_past_row(judge, item, past) for past in past_sites(item.origin)]
             self._results.add(item.position, rows)
         return self._results.finish()
@@ -121,10 +123,12 @@ class Check:
         items: list[Item] = []
 
         async def collect(spider: Spider) -> None:
-            is_stopping = SiteAsker(spider, []).is_stopping
-            async for batch in source.batches(spider, is_stopping):
+            asker = SiteAsker(spider, [])
+            # The spider may have changed the settings as it was built.
+            self._config = asker.context.config
+            async for batch in source.batches(spider, asker.is_stopping):
                 items.extend(batch)
-            if not is_stopping():
+            if not asker.is_stopping():
                 self._results.end()
 
         self._results.begin()

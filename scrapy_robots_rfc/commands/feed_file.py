@@ -5,6 +5,7 @@ place. The other follows, and copies rows by their place. So the rows whose site
 not answered yet take no memory, however large they are.
 """
 
+import csv
 import gzip
 import os
 import shutil
@@ -22,6 +23,7 @@ from typing import IO, NamedTuple, cast
 from ..protocol.compression import is_gzip
 from ..protocol.encoding import wide_encoding
 from ..protocol.markup import foreign_format
+from . import terminal
 from .inputs import BadInput, open_input
 
 # A line may have so many characters.
@@ -115,6 +117,9 @@ class FeedFile:
 def open_feed(name: str, encoding: str | None) -> Iterator[FeedFile]:
     """The name "-" is standard input."""
     with ExitStack() as stack:
+        # A cell may hold a whole page, which is more than the csv module expects.
+        usual_limit = csv.field_size_limit(MAX_LINE)
+        stack.callback(csv.field_size_limit, usual_limit)
         try:
             path = Path(name)
             if name == "-" or not (path.is_file() or path.is_dir()):
@@ -146,7 +151,7 @@ def _open_unpacked(path: Path, stack: ExitStack) -> IO[bytes]:
 def refuse_to_overwrite(feed: str, dropped: str | None) -> None:
     """Raise BadInput unless the feed and the two outputs are three different files."""
     source = _identity(sys.stdin.fileno() if feed == "-" else feed)
-    output = _identity(sys.stdout.fileno())
+    output = _identity(terminal.stdout().fileno())
     if source and source == output:
         raise BadInput(
             "standard output goes to the feed itself. Write to another file, since a "

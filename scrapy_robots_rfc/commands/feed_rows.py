@@ -7,7 +7,7 @@ from itertools import chain, dropwhile
 from typing import NamedTuple
 
 from ..reporting.text import counted, loggable
-from .feed_file import MAX_LINE, FeedFile, Line, Place
+from .feed_file import FeedFile, Line, Place
 from .inputs import BadInput
 from .lists import clean
 
@@ -46,7 +46,6 @@ def rows_of(feed: FeedFile, column: str) -> Iterator[FeedRow]:
     if start.startswith("{") or name.endswith(_JSON_LINES_SUFFIXES):
         return (_json_row(line, column) for line in lines_again if not _is_blank(line))
 
-    csv.field_size_limit(MAX_LINE)
     return _Table(column, _separator_of(first, column, feed.name)).rows(lines_again)
 
 

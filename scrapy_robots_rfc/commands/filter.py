@@ -5,11 +5,9 @@ that are left out.
 """
 
 import argparse
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, redirect_stdout
-from typing import BinaryIO
+from contextlib import ExitStack
 
 from scrapy import Spider
 
@@ -50,10 +48,7 @@ def run_filter(name: str, opts: argparse.Namespace, project: Project) -> int:
         on_dropped = None
         if opts.dropped is not None:
             on_dropped = stack.enter_context(open_dropped(opts.dropped))
-        run = _Filter(feed, rows, project, sys.stdout.buffer, on_dropped)
-        # What the project's code prints must not get among the rows.
-        stack.enter_context(redirect_stdout(sys.stderr))
-        return run.to_its_end()
+        return _Filter(feed, rows, project, on_dropped).run()
 
 
 class _Filter:
@@ -64,13 +59,12 @@ class _Filter:
         feed: FeedFile,
         rows: Iterator[FeedRow],
         project: Project,
-        output: BinaryIO,
         on_dropped: Callable[[Dropped], None] | None,
     ) -> None:
         self._feed = feed
         self._rows = rows
         self._project = project
-        self._output = output
+        self._output = terminal.stdout().buffer
         self._on_dropped = on_dropped
         self._progress = terminal.Progress(things="rows")
         self._kept = 0
@@ -81,7 +75,7 @@ class _Filter:
         self._purposes = project.config.purposes
         self._is_complete = False
 
-    def to_its_end(self) -> int:
+    def run(self) -> int:
         self._write(self._feed.byte_order_mark)
         job = session.Job(self._work, self._project.spider, _SETTINGS)
         try:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from scrapy import Request, Spider
 
 from .._scrapy.handlers import Client
-from ..crawl.context import DONT_OBEY
+from ..crawl.marks import DONT_OBEY
 from ..crawl.tasks import as_completed
 from ..protocol.origins import Origin
 from ..protocol.robots import group_of

@@ -55,6 +55,7 @@ _SAMPLE_SIZE = 3
 _NAME_A_COLUMN = "give --column with the name or number of the column of URLs"
 _IS_ROW = f"it looks like a row of a table. Put it in quotes, or {_NAME_A_COLUMN}"
 _IS_HEADER = f"it does not start with http://. If it is a header, {_NAME_A_COLUMN}"
+_IS_ROBOTS_TXT = "this is a robots.txt, and no list of URLs. Give it to --file or lint"
 
 
 class Entry(NamedTuple):
@@ -134,6 +135,8 @@ def _entries(lines: Iterable[str]) -> Iterator[Entry]:
 
         if not text:
             continue
+        if not has_seen_url and text.lower().startswith("user-agent:"):
+            raise BadInput(_IS_ROBOTS_TXT)
         if has_seen_url or starts_like_url(text):
             has_seen_url = True
             yield Entry(text, number)

@@ -4,8 +4,6 @@
 """
 
 import argparse
-import sys
-from contextlib import redirect_stdout
 
 from scrapy import Request, Spider
 from scrapy.spiders import SitemapSpider
@@ -27,9 +25,7 @@ from .tally import Repeats, Tally
 def run_plan(arguments: list[str], opts: argparse.Namespace, project: Project) -> int:
     """Print the plan, and return the exit code."""
     plan = _Plan(arguments, opts, project)
-    # What the project's code prints must not get among the results.
-    with redirect_stdout(sys.stderr):
-        tally = plan.make()
+    tally = plan.make()
     if opts.json:
         plan_output.show_json(tally)
     else:

@@ -4,9 +4,9 @@ Every ``scrapy`` command imports this module, so the actions are imported only t
 """
 
 import argparse
+import sys
 
 from scrapy.commands import ScrapyCommand
-from scrapy.exceptions import UsageError
 
 from .._scrapy.changes import describe_change
 from . import options, terminal
@@ -45,15 +45,14 @@ class Command(ScrapyCommand):
             _validate_options(action, arguments, opts)
             _validate_arguments(action, arguments, opts)
         except _BadUsage as error:
-            message = f"{error}. See: scrapy robots {action} --help"
-            raise UsageError(message, print_help=False) from None
+            self._fail(f"{error}. See: scrapy robots {action} --help")
+            return
 
         assert self.settings is not None
         try:
             from .actions import run_action
         except ImportError as error:
-            terminal.complain(describe_change(str(error)))
-            self.exitcode = 2
+            self._fail(describe_change(str(error)))
         else:
             self.exitcode = run_action(action, arguments, opts, self.settings)
 
@@ -61,10 +60,15 @@ class Command(ScrapyCommand):
         if opts.help:
             print(options.overview(), end="")
             return
-        problem = "give an action"
         if args:
-            problem = f"there is no action {args[0]!r}"
-        raise UsageError(f"{problem}\n\n{options.overview()}", print_help=False)
+            self._fail(f"there is no action {args[0]!r}")
+        else:
+            self._fail("give an action")
+        print(options.overview(), end="", file=sys.stderr)
+
+    def _fail(self, message: str) -> None:
+        terminal.complain(message)
+        self.exitcode = 2
 
 
 def _validate_options(

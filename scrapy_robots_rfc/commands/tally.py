@@ -7,18 +7,20 @@ which follows its robots.txt. They leave out the time that the responses take.
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
-from ..crawl.context import CrawlContext
 from ..protocol.origins import Origin
 from ..protocol.verdict import Reason
 from ..reporting.blocks import explain
 from ..robotstxt.site import Kind, Site
 from ..throttle.delay_policy import DelayPolicy
 from .judging import Item, Result
+
+if TYPE_CHECKING:
+    from ..crawl.context import CrawlContext
 
 
 @dataclass(slots=True)
@@ -67,7 +69,7 @@ class HostTime(NamedTuple):
 class Tally:
     """Owns the plan of each origin."""
 
-    def __init__(self, context: CrawlContext, spider: Spider) -> None:
+    def __init__(self, context: "CrawlContext", spider: Spider) -> None:
         settings = context.crawler.settings
         self.config = context.config
         self._policy = DelayPolicy(context.config, context.log)

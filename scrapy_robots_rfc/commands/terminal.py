@@ -3,6 +3,8 @@
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from time import monotonic
 from typing import IO, Any, TextIO
@@ -17,6 +19,23 @@ _REDRAW_SECONDS = 0.1
 _MAX_PENDING = 200
 
 _pending: list[str] = []
+# While ``keeping_stdout`` is in effect, this has the real standard output.
+_kept: list[TextIO] = []
+
+
+@contextmanager
+def keeping_stdout() -> Iterator[None]:
+    """Send what the project's code prints to standard error, away from the results."""
+    _kept.append(sys.stdout)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        _kept.pop()
+
+
+def stdout() -> TextIO:
+    return _kept[0] if _kept else sys.stdout
 
 
 def show(line: str) -> None:
@@ -34,7 +53,7 @@ def flush() -> None:
     if _pending:
         lines = "\n".join(_pending)
         _pending.clear()
-        _write(sys.stdout, lines)
+        _write(stdout(), lines)
 
 
 def complain(message: str) -> None:
@@ -44,12 +63,12 @@ def complain(message: str) -> None:
 
 def shows_unchanged(text: str) -> bool:
     """Whether ``show`` would print the text without escaping any of it."""
-    return _encodable(sys.stdout, printable(text)) == text
+    return _encodable(stdout(), printable(text)) == text
 
 
 @cache
 def _is_on_screen() -> bool:
-    return sys.stdout.isatty()
+    return stdout().isatty()
 
 
 def _encodable(stream: TextIO, text: str) -> str:

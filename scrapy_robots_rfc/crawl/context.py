@@ -23,10 +23,10 @@ from ..settings import read_config
 from ..signals import request_blocked
 from .answered import AnsweredSites
 from .identity import Identity
+from .marks import DONT_OBEY
 from .meter import Meter
 from .timing import Stopwatch
 
-DONT_OBEY = "dont_obey_robotstxt"
 # Our file in JOBDIR.
 JOB_FILE = "robots_rfc.json"
 # So many slow fetches of robots.txt may be under way beyond CONCURRENT_REQUESTS.

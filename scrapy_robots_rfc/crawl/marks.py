@@ -17,7 +17,10 @@ REFILTER = "_robots_rfc_refilter"
 # The priority and the download slot that it gets back when it leaves the scheduler.
 OWN_QUEUE = "_robots_rfc_queue"
 
+# These two keys are Scrapy's own.
+DONT_OBEY = "dont_obey_robotstxt"
 SLOT = "download_slot"
+
 LAST_PRIORITY = -1_000_000_000
 
 

@@ -12,8 +12,7 @@ from urllib.parse import urlsplit
 
 from scrapy import Request
 
-from ..crawl.context import DONT_OBEY
-from ..crawl.marks import ADDED_KEYS, REWRITTEN, original_url
+from ..crawl.marks import ADDED_KEYS, DONT_OBEY, REWRITTEN, original_url
 from ..protocol.origins import Origin, origin_of
 from ..robotstxt.proof import Proof
 from ..robotstxt.routes import Stage

@@ -12,7 +12,7 @@ from scrapy.http.cookies import CookieJar
 from scrapy.http.request import NO_CALLBACK
 
 from .._scrapy.meta import is_proxy_bound
-from ..crawl.context import DONT_OBEY
+from ..crawl.marks import DONT_OBEY
 from ..protocol.access import MAX_REDIRECTS
 from ..protocol.origins import Origin, origin_of
 from ..reporting.text import without_credentials

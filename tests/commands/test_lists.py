@@ -280,7 +280,7 @@ def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
         ("/" + "a" * MAX_LINE, [], "line 1 is longer"),
         ("/a", ["--json", "--csv"], "not both"),
         ("/a", ["--since", "2026-01-01"], "check takes no --since"),
-        ("", ["robots.txt"], "check - < FILE"),
+        ("", ["robots.txt"], "this is a robots.txt"),
     ],
     ids=lambda value: str(value)[:20],
 )

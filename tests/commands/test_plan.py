@@ -299,7 +299,7 @@ def test_a_sitemap_that_fails_or_never_ends_costs_no_other(project, serve):
     def endless(handler):
         reply(index([f"{site.url}{handler.path}x"]), Content_Type="text/xml")(handler)
 
-    maps = site.urls("/broken.xml", "/cut.xml", "/endless?", "/good.xml")
+    maps = site.urls("/broken.xml", "/cut.xml", "/endless?x", "/good.xml")
     site.routes |= {
         ROBOTS: "".join(f"Sitemap: {url}\n" for url in maps),
         "/broken.xml": 500,

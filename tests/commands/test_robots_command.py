@@ -156,7 +156,7 @@ def test_a_non_ascii_url_is_understood_in_an_ascii_locale(robots):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ([], "give 'check'"),
+        ([], "give an action"),
         (["check", "--agnet", "x"], "unknown option '--agnet'"),
         (["check", "example.com/a"], "does not start with http"),
         (["check", "-"], "no URLs"),

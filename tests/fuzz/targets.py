@@ -30,6 +30,8 @@ from scrapy_robots_rfc.protocol.lint.own import first_problem
 from scrapy_robots_rfc.protocol.markup import unwrapped
 from scrapy_robots_rfc.protocol.origins import web_url
 from scrapy_robots_rfc.protocol.own_rules import Entry, OwnRules, own_source
+from scrapy_robots_rfc.protocol.robots import training_refusal
+from scrapy_robots_rfc.protocol.tdmrep import Malformed, read_tdmrep
 from scrapy_robots_rfc.protocol.usage import refused_in_header
 
 # Work that grows with the square of the length shows only in an input of many bytes.
@@ -80,6 +82,7 @@ def robots_txt(data):
         verdict = rules.check(url)
         assert verdict.allowed or (verdict.line_number and verdict.line_text)
         rules.usage(url)
+        training_refusal(robots, url, ("Bot", "GPTBot"))
         assert all(sitemap.url for sitemap in robots.sitemaps)
     robots.records(agent)
     terms = terms_of(robots, agent, closed_by_status=False)
@@ -87,6 +90,12 @@ def robots_txt(data):
     change_between(
         terms_of(RobotsTxt.parse(FILE), agent, closed_by_status=False), terms
     )
+
+
+def tdmrep(data):
+    url, body = first_line_and_rest(data)
+    with suppress(Malformed):
+        read_tdmrep(access.Answer("", 200, body)).refusal(url)
 
 
 def lint_findings(data):
@@ -154,6 +163,7 @@ SEEDS = {
         b"\nUser-agent: ~a-~\nAllow: /\nDisallow: /\n\nContent-Signal: ai-train=false",
         b"\n~1.~Disallow=/",
     ],
+    tdmrep: [b'/a/b\n[{"location": "/~*a~$", "tdm-reservation": 1}, {"location": 2}]'],
     own_rules: [
         b"Disallow: /a\nCrawl-delay: 2\nUser-agent: Bot\nAllow: /a/b",
         b"Allow: /~a~ # b",

@@ -17,12 +17,14 @@ from ..support.crawling import AT_ONCE, NO_WAIT, Crawl, crawls, until
 from ..support.sites import (
     PRIVATE,
     ROBOTS,
+    TDMREP,
     delayed,
     hang_up,
     in_turn,
     links,
     redirect,
     reply,
+    reserving,
 )
 from .reading import listed, rows, visible
 
@@ -390,10 +392,23 @@ async def test_spiders_that_share_a_page_add_up(serve, page_of):
     assert "2 runs of spiders that share this report" in part(html, "#runs")
 
 
+@crawls
+async def test_a_crawl_for_training_shows_whose_rule_or_which_file_closed_a_site(
+    serve, page_of
+):
+    by_rule = serve("User-agent: CCBot\nDisallow: /")
+    by_file = serve(404, {TDMREP: reserving("/")})
+    html = await page_of([by_rule.url, by_file.url], **TRAINING)
+    closed = listed(html, "closed")
+    assert "Line 2, for the crawler “CCBot”: Disallow: /" in closed[by_rule.url]
+    assert f'is for. {TDMREP}: "location": "/"' in closed[by_file.url]
+    assert "0 pages fetched" in part(html, ".totals")
+
+
 def test_a_line_for_a_training_crawler_is_shown_with_its_name_after_a_resume():
     first = Summary("any", dry_run=False)
     first.note_agent("TestBot/1.0")
-    tdmrep = '/.well-known/tdmrep.json: "location": "/"'
+    tdmrep = '/.well-known/tdmrep.json: "location": "/", "tdm-reservation": 1'
     for origin, number, line, agent in [
         ("http://a.test", 2, "Disallow: /", "GPTBot"),
         ("http://b.test", 3, "Content-Signal: ai-train=no", "TestBot"),

@@ -5,11 +5,11 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from enum import Enum
 
+from ...protocol.tdmrep import TDMREP_PATH
 from ...protocol.verdict import Reason
 from ..site_summary import Cause, SiteSummary
 from ..summary import DEFERRED, FINISHED, Summary
 from ..traffic import COME_BACK_LATER, NO_ANSWER, Sums, site_name
-from .words import TDMREP_PATH
 
 # So many sites with blocks have their details on the page. If there are more, so many
 # of the places are kept for open sites.
@@ -93,7 +93,7 @@ def covers_all(cause: Cause) -> bool:
         return False
     line = cause.line_text
     if not cause.line_number:
-        return line.startswith(TDMREP_PATH) and line.endswith(('"/"', '"/*"'))
+        return line.startswith(TDMREP_PATH) and ('"/",' in line or '"/*",' in line)
     return bool(_FOR_EVERY_PATH.match(line) or _WITHOUT_PATH.match(line))
 
 

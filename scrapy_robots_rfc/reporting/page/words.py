@@ -1,5 +1,6 @@
 """Puts reasons, lines and lengths of time into the reader's words."""
 
+from ...protocol.tdmrep import TDMREP_PATH
 from ...protocol.verdict import Reason
 from ..site_summary import Cause, SiteSummary
 from ..text import counted, duration
@@ -19,8 +20,6 @@ _PAGE_WITHHOLDS = (
     "The page itself does not permit what this crawl is for, "
     "which shows only once it is downloaded"
 )
-# A refusal that comes from this file has the path at the start of its text.
-TDMREP_PATH = "/.well-known/tdmrep.json"
 _YEAR = 365 * 86_400
 
 
