@@ -166,6 +166,16 @@ class BackOff:
             if page.retry_is_free and result.url == page.request.url:
                 prepare_free_retry(page, result)
 
+    # For the time that a host's requests have left.
+
+    def pause_left(self, name: str) -> float:
+        if name not in self._hosts:
+            return 0
+        return self._hosts[name].pause_left
+
+    def is_open_ended(self, name: str) -> bool:
+        return name in self._hosts and self._hosts[name].is_open_ended
+
     # The step of our own request for a robots.txt.
 
     async def before_robots_txt(self, url: str, wait: Wait) -> None:

@@ -43,21 +43,31 @@ class Turn:
     """One request's claim on its host's turn."""
 
     __slots__ = (
+        "asked_at",
         "at_gateway",
+        "began_at",
         "clock",
         "downloads_from",
         "from_component",
         "lease",
         "number",
         "priority",
+        "redirects",
         "url",
     )
 
     def __init__(
-        self, priority: float, url: str = "", from_component: bool = False
+        self,
+        priority: float,
+        url: str = "",
+        from_component: bool = False,
+        redirects: int = 0,
     ) -> None:
         self.priority = priority
+        # This is empty unless the turn is for a page of the host.
         self.url = url
+        # So many redirects have led to the request.
+        self.redirects = redirects
         # A middleware or a pipeline is downloading the request by itself.
         self.from_component = from_component
         # No other request has this number, and a later one has a higher number.
@@ -69,6 +79,9 @@ class Turn:
         # counts the download, and the request's claim on its gateway's turn.
         self.downloads_from: HostClock | None = None
         self.at_gateway: Turn | None = None
+        # The pacer notes when the request asked for the turn, and when it went on.
+        self.asked_at = math.inf
+        self.began_at = math.inf
 
     @property
     def rank(self) -> tuple[float, int]:
@@ -140,12 +153,14 @@ class HostClock:
         "delay",
         "downloads",
         "holder",
+        "host",
         "last_contact",
         "store_asked_at",
     )
 
-    def __init__(self, time: TimeSource) -> None:
+    def __init__(self, time: TimeSource, host: str = "") -> None:
         self._time = time
+        self.host = host
         # Each crawl may have a delay for each of the host's origins. The longest holds.
         self._delays: dict[tuple[int, str], _Delay] = {}
         self.delay = 0.0
@@ -370,7 +385,7 @@ class Clocks:
         # in which none could be forgotten.
         self._forget_oldest()
         self._forget_oldest()
-        clock = HostClock(self._time)
+        clock = HostClock(self._time, host)
         self.by_host[host] = clock
         return clock
 

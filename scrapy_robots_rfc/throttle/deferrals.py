@@ -79,6 +79,10 @@ class Deferrals:
                 return pause
         return self.of(page.origin)
 
+    def awaits_rules(self, origin: Origin) -> bool:
+        """Whether requests wait for the origin's robots.txt to come back."""
+        return origin in self._for_robots_txt
+
     def is_pausing(self, host: str) -> bool:
         return any(pause.origins for pause in self._pauses.get(host, ()))
 

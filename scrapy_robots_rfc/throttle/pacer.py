@@ -2,6 +2,7 @@
 
 import math
 import random
+from collections import OrderedDict
 from itertools import count
 from time import time as unix_time
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from ..reporting.log import Log
 from ..settings import Config
 from .clocks import Clocks, HostClock, Turn
 from .delay_policy import DelayPolicy
+from .pace import Pace
 
 if TYPE_CHECKING:
     from ..stores.client import StoreClient
@@ -25,10 +27,12 @@ _MIN_POLL = 0.02
 _COURTESY = 0.01
 
 _crawl_numbers = count(1)
+# Nothing is ever noted in this.
+_UNMEASURED = Pace()
 
 
 class Pacer:
-    """Owns the delays that one crawl has set on the clocks."""
+    """Owns the delays that one crawl has set on the clocks, and its hosts' paces."""
 
     def __init__(
         self,
@@ -44,6 +48,8 @@ class Pacer:
         self._clocks = clocks
         self._crawl = next(_crawl_numbers)
         self.clock = clocks.of
+        # Only hosts with a delay or a pause are here, the one measured last at the end.
+        self._paces: OrderedDict[str, Pace] = OrderedDict()
         # Workers can take turns only through a store that they share.
         self._shared_store: StoreClient | None = None
         self._courtesy = 0.0
@@ -67,7 +73,34 @@ class Pacer:
 
     def seconds_left(self, host: str) -> float:
         """Return the least number of seconds until the host's next turn."""
-        return self.clock(host).seconds_left
+        clock = self._clocks.by_host.get(host)
+        if clock is None:
+            return 0
+        return clock.seconds_left
+
+    def download_age(self, host: str) -> float:
+        """Return for how long the request that has the host's turn has been sent."""
+        clock = self._clocks.by_host.get(host)
+        if not (clock and clock.downloads and clock.holder):
+            return 0
+        return max(self._time.now() - clock.holder.began_at, 0)
+
+    def pace(self, host: str) -> Pace:
+        """Return the host's pace, only to be read."""
+        return self._paces.get(host, _UNMEASURED)
+
+    def measure(self, host: str) -> Pace:
+        """Return the host's pace, to note something in. Its downloads count too."""
+        pace = self._paces.pop(host, None) or Pace()
+        self._paces[host] = pace
+        if len(self._paces) > self._config.cache_size:
+            self._paces.popitem(last=False)
+        return pace
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether other workers keep to the same turns."""
+        return self._shared_store is not None
 
     def learn(
         self, origin: Origin, rules: Rules, fetched: float, own_delay: float = 0
@@ -91,11 +124,13 @@ class Pacer:
     async def wait_for_turn(self, turn: Turn, origin: Origin, wait: Wait) -> None:
         """Get the turn before the other middlewares run. This grant can lapse."""
         clock = self.clock(origin.host)
+        turn.asked_at = self._time.now()
         if self._shared_store:
             # The turn must not lapse while the request waits for the other workers.
             # Asking again afterwards makes it one that can.
             await self._wait_for_firm_turn(turn, origin, clock, wait)
         await wait(clock.ask(turn, firm=False))
+        turn.began_at = self._time.now()
 
     async def begin_download(
         self, turn: Turn, origin: Origin | None, gateway: Origin | None, wait: Wait
@@ -126,6 +161,7 @@ class Pacer:
             await self._wait_for_firm_turn(turn, origin, clock, wait)
         clock.downloads += 1
         turn.downloads_from = clock
+        turn.began_at = self._time.now()
 
     def end_download(self, turn: Turn, *, was_sent: bool) -> None:
         """Give up the turn. If the request was sent, the host's delay begins now."""
@@ -142,9 +178,16 @@ class Pacer:
 
     def begin_delay(self, turn: Turn, clock: HostClock) -> None:
         """A download from the clock's host has just ended."""
-        clock.contacted(self._time.now() + self._courtesy)
+        now = self._time.now()
+        clock.contacted(now + self._courtesy)
         if turn.lease:
             turn.end_lease(clock.delay)
+        is_slow = clock.delay or clock.host in self._paces
+        # A middleware may have answered a request that never had a turn.
+        if is_slow and turn.url and turn.began_at <= now:
+            self.measure(clock.host).note_download(
+                turn.asked_at, turn.began_at, now, clock.delay, turn.redirects
+            )
 
     async def _wait_for_firm_turn(
         self, turn: Turn, origin: Origin, clock: HostClock, wait: Wait

@@ -49,6 +49,8 @@ class Pause(Deferral):
         self.was_asked_for = False
         # Only a few pages have answered a plain 503.
         self.has_short_row = False
+        # The host has gone on refusing after the time that it named at first.
+        self.has_failed_probe = False
         self.probe: RequestState | None = None
         self._candidate: RequestState | None = None
         # A candidate that has not been sent by this time makes way for another.
@@ -67,6 +69,14 @@ class Pause(Deferral):
     def is_tentative(self) -> bool:
         """Whether the cause may be just a few broken pages."""
         return self.has_short_row and not self.was_asked_for
+
+    @property
+    def has_known_end(self) -> bool:
+        """Whether the host has said when it will answer again, and is believed."""
+        trouble = self.trouble
+        if self.has_failed_probe or trouble.time_is_up:
+            return False
+        return trouble.failure.retry_after > 0
 
     @property
     def is_due(self) -> bool:
@@ -101,6 +111,8 @@ class Pause(Deferral):
         if asked_for:
             self.was_asked_for = True
         is_probe = self.probe is page
+        if is_probe:
+            self.has_failed_probe = True
         is_first = self.trouble.failed_at == -math.inf
         if is_probe or is_first or failure.retry_after > LONGEST_RETRY_AFTER:
             self.trouble.fail(failure, answered=True, is_try=is_probe)

@@ -76,6 +76,20 @@ class RefusingHost:
         """Whether the whole host has a pause that lets no new probe go."""
         return self._whole is not None and not self._whole.is_due
 
+    @property
+    def pause_left(self) -> float:
+        """The seconds until the whole host may be probed."""
+        if self._whole is None:
+            return 0
+        return self._whole.trouble.seconds_to_next_try
+
+    @property
+    def is_open_ended(self) -> bool:
+        """Whether nobody can say when the host's pauses will be over."""
+        if self._by_proxy:
+            return True
+        return self._whole is not None and not self._whole.has_known_end
+
     def pause_for(self, url: str) -> Pause | None:
         """Return the pause that a request waits for before it is given a proxy."""
         if self._whole:
@@ -138,6 +152,7 @@ class RefusingHost:
             self._report(pause)
         if self._whole:
             self._whole.prolong(page, failure, asked_for=True)
+            self._note_length()
             self._share(self._whole)
         elif self._has_no_other_way():
             self._begin_whole_pause(failure, asked_for=True)
@@ -166,6 +181,7 @@ class RefusingHost:
             self._end_pauses(page)
         else:
             pause.prolong(page, failure, asked_for=False)
+            self._note_length()
             self._share(pause)
 
     def note_error(self, page: RequestState, error: Exception) -> None:
@@ -212,6 +228,8 @@ class RefusingHost:
         self._whole.was_asked_for = True
         failure = FailedFetch("HTTP 429 or 503, to another run or worker", seconds)
         self._whole.trouble.fail(failure, answered=True, is_try=is_try)
+        self._whole.has_failed_probe = is_try
+        self._note_length()
         self._whole.release()
 
     # Beginning and ending a pause.
@@ -230,6 +248,8 @@ class RefusingHost:
         pause.was_asked_for = asked_for
         pause.trouble.begin_try()
         pause.trouble.fail(failure, answered=True, is_try=earlier is not None)
+        pause.has_failed_probe = earlier is not None
+        self._note_length()
         self._share(pause)
         self._report(pause)
         return pause
@@ -251,10 +271,16 @@ class RefusingHost:
         if self._whole and (also_whole or self._whole.probe is page):
             deferrals.remove(self._name, self._whole)
             self._whole = None
+            self._services.pacer.measure(self._name).end_pause()
         for proxy, pause in list(self._by_proxy.items()):
             if pause.probe is page:
                 del self._by_proxy[proxy]
                 deferrals.remove(self._name, pause)
+
+    def _note_length(self) -> None:
+        """The whole host's pause has begun or grown, which slows the host's pace."""
+        now = self._services.deferrals.time.now()
+        self._services.pacer.measure(self._name).note_pause(now, self.pause_left)
 
     def _share(self, pause: Pause) -> None:
         """Tell other spiders and workers, unless only our proxies may be refused."""

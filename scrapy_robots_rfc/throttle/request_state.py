@@ -90,9 +90,10 @@ class RequestState:
         self.from_scheduler = from_scheduler
         self.phase = JUDGING
         from_component = request.callback is NO_CALLBACK
-        self.turn = Turn(request.priority, request.url, from_component)
-        # These two are noted before the other middlewares add to the meta.
         meta = request.meta
+        redirects = len(meta.get("redirect_urls") or ())
+        self.turn = Turn(request.priority, request.url, from_component, redirects)
+        # These two are noted before the other middlewares add to the meta.
         self.own_meta_keys = tuple(meta)
         self.own_proxy = meta.get("proxy")
 
