@@ -13,17 +13,20 @@ from .._scrapy.queues import replace_default_queue
 from ..browser.guard import BrowserGuard
 from ..crawl.context import CrawlContext
 from ..crawl.timing import TimeSource
+from ..protocol.origins import Origin
 from ..robotstxt.cache import SiteCache
 from ..robotstxt.connections import Connections
 from ..robotstxt.enforcer import Enforcer
 from ..robotstxt.loader import RulesLoader
 from ..robotstxt.site import Site
+from ..robotstxt.verdicts import judge, without_asking
 from ..scheduler.job import Job
 from ..scheduler.outages import Outages
 from ..scheduler.progress import Progress
 from ..scheduler.queues import SchedulerQueues
 from ..scheduler.requeue import Requeuer
 from ..scheduler.site_filter import SiteFilter
+from ..scheduler.time_left import TimeLeft
 from ..stores.archive_client import ArchiveClient
 from ..stores.client import StoreClient
 from ..throttle.active import ActiveRequests, Watcher
@@ -103,7 +106,12 @@ class Parts:
             is_looking_up=lambda: self.sites.is_busy,
             error_for=self.enforcer.give_up,
         )
-        self._progress = Progress(context, queues, self.deferrals, self.pacer)
+        time_left = TimeLeft(
+            context, queues, self.deferrals, self.pacer, self.back_off, self._is_allowed
+        )
+        self._progress = Progress(
+            context, queues, self.deferrals, self.pacer, time_left
+        )
         self.active.watcher = Watcher(
             waiting=self.site_filter.waiting,
             note_hold=partial(context.crawler.stats.inc_value, "robots_rfc/held"),
@@ -127,6 +135,21 @@ class Parts:
         if delay or own_delay or self.pacer.delay(origin.host):
             self.pacer.learn(origin, rules, site.fetched, own_delay)
         self.context.recorder.rules(origin.name, agent, delay)
+
+    def _is_allowed(self, origin: Origin, url: str, agent: str) -> bool | None:
+        """Judge a queued URL by the rules at hand. Return None if that takes a wait."""
+        config = self.context.config
+        client = self.context.scrapy.client
+        site = without_asking(origin, url, agent, config, client)
+        if site:
+            return judge(site, url, agent, config, client).allowed
+        site = self.sites.memory.get(origin)
+        if site is None or site.is_down:
+            return None
+        verdict = self.sites.verdict_at_once(site, url, agent)
+        if verdict is None:
+            return None
+        return verdict.allowed
 
     def _has_other_work(self) -> bool:
         return self.site_filter.has_other_work()

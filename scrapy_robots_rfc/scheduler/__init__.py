@@ -7,4 +7,5 @@
 - ``outages.py`` gives up on sites in an outage, when nothing else is left to do.
 - ``job.py`` keeps in JOBDIR what a crawl knows of its hosts.
 - ``progress.py`` logs what a slow crawl is waiting for.
+- ``time_left.py`` works out how long that will take, from ``samples.py``'s samples.
 """

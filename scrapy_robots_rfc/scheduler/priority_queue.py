@@ -18,6 +18,7 @@ from scrapy.squeues import FifoMemoryQueue, LifoMemoryQueue
 from .._scrapy.queues import DownloadSlots, queue_opener, show_lengths
 from ..protocol.origins import Origin
 from .rotation import Rotation
+from .samples import NO_SAMPLE, Sample
 from .site_filter import SiteFilter
 from .site_queues import Place, SiteQueue, SiteQueues
 
@@ -63,6 +64,7 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         self._durable = bool(key)
         self._filter = SiteFilter.of(crawler)
         self._wake = self._filter.wake if self._filter else lambda: None
+        self._samples = self._filter.new_samples() if self._filter else None
         self._slots = DownloadSlots(crawler)
         is_plain = {downstream_queue_cls, start_queue_cls} <= _PLAIN_CLASSES
         self._site_queues = SiteQueues(
@@ -91,6 +93,8 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         origin = queue.origin
         if self._filter:
             self._filter.backpressure.count(request, origin, +1)
+        if self._samples and origin:
+            self._samples.add(request, origin)
         if self._skipped and origin and queue in self._skipped.get(origin.host, ()):
             # The new request may be urgent enough to overtake those that wait.
             if not self._may_dequeue(origin, queue.priority):
@@ -152,6 +156,15 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         for queue in self._site_queues.by_name.values():
             yield queue.origin, queue.size
 
+    def _unsorted(self) -> int:
+        queues = self._site_queues.by_name.values()
+        return sum(each.size for each in queues if not (each.origin or each.is_sorted))
+
+    def _sample(self, origin: Origin | None) -> Sample:
+        if self._samples and origin:
+            return self._samples.of(origin)
+        return NO_SAMPLE
+
     def _take_all(self, origin: Origin) -> list[Request]:
         taken = []
         for queue in list(self._site_queues.by_name.values()):
@@ -194,6 +207,8 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
         if self._durable:
             origin = site_filter.queues.origin_of(request)
         site_filter.backpressure.count(request, origin, -1)
+        if self._samples and origin:
+            self._samples.remove(request, origin)
         if origin != queue.origin and not self._may_dequeue(origin, request.priority):
             return False
         queue.rules = site_filter.hold_on(queue.origin, queue.rules)

@@ -10,6 +10,7 @@ from ..crawl.context import CrawlContext
 from ..crawl.marks import original_url
 from ..protocol.origins import Origin
 from ..throttle.request_state import RequestState
+from .samples import Sample
 
 
 class Queue(Protocol):
@@ -25,6 +26,12 @@ class Queue(Protocol):
 
     def _backlogs(self) -> Iterator[tuple[Origin | None, int]]:
         """Count all requests, by their origin where that is known."""
+
+    def _unsorted(self) -> int:
+        """Count the requests without a known origin that may yet be any site's."""
+
+    def _sample(self, origin: Origin | None) -> Sample:
+        """Sample the origin's requests, or with None those of ``_unsorted``."""
 
     def _take_all(self, origin: Origin) -> list[Request]:
         """Remove the origin's requests, for a crawl that is closing."""
@@ -96,6 +103,13 @@ class SchedulerQueues:
         for queue in self._queues:
             for origin, size in queue._backlogs():
                 yield Backlog(origin, size, queue._durable)
+
+    @property
+    def unsorted(self) -> int:
+        return sum(queue._unsorted() for queue in self._queues)
+
+    def samples(self, origin: Origin | None) -> list[Sample]:
+        return [queue._sample(origin) for queue in self._queues]
 
     def take_unsaved(self, origin: Origin) -> list[Request]:
         """Remove those of the origin's requests that would be lost at the close."""

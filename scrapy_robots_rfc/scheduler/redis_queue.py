@@ -8,6 +8,7 @@ request is. docs/formats.md has the keys, and ``redis_scripts.py`` changes them.
 """
 
 import math
+import random
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,6 +24,7 @@ from ..crawl.context import CrawlContext
 from ..protocol.origins import Origin, origin_of
 from ..stores.cluster import is_cluster
 from .redis_scripts import Scripts
+from .samples import MAX_SAMPLE, Sample, Sampled, sampled
 from .site_filter import SiteFilter
 
 # The index's key is the queue's with this ending. The number is the format's version.
@@ -150,10 +152,37 @@ class RobotsRedisQueue:
         pairs = zip(reply[::2], reply[1::2], strict=True)
         return ((origin_of(_text(name)), size) for name, size in pairs if size)
 
+    def _unsorted(self) -> int:
+        return len(self._plain)
+
+    def _sample(self, origin: Origin | None) -> Sample:
+        key = self.key
+        if origin:
+            key = f"{self._index_key}:{origin.name}"
+        size = self.server.zcard(key)
+        return Sample(size, self._read_at_random(key, size))
+
     def _take_all(self, origin: Origin) -> list[Request]:
         key = f"{self._index_key}:{origin.name}"
         members, _ = self.server.pipeline().zrange(key, 0, -1).delete(key).execute()
         return [self._decode(data) for data in members]
+
+    def _read_at_random(self, key: str, size: int) -> Iterator[tuple[Sampled, int]]:
+        """Redis is asked for a batch only when the caller has used up the last."""
+        assert self._filter
+        context = CrawlContext.of(self.spider.crawler)
+        ranks = random.sample(range(size), min(size, MAX_SAMPLE))
+        for start in range(0, len(ranks), BATCH):
+            pipeline = self.server.pipeline(transaction=False)
+            for rank in ranks[start : start + BATCH]:
+                pipeline.zrange(key, rank, rank)
+            for members in pipeline.execute():
+                # Another worker may have shortened the set, and a bad request is for
+                # ``pop`` to report.
+                with suppress(Exception):
+                    request = self._decode(members[0])
+                    origin = self._filter.queues.origin_of(request)
+                    yield sampled(context, request, origin), 1
 
     # Taking a request.
 

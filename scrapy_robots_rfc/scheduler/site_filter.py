@@ -28,6 +28,7 @@ from ..throttle.pacer import Pacer
 from ..throttle.request_state import RequestState
 from .backpressure import Backpressure
 from .queues import SchedulerQueues
+from .samples import Samples
 
 # So many requests may wait for one robots.txt. More than one is useful, since each may
 # bring another proxy or login with which the file can be fetched.
@@ -162,6 +163,14 @@ class SiteFilter:
     def has_delay(self, origin: Origin) -> bool:
         return self._pacer.delay(origin.host) > 0
 
+    def new_samples(self) -> Samples | None:
+        """Return None if the crawl never says how much time is left."""
+        context = self._context
+        interval = context.crawler.settings.getfloat("LOGSTATS_INTERVAL")
+        if interval > 0 and context.config.paces:
+            return Samples(context, self._may_have_delay)
+        return None
+
     def is_deferred(self, origin: Origin | None) -> bool:
         """Whether the origin is skipped because it is in trouble."""
         return self._deferrals.skipping(origin) is not Skipping.NONE
@@ -175,6 +184,12 @@ class SiteFilter:
             if origin not in self._lines and not self.is_deferred(origin):
                 return True
         return False
+
+    def _may_have_delay(self, origin: Origin) -> bool:
+        """Whether the origin has a delay, or its rules are not known yet."""
+        if self._pacer.delay(origin.host) or not self._cache.has(origin):
+            return True
+        return self._deferrals.awaits_rules(origin)
 
     def _has_room_for_more(self, origin: Origin, priority: float) -> bool:
         """Some of the origin's requests wait for its rules, or have just been taken."""

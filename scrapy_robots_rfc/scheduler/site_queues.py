@@ -162,6 +162,7 @@ class SiteQueues:
         """Take over a queue that an earlier run has left. It may be empty."""
         self._closed[name] = list(priorities)
         queue = SiteQueue(name, (name, None))
+        queue.is_sorted = False
         storage = self._storage(name)
         self.by_name[name] = queue
         self._note_change(queue, storage, len(storage))

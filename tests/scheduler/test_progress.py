@@ -50,7 +50,7 @@ async def test_a_line_and_the_stats_name_the_backlog_and_the_slowest_host(
         )
         stats = stats_of(crawl)
         await crawl.stop()
-        assert 99 * 3600 < stats.pop("slowest_seconds_left") <= 100 * 3600
+        assert 99 * 3600 < stats.pop("slowest_seconds_left") < 101 * 3600
         assert list(stats.values()) == [1320, 3, 100, 3600, slowest.host]
 
 
@@ -60,7 +60,9 @@ async def test_the_line_says_that_a_host_refuses_its_pages(serve, caplog):
     crawl = Crawl(site.urls("/"), **OFTEN)
     await until(
         lambda: any(
-            line.endswith("1 waiting until it stops refusing pages")
+            line.endswith(
+                "1 waiting until it stops refusing pages, about 3 minutes left"
+            )
             for line in waiting(caplog)
         )
     )
@@ -80,7 +82,7 @@ async def test_nothing_is_said_while_nothing_waits(serve, caplog):
     await crawl
     assert (
         waiting(caplog),
-        lines[0].endswith("with 1 waiting for its robots.txt"),
+        lines[0].endswith("1 waiting for its robots.txt. The time left is not known"),
     ) == (lines, True)
     assert not any(stats_of(crawl).values())
 
@@ -94,7 +96,7 @@ async def test_the_time_left_counts_a_larger_download_delay(serve, caplog):
             for line in waiting(caplog)
         )
     )
-    assert 600 < stats_of(crawl)["slowest_seconds_left"] <= 630
+    assert 600 < stats_of(crawl)["slowest_seconds_left"] <= 660
     await crawl.stop()
 
 

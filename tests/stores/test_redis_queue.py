@@ -14,6 +14,14 @@ from scrapy_robots_rfc.scheduler.site_filter import FOR_RULES
 
 from ..scheduler.test_queue import WITHOUT_US, queued_job
 from ..scheduler.test_stopping import FOR_EVER
+from ..scheduler.test_time_left import (
+    DELAY,
+    assert_figure,
+    assert_no_figure,
+    backlog,
+    seconds_left,
+    started,
+)
 from ..support.crawling import NO_WAIT, Crawl, crawls, logged, sleep, until
 from ..support.redis_server import PASSWORD, free_port
 from ..support.sites import (
@@ -371,6 +379,49 @@ async def test_scrapy_rediss_stats_collector_works_as_any_other(
     blocked = json.loads(crawl.stats["robots_rfc/blocked_urls"])
     assert blocked == site.urls("/ad", "/private")
     assert len((tmp_path / "r.jsonl").read_text().splitlines()) == 2
+
+
+@crawls
+async def test_the_time_left_counts_what_is_allowed_of_another_workers_backlog(
+    serve, worker
+):
+    site = serve(delayed(DELAY))
+    await queued_job(backlog(site, forbidden=250), **worker)
+    await assert_figure(started([], **worker), 20 * DELAY)
+
+
+@crawls
+async def test_the_time_left_counts_only_the_hosts_part_of_the_plain_queue(
+    serve, worker
+):
+    site, busy = serve(delayed(DELAY)), serve(404, {"/": hang})
+    requests = urgent(site.numbered(5)) + [f"{busy.url}/?{n}" for n in range(100)]
+    crawl = started(requests, CONCURRENT_REQUESTS=1, **worker)
+    await until(lambda: busy.pages)
+    await sleep(0.1)
+    await until(lambda: seconds_left(crawl))
+    figure = seconds_left(crawl)
+    busy.stopped.set()
+    await crawl.stop()
+    assert 2.5 * DELAY <= figure <= 10 * DELAY
+
+
+@crawls
+async def test_workers_without_a_store_give_no_time_left(serve, worker, caplog):
+    del worker["ROBOTS_RFC_STORE"]
+    crawl = started(serve(delayed(DELAY)).numbered(5), **worker)
+    await assert_no_figure(crawl, caplog, "at a delay")
+
+
+@crawls
+async def test_the_time_left_is_withdrawn_from_scrapy_rediss_stats(
+    serve, worker, caplog
+):
+    worker["STATS_CLASS"] = "scrapy_redis.stats.RedisStatsCollector"
+    crawl = started(serve(delayed(DELAY)).numbered(5), **worker)
+    await until(lambda: seconds_left(crawl))
+    crawl.crawler.engine.pause()
+    await assert_no_figure(crawl, caplog, "at a delay")
 
 
 @crawls
