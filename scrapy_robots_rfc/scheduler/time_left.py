@@ -9,6 +9,7 @@ import math
 import random
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sized
+from heapq import nlargest
 from typing import NamedTuple
 
 from ..crawl.context import CrawlContext
@@ -32,6 +33,8 @@ _Rank = tuple[float, int, str]
 
 # One estimate may judge samples for this many seconds, and the reactor waits meanwhile.
 JUDGING_TIME = 0.2
+# In a broad crawl only so many hosts are looked at closely.
+_MAX_CANDIDATES = 2000
 # The bounds may differ by this factor. Their middle is then off by at most 1.74.
 _WIDEST = 3.0
 # The bounds on a sample's result are this many standard deviations wide on each side.
@@ -140,9 +143,14 @@ class TimeLeft:
         return slowest, its_sent, True
 
     def _worst_first(self, hosts: _Hosts) -> list[_Rank]:
+        def roughly(host: str) -> tuple[float, int]:
+            backlog = sum(hosts[host].values())
+            seconds = backlog * self._pacer.delay(host)
+            return seconds + self._back_off.pause_left(host), backlog
+
         ranked = []
-        for host, origins in hosts.items():
-            backlog = sum(origins.values())
+        for host in nlargest(_MAX_CANDIDATES, hosts, key=roughly):
+            backlog = sum(hosts[host].values())
             seconds = self._at_worst(host, Bounds(0, backlog), backlog)
             ranked.append((seconds, backlog, host))
         return sorted(ranked, reverse=True)
