@@ -75,9 +75,13 @@ class ScrapyInternals:
             self.engine._slot.nextcall.schedule()
 
     @property
+    def start_has_ended(self) -> bool:
+        return self.engine._start is None
+
+    @property
     def spider_is_done(self) -> bool:
         """Whether ``start()`` has ended, and no callback or pipeline is at work."""
-        return self.engine._start is None and self.scraper_is_idle
+        return self.start_has_ended and self.scraper_is_idle
 
     @property
     def scraper_is_idle(self) -> bool:

@@ -165,6 +165,9 @@ class TimeLeft:
         scrapy = self._context.scrapy
         if scrapy.paused or self._back_off.is_open_ended(host):
             return False
+        # Most of the host's requests may be yet to come.
+        if not scrapy.start_has_ended:
+            return False
         # A scheduler need not tell its length, and may then have any backlog.
         is_sized = self._queues.are_ours or isinstance(scrapy.scheduler, Sized)
         if not is_sized and scrapy.scheduler.has_pending_requests():

@@ -288,6 +288,22 @@ async def test_a_figure_is_withdrawn_while_the_engine_is_paused(serve, collector
 
 
 @crawls
+async def test_there_is_no_figure_until_start_has_ended(serve, caplog):
+    site = serve(delayed(DELAY))
+
+    class Slow(Follower):
+        async def start(self):
+            yield self.request(site.url)
+            await until(lambda: any(UNKNOWN in line for line in waiting(caplog)[2:]))
+            assert seconds_left(crawl) is None
+            for url in site.numbered(9):
+                self.crawler.engine.crawl(self.request(url))
+
+    crawl = Crawl(spider=Slow, **{**OFTEN, **FOR_EVER})
+    await assert_figure(crawl, 10 * DELAY)
+
+
+@crawls
 async def test_a_report_that_runs_out_of_time_gives_no_wrong_figure(
     serve, monkeypatch, caplog
 ):
