@@ -128,11 +128,6 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         return requests
 
 
-def is_after_outage(spider: RobotsSitemapSpider, request: Request) -> bool:
-    """Whether the request is for the /sitemap.xml of a site that was unreachable."""
-    return request.callback == spider._after_outage
-
-
 def cache_of(spider: Spider) -> "SiteCache":
     """Return the robots.txt cache of the spider's crawl, or raise RuntimeError."""
     from .downloadermiddleware.middleware import RobotsMiddleware

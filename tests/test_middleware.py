@@ -210,7 +210,7 @@ async def test_what_a_site_withholds_from_our_purpose_is_blocked(
         "Content-Usage: /open train-ai=y\nAllow: /"
     )
     crawl = await Crawl(site.urls("/a", "/open"), ROBOTS_RFC_PURPOSES=purposes)
-    assert len(site.pages) == pages
+    assert len({"/a", "/open"}.intersection(site.pages)) == pages
     assert "/open" in site.pages
     assert [
         (error.verdict.reason, error.verdict.line_number) for error in crawl.errors

@@ -2,15 +2,20 @@
 
 import gzip
 import json
+from pathlib import Path
 
 import pytest
 
-from .support.crawling import Crawl, crawls, logged, scrapy
+from scrapy_robots_rfc.robotstxt import images
+
+from .support.crawling import Crawl, crawls, logged, scrapy, until
 from .support.middlewares import KEY, Gateway, beside, gateway_route
 from .support.sites import ROBOTS, TDMREP, links, redirect, reply
+from .support.spider import Follower
 
 TRAINING = {"ROBOTS_RFC_PURPOSES": ["ai-train"]}
 NOAI = '<meta name="robots" content="noai">'
+IMAGE = reply(b"\x89PNG", Content_Type="image/png")
 RESERVED = {
     "Content-Usage: train-ai=n": reply("page", Content_Usage="train-ai=n"),
     "Content-Usage: search=y, ai-train=n": reply(
@@ -131,22 +136,66 @@ async def test_the_page_at_the_end_of_a_redirect_decides_and_its_links_are_not_f
 
 @crawls
 async def test_a_page_with_noimageai_is_delivered_and_its_images_are_not(serve):
-    image = reply(b"\x89PNG", Content_Type="image/png")
-    shown = ["/1", "/2", "/3", "/caf%C3%A9.png", "/5", "/moved"]
+    shown = ["/1", "/2", "/3", "/w_3,h_2/4", "/5", "/caf%C3%A9"]
+    linked = ["/full", "/moved"]
     page = (
         '<html><meta name="robots" content="noimageai"><img src=1 data-src=/2>'
-        '<source srcset="/3 1x, /moved 2x"><link href=http://[><img src=http://[>'
-        '<meta property="og:image" content="/5"><a href="café.png#top"></a>'
-        + links(*shown[:3], *shown[4:], "/other", "/File:Cat.jpg")
+        '<source srcset="/3,  /w_3,h_2/4 2x,/5 3x" src=/video><img src=http://[>'
+        '<meta property="og:image" content="café"><img src="">'
+        + links(*shown, *linked, "/File:Cat.jpg", "/video", "/?again")
     )
-    routes = dict.fromkeys([*shown, "/other", "/6"], image)
-    page = reply(page, Content_Type="text/html; charset=utf-8")
-    site = serve(404, {**routes, "/": page, "/moved": redirect("/6")})
+    routes = dict.fromkeys([*shown, "/full", "/6", "/other"], IMAGE)
+    routes["/"] = reply(page, Content_Type="text/html; charset=utf-8")
+    routes["/?again"] = links("/other")
+    site = serve(404, {**routes, "/moved": redirect("/6")})
     crawl = await Crawl(site.urls("/"), **TRAINING)
-    assert crawl.fetched == site.urls("/", "/File:Cat.jpg", "/other")
-    assert {error.verdict.line_text for error in crawl.errors} == {
-        '<meta name="robots" content="noimageai">'
-    }
+    assert crawl.fetched == site.urls(
+        "/", "/?again", "/File:Cat.jpg", "/other", "/video"
+    )
+    assert set(shown).isdisjoint(site.paths)
+    assert [error.verdict.line_text for error in crawl.errors] == [
+        f'<meta name="robots" content="noimageai"> on {site.url}/'
+    ] * len(shown + linked)
+
+
+@crawls
+async def test_a_queued_image_stays_withheld_after_a_resume(serve, tmp_path):
+    page = '<html><meta name="robots" content="noimageai"><img src=/1>' + links(
+        "/1", "/2"
+    )
+    site = serve(404, {"/": page, "/1": IMAGE, "/2": IMAGE})
+
+    class Stops(Follower):
+        def parse(self, response):
+            self.crawler.engine.pause()
+            yield from super().parse(response)
+
+    job = {"JOBDIR": tmp_path, **TRAINING}
+    first = Crawl(site.urls("/"), Stops, **job)
+    await until(lambda: first.stats.get("scheduler/enqueued") == 3)
+    await first.stop()
+    second = await Crawl(**job)
+    assert (second.reasons, "/1" in site.paths) == (["usage"] * 2, False)
+
+
+@crawls
+async def test_a_stored_request_for_an_image_keeps_its_reservation(serve):
+    site = serve(404, {"/cat.png": IMAGE, "/other.png": IMAGE})
+    text = (Path(__file__).parent / "fixtures/image-request-v1.json").read_text()
+    stored = json.loads(text.replace("http://shop.example", site.url))
+    heir = {**stored, "url": f"{site.url}/other.png"}
+    crawl = await Crawl([stored, heir], **TRAINING)
+    assert (crawl.reasons, site.pages) == (["usage"], [TDMREP, "/other.png"])
+
+
+@crawls
+async def test_only_the_latest_urls_are_remembered(serve, monkeypatch):
+    monkeypatch.setattr(images, "MAX_URLS", 1)
+    page = '<html><meta name="robots" content="noimageai"><img src=/2>' + links(
+        "/1", "/2"
+    )
+    site = serve(404, {"/": page, "/1": IMAGE, "/2": IMAGE})
+    assert (await Crawl(site.urls("/"), **TRAINING)).fetched == site.urls("/", "/1")
 
 
 @crawls

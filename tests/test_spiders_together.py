@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from .reporting.reading import part
 from .scheduler.test_stopping import FOR_EVER
 from .support.crawling import Crawl, crawls, until
 from .support.sites import PRIVATE, ROBOTS, delayed, smallest_gap
@@ -103,7 +104,8 @@ async def test_spiders_that_share_a_report_path_lose_no_block(
         sorted(row["url"] for row in csv.DictReader(paths[1].read_text().splitlines()))
         == urls
     )
-    assert ("6 requests" in (page := paths[2].read_text()), "one, two" in page) == (
+    page = paths[2].read_text()
+    assert ("6 requests blocked" in part(page, ".totals"), "one, two" in page) == (
         True,
         True,
     )

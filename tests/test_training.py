@@ -5,10 +5,10 @@ import pickle
 
 import pytest
 
-from scrapy_robots_rfc import RobotsAwareSpider
+from scrapy_robots_rfc import RobotsAwareSpider, RobotsSitemapSpider
 
 from .support.crawling import Crawl, crawls, logged
-from .support.sites import ROBOTS, TDMREP, reserving
+from .support.sites import ROBOTS, TDMREP, reply, reserving
 
 TRAINING = {"ROBOTS_RFC_PURPOSES": ["ai-train"]}
 GPTBOT = "User-agent: GPTBot\nDisallow: /news\n"
@@ -127,6 +127,38 @@ async def test_a_spider_that_asks_is_told_what_the_crawl_would_do(serve):
     await Crawl(spider=Asking, **TRAINING)
     withheld = (False, {"ai-train": False})
     assert answers == [withheld, withheld, (True, {})]
+
+
+@pytest.mark.parametrize(
+    ("robots", "pages"),
+    [
+        (
+            f"User-agent: GPTBot\nDisallow: /\n{US}Allow: /blog/",
+            ["/sitemap.xml", "/blog/1"],
+        ),
+        ("User-agent: GPTBot\nDisallow: /", []),
+        (NO_TRAINING, []),
+    ],
+)
+@crawls
+async def test_a_sitemap_is_withheld_only_with_the_whole_site(serve, robots, pages):
+    site = serve(robots, {TDMREP: reserving("/*.xml")})
+    entries = "".join(
+        f"<url><loc>{url}</loc></url>" for url in site.urls("/blog/1", "/a")
+    )
+    site.routes["/sitemap.xml"] = reply(
+        f"<urlset>{entries}</urlset>", X_Robots_Tag="noai"
+    )
+
+    class Blog(RobotsSitemapSpider):
+        name = "blog"
+        start_urls = [site.url]
+
+        def parse(self, response):
+            pass
+
+    await Crawl(spider=Blog, **TRAINING)
+    assert [path for path in site.pages if path != TDMREP] == pages
 
 
 @crawls

@@ -13,6 +13,8 @@ _ONE_OFF_COMMANDS = (
     "scrapy.commands.parse",
     "scrapy_robots_rfc.commands.session",
 )
+# The second is RobotsSitemapSpider's, for a site that was unreachable at first.
+_SITEMAP_CALLBACKS = ("_parse_sitemap", "_after_outage")
 
 
 def is_one_off(spider: Spider | None) -> bool:
@@ -30,8 +32,9 @@ def sitemap_request(spider: SitemapSpider, url: str) -> Request:
     return Request(url, spider._parse_sitemap)
 
 
-def is_for_sitemap(spider: SitemapSpider, request: Request) -> bool:
-    return request.callback == spider._parse_sitemap
+def is_for_sitemap(request: Request) -> bool:
+    """Whether a sitemap spider has made the request to find pages by it."""
+    return getattr(request.callback, "__name__", "") in _SITEMAP_CALLBACKS
 
 
 def parse_sitemap(spider: SitemapSpider, response: Response) -> Iterable[Any]:

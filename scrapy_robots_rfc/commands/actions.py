@@ -1,6 +1,8 @@
 """Runs one action of ``scrapy robots``, once its options have been checked."""
 
 import argparse
+from contextlib import suppress
+from datetime import datetime, timezone
 
 from scrapy.settings import Settings
 
@@ -9,15 +11,17 @@ from . import terminal
 from .changes import run_changes
 from .check import Check
 from .dates import read_date
+from .errors import BadInput
 from .filter import run_filter
 from .history import open_history
-from .inputs import BadInput, codec_named, read_robots_txt
+from .inputs import codec_named, read_robots_txt
 from .lint import run_lint
 from .plan import run_plan
 from .project import Project, read_project
 from .refetch import fetch_again
 from .results import TROUBLE, Results, Style
 from .sources import Source
+from .wiring import warn_if_not_obeyed
 
 
 def run_action(
@@ -26,13 +30,15 @@ def run_action(
     """Run the action, and return the exit code."""
     try:
         with terminal.keeping_stdout():
-            return _dispatch(action, arguments, opts, settings)
-    except (BadInput, KeyboardInterrupt) as error:
-        terminal.flush()
+            exit_code = _dispatch(action, arguments, opts, settings)
+            terminal.flush()
+            return exit_code
+    except (BadInput, ImportError, KeyboardInterrupt) as error:
+        # If the middleware cannot be imported on this Scrapy, the message says so.
+        with suppress(BadInput):
+            terminal.flush()
         terminal.complain(str(error) or "stopped")
         return TROUBLE
-    finally:
-        terminal.flush()
 
 
 def _dispatch(
@@ -69,6 +75,10 @@ def _check(arguments: list[str], opts: argparse.Namespace, project: Project) -> 
     source = Source(arguments, opts, project.spider, results.note_trouble)
     results.expect(source.total)
     check = Check(source, project, results)
+    is_offline = opts.file is not None or opts.at is not None
+    if is_offline and project.spider and not source.spider:
+        # In any other case there is a crawl, which warns once the spider is built.
+        warn_if_not_obeyed(opts.spider, project.settings)
 
     if opts.file is not None:
         max_bytes = project.config.max_bytes
@@ -83,6 +93,8 @@ def _check(arguments: list[str], opts: argparse.Namespace, project: Project) -> 
 
 def _changes(opts: argparse.Namespace, project: Project) -> int:
     since = read_date("--since", opts.since)
+    if since.first > datetime.now(timezone.utc):
+        terminal.complain(f"--since {opts.since} is in the future")
     exit_code = 0
     if opts.fetch:
         with open_history(project) as history:

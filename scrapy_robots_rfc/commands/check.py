@@ -19,8 +19,8 @@ from ..protocol.verdict import Reason
 from ..robotstxt.site import Kind, Site, from_file
 from . import session, terminal
 from .dates import Period
+from .errors import BadInput
 from .history import Archived, History
-from .inputs import BadInput
 from .judging import Item, Judge, Result, SiteAsker
 from .project import Project
 from .results import Results, Row
@@ -96,8 +96,7 @@ class Check:
         """Judge each URL by the robots.txt that its site serves now."""
         if self._source.open():
             self._results.begin()
-            job = session.Job(self._ask_sites, self._project.spider)
-            session.run(self._project.settings, job)
+            session.run(self._project.settings, self._source.job(self._ask_sites))
         return self._results.finish()
 
     async def _ask_sites(self, spider: Spider) -> None:
@@ -132,7 +131,7 @@ class Check:
                 self._results.end()
 
         self._results.begin()
-        session.run(self._project.settings, session.Job(collect, source.spider))
+        session.run(self._project.settings, source.job(collect))
         return iter(items)
 
     def _read_archive(

@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta, timezone
 from typing import NamedTuple
 
-from .inputs import BadInput
+from .errors import BadInput
 
 _ISO_8601 = re.compile(
     r"""

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from ..reporting.text import cell
-from .inputs import BadInput
+from .errors import BadInput
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
+# The archive and the store begin with these bytes.
+_SQLITE = b"SQLite format 3"
 
 
 class Dropped(NamedTuple):
@@ -24,7 +26,7 @@ class Dropped(NamedTuple):
     line_number: int
     line_text: str
     explanation: str
-    # This is the row's own text, without its last line end.
+    # This is the row's own text, without its last line end and its URL's secrets.
     row: str
 
 
@@ -32,6 +34,7 @@ class Dropped(NamedTuple):
 def open_dropped(name: str) -> Iterator[Callable[[Dropped], None]]:
     """Yield a function that adds a row. A failure to write raises BadInput."""
     path = Path(name)
+    _refuse_bad_name(path)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     suffix = Path(name.lower().removesuffix(".gz")).suffix
     with _as_bad_input(name):
@@ -48,6 +51,16 @@ def open_dropped(name: str) -> Iterator[Callable[[Dropped], None]]:
     finally:
         with _as_bad_input(name):
             file.close()
+
+
+def _refuse_bad_name(path: Path) -> None:
+    if path.name == "-":
+        raise BadInput("--dropped needs a file, since the kept rows are printed")
+    if not path.is_file():
+        return
+    with _as_bad_input(str(path)), path.open("rb") as file:
+        if file.read(len(_SQLITE)) == _SQLITE:
+            raise BadInput(f"--dropped would replace the database {path}")
 
 
 def _writer(file: IO[str], separator: str | None) -> Callable[[Dropped], object]:

@@ -8,6 +8,7 @@ not answered yet take no memory, however large they are.
 import csv
 import gzip
 import os
+import re
 import shutil
 import sys
 import zlib
@@ -21,10 +22,12 @@ from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple, cast
 
 from ..protocol.compression import is_gzip
-from ..protocol.encoding import wide_encoding
+from ..protocol.encoding import is_utf8, wide_encoding
 from ..protocol.markup import foreign_format
 from . import terminal
-from .inputs import BadInput, open_input
+from .errors import BadInput
+from .inputs import open_input
+from .lists import clean
 
 # A line may have so many characters.
 MAX_LINE = 100_000_000
@@ -37,6 +40,7 @@ _BYTE_ORDERS = {
     b"\xff\xfe": "utf-16-le",
     b"\xfe\xff": "utf-16-be",
 }
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _DAMAGE = (OSError, EOFError, zlib.error)
 
 
@@ -53,6 +57,31 @@ class Line(NamedTuple):
     place: Place
 
 
+class FeedRow(NamedTuple):
+    # This is the line on which the row starts.
+    line_number: int
+    place: Place
+    url: str = ""
+    # If this is not empty, it says why the row has no usable URL.
+    problem: str = ""
+    is_header: bool = False
+
+    def with_url(self, text: str) -> "FeedRow":
+        url = clean(text)
+        if not url:
+            return self._replace(problem="its URL is empty")
+        if any(gap in url for gap in ("\n", "\t", " http://", " https://")):
+            return self._replace(problem="it has more than one URL or line there")
+        if is_undecoded(url):
+            return self._replace(problem="its URL is not UTF-8. Give --encoding")
+        return self._replace(url=url)
+
+
+def is_undecoded(text: str) -> bool:
+    """Whether the text has bytes that the feed's encoding does not know."""
+    return not text.isascii() and _SURROGATE.search(text) is not None
+
+
 class FeedFile:
     """Owns the two readers."""
 
@@ -64,7 +93,9 @@ class FeedFile:
         start = self.read(Place(0, 16))
         other_format = foreign_format(start)
         if other_format:
-            raise BadInput(f"{name} is {other_format}. Give JSON Lines, CSV or TSV")
+            raise BadInput(
+                f"{name} is {other_format}. Unpack it, or save it as JSON Lines or CSV"
+            )
 
         # Each line must give its own bytes back when it is encoded again. So the codec
         # has a fixed byte order, and bytes that it does not know are kept.
@@ -81,6 +112,8 @@ class FeedFile:
         elif self._codec.startswith(("utf-16", "utf-32", "iso2022")):
             raise BadInput(f"{name} cannot be read as {encoding}. Save it as UTF-8")
 
+        # As in a list, a line that is valid UTF-8 stays that under --encoding.
+        self._may_be_utf8 = not wide and self._codec != "utf-8"
         ahead.read(len(self.byte_order_mark))
         self._ahead = TextIOWrapper(ahead, self._codec, self._errors, newline="")
 
@@ -93,7 +126,10 @@ class FeedFile:
                 number += 1
                 if len(text) > MAX_LINE:
                     raise BadInput(f"line {number} has over {MAX_LINE:,} characters")
-                end = start + len(text.encode(self._codec, self._errors))
+                raw = text.encode(self._codec, self._errors)
+                if self._may_be_utf8 and is_utf8(raw):
+                    text = raw.decode()
+                end = start + len(raw)
                 yield Line(number, text.lstrip(BYTE_ORDER_MARK), Place(start, end))
                 start = end
         except (*_DAMAGE, UnicodeError) as error:
@@ -109,7 +145,9 @@ class FeedFile:
             raise BadInput(f"cannot read {self.name}: {error}") from None
 
     def text_at(self, place: Place) -> str:
-        text = self.read(place).decode(self._codec, "replace")
+        raw = self.read(place)
+        codec = "utf-8" if self._may_be_utf8 and is_utf8(raw) else self._codec
+        text = raw.decode(codec, "replace")
         return text.lstrip(BYTE_ORDER_MARK).rstrip("\r\n")
 
 

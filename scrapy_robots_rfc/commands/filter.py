@@ -1,10 +1,10 @@
 """``scrapy robots filter``: the rows of a feed that the sites still allow.
 
-``feed_file.py`` and ``feed_rows.py`` read the feed, and ``dropped.py`` writes the rows
-that are left out.
+``feed_rows.py`` reads the feed, and ``dropped.py`` writes the rows that are left out.
 """
 
 import argparse
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
@@ -14,15 +14,14 @@ from scrapy import Spider
 from ..protocol.agents import product_token
 from ..protocol.origins import Origin
 from ..protocol.verdict import Reason
-from ..reporting.secrets import masked
-from ..reporting.text import counted, loggable, without_credentials
+from ..reporting.text import counted, loggable, without_credentials, without_secrets
 from ..robotstxt.site import Kind, Site
 from . import session, terminal
 from .batches import in_batches
 from .dropped import Dropped, open_dropped
-from .feed_file import FeedFile, open_feed, refuse_to_overwrite
-from .feed_rows import FeedRow, rows_of
-from .inputs import BadInput
+from .errors import BadInput
+from .feed_file import FeedFile, FeedRow, open_feed, refuse_to_overwrite
+from .feed_rows import rows_of
 from .judging import Item, Result, SiteAsker
 from .lists import from_argument
 from .project import Project
@@ -48,7 +47,10 @@ def run_filter(name: str, opts: argparse.Namespace, project: Project) -> int:
         on_dropped = None
         if opts.dropped is not None:
             on_dropped = stack.enter_context(open_dropped(opts.dropped))
-        return _Filter(feed, rows, project, on_dropped).run()
+        run = _Filter(feed, rows, project, on_dropped)
+        run.to_its_end()
+    # By now, the file of the dropped rows is known to be whole.
+    return run.sum_up()
 
 
 class _Filter:
@@ -66,7 +68,7 @@ class _Filter:
         self._project = project
         self._output = terminal.stdout().buffer
         self._on_dropped = on_dropped
-        self._progress = terminal.Progress(things="rows")
+        self._progress = terminal.Progress(things="rows", least=0)
         self._kept = 0
         self._dropped: Counter[str] = Counter()
         self._messages: Counter[str] = Counter()
@@ -75,8 +77,10 @@ class _Filter:
         self._purposes = project.config.purposes
         self._is_complete = False
 
-    def run(self) -> int:
-        self._write(self._feed.byte_order_mark)
+    def to_its_end(self) -> None:
+        if not terminal.is_on_screen():
+            self._write(self._feed.byte_order_mark)
+        self._progress.draw(0)
         job = session.Job(self._work, self._project.spider, _SETTINGS)
         try:
             session.run(self._project.settings, job)
@@ -87,6 +91,9 @@ class _Filter:
             raise BadInput(f"{error}. The output covers only {done}") from None
         finally:
             self._progress.clear()
+
+    def sum_up(self) -> int:
+        """Print the counts, and return the exit code."""
         for line in self._closing_lines():
             terminal.complain(line)
         is_in_doubt = self._dropped[NO_URL] or self._dropped[Reason.unreachable]
@@ -109,10 +116,11 @@ class _Filter:
             results[item.position] = found[0]
             self._progress.draw(done + len(results))
 
+        self._progress.draw(done)
         await asker.judge(_items_of(rows), note)
         for position, row in enumerate(rows):
             if row.is_header:
-                self._write(self._feed.read(row.place))
+                self._copy(row)
             elif row.problem:
                 self._drop_without_url(row)
             else:
@@ -128,7 +136,7 @@ class _Filter:
             self._report_site(result, "so its site's rows are dropped")
         elif verdict.allowed:
             self._kept += 1
-            self._write(self._feed.read(row.place))
+            self._copy(row)
             return
         reason = verdict.reason.value
         self._drop(
@@ -144,8 +152,8 @@ class _Filter:
     ) -> None:
         self._dropped[reason] += 1
         if self._on_dropped:
-            url = masked(without_credentials(row.url))
-            content = self._feed.text_at(row.place)
+            url = without_secrets(row.url)
+            content = _with_url(self._feed.text_at(row.place), row.url, url)
             self._on_dropped(
                 Dropped(row.line_number, url, reason, number, text, why, content)
             )
@@ -162,11 +170,17 @@ class _Filter:
             return
         if self._messages[topic] == _MAX_MESSAGES:
             message += ". Further such cases are only counted"
-        self._progress.clear()
         terminal.complain(message)
 
+    def _copy(self, row: FeedRow) -> None:
+        if not terminal.is_on_screen():
+            self._write(self._feed.read(row.place))
+            return
+        # A row has a site's text, which must not drive the terminal.
+        self._progress.clear()
+        terminal.show(self._feed.text_at(row.place))
+
     def _write(self, data: bytes, *, flush: bool = False) -> None:
-        self._progress.make_room()
         try:
             self._output.write(data)
             if flush:
@@ -197,6 +211,14 @@ class _Filter:
             purposes = ", ".join(sorted(self._purposes))
         yield f"checked as {name or 'a crawler without a name'}, for {purposes}"
         yield "no page was fetched, so a page's own tags and headers were not seen"
+
+
+def _with_url(content: str, old: str, new: str) -> str:
+    """Put a URL without its secrets into a row, in which JSON may have escaped it."""
+    if old != new:
+        content = content.replace(old, new)
+        content = content.replace(json.dumps(old), json.dumps(new))
+    return without_credentials(content)
 
 
 def _items_of(rows: list[FeedRow]) -> list[Item]:

@@ -21,7 +21,7 @@ from ..reporting.text import duration
 from ..robotstxt.site import Site, answered
 from ..stores.archive import ArchiveReader, Sighting
 from .dates import Period
-from .inputs import BadInput
+from .errors import BadInput
 from .project import Project
 
 

@@ -11,6 +11,7 @@ from typing import Any, BinaryIO
 from ..protocol.encoding import charset_of, is_utf8, text_of, web_codec, wide_encoding
 from ..protocol.markup import foreign_format
 from . import terminal
+from .errors import BadInput
 
 # A line of a list may have this many characters.
 MAX_LINE = 100_000
@@ -26,12 +27,10 @@ _DOS_END_OF_FILE = "\x1a"
 _NAME_THE_ENCODING = "Name the right encoding with --encoding"
 
 
-class BadInput(Exception):
-    """Ends the command with this message and exit code 2."""
-
-
 def codec_named(name: str) -> str:
     """Return Python's codec for the value of --encoding."""
+    # A byte order mark is understood in any case, so utf-8-sig is utf-8.
+    name = name.removesuffix("-sig")
     with suppress(LookupError, ValueError):
         # The user may give the web's name for an encoding, or one of Python's.
         codec = web_codec(name) or web_codec(codecs.lookup(name).name)

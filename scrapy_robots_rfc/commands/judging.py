@@ -11,12 +11,14 @@ from functools import partial
 from typing import NamedTuple
 
 from scrapy import Request, Spider
+from scrapy.signals import request_reached_downloader
 
 from .._scrapy.handlers import Client
-from ..crawl.marks import DONT_OBEY
+from ..crawl.marks import DONT_OBEY, is_robots_fetch
 from ..crawl.tasks import as_completed
 from ..protocol.origins import Origin
 from ..protocol.robots import group_of
+from ..protocol.tdmrep import tdmrep_url
 from ..protocol.training import TrainingOptOut
 from ..protocol.verdict import EXEMPT, Reason, Verdict
 from ..reporting.blocks import WRONG_FORMAT, explain
@@ -24,6 +26,7 @@ from ..robotstxt.site import Kind, Site, unasked
 from ..robotstxt.verdicts import judge, without_asking
 from ..settings import Config
 from ..spiders import cache_of
+from . import terminal
 
 
 class Item(NamedTuple):
@@ -128,6 +131,19 @@ class SiteAsker:
         self._agents = agents
         # An unreachable site is tried only once, however long the list is.
         self._unreachable: dict[Origin, Site] = {}
+        self._with_bad_tdmrep: set[Origin] = set()
+        # A middleware may give requests another name. This is the latest that it gave.
+        self._name_as_sent: str | None = None
+        self._names_asked_with: set[str] = set()
+        spider.crawler.signals.connect(self._note_name, request_reached_downloader)
+
+    def _note_name(self, request: Request) -> None:
+        """The project's middlewares have treated a robots.txt as they would a page."""
+        if not is_robots_fetch(request) or self._agents:
+            return
+        name = self.context.identity.agent(request)
+        if name not in self._names_asked_with:
+            self._name_as_sent = name
 
     def is_stopping(self) -> bool:
         return self.context.scrapy.closing
@@ -159,18 +175,35 @@ class SiteAsker:
             site = await self._site_for(origin, self._requests_in_need(items, plain))
         for item in items:
             agents = self._agents_of(item.request or plain)
-            results = [self._judge.result(item, site, agent) for agent in agents]
+            results = [self._result(item, site, agent) for agent in agents]
             on_results(item, results, site)
+
+    def _result(self, item: Item, site: Site, agent: str) -> Result:
+        """A crawl judges a request again if a later middleware changes its name."""
+        result = self._judge.result(item, site, agent)
+        if result.verdict.allowed and self._name_as_sent:
+            return self._judge.result(item, site, self._name_as_sent)
+        return result
 
     async def _site_for(self, origin: Origin, requests: Iterator[Request]) -> Site:
         request = next(requests, None)
         if request is None:
             return unasked(origin)
+        self._names_asked_with.add(self.context.identity.agent(request))
         site = await self._cache.get_patiently(origin, request)
+        self._report_bad_tdmrep(site)
         has_room = len(self._unreachable) < self.context.config.cache_size
         if site.kind is Kind.UNREACHABLE and has_room:
             self._unreachable[origin] = replace(site, error=None)
         return site
+
+    def _report_bad_tdmrep(self, site: Site) -> None:
+        reported = self._with_bad_tdmrep
+        if not (site.tdmrep and site.tdmrep.problem) or site.origin in reported:
+            return
+        reported.add(site.origin)
+        url = tdmrep_url(site.origin)
+        terminal.complain(f"{url} {site.tdmrep.problem}, so it reserves nothing")
 
     def _requests_in_need(self, items: list[Item], plain: Request) -> Iterator[Request]:
         """Yield a request for each item on which the site's robots.txt has a say."""

@@ -13,7 +13,8 @@ from ..robotstxt.site import answered
 from ..settings import Config
 from ..spiders import cache_of
 from . import session, terminal
-from .inputs import BadInput, charset_for, read_robots_txt
+from .errors import BadInput
+from .inputs import charset_for, read_robots_txt
 from .urls import web_origin
 
 

@@ -12,7 +12,7 @@ from scrapy import Request
 
 from ..protocol.encoding import BLANK, octets_of, text_of
 from . import terminal
-from .inputs import BadInput
+from .errors import BadInput
 
 # A URL without its scheme matches too. It then gets a message, and is not skipped as
 # the title of a table would be.

@@ -108,7 +108,7 @@ ACTIONS = {
             "URL or its site is unreachable.",
         ),
         {
-            "--column": "the column or key with the URL (default: url)",
+            "--column": "the URL's key, column name or column number (default: url)",
             "--dropped": "write the other rows here with their reasons, as JSON Lines, "
             "or as a table if the name ends in .csv or .tsv",
             "--encoding": "the encoding of a feed that is not UTF-8",

@@ -4,22 +4,27 @@
 """
 
 import argparse
+from collections import defaultdict
 
 from scrapy import Request, Spider
 from scrapy.spiders import SitemapSpider
 
+from ..crawl.tasks import as_completed
 from ..protocol.origins import Origin
 from ..reporting.text import counted
 from ..robotstxt.site import Kind, Site
 from . import plan_output, session, terminal
-from .inputs import BadInput
+from .errors import BadInput
 from .judging import Item, Result, SiteAsker
 from .project import Project
 from .results import TROUBLE
-from .sitemaps import SitemapWalk, reader_of_sites
+from .sitemaps import SitemapWalk, is_sitemap
 from .sources import Source
 from .start_urls import Offsite, entries_of
 from .tally import Repeats, Tally
+
+# The sitemaps of so many sites are read at a time, and those of one site in turn.
+_SITES_AT_ONCE = 32
 
 
 def run_plan(arguments: list[str], opts: argparse.Namespace, project: Project) -> int:
@@ -56,8 +61,7 @@ class _Plan:
     def make(self) -> Tally:
         if not self._source.open():
             raise BadInput("there are no URLs to plan for")
-        job = session.Job(self._work, self._project.spider)
-        session.run(self._project.settings, job)
+        session.run(self._project.settings, self._source.job(self._work))
         self._progress.clear()
         if not self._is_complete:
             raise BadInput(f"stopped after {counted(self._judged, 'URL')}")
@@ -93,24 +97,13 @@ class _Plan:
 
     async def _count_sitemaps(self, spider: Spider) -> None:
         is_stopping = self._asker.is_stopping
-        # A sitemap spider's start requests are for its sitemaps. Any other URL only
-        # stands for its site.
+        by_origin: defaultdict[Origin, list[Item]] = defaultdict(list)
         is_own_reader = self._source.spider and isinstance(spider, SitemapSpider)
-        requests: list[Request] = []
-        first_items: dict[Origin, Item] = {}
         async for items in self._source.batches(spider, is_stopping):
             for item in items:
-                first_items.setdefault(item.origin, item)
-                if is_own_reader and item.request:
-                    requests.append(item.request)
-
-        if is_own_reader and isinstance(spider, SitemapSpider):
-            reader = spider
-        else:
-            # A site gets its row even if its sitemaps give nothing.
-            await self._asker.judge(first_items.values(), self._add_site)
-            reader = reader_of_sites(spider, [origin.name for origin in first_items])
-            requests = [request async for request in reader.start()]
+                # Of the URLs that only stand for their site, the first will do.
+                if is_own_reader or is_sitemap(item) or item.origin not in by_origin:
+                    by_origin[item.origin].append(item)
 
         offsite = Offsite(spider)
 
@@ -118,16 +111,26 @@ class _Plan:
             entries = entries_of(offsite.without(pages))
             await self._count(list(self._source.items(entries)))
 
-        walk = SitemapWalk(reader, count_pages, self._note_problem, is_stopping)
-        await walk.run(requests)
-        self._progress.clear()
+        walk = SitemapWalk(count_pages, self._note_problem, is_stopping)
+
+        async def count_site(items: list[Item]) -> None:
+            if is_own_reader and isinstance(spider, SitemapSpider):
+                requests = [item.request for item in items if item.request]
+                await walk.from_requests(spider, requests)
+            elif not is_stopping():
+                # A site gets its row even if its sitemaps give nothing.
+                await self._asker.judge(items[:1], self._add_site)
+                await walk.from_site(spider, items)
+
+        async for _ in as_completed(by_origin.values(), count_site, _SITES_AT_ONCE):
+            pass
         offsite.report()
 
     def _add_site(self, item: Item, results: list[Result], site: Site) -> None:
-        self._tally.add_site(results[0], site)
+        plan = self._tally.add_site(results[0], site)
+        plan.refuses_start = not results[0].verdict.allowed
 
     def _note_problem(self, message: str, is_trouble: bool = True) -> None:
-        self._progress.clear()
         terminal.complain(message)
         if is_trouble:
             self.has_trouble = True

@@ -66,7 +66,7 @@ def _remark(plan: SitePlan) -> str:
     if plan.kind in (Kind.UNREACHABLE, Kind.REFUSED):
         return f"robots.txt {plan.fetch}"
     if not plan.is_closed:
-        return ""
+        return "" if plan.allowed else "no URLs found"
     if plan.is_skipped:
         return "skipped for its delay"
     return "none allowed"

@@ -9,11 +9,9 @@ from scrapy.settings import SETTINGS_PRIORITIES, Settings
 from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.conf import arglist_to_dict
 
-from ..addon import MIDDLEWARE, Addon, entries_for
 from ..crawl.identity import default_header
 from ..settings import Config, read_config
-from . import terminal
-from .inputs import BadInput
+from .errors import BadInput
 
 # A person at a terminal wants to hear of an outage at once, and wants no log. These
 # values override a project's and a spider's settings, and the option -s overrides them.
@@ -57,10 +55,7 @@ def read_project(settings: Settings, opts: argparse.Namespace) -> Project:
 
     own_agent = _config(settings).user_agent or default_header(settings, spider_class)
     agents = _read_agents(opts.agent or [], settings)
-    config = _config(settings)
-    if spider:
-        _warn_if_not_obeyed(opts.spider, settings, config)
-    return Project(settings, config, spider, agents, own_agent)
+    return Project(settings, _config(settings), spider, agents, own_agent)
 
 
 def _config(settings: Settings) -> Config:
@@ -100,30 +95,3 @@ def _spider_arguments(pairs: list[str]) -> dict[str, str]:
         return arglist_to_dict(pairs)
     except ValueError:
         raise BadInput("-a takes NAME=VALUE") from None
-
-
-def _warn_if_not_obeyed(name: str, settings: Settings, config: Config) -> None:
-    """The command always judges by our rules, but the spider's crawl may not."""
-    if not _has_our_middleware(settings):
-        cause = "leave RobotsMiddleware out"
-        remedy = 'Set ADDONS = {"scrapy_robots_rfc.Addon": 100}'
-    elif not config.obey:
-        cause = "turn RobotsMiddleware off"
-        remedy = "Set ROBOTSTXT_OBEY = True"
-    elif config.dry_run:
-        cause = "make a dry run, which obeys nothing"
-        remedy = "Set ROBOTS_RFC_DRY_RUN = False"
-    else:
-        return
-    terminal.complain(
-        f"the settings of the spider {name!r} {cause}, so its crawl would not keep to "
-        f"these results. {remedy}"
-    )
-
-
-def _has_our_middleware(settings: Settings) -> bool:
-    """An entry for the middleware decides, even if the add-on is on."""
-    entries = entries_for(settings, "DOWNLOADER_MIDDLEWARES", MIDDLEWARE)
-    if not entries:
-        entries = entries_for(settings, "ADDONS", f"{Addon.__module__}.Addon")
-    return any(priority is not None for priority in entries.values())

@@ -14,11 +14,12 @@ from scrapy.crawler import Crawler
 from ..crawl.tasks import as_completed
 from ..protocol.agents import main_token, tokens_of
 from ..protocol.origins import Origin
+from ..protocol.tdmrep import tdmrep_url
 from ..reporting.text import counted
 from ..robotstxt.site import Kind
 from ..spiders import cache_of
 from . import session, terminal
-from .inputs import BadInput
+from .errors import BadInput
 from .project import Project
 
 
@@ -71,15 +72,19 @@ class _Fetches:
     async def _ask(self, spider: Spider, origin: Origin) -> None:
         cache = cache_of(spider)
         request = Request(origin.name)
-        # The site's owner may have asked the user to stay away altogether. Only an own
-        # rule for the whole site is likely to match this path.
-        if cache.without_asking(origin, f"{origin.name}/~", request):
+        config = cache.context.config
+        agent = cache.context.identity.agent(request)
+        # A crawl would not ask these sites either.
+        if config.exempts(origin.host) or config.own_rules.forbid_all(
+            origin.host, agent
+        ):
             return
         site = await cache.get_patiently(origin, request)
         if site.kind is Kind.UNREACHABLE:
             self._has_outage = True
-            self._progress.clear()
             terminal.complain(f"{origin.robots_url} {site.fetch}")
+        elif site.tdmrep and site.tdmrep.problem:
+            terminal.complain(f"{tdmrep_url(origin)} {site.tdmrep.problem}")
 
     def finish(self) -> bool:
         self._progress.clear()

@@ -13,8 +13,8 @@ from ..protocol.verdict import Reason
 from ..reporting.text import cell, counted
 from ..robotstxt.site import Kind
 from . import terminal
+from .errors import BadInput
 from .history import Archived
-from .inputs import BadInput
 from .judging import Result
 
 # These are the exit codes. A run ends with the highest that any URL has caused.
@@ -100,7 +100,7 @@ class Results:
 
     def note_trouble(self, why: str) -> None:
         """Report a problem that sets the exit code, but does not end the run."""
-        self._progress.clear()
+        self._progress.make_room()
         terminal.flush()
         terminal.complain(why)
         self._exit_code = TROUBLE
@@ -156,7 +156,6 @@ class Results:
         if result.origin in self._reported_sites:
             return
         self._reported_sites.add(result.origin)
-        self._progress.clear()
         terminal.flush()
         terminal.complain(_REFUSED % (result.origin.robots_url, result.fetch))
 

@@ -19,8 +19,9 @@ from twisted.internet.defer import Deferred
 from ..addon import MIDDLEWARE, Addon, entries_for
 from ..crawl.waiters import Stopping
 from ..reporting.text import loggable
-from .inputs import BadInput
+from .errors import BadInput
 from .project import NamedSpider
+from .wiring import warn_if_not_obeyed, warn_of_spider_middlewares, warn_of_subclass
 
 # The three groups below keep this crawl from writing to the project's outputs or
 # queues, from answering out of an earlier crawl, and from being closed early.
@@ -29,6 +30,7 @@ _RESET_TO_DEFAULT = (
     "CLOSESPIDER_PAGECOUNT",
     "CLOSESPIDER_TIMEOUT",
     "DUPEFILTER_CLASS",
+    "FEED_URI",
     "JOBDIR",
     "SCHEDULER",
     "STATS_CLASS",
@@ -56,16 +58,11 @@ class Job(NamedTuple):
     spider: NamedSpider | None = None
     # These settings override all others.
     settings: Mapping[str, Any] = MappingProxyType({})
+    takes_start_urls: bool = False
 
 
 def run(settings: Settings, *jobs: Job) -> None:
     """Run each job in a crawl of its own. Any error of these is raised as BadInput."""
-    try:
-        _isolate(settings)
-    except ImportError as change:
-        # The middleware cannot be loaded on this Scrapy, and the message says so.
-        raise BadInput(str(change)) from change
-
     errors: list[BaseException] = []
     process = _new_process(settings)
     for job in jobs:
@@ -95,7 +92,12 @@ def _spider_class(job: Job, errors: list[BaseException]) -> type[Spider]:
             except Exception as error:
                 message = f"cannot make the spider {base.name!r}: {error!r}"
                 raise BadInput(f"{loggable(message)}. Does it need -a?") from None
-            # The spider may have changed the settings once more.
+            # The spider may have changed the settings as it was built.
+            if job.spider:
+                warn_if_not_obeyed(base.name, crawler.settings)
+            warn_of_subclass(crawler.settings)
+            if job.takes_start_urls:
+                warn_of_spider_middlewares(crawler.settings)
             _isolate(crawler.settings)
             crawler.settings.setdict(dict(job.settings), _highest(crawler.settings))
             crawler.signals.connect(_send_nothing, signals.request_scheduled)
@@ -115,6 +117,8 @@ def _spider_class(job: Job, errors: list[BaseException]) -> type[Spider]:
             return
             yield
 
+    # Python's messages about the spider then have the name that its author knows.
+    RobotsCommand.__name__ = base.__name__
     return RobotsCommand
 
 

@@ -1,13 +1,13 @@
 """Finds the pages for ``plan --sitemaps``.
 
-A real sitemap spider says which sitemaps to fetch and which pages they have, so the
-plan counts what a crawl would. The sitemaps are downloaded through the middleware, and
-thus within each site's rules and delay. The requests for the pages are never sent.
+A real sitemap spider, the *reader*, says which sitemaps to fetch and which pages they
+have, so the plan counts what a crawl would. The sitemaps are downloaded through the
+middleware, and thus within each site's rules and delay. No request for a page is sent.
 """
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from scrapy import Request, Spider
@@ -16,66 +16,86 @@ from scrapy.spiders import SitemapSpider
 
 from .._scrapy.spiders import is_for_sitemap, parse_sitemap
 from ..crawl.errors import RobotsDenied
-from ..crawl.tasks import as_completed
-from ..crawl.waiters import Stopping
+from ..crawl.identity import USER_AGENT
 from ..protocol.access import is_outage, is_success
 from ..reporting.text import loggable, without_paths
-from ..spiders import RobotsSitemapSpider, is_after_outage
+from ..spiders import RobotsSitemapSpider
+from .judging import Item
 from .start_urls import MAX_REQUESTS
 
 # Indexes may lead to further indexes, so many times.
 MAX_DEPTH = 10
 
-# The sitemaps of so many sites are read at a time, and those of one site in turn.
-_SITES_AT_ONCE = 16
+
+def is_sitemap(item: Item) -> bool:
+    """Whether the user has named a sitemap, and not just its site."""
+    is_xml = urlsplit(item.url).path.endswith((".xml", ".xml.gz"))
+    return is_xml and item.request is None
 
 
-def reader_of_sites(spider: Spider, origins: Iterable[str]) -> RobotsSitemapSpider:
-    """Return a spider that finds the sitemaps of these sites."""
-    return RobotsSitemapSpider.from_crawler(
-        spider.crawler, name=spider.name, start_urls=list(origins)
-    )
+class _Site(NamedTuple):
+    reader: SitemapSpider
+    # The sitemaps and pages get the name and the proxy of this start request.
+    model: Request | None = None
+
+    def like_model(self, request: Request) -> Request:
+        if self.model is None:
+            return request
+        if USER_AGENT in self.model.headers:
+            request.headers[USER_AGENT] = self.model.headers[USER_AGENT]
+        if "proxy" in self.model.meta:
+            request.meta["proxy"] = self.model.meta["proxy"]
+        return request
 
 
 class SitemapWalk:
     """Owns the URLs of the sitemaps that have been seen.
 
     ``on_pages`` gets the requests for pages. ``on_problem`` gets a message for each
-    sitemap that gives none, and whether a later try might do better.
+    sitemap that is not read whole, and whether a later try might do better.
     """
 
     def __init__(
         self,
-        reader: SitemapSpider,
         on_pages: Callable[[list[Request]], Awaitable[None]],
         on_problem: Callable[[str, bool], None],
         is_stopping: Callable[[], bool],
     ) -> None:
-        self._reader = reader
         self._on_pages = on_pages
         self._on_problem = on_problem
         self._is_stopping = is_stopping
         self._seen: set[str] = set()
 
-    async def run(self, requests: Iterable[Request]) -> None:
-        """Begin with the reader's start requests."""
-        by_site: defaultdict[str, list[Request]] = defaultdict(list)
-        for sitemap in await self._sitemaps_among(requests):
-            by_site[urlsplit(sitemap.url).netloc].append(sitemap)
-        async for _ in as_completed(by_site.values(), self._walk, _SITES_AT_ONCE):
-            pass
+    async def from_requests(
+        self, reader: SitemapSpider, requests: list[Request]
+    ) -> None:
+        """Begin with the start requests of the project's own sitemap spider."""
+        await self._walk(_Site(reader), requests, depth=0)
 
-    async def _walk(self, sitemaps: list[Request], depth: int = 0) -> None:
-        for sitemap in sitemaps:
+    async def from_site(self, spider: Spider, items: list[Item]) -> None:
+        """Begin with the sitemaps that the user or the site's robots.txt names."""
+        named = [item.url for item in items if is_sitemap(item)]
+        sites = [item.origin.name for item in items if not is_sitemap(item)]
+        reader = RobotsSitemapSpider.from_crawler(
+            spider.crawler, name=spider.name, start_urls=sites, sitemap_urls=named
+        )
+        requests = [request async for request in reader.start()]
+        await self._walk(_Site(reader, items[0].request), requests, depth=0)
+
+    async def _walk(self, site: _Site, outputs: Iterable[object], depth: int) -> None:
+        for sitemap in await self._sitemaps_among(site, outputs):
             if self._is_stopping():
                 return
             if depth > MAX_DEPTH:
-                self._report(sitemap, f"it is behind more than {MAX_DEPTH} indexes")
+                self._report(sitemap, f"is behind more than {MAX_DEPTH} indexes")
                 return
-            outputs = await self._read(sitemap)
-            await self._walk(await self._sitemaps_among(outputs), depth + 1)
+            response = await self._download(site, sitemap)
+            if response is not None:
+                await self._walk(site, self._read(site, sitemap, response), depth + 1)
 
-    async def _sitemaps_among(self, outputs: Iterable[object]) -> list[Request]:
+    async def _sitemaps_among(
+        self, site: _Site, outputs: Iterable[object]
+    ) -> list[Request]:
         """Hand the pages over, and return the sitemaps that are new."""
         requests = (output for output in outputs if isinstance(output, Request))
         sitemaps: list[Request] = []
@@ -84,57 +104,47 @@ class SitemapWalk:
             if not batch:
                 return sitemaps
             pages = []
-            for request in batch:
-                if not self._is_sitemap(request):
+            for request in map(site.like_model, batch):
+                if not is_for_sitemap(request):
                     pages.append(request)
                 elif request.url not in self._seen:
                     self._seen.add(request.url)
                     sitemaps.append(request)
             await self._on_pages(pages)
 
-    def _is_sitemap(self, request: Request) -> bool:
-        reader = self._reader
-        # The sitemap of a site that is unreachable at first has another callback.
-        if isinstance(reader, RobotsSitemapSpider) and is_after_outage(reader, request):
-            return True
-        return is_for_sitemap(reader, request)
-
-    async def _read(self, sitemap: Request) -> Iterable[object]:
-        response = await self._download(sitemap)
-        if response is None:
-            return ()
-        return self._outputs_of(sitemap, response)
-
-    def _outputs_of(self, sitemap: Request, response: Response) -> Iterator[object]:
-        """A sitemap that the reader fails on costs no other."""
-        is_empty = True
+    async def _download(self, site: _Site, sitemap: Request) -> Response | None:
         try:
-            for output in parse_sitemap(self._reader, response):
-                is_empty = False
-                yield output
-        except Exception as error:
-            self._report(sitemap, loggable(f"it cannot be read ({error})"))
-            return
-        if is_empty:
-            self._report(sitemap, "it lists none, or is no sitemap", is_final=True)
-
-    async def _download(self, sitemap: Request) -> Response | None:
-        try:
-            response = await self._reader.crawler.engine.download_async(sitemap)
+            response = await site.reader.crawler.engine.download_async(sitemap)
         except RobotsDenied as denied:
-            self._report(sitemap, str(denied), is_final=True)
-        except Stopping:
-            pass
+            self._report(sitemap, f"is not fetched. {denied}", is_final=True)
         except Exception as error:
-            cause = without_paths(str(error)) or type(error).__name__
-            self._report(sitemap, loggable(cause))
+            cause = loggable(without_paths(str(error))) or type(error).__name__
+            self._report(sitemap, f"cannot be fetched: {cause}")
         else:
             if is_success(response.status):
                 return response
             is_final = not is_outage(response.status)
-            self._report(sitemap, f"HTTP {response.status}", is_final=is_final)
+            self._report(sitemap, f"answers HTTP {response.status}", is_final=is_final)
         return None
 
-    def _report(self, sitemap: Request, cause: str, *, is_final: bool = False) -> None:
-        message = f"no URLs from the sitemap {loggable(sitemap.url)}: {cause}"
-        self._on_problem(message, not is_final)
+    def _read(
+        self, site: _Site, sitemap: Request, response: Response
+    ) -> Iterator[object]:
+        """A sitemap that the reader fails on costs no other."""
+        is_empty = True
+        try:
+            for output in parse_sitemap(site.reader, response):
+                is_empty = False
+                yield output
+        except Exception as error:
+            self._report(sitemap, f"cannot be read to its end: {loggable(str(error))}")
+            return
+        if is_empty:
+            self._report(sitemap, "lists no URLs, or is no sitemap", is_final=True)
+
+    def _report(self, sitemap: Request, what: str, *, is_final: bool = False) -> None:
+        # A stop ends the downloads that wait, which is no fault of their sites.
+        if not self._is_stopping():
+            self._on_problem(
+                f"the sitemap {loggable(sitemap.url)} {what}", not is_final
+            )

@@ -1,7 +1,7 @@
 """Where ``check`` and ``plan`` get their URLs: arguments, files, or a spider."""
 
 import argparse
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
 
@@ -10,10 +10,12 @@ from scrapy import Spider
 from ..protocol.origins import Origin
 from ..reporting.text import loggable, without_credentials
 from .batches import in_batches
-from .inputs import BadInput, input_lines
+from .errors import BadInput
+from .inputs import input_lines
 from .judging import Item
 from .lists import Entry, from_argument, listed
 from .project import NamedSpider
+from .session import Job
 from .start_urls import start_entries
 from .tables import in_column
 from .urls import as_sent
@@ -48,6 +50,7 @@ class Source:
         self._on_bad_entry = on_bad_entry
         self._positions = count()
         self._entries: Iterator[Entry] = iter(())
+        self._named_spider = spider
         # A spider gives the URLs only if the user gives none.
         self.spider = None if arguments else spider
 
@@ -58,6 +61,10 @@ class Source:
         self.total = None
         if arguments and not has_lists:
             self.total = len(arguments)
+
+    def job(self, work: Callable[[Spider], Awaitable[None]]) -> Job:
+        """Return a job in which ``batches`` can be called."""
+        return Job(work, self._named_spider, takes_start_urls=self.spider is not None)
 
     def open(self) -> bool:
         """Begin to read for a crawl, and return False if there is nothing to read.

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from time import monotonic
 
 from scrapy import Request, Spider
+from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.http import Response
 from scrapy.utils.url import url_is_from_any_domain
 
@@ -13,7 +14,7 @@ from ..crawl.waiters import after
 from ..protocol.origins import origin_of
 from ..reporting.text import counted, loggable
 from . import terminal
-from .inputs import BadInput
+from .errors import BadInput
 from .lists import Entry
 
 # A Request takes far more memory than a line of a list, so its batches are smaller.
@@ -41,6 +42,10 @@ async def start_entries(
                 has_more = await _take_some(outputs, requests)
         except Exception as error:
             cause = loggable(f"{type(error).__name__}: {error}")
+            if isinstance(error, AttributeError):
+                cause += (
+                    ". This command calls no signal handlers, such as spider_opened"
+                )
             raise BadInput(f"the start of {spider.name!r} failed: {cause}") from None
         yield entries_of(offsite.without(requests))
         # The reactor needs a turn to hear of a Ctrl-C.
@@ -66,6 +71,7 @@ class Offsite:
 
     def __init__(self, spider: Spider) -> None:
         self._spider = spider
+        self._is_on = bool(spider.crawler.get_downloader_middleware(OffsiteMiddleware))
         self._count = 0
 
     def without(self, requests: list[Request]) -> list[Request]:
@@ -80,7 +86,9 @@ class Offsite:
 
     def _is_followed(self, request: Request) -> bool:
         domains = getattr(self._spider, "allowed_domains", None)
-        if not domains or request.dont_filter or request.meta.get("allow_offsite"):
+        if not (domains and self._is_on):
+            return True
+        if request.dont_filter or request.meta.get("allow_offsite"):
             return True
         origin = origin_of(request.url)
         return origin is None or url_is_from_any_domain(f"//{origin.host}", domains)

@@ -13,7 +13,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from ..reporting.text import loggable
-from .inputs import BadInput
+from .errors import BadInput
 from .lists import clean, starts_like_url, unquoted
 
 # A table may have this many lines above its first URL.

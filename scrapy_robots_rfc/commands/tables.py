@@ -10,7 +10,7 @@ from itertools import chain
 from typing import Any
 
 from ..reporting.text import counted
-from .inputs import BadInput
+from .errors import BadInput
 from .lists import Entry, clean, is_row, starts_like_url, unquoted
 from .table_layout import NO_SEPARATOR, Layout, cells_of, find_layout
 

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
+from w3lib.url import canonicalize_url
 
 from ..protocol.origins import Origin
 from ..protocol.verdict import Reason
@@ -35,6 +36,8 @@ class SitePlan:
     # The Crawl-delay that a crawl keeps to, or that a skipped site asks for.
     delay: float = 0
     is_skipped: bool = False
+    # The URL that stands for the site is blocked. This is set only for --sitemaps.
+    refuses_start: bool = False
     allowed: int = 0
     # So many of the allowed URLs are exempt, and keep to no Crawl-delay.
     exempt: int = 0
@@ -47,7 +50,7 @@ class SitePlan:
 
     @property
     def is_closed(self) -> bool:
-        return self.blocked > 0 and not self.allowed
+        return not self.allowed and (self.blocked > 0 or self.refuses_start)
 
     @property
     def seconds(self) -> float:
@@ -168,7 +171,7 @@ class Repeats:
 
     def _is_new(self, item: Item) -> bool:
         if item.request is None:
-            key = hash(item.url.partition("#")[0])
+            key = hash(_canonical(item.url))
         elif item.request.dont_filter:
             return True
         else:
@@ -176,3 +179,10 @@ class Repeats:
         is_new = key not in self._seen
         self._seen.add(key)
         return is_new
+
+
+def _canonical(url: str) -> str:
+    """Only the order of a query's parameters is worth the time that this takes."""
+    if "&" in url:
+        return canonicalize_url(url)
+    return url.partition("#")[0]

@@ -10,9 +10,8 @@ from time import monotonic
 from typing import IO, Any, TextIO
 
 from ..reporting.text import printable
+from .errors import BadInput
 
-# A list of fewer URLs gets no progress count.
-_PROGRESS_FROM = 20
 _REDRAW_SECONDS = 0.1
 # Output to a file or pipe is written in blocks of this many lines. A write for each
 # line would take longer than finding its verdict.
@@ -21,6 +20,8 @@ _MAX_PENDING = 200
 _pending: list[str] = []
 # While ``keeping_stdout`` is in effect, this has the real standard output.
 _kept: list[TextIO] = []
+# This has the count that is on the screen, if one is.
+_on_screen: list["Progress"] = []
 
 
 @contextmanager
@@ -40,7 +41,7 @@ def stdout() -> TextIO:
 
 def show(line: str) -> None:
     _pending.append(printable(line))
-    if len(_pending) >= _MAX_PENDING or _is_on_screen():
+    if len(_pending) >= _MAX_PENDING or is_on_screen():
         flush()
 
 
@@ -58,6 +59,8 @@ def flush() -> None:
 
 def complain(message: str) -> None:
     """Write to standard error. Unlike ``show``, this may be called from any thread."""
+    for progress in _on_screen[:]:
+        progress.clear()
     _write(sys.stderr, printable(f"scrapy robots: {message}"))
 
 
@@ -67,7 +70,7 @@ def shows_unchanged(text: str) -> bool:
 
 
 @cache
-def _is_on_screen() -> bool:
+def is_on_screen() -> bool:
     return stdout().isatty()
 
 
@@ -85,12 +88,16 @@ def _write(stream: TextIO, lines: str) -> None:
         stream.flush()
     except BrokenPipeError:
         discard_from_now_on(stream)
+    except OSError as error:
+        discard_from_now_on(stream)
+        if stream is stdout():
+            raise BadInput(f"cannot write the output: {error.strerror}") from None
 
 
 def discard_from_now_on(stream: IO[Any]) -> None:
-    """The reader has gone, as "| head" does.
+    """The stream takes no more, as when "| head" has gone.
 
-    The exit code still has to be worked out, so the run goes on without its output.
+    The exit code still has to be worked out, so the run may go on without it.
     """
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, stream.fileno())
@@ -100,9 +107,13 @@ class Progress:
     """A count on standard error, when that is a terminal and the list is long.
 
     ``total`` is None if the number is not known, and ``things`` says what is counted.
+    Fewer than ``least`` get no count.
     """
 
-    def __init__(self, total: int | None = None, things: str = "URLs") -> None:
+    def __init__(
+        self, total: int | None = None, things: str = "URLs", least: int = 20
+    ) -> None:
+        self._least = least
         self._total = total
         self._things = things
         self._enabled = sys.stderr.isatty()
@@ -112,7 +123,7 @@ class Progress:
 
     def draw(self, done: int) -> None:
         known_length = self._total or done
-        if not self._enabled or known_length < _PROGRESS_FROM:
+        if not self._enabled or known_length < self._least:
             return
         if self._width and monotonic() <= self._drawn_at + _REDRAW_SECONDS:
             return
@@ -122,11 +133,12 @@ class Progress:
             text = f"Checked {done:,} {self._things}"
         self._drawn_at = monotonic()
         self._width = len(text)
+        _on_screen[:] = [self]
         print(f"\r{text}", end="", file=sys.stderr, flush=True)
 
     def make_room(self) -> None:
         """Clear the count if a line of standard output would be printed over it."""
-        if _is_on_screen():
+        if is_on_screen():
             self.clear()
 
     def clear(self) -> None:

@@ -44,11 +44,11 @@ class CrawlContext:
     def __init__(self, crawler: Crawler) -> None:
         settings = crawler.settings
         self.crawler = crawler
-        self._is_one_off = is_one_off(crawler.spider)
+        self.is_one_off = is_one_off(crawler.spider)
         self._is_open = False
 
         config = read_config(settings)
-        if config.keeps_requests and self._is_one_off:
+        if config.keeps_requests and self.is_one_off:
             # Someone is waiting for the answer, and there will be no next run.
             config = replace(config, unreachable="deny")
         self.config = config
@@ -101,7 +101,7 @@ class CrawlContext:
         self._is_open = True
         reports = self.config.report
         # Trying a URL must not replace the reports of the project's last crawl.
-        if self._is_one_off and not self._report_was_asked_for():
+        if self.is_one_off and not self._report_was_asked_for():
             reports = ()
         self.recorder.open(reports, resumed=self._is_resumed())
         summary = self.recorder.summary

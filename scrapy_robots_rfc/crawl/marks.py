@@ -16,6 +16,8 @@ ADDED_KEYS = "_robots_rfc_added"
 REFILTER = "_robots_rfc_refilter"
 # The priority and the download slot that it gets back when it leaves the scheduler.
 OWN_QUEUE = "_robots_rfc_queue"
+# A page's noimageai covers the request. The value is its URL, and the reservation.
+RESERVED_IMAGE = "_robots_rfc_image"
 
 # These two keys are Scrapy's own.
 DONT_OBEY = "dont_obey_robotstxt"

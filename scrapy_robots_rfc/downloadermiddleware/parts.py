@@ -178,7 +178,8 @@ class Parts:
         # middleware's. It is ended too, so that the page behind it can be saved.
         scraper_is_idle = self.context.scrapy.scraper_is_idle
         everyone = scraper_is_idle and self.active.any_with_middlewares
-        self.active.interrupt(everyone=everyone)
+        # A command has no items that its own downloads would have to be finished for.
+        self.active.interrupt(everyone=everyone or self.context.is_one_off)
         self.deferrals.note_closing()
         self.sites.wind_down(needed={page.origin for page in self.active.waiting()})
         must_wait = self._progress.note_closing()

@@ -3,6 +3,7 @@
 from scrapy import Request
 from scrapy.http import Response
 
+from .._scrapy.spiders import is_for_sitemap
 from ..crawl.errors import RobotsDenied
 from ..protocol.origins import origin_of
 from ..robotstxt.proof import PROOF, Proof, add_purposes
@@ -35,7 +36,8 @@ class ResponseCheck:
             proof = await self._judge_landing(page, permit, source, response)
         if self._config.purposes:
             await self._judge_reservations(page, response)
-            add_purposes(proof, self._config.purposes)
+            if not is_for_sitemap(page.request):
+                add_purposes(proof, self._config.purposes)
         if proof:
             source.meta[PROOF] = proof
         else:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from .delays import longest_delay
 from .dialect import NAMED
-from .lines import AGENT, RULE_KINDS, Line, Source, read_source
+from .lines import AGENT, ALLOW, RULE_KINDS, Line, Source, read_source
 from .matcher import Matcher
 from .origins import with_parents
 from .patterns import read_pattern, spellings
@@ -30,7 +30,14 @@ class Entry:
     beside the lines of that crawler's group.
     """
 
-    __slots__ = ("_common", "_common_delay", "_groups", "_lengths", "longest_delay")
+    __slots__ = (
+        "_common",
+        "_common_delay",
+        "_groups",
+        "_lengths",
+        "has_allow_line",
+        "longest_delay",
+    )
 
     def __init__(self, source: Source) -> None:
         lines = source.lines()
@@ -47,6 +54,7 @@ class Entry:
             if kind in RULE_KINDS:
                 self._lengths[number] = _rule_length(value)
         self.longest_delay = longest_delay(lines)[0] or 0
+        self.has_allow_line = any(kind is ALLOW for _, kind, _ in lines)
 
     def matches(self, url: str, agent: str) -> Iterator[tuple[int, Verdict]]:
         """Yield the best common rule and the group's best, as length and verdict."""
@@ -112,6 +120,14 @@ class OwnRules:
         if best is None:
             return None
         return replace(best, reason=Reason.own_rule)
+
+    def forbid_all(self, host: str, agent: str) -> bool:
+        """Return whether the entries surely leave no page of the host."""
+        if any(entry.has_allow_line for _, entry in self._entries(host)):
+            return False
+        # Only a pattern that matches every path matches both of these.
+        first, second = (self.check(host, path, agent) for path in ("/", "/~"))
+        return first is not None and first == second
 
     def delay(self, host: str, agent: str) -> float:
         """Return the longest delay that any entry asks of the crawler on this host."""

@@ -51,10 +51,12 @@ class Entry(NamedTuple):
 class TdmRep:
     """The entries of one site's file. Without entries, nothing is reserved."""
 
-    __slots__ = ("entries", "size")
+    __slots__ = ("entries", "problem", "size")
 
-    def __init__(self, entries: tuple[Entry, ...] = ()) -> None:
+    def __init__(self, entries: tuple[Entry, ...] = (), problem: str = "") -> None:
         self.entries = entries
+        # This says why the file could not be used, in words that follow its name.
+        self.problem = problem
         # This is an upper bound on the bytes that the entries take.
         self.size = sum(map(_size_of, entries))
 

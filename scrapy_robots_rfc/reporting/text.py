@@ -6,6 +6,8 @@ import re
 from .secrets import masked
 
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")
+# This is the password in a URL that lacks its scheme, such as user:password@host.
+_BARE_PASSWORD = re.compile(r"(?<![^\s'\"])([^\s:/@'\"]+:)[^\s/@]+(?=@)")
 # Matches a URL from its "://" on, with the host as a group, or a query on its own.
 _PAST_HOST = re.compile(r"(://[^/?#\s]*)[/?#]\S*|\?\S+")
 # A spreadsheet may split a CSV file at semicolons, whatever its quotes say. So a cell,
@@ -38,7 +40,13 @@ def excerpt(text: str) -> str:
 
 def loggable(text: str) -> str:
     """Return an excerpt of a URL or an error's message, without its secrets."""
-    return excerpt(masked(without_credentials(text)))
+    return excerpt(without_secrets(text))
+
+
+def without_secrets(text: str) -> str:
+    if "@" in text:
+        text = _BARE_PASSWORD.sub(r"\1***", without_credentials(text))
+    return masked(text)
 
 
 def cell(value: object) -> object:

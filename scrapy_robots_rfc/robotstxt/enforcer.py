@@ -4,12 +4,15 @@ Every refusal is recorded. In a dry run it is only recorded, and nothing is rais
 """
 
 from collections.abc import Callable
+from functools import partial
 from logging import ERROR, WARNING
 
 from scrapy import Request
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
+from scrapy.signals import request_scheduled
 
+from .._scrapy.spiders import is_for_sitemap
 from ..crawl.context import CrawlContext
 from ..crawl.errors import RobotsDenied, RobotsUnreachable
 from ..crawl.trouble import Trouble
@@ -27,6 +30,7 @@ from .proof import Proof, proof_of
 from .routes import Stage
 from .site import Site, describe_outage
 from .troubles import report_given_up
+from .verdicts import judge_sitemap
 
 # A request may be judged more than once. This is asked at each refusal, and returns
 # False if the refusal has been recorded already.
@@ -67,9 +71,12 @@ class Enforcer:
         self._context = context
         self._identity = context.identity
         self._is_dry_run = context.config.dry_run
+        self._has_purposes = bool(context.config.purposes)
         self._sites = sites
         self._on_rules = on_rules
         self._images = ReservedImages()
+        if context.config.trains:
+            context.crawler.signals.connect(self._images.mark, request_scheduled)
         self._has_warned_of_withholding = False
 
     async def enforce(
@@ -89,6 +96,8 @@ class Enforcer:
         verdict = self._sites.verdict_at_once(site, url, agent)
         if verdict is None:
             verdict = await self._sites.verdict(site, url, agent, wait)
+        if self._has_purposes:
+            verdict = await self._for_its_kind(verdict, site, request, url, agent, wait)
         self._on_rules(site, agent)
         name = site.group(agent).name
         if verdict.allowed:
@@ -102,6 +111,27 @@ class Enforcer:
         if self._is_dry_run:
             return proof_of(name, verdict, site.copy)
         raise _error_for(verdict, site.fetch, site.error, site.trouble)
+
+    async def _for_its_kind(
+        self,
+        verdict: Verdict,
+        site: Site,
+        request: Request,
+        url: str,
+        agent: str,
+        wait: Wait,
+    ) -> Verdict:
+        """Purposes treat sitemaps and images apart, which a URL alone does not show."""
+        config = self._context.config
+        if verdict.reason is Reason.usage and is_for_sitemap(request):
+            client = self._context.scrapy.client
+            question = partial(judge_sitemap, site, url, agent, config, client)
+            return await self._sites.ask(site, question, wait)
+        if verdict.allowed and not config.exempts(site.origin.host):
+            reservation = self._images.before_fetching(request, url)
+            if reservation:
+                return Verdict(False, Reason.usage, 0, reservation)
+        return verdict
 
     async def own_rule_decides(
         self, site: Site, request: Request, url: str, wait: Wait
@@ -155,7 +185,7 @@ class Enforcer:
         self, request: Request, response: Response, url: str, is_news: IsNews
     ) -> None:
         """Refuse the page at ``url`` if it withholds itself from our purposes."""
-        if is_robots_url(url):
+        if is_robots_url(url) or is_for_sitemap(request):
             return
         config = self._context.config
         origin = self._context.governing_redirect(request, url)
@@ -164,7 +194,7 @@ class Enforcer:
         agent = self._identity.agent(request)
         reservation = reservation_in(response, agent, config.purposes)
         if not reservation and config.trains:
-            reservation = self._images.reservation_in(request, response, url, agent)
+            reservation = self._images.after_fetching(request, response, url, agent)
         if reservation:
             verdict = Verdict(False, Reason.usage, 0, reservation)
             refused = _with_url(request, url)

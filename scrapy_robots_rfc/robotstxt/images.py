@@ -1,64 +1,98 @@
 """Obeys ``noimageai``, which withholds images from AI training, but not text.
 
-An image can have it in its own X-Robots-Tag. A page that has it speaks for the images
-that it shows. The page itself is then delivered, and those images are not.
+An image can have it in its own X-Robots-Tag. A page that has it speaks for its images.
+The page itself is then delivered. The images that it shows are not fetched, and a URL
+that it links to is withheld if that turns out to be an image.
 """
 
+import re
 from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import suppress
 from mimetypes import guess_type
+from typing import NamedTuple
 
 from scrapy import Request
 from scrapy.http import Response, TextResponse
 from w3lib.url import safe_url_string
 
 from ..crawl.headers import header_of
+from ..crawl.marks import RESERVED_IMAGE
 from ..protocol.markup import is_markup
 from ..protocol.origins import web_url
-from ..reporting.text import excerpt
+from ..reporting.text import excerpt, loggable
 from .pages import directives_of, elements_of
 
-# So many images are remembered. The one that a page showed longest ago is forgotten.
-MAX_IMAGES = 100_000
+# So many URLs are remembered. A request that has been scheduled needs no memory.
+MAX_URLS = 100_000
 
 _NO_IMAGE_AI = "noimageai"
 # A server sends one of these types for a file that it knows nothing about.
 _UNKNOWN_TYPES = ("", "application/octet-stream", "binary/octet-stream")
 _IMAGE_PROPERTIES = ("og:image", "twitter:image")
+# A URL in a srcset runs to the next space. Unless it ends in a comma, a size follows.
+_CANDIDATE = re.compile(r"([^\s,]\S*)(?:(?<!,)[^,]*)?")
+
+
+class _Reservation(NamedTuple):
+    # This quotes the header or tag, and names its page.
+    text: str
+    # The page shows the URL as an image. Otherwise it only links to it.
+    is_shown: bool
 
 
 class ReservedImages:
-    """Owns the memory of the images whose pages have said ``noimageai``."""
+    """Owns the memory of the URLs on the pages that have said ``noimageai``."""
 
     def __init__(self) -> None:
-        # This maps the hash of an image's URL to the page's header or tag.
-        self._reserved: OrderedDict[int, str] = OrderedDict()
+        # The keys are hashes of URLs, with the one that was seen last at the end.
+        self._reserved: OrderedDict[int, _Reservation] = OrderedDict()
 
-    def reservation_in(
+    def mark(self, request: Request) -> None:
+        """The request may leave the scheduler much later, or in another process."""
+        reservation = self._reserved.get(_key(request.url))
+        if reservation:
+            request.meta[RESERVED_IMAGE] = [request.url, *reservation]
+
+    def before_fetching(self, request: Request, url: str) -> str | None:
+        """Return what withholds ``url``, if that is known to be an image."""
+        reservation = self._of_its_page(request, url)
+        if reservation and reservation.is_shown:
+            return reservation.text
+        return None
+
+    def after_fetching(
         self, request: Request, response: Response, url: str, agent: str
     ) -> str | None:
         """Return what withholds an image. For a page, take note of its images."""
-        reservation = _own_reservation(response, agent)
-        if _is_image(response, url):
-            return reservation or self._of_its_page(request, url)
-        if reservation:
-            for image in _images_on(response):
-                self._remember(image, reservation)
-        return None
+        source = _own_reservation(response, agent)
+        if not _is_image(response, url):
+            if source and isinstance(response, TextResponse):
+                self._remember(response, f"{source} on {loggable(url)}")
+            return None
+        if source:
+            return source
+        reservation = self._of_its_page(request, url)
+        return reservation.text if reservation else None
 
-    def _of_its_page(self, request: Request, url: str) -> str | None:
-        for earlier_url in [url, *request.meta.get("redirect_urls", ())]:
-            reservation = self._reserved.get(_key(earlier_url))
-            if reservation:
-                return reservation
-        return None
+    def _of_its_page(self, request: Request, url: str) -> _Reservation | None:
+        urls = [url, *request.meta.get("redirect_urls", ())]
+        mark = request.meta.get(RESERVED_IMAGE)
+        # A request may have inherited the mark with another request's meta.
+        if mark and mark[0] in urls:
+            return _Reservation(*mark[1:])
+        found = (self._reserved.get(_key(each)) for each in urls)
+        return next(filter(None, found), None)
 
-    def _remember(self, url: str, reservation: str) -> None:
-        key = _key(url)
-        self._reserved[key] = reservation
-        self._reserved.move_to_end(key)
-        if len(self._reserved) > MAX_IMAGES:
+    def _remember(self, page: TextResponse, text: str) -> None:
+        linked = _Reservation(text, is_shown=False)
+        for url in _resolved(page, _links_on(page)):
+            self._reserved.setdefault(_key(url), linked)
+        shown = _Reservation(text, is_shown=True)
+        for url in _resolved(page, _images_on(page)):
+            self._reserved[_key(url)] = shown
+            self._reserved.move_to_end(_key(url))
+        while len(self._reserved) > MAX_URLS:
             self._reserved.popitem(last=False)
 
 
@@ -69,7 +103,7 @@ def _key(url: str) -> int:
 def _own_reservation(response: Response, agent: str) -> str | None:
     for directive, source in directives_of(response, agent):
         if directive == _NO_IMAGE_AI:
-            # Each of a page's images will keep this text in memory.
+            # Each request for one of a page's images will carry this text.
             return excerpt(source)
     return None
 
@@ -93,34 +127,38 @@ def _has_name_of_image(url: str) -> bool:
     return media_type is not None and media_type.startswith("image/")
 
 
-def _images_on(page: Response) -> Iterator[str]:
-    """Yield the URLs of the page's images, as requests for them would have them."""
-    if not isinstance(page, TextResponse):
-        return
-    for reference in _references_on(page):
+def _resolved(page: TextResponse, references: Iterator[str]) -> Iterator[str]:
+    """Yield the URLs as requests for them would have them."""
+    for reference in references:
+        # An image that a script will load often has "" or "#", which means the page.
+        if reference.strip()[:1] in ("", "#"):
+            continue
         with suppress(ValueError):
             url = web_url(page.urljoin(""), reference.strip())
             if url:
                 yield safe_url_string(url)
 
 
-def _references_on(page: Response) -> Iterator[str]:
+def _links_on(page: Response) -> Iterator[str]:
+    for link in elements_of(page, "a"):
+        yield link.get("href", "")
+
+
+def _images_on(page: Response) -> Iterator[str]:
     for element in elements_of(page, "img", "source"):
         # Pages that load images lazily use attributes such as data-src.
         for name, value in element.items():
-            if name.endswith("src"):
-                yield value
-            elif name.endswith("srcset"):
+            if name.endswith("srcset"):
                 yield from _candidates_in(value)
-    for link in elements_of(page, "a"):
-        if _has_name_of_image(link.get("href", "")):
-            yield link.get("href")
+            # The src of a <source> is a video or a sound.
+            elif name.endswith("src") and element.tag.endswith("img"):
+                yield value
     for tag in elements_of(page, "meta"):
         if tag.get("property", tag.get("name")) in _IMAGE_PROPERTIES:
             yield tag.get("content", "")
 
 
 def _candidates_in(srcset: str) -> Iterator[str]:
-    """Yield the URLs in a value such as "small.png 1x, large.png 2x"."""
-    for candidate in srcset.split(","):
-        yield candidate.strip().partition(" ")[0]
+    """Yield the URLs in a value such as "small.png 1x, w_9,h_9/large.png 2x"."""
+    for candidate in _CANDIDATE.finditer(srcset):
+        yield candidate[1].rstrip(",")

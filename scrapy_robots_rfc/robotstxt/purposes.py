@@ -52,16 +52,16 @@ def _training_opt_out(
     return site.tdmrep.refusal(url)
 
 
-def withholds_all_from_training(site: Site, agent: str, config: Config) -> bool:
-    """Whether robots.txt surely leaves nothing for tdmrep.json to reserve."""
+def withholds_everything(site: Site, agent: str, config: Config) -> bool:
+    """Whether robots.txt surely leaves no page of the site for the crawl's purposes."""
     rules = site.group(agent).rules
     # Only a pattern that matches every path matches both of these.
     paths = ("/", TDMREP_PATH)
-    if not grants_purpose(rules, AI_TRAIN):
-        first, second = (usage_refusal(rules, path, [AI_TRAIN]) for path in paths)
-        if first is not None and first == second:
+    for purpose in config.purposes:
+        first, second = (usage_refusal(rules, path, [purpose]) for path in paths)
+        if first is not None and first == second and not grants_purpose(rules, purpose):
             return True
-    if has_own_group(rules):
+    if not config.trains or has_own_group(rules):
         return False
     agents = config.training_agents
     first, second = (training_refusal(site.robots, path, agents) for path in paths)

@@ -21,7 +21,7 @@ from .connections import Connections
 from .fetching import Fetcher, Hop
 from .large_files import LargeFiles
 from .lookup import Found, Lookup
-from .purposes import withholds_all_from_training
+from .purposes import withholds_everything
 from .routes import Route
 from .site import Site
 from .sources import Sources
@@ -52,8 +52,6 @@ class TdmRepFetcher:
     ) -> None:
         self._context = context
         self._config = context.config
-        # The file is no training data, so no purpose keeps it from us.
-        self._without_purposes = replace(context.config, purposes=frozenset())
         self._fetcher = fetcher
         self._sources = sources
         self._connections = connections
@@ -69,7 +67,7 @@ class TdmRepFetcher:
         if not site.url or not is_web_site or self._config.exempts(origin.host):
             return False
         agent = self._context.identity.agent(lookup.request)
-        question = partial(withholds_all_from_training, site, agent, self._config)
+        question = partial(withholds_everything, site, agent, self._config)
         if await self._ask(site, question, lookup):
             return False
         return await self._allows(site, tdmrep_url(origin), lookup)
@@ -181,7 +179,8 @@ class TdmRepFetcher:
     async def _allows(self, site: Site, url: str, lookup: Lookup) -> bool:
         context = self._context
         agent = context.identity.agent(lookup.request)
-        config = self._without_purposes
+        # The file is no training data, so no purpose keeps it from us.
+        config = self._config.without_purposes
         question = partial(judge, site, url, agent, config, context.scrapy.client)
         verdict = await self._ask(site, question, lookup)
         return verdict.allowed

@@ -8,7 +8,7 @@ Scrapy's HTTP cache and in the archive. It is looked up again whenever robots.tx
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from logging import INFO, WARNING
+from logging import WARNING
 from time import monotonic
 
 from ..crawl.context import CrawlContext
@@ -107,7 +107,7 @@ class TdmRepLoader:
         elif stored:
             tdmrep = await self._read(stored, lookup)
         else:
-            tdmrep = NOTHING_RESERVED
+            tdmrep = TdmRep(problem=f"is unreachable ({outage.cause})")
             outcome = "it reserves nothing"
 
         self._count("unreachable")
@@ -130,11 +130,12 @@ class TdmRepLoader:
         except Malformed as problem:
             self._count("malformed")
             # Many sites answer every unknown path with a page, and mean nothing by it.
-            level = INFO if is_markup(answer.body) else WARNING
+            if is_markup(answer.body):
+                return NOTHING_RESERVED
             topic = "had a malformed tdmrep.json"
             url = tdmrep_url(lookup.origin)
-            self._context.log.of_site(level, topic, _MALFORMED, url, str(problem))
-            return NOTHING_RESERVED
+            self._context.log.of_site(WARNING, topic, _MALFORMED, url, str(problem))
+            return TdmRep(problem=str(problem))
         self._count("read")
         return tdmrep
 

@@ -49,7 +49,7 @@ from ..protocol.robots import delay_refusal
 from ..protocol.targets import without_dot_segments
 from ..protocol.verdict import NO_RULE, Verdict
 from ..settings import Config
-from .purposes import purpose_refusal
+from .purposes import purpose_refusal, withholds_everything
 from .site import Site, unasked
 
 
@@ -70,6 +70,15 @@ def judge(site: Site, url: str, agent: str, config: Config, client: Client) -> V
         if not verdict.allowed:
             break
     return verdict
+
+
+def judge_sitemap(
+    site: Site, url: str, agent: str, config: Config, client: Client
+) -> Verdict:
+    """A sitemap only leads to pages, so a purpose refuses it only with all of them."""
+    if not withholds_everything(site, agent, config):
+        config = config.without_purposes
+    return judge(site, url, agent, config, client)
 
 
 def without_asking(

@@ -82,7 +82,9 @@ class TimeLeft:
         self._pacer = pacer
         self._back_off = back_off
         self._is_allowed = is_allowed
-        self._download_delay = context.crawler.settings.getfloat("DOWNLOAD_DELAY")
+        settings = context.crawler.settings
+        self._download_delay = settings.getfloat("DOWNLOAD_DELAY")
+        self._is_throttled = settings.getbool("AUTOTHROTTLE_ENABLED")
 
     def slowest(self, backlogs: Counter[Origin]) -> Estimate:
         hosts: _Hosts = defaultdict(dict)
@@ -252,8 +254,9 @@ class TimeLeft:
         pace = self._pacer.pace(host)
         delay = self._pacer.delay(host)
         least, most = pace.download
-        if not delay:
-            # The host's downloads overlap.
+        # Without a delay, the host's downloads overlap. And what is measured under
+        # AutoThrottle includes its own delay, which begins high and falls.
+        if not delay or self._is_throttled:
             least = 0
         # The download that is under way may show that the host has become slow.
         most = max(most, self._pacer.download_age(host))

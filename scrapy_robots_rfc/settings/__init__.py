@@ -8,7 +8,7 @@ the crawl would then run with no robots.txt check at all.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -79,6 +79,10 @@ class Config:
     @cached_property
     def trains(self) -> bool:
         return AI_TRAIN in self.purposes
+
+    @cached_property
+    def without_purposes(self) -> "Config":
+        return replace(self, purposes=frozenset())
 
     @property
     def paces(self) -> bool:

@@ -15,9 +15,9 @@ import pytest
 from scrapy.exporters import CsvItemExporter, JsonLinesItemExporter
 
 from scrapy_robots_rfc.commands import feed_file
+from scrapy_robots_rfc.commands.errors import BadInput
 from scrapy_robots_rfc.commands.feed_file import open_feed
 from scrapy_robots_rfc.commands.feed_rows import rows_of
-from scrapy_robots_rfc.commands.inputs import BadInput
 
 from ..support import processes
 from ..support.crawling import Crawl, crawls
@@ -115,9 +115,9 @@ def test_rows_in_doubt_are_dropped_with_their_reasons_and_counted_apart(
         (7, "no_url", 0),
         (8, "no_url", 0),
     ]
-    assert all(row["row"] == lines[row["feed_line"] - 1] for row in dropped)
+    assert all(row["row"] == lines[row["feed_line"] - 1] for row in dropped[1:])
     assert "GPTBot" in dropped[1]["explanation"]
-    assert "secret" not in dropped[0]["url"] + messages
+    assert "secret" not in json.dumps(dropped) + messages
     for message in (
         "3 blocked, 1 of unreachable sites, 2 without a usable URL",
         "line 8 is dropped: it is not JSON",
@@ -151,6 +151,8 @@ def test_a_pipe_is_read_and_dropped_rows_can_be_a_safe_table(project, serve, tmp
     [
         (["--dropped", "link.jsonl"], "kept", "--dropped names the feed itself"),
         ([], "items.jsonl", "standard output goes to the feed itself"),
+        (["--dropped", "-"], "kept", "--dropped needs a file"),
+        (["--dropped", "archive.db"], "kept", "would replace the database"),
         (["--dropped", "kept"], "kept", "that the kept rows go to"),
         (["--dropped", "no/such.jsonl"], "kept", "cannot write no/such.jsonl"),
     ],
@@ -159,6 +161,7 @@ def test_no_output_may_be_the_feed(run, tmp_path, arguments, output, message):
     feed = tmp_path / "items.jsonl"
     feed.write_text("{}\n")
     (tmp_path / "link.jsonl").symlink_to(feed)
+    (tmp_path / "archive.db").write_bytes(b"SQLite format 3\0")
     code, _, messages = run("items.jsonl", *arguments, output=output, mode="ab")
     assert (code, message in messages, feed.read_text()) == (2, True, "{}\n")
 
@@ -201,6 +204,19 @@ def test_a_stop_says_that_the_output_is_not_whole(project, serve, tmp_path):
     assert "stopped. The output covers only 0 rows" in (tmp_path / "out").read_text()
 
 
+def test_on_a_terminal_a_rows_control_characters_are_escaped(project, serve, tmp_path):
+    project()
+    (tmp_path / "items.csv").write_text(f"url,text\n{serve().url},\x1b[2J\n")
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-m", "scrapy", "robots", "filter", "items.csv"]
+    subprocess.run(command, cwd=tmp_path, stdout=terminal, stderr=terminal, check=True)
+    os.close(terminal)
+    shown = os.read(screen, 10_000)
+    os.close(screen)
+    assert (b"\x1b" in shown, rb"\x1b[2J" in shown) == (False, True)
+    assert shown.startswith(b"\rChecked 0 rows")
+
+
 @pytest.mark.slow
 def test_rows_that_wait_for_their_site_are_not_in_memory(project, serve, tmp_path):
     """The feed has 300 MB. A terminal on standard error gets a count."""
@@ -226,14 +242,14 @@ def test_rows_that_wait_for_their_site_are_not_in_memory(project, serve, tmp_pat
 # How a feed is read needs no crawl.
 
 
-def read(tmp_path, content, name="items.csv", encoding=None):
+def read(tmp_path, content, name="items.csv", encoding=None, column="url"):
     """Return each row's URL or problem, and its own bytes."""
     path = tmp_path / name
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     with open_feed(str(path), encoding) as feed:
         return [
             (row.problem or row.url, feed.read(row.place))
-            for row in rows_of(feed, "url")
+            for row in rows_of(feed, column)
             if not row.is_header
         ]
 
@@ -246,6 +262,8 @@ def read(tmp_path, content, name="items.csv", encoding=None):
         f'n, url\r1, {A} \r2, "{B}"\r',
         f'n\turl\n12" pizza\t{A}\n"Dune" review\t{B}\n',
         f'url,n\n{A},1\nn,url\n2,"{B}"\n',
+        f'url,n,referer\n{A},1,{A}\nreferer,url\n{A},"{B}"\n',
+        f"sep=;\nMy export\n\nurl;n\n{A};1\n{B};2\n",
         f'url,n,m\n{A}\n"{B}",\0,,\n',
         f'n,url\ncafé,{A}\n€,"{B}"\n'.encode("cp1252"),
         f"url\tn\r\n{A}\té\r\n{B}\t😀\r\n".encode("utf-16-be"),
@@ -260,6 +278,13 @@ def test_a_url_that_is_not_utf_8_needs_the_encoding(tmp_path):
     row = f"{A}/é\n".encode("cp1252")
     assert "--encoding" in read(tmp_path, b"url\n" + row)[0][0]
     assert read(tmp_path, b"url\n" + row, encoding="cp1252") == [(f"{A}/é", row)]
+    assert read(tmp_path, f"url\n{A}/é", encoding="cp1252")[0][0] == f"{A}/é"
+
+
+@pytest.mark.parametrize("header", ["", "n;link\n"])
+def test_a_column_can_be_given_by_its_number(tmp_path, header):
+    rows = read(tmp_path, f"{header}1;{A}\n{header}2;{A}/2\n", column="2")
+    assert [url for url, _ in rows] == [A, f"{A}/2"]
 
 
 @pytest.mark.parametrize(
@@ -274,13 +299,17 @@ def test_a_url_that_is_not_utf_8_needs_the_encoding(tmp_path):
             f'"open,{A}\n2,"{B}"\n',
             "a quote is not closed, so it runs on to line 3",
         ),
+        ("a.csv", f'1,"{A},{A}"\n', "more than one URL"),
+        ("a.csv", "url,\n", "its URL is empty"),
+        ("a.csv", '"some, long\nten,url\n', "breaks off at a header, on line 3"),
+        ("a.csv", f"1,{A}n,url\n", "breaks off at a header, on line 2"),
         ("a.jl", "[1]\n", "not a JSON object"),
         ("a.jl", '{"link": 1}\n', "no key 'url'. Give --column one of its keys: link"),
         ("a.jl", f'{{"url": ["{A}", "{B}"]}}\n', "is not one URL"),
         ("a.jl", '{"url": null}\n', "is not one URL"),
         ("a.jl", '{"a":' * 100_000 + "\n", "it is not JSON"),
     ],
-    ids=range(10),
+    ids=range(14),
 )
 def test_a_bad_row_costs_no_other(tmp_path, name, row, problem):
     first, last = "n,url\n", f"3,{A}\n"

@@ -11,7 +11,7 @@ from datetime import datetime, timezone
 import pytest
 
 from scrapy_robots_rfc.commands.dates import read_date
-from scrapy_robots_rfc.commands.inputs import BadInput
+from scrapy_robots_rfc.commands.errors import BadInput
 
 from ..stores.test_archive import SAMPLE
 from ..support.crawling import Crawl, crawls, scrapy, write_project
@@ -424,9 +424,8 @@ async def test_fetch_asks_each_site_under_the_name_that_saw_it_and_records_it(
     for site in (changed, same, down, asked_us_off):
         site.log.clear()
 
-    robots = project(
-        ROBOTS_RFC_OWN_RULES={asked_us_off.host: "Disallow: /"}, **settings
-    )
+    own_rules = {asked_us_off.host: "Disallow: /", same.host: "Allow: /a\nDisallow: /"}
+    robots = project(ROBOTS_RFC_OWN_RULES=own_rules, **settings)
     done = robots("changes", "--fetch", "--since", since)
     assert (done.returncode, "closed: it now allows nothing" in done.stdout) == (
         2,

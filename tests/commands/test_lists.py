@@ -11,7 +11,8 @@ import sys
 import pytest
 from scrapy import Request
 
-from scrapy_robots_rfc.commands.inputs import MAX_LINE, BadInput
+from scrapy_robots_rfc.commands.errors import BadInput
+from scrapy_robots_rfc.commands.inputs import MAX_LINE
 from scrapy_robots_rfc.commands.lists import listed
 from scrapy_robots_rfc.commands.tables import in_column
 from scrapy_robots_rfc.commands.urls import as_sent

@@ -2,10 +2,13 @@
 
 import gzip
 import json
+import signal
+from pathlib import Path
 
 import pytest
 
-from ..support.crawling import Crawl, crawls
+from ..support import processes
+from ..support.crawling import OURS, Crawl, crawls
 from ..support.sites import (
     PRIVATE,
     ROBOTS,
@@ -149,6 +152,7 @@ def test_it_reads_a_table_or_standard_input_and_names_a_bad_row(
         (["--spider", "shop", "-a", "url"], "-a takes NAME=VALUE"),
         (["--spider", "shop", "-a", "url=x"], "the start of 'shop' failed: ValueError"),
         (["--spider", "shared"], "takes its start URLs out of Redis"),
+        (["--spider", "shop", "-a", "url=me:secret@x"], "url: me:***@x"),
         (["-a", "x=1", "-"], "-a is for the arguments of a --spider"),
         (["--agent", "A", "--agent", "B", "-"], "plan takes one --agent"),
         (["--only", "allowed", "-"], "plan takes no --only"),
@@ -181,6 +185,7 @@ class Shop(scrapy.Spider):
     name = "shop"
     allowed_domains = ["{site.host}"]
     custom_settings = {{"USER_AGENT": "Shop/1", "FEEDS": {{"items.jsonl": {{}}}}}}
+    custom_settings["FEED_URI"] = "old.jsonl"
 
     @classmethod
     def from_crawler(cls, crawler, **arguments):
@@ -245,6 +250,9 @@ class Shop(RobotsAwareSpider):
     [
         ("plan", {"DOWNLOADER_MIDDLEWARES": {}}, "leave RobotsMiddleware out"),
         ("check", {"DOWNLOADER_MIDDLEWARES": {}}, "leave RobotsMiddleware out"),
+        ("plan", {"DOWNLOADER_MIDDLEWARES": dict.fromkeys(OURS)}, "in place of None"),
+        ("plan", {"DOWNLOADER_MIDDLEWARES": {"spiders.Own": 1}}, "Own is not asked"),
+        ("plan", {"SPIDER_MIDDLEWARES": {"spiders.Start": 1}}, "Start is not run"),
         ("plan", {"ROBOTSTXT_OBEY": False}, "turn RobotsMiddleware off"),
         ("plan", {"ROBOTS_RFC_DRY_RUN": True}, "make a dry run"),
     ],
@@ -255,10 +263,20 @@ def test_it_says_if_the_spider_would_not_obey(project, serve, action, custom, me
 class Shop(scrapy.Spider):
     name = "shop"
     start_urls = ["{site.url}/"]
-    custom_settings = {custom}
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        crawler.settings.setdict({custom}, "spider")
+        return super().from_crawler(crawler)
+
+from scrapy_robots_rfc import RobotsMiddleware
+class Own(RobotsMiddleware):
+    async def process_request(self, request):
+        await super().process_request(request)
+class Start:
+    process_start = None
 """
-    ours = {"scrapy_robots_rfc.RobotsMiddleware": 100}
-    robots = project(spiders, ADDONS={}, DOWNLOADER_MIDDLEWARES=ours)
+    robots = project(spiders, ADDONS={}, DOWNLOADER_MIDDLEWARES=OURS)
     done = robots(action, "--spider", "shop")
     assert (message in done.stderr, "Disallow: /" in done.stdout) == (True, True)
 
@@ -288,7 +306,7 @@ def test_sitemaps_are_fetched_politely_and_their_pages_only_counted(project, ser
     ]
     assert all(path.endswith((".xml", ".gz")) for path in site.pages + fallback.pages)
     assert ("/private.xml" in site.paths, smallest_gap(site) >= 0.1) == (False, True)
-    for cause in ("line 2: Disallow: /private", "HTTP 404", "it lists none"):
+    for cause in ("line 2: Disallow: /private", "HTTP 404", "lists no URLs"):
         assert cause in done.stderr
     assert done.returncode == 0
 
@@ -311,11 +329,15 @@ def test_a_sitemap_that_fails_or_never_ends_costs_no_other(project, serve):
         "plan", "--json", "--sitemaps", site.url, down.url
     )
     assert rows(done) == [
-        (site.url, "read", 2, 0, None, 0),
         (down.url, "unreachable", 0, 0, None, 0),
+        (site.url, "read", 2, 0, None, 0),
     ]
     assert (done.returncode, down.pages) == (2, [])
-    for cause in ("HTTP 500", "/cut.xml: ", "behind more than 10 indexes"):
+    for cause in (
+        "HTTP 500",
+        "/cut.xml cannot be fetched",
+        "behind more than 10 indexes",
+    ):
         assert cause in done.stderr
 
 
@@ -338,3 +360,86 @@ class Shop(scrapy.spiders.SitemapSpider):
         ["/map.xml"],
     )
     assert "add --sitemaps" in robots("plan", "--spider", "shop").stderr
+
+
+def test_sitemaps_and_their_pages_go_by_the_start_requests_name_and_proxy(
+    project, serve
+):
+    site, closed = serve(), serve(CLOSED)
+    proxy = serve("User-agent: Other\nDisallow: /page/0")
+    proxy.routes["/sitemap.xml"] = sitemap(site.numbered(2))
+    spiders = f"""
+class Shop(scrapy.Spider):
+    name = "shop"
+    async def start(self):
+        meta, headers = {{"proxy": "{proxy.url}"}}, {{"User-Agent": "Other"}}
+        yield scrapy.Request("{site.url}", meta=meta, headers=headers)
+        yield scrapy.Request("{closed.url}")
+"""
+    lines = project(spiders)(
+        "plan", "--sitemaps", "--spider", "shop"
+    ).stdout.splitlines()
+    assert [" ".join(line.split()) for line in lines[1:3]] == [
+        f"{closed.url} read 0 0 - - none allowed",
+        f"{site.url} read 1 1 - -",
+    ]
+    assert (site.log, {hit.headers["User-Agent"] for hit in proxy.log}) == (
+        [],
+        {"Other"},
+    )
+
+
+def test_a_sitemap_can_be_given_by_its_url(project, serve):
+    site = serve(404)
+    site.routes["/news.xml"] = sitemap(site.urls("/a", "/b"))
+    done = project()("plan", "--json", "--sitemaps", f"{site.url}/news.xml")
+    assert (rows(done), site.pages) == (
+        [(site.url, "absent", 2, 0, None, 0)],
+        ["/news.xml"],
+    )
+
+
+def test_a_query_in_another_order_is_a_repeat(project, serve):
+    site = serve(404)
+    done = project()("plan", "--json", *site.urls("/?a=1&b=2", "/?b=2&a=1", "/?a=1"))
+    assert rows(done) == [(site.url, "absent", 2, 0, None, 0)]
+
+
+def test_a_stop_ends_the_wait_for_a_sitemap(project, serve, tmp_path):
+    project()
+    site, log = serve(delayed(200)), tmp_path / "log"
+    with log.open("w") as file:
+        arguments = ["robots", "plan", "--sitemaps", "-L", "INFO", site.url]
+        process = processes.start("scrapy", *arguments, cwd=tmp_path, stderr=file)
+    processes.block_until(lambda: "slowly" in log.read_text(), process)
+    process.send_signal(signal.SIGINT)
+    assert (process.wait(processes.PATIENCE), site.pages) == (2, [])
+    assert "scrapy robots: stopped after 0 URLs" in log.read_text()
+
+
+def test_a_name_that_a_later_middleware_sets_counts_as_in_a_crawl(project, serve):
+    site = serve(PRIVATE + "User-agent: Other\nDisallow: /x", {TDMREP: "[{"})
+    middleware = """
+class Renames:
+    def process_request(self, request):
+        request.headers["User-Agent"] = "Other/1"
+"""
+    robots = project(
+        middleware,
+        DOWNLOADER_MIDDLEWARES={"spiders.Renames": 400},
+        ROBOTS_RFC_PURPOSES=["ai-train"],
+    )
+    done = robots("check", "--only", "allowed", *site.urls("/private", "/x", "/a"))
+    assert done.stdout.splitlines() == site.urls("/a")
+    assert f"{TDMREP} is not JSON, so it reserves nothing" in done.stderr
+
+
+def test_a_full_disk_gets_a_message(project, serve, tmp_path):
+    project()
+    with Path("/dev/full").open("w") as full, (tmp_path / "log").open("w") as log:
+        arguments = ["robots", "plan", serve().url]
+        process = processes.start(
+            "scrapy", *arguments, cwd=tmp_path, stdout=full, stderr=log
+        )
+    assert process.wait(processes.PATIENCE) == 2
+    assert (tmp_path / "log").read_text().startswith("scrapy robots: cannot write")

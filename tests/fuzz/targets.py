@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from scrapy_robots_rfc import Dialect, RobotsTxt
 from scrapy_robots_rfc.commands.dates import read_date
-from scrapy_robots_rfc.commands.inputs import BadInput
+from scrapy_robots_rfc.commands.errors import BadInput
 from scrapy_robots_rfc.commands.lists import listed
 from scrapy_robots_rfc.commands.tables import in_column
 from scrapy_robots_rfc.commands.urls import as_sent

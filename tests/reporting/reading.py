@@ -17,6 +17,10 @@ def visible(html):
     return " ".join(" ".join(Selector(html).xpath("//body//text()").getall()).split())
 
 
+def part(html, name):
+    return visible(Selector(html).css(name).get())
+
+
 def listed(html, state):
     """Return the rest of each row by its site, for "closed", "skipped" or "down"."""
     table = Selector(html).css(f"h2#{state} + table")

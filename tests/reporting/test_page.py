@@ -26,7 +26,7 @@ from ..support.sites import (
     reply,
     reserving,
 )
-from .reading import listed, rows, visible
+from .reading import listed, part, rows, visible
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 NOTHING = "User-agent: *\nDisallow: /\n"
@@ -51,10 +51,6 @@ def page_of(report):
 @pytest.fixture
 def job(tmp_path):
     return {"JOBDIR": str(tmp_path / "job")}
-
-
-def part(html, name):
-    return visible(Selector(html).css(name).get())
 
 
 def saved_summary(job):

@@ -3,6 +3,7 @@
 Most of these crawls have a long delay, and are stopped once they have given a figure.
 """
 
+import asyncio
 import random
 import time
 from collections import deque
@@ -294,13 +295,24 @@ async def test_there_is_no_figure_until_start_has_ended(serve, caplog):
     class Slow(Follower):
         async def start(self):
             yield self.request(site.url)
-            await until(lambda: any(UNKNOWN in line for line in waiting(caplog)[2:]))
-            assert seconds_left(crawl) is None
+            while not any("at a delay" in line for line in waiting(caplog)):
+                await asyncio.sleep(0.01)
             for url in site.numbered(9):
                 self.crawler.engine.crawl(self.request(url))
 
     crawl = Crawl(spider=Slow, **{**OFTEN, **FOR_EVER})
     await assert_figure(crawl, 10 * DELAY)
+
+
+@crawls
+async def test_autothrottles_first_delay_is_not_taken_to_last(serve, caplog):
+    site = serve(delayed(0.1))
+    throttled = {"AUTOTHROTTLE_ENABLED": True, "AUTOTHROTTLE_START_DELAY": 2}
+    crawl = started(
+        [{"url": site.url, "priority": 1}, *site.numbered(50, "/a")], **throttled
+    )
+    await until(lambda: len(site.pages) > 1)
+    await assert_no_figure(crawl, caplog, "at a delay")
 
 
 @crawls

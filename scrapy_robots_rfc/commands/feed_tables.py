@@ -1,0 +1,188 @@
+"""Finds the rows of a feed in CSV or TSV.
+
+Unlike ``tables.py``, which only picks URLs out of a table, this must account for each
+line, and must never take a row for a header: a header is copied without a verdict.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+from ..reporting.text import counted, loggable
+from .errors import BadInput
+from .feed_file import FeedRow, Line, Place
+from .lists import clean
+from .table_layout import MAX_PREAMBLE
+
+_SEPARATORS = ",\t;|"
+# Scrapy writes a list of URLs into one cell, with commas between them.
+_SECOND_URL = re.compile(r",https?://")
+
+
+class _CutRow(Exception):
+    """A crawl was killed within a row, and the next has appended its header to it."""
+
+
+def table_rows(lines: Iterator[Line], column: str, name: str) -> Iterator[FeedRow]:
+    """Find the header now, or raise BadInput. The rows are read later.
+
+    ``column`` is a name, or a number from 1.
+    """
+    above: list[Line] = []
+    for line in islice(lines, MAX_PREAMBLE):
+        separator = _separator_of(line, column, prefers_tabs=".tsv" in name.lower())
+        if separator:
+            titles = [
+                FeedRow(title.number, title.place, is_header=True) for title in above
+            ]
+            table = _Table(chain([line], lines), column, separator)
+            return chain(titles, table.rows())
+        if "://" in line.text:
+            break
+        above.append(line)
+
+    header = max(above or [line], key=lambda each: _width_of(each.text))
+    raise BadInput(
+        f"{name} has no column {column!r}. Give --column a name or a number. "
+        f"Its header seems to be line {header.number}: {loggable(clean(header.text))}"
+    )
+
+
+def _separator_of(line: Line, column: str, *, prefers_tabs: bool) -> str | None:
+    """Return the separator that gives the line the column, and the most cells."""
+    # A header of one name shows no separator, so the first of these is taken.
+    separators = _SEPARATORS
+    if prefers_tabs:
+        separators = "\t" + separators
+    widths = {}
+    for separator in separators:
+        cells = _cells_of(line.text, separator)
+        if _positions(cells, column):
+            widths[separator] = len(cells)
+    return max(widths, key=widths.__getitem__, default=None)
+
+
+def _width_of(text: str) -> int:
+    return max(len(_cells_of(text, separator)) for separator in _SEPARATORS)
+
+
+def _cells_of(text: str, separator: str) -> list[str]:
+    reader = csv.reader(
+        [_without_nul(text)], delimiter=separator, skipinitialspace=True
+    )
+    return next(reader, [])
+
+
+def _without_nul(text: str) -> str:
+    """The csv module of Python 3.10 would raise for a NUL."""
+    return text.replace("\0", "")
+
+
+def _positions(cells: list[str], column: str) -> list[int]:
+    """Return the index of each cell that ``column`` may mean."""
+    if column.isdecimal():
+        return [index for index in range(len(cells)) if index + 1 == int(column)]
+    name = column.casefold()
+    return [index for index, cell in enumerate(cells) if clean(cell).casefold() == name]
+
+
+class _Table:
+    """Owns the layout of the last header, and the lines of the row being read."""
+
+    def __init__(self, lines: Iterator[Line], column: str, separator: str) -> None:
+        self._source = lines
+        self._column = column
+        self._separator = separator
+        self._position = 0
+        # The width is 0 until the first line has been read.
+        self._width = 0
+        self._header_text = ""
+        self._lines: list[Line] = []
+
+    def rows(self) -> Iterator[FeedRow]:
+        # Only a strict reader notices a quote that is not closed.
+        texts = iter(self._next_text, None)
+        reader = csv.reader(
+            texts, delimiter=self._separator, skipinitialspace=True, strict=True
+        )
+        while True:
+            try:
+                cells = next(reader)
+            except StopIteration:
+                return
+            except csv.Error:
+                yield self._row_despite_quotes()
+            except _CutRow:
+                last = self._lines[-1].number
+                yield self._bad_row(f"it breaks off at a header, on line {last}")
+            else:
+                if any(map(clean, cells)):
+                    yield self._row(cells)
+            self._lines.clear()
+
+    def _next_text(self) -> str | None:
+        line = next(self._source, None)
+        if line is None:
+            return None
+        self._lines.append(line)
+        if self._header_text and line.text.endswith(self._header_text):
+            is_whole_header = len(self._lines) == 1 and line.text == self._header_text
+            if not is_whole_header:
+                raise _CutRow
+        return _without_nul(line.text)
+
+    def _row_despite_quotes(self) -> FeedRow:
+        """Read a line with a cell such as ``"Dune" review``, if its quotes pair up."""
+        first, *others = self._lines
+        if others or first.text.count('"') % 2:
+            last = self._lines[-1].number
+            return self._bad_row(f"a quote is not closed, so it runs on to line {last}")
+        return self._row(_cells_of(first.text, self._separator))
+
+    def _row(self, cells: list[str]) -> FeedRow:
+        if not self._width or self._is_later_header(cells):
+            self._take_layout(cells)
+            # A table whose column is given by its number need not have a header.
+            if not any("://" in cell for cell in cells):
+                return self._take_header()
+
+        # A last row without a line end may have been cut short, and its URL with it.
+        has_line_end = self._lines[-1].text.endswith(("\n", "\r"))
+        is_cut = len(cells) < self._width and not has_line_end
+        if is_cut or len(cells) <= self._position or any(cells[self._width :]):
+            width = counted(len(cells), "cell")
+            return self._bad_row(f"it has {width}, not {self._width}")
+        cell = cells[self._position]
+        if _SECOND_URL.search(cell):
+            return self._bad_row("it seems to have more than one URL in that place")
+        return self._blank_row().with_url(cell)
+
+    def _is_later_header(self, cells: list[str]) -> bool:
+        """With ``-o``, each crawl appends a header, perhaps with other columns."""
+        if self._lines[0].text == self._header_text:
+            return True
+        if self._column.isdecimal() or any("://" in cell for cell in cells):
+            return False
+        return all(map(clean, cells)) and bool(_positions(cells, self._column))
+
+    def _take_layout(self, cells: list[str]) -> None:
+        positions = _positions(cells, self._column)
+        if len(positions) != 1:
+            number = self._lines[0].number
+            raise BadInput(f"line {number} needs one column named {self._column!r}")
+        self._position = positions[0]
+        self._width = len(cells)
+
+    def _take_header(self) -> FeedRow:
+        # A URL may well end in the only name of a header.
+        self._header_text = self._lines[0].text if self._width > 1 else ""
+        return self._blank_row()._replace(is_header=True)
+
+    def _bad_row(self, problem: str) -> FeedRow:
+        return self._blank_row()._replace(problem=problem)
+
+    def _blank_row(self) -> FeedRow:
+        first = self._lines[0]
+        last = self._lines[-1]
+        return FeedRow(first.number, Place(first.place.start, last.place.end))
