@@ -78,12 +78,12 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
             )
             return []
 
-        sitemaps = await self.robots.sitemaps(origin.name)
+        sitemaps = await self.robots.sitemaps(self._prepare(Request(origin.name)))
         if sitemaps:
             return self._requests_for(sitemap.url for sitemap in sitemaps)
 
         (fallback,) = self._requests_for([f"{origin.name}/sitemap.xml"])
-        verdict = await self.robots.check(fallback)
+        verdict = await self.robots.check(self._prepare(fallback))
         if verdict.reason is Reason.unreachable:
             # This request stays in the scheduler until the site is back, so its
             # callback runs at a time when the Sitemap lines can be read.
@@ -91,6 +91,10 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
             fallback.errback = self._after_outage
             fallback.cb_kwargs["site"] = origin.name
         return [fallback]
+
+    def _prepare(self, request: Request) -> Request:
+        """``scrapy robots plan`` overrides this, to ask by another spider's route."""
+        return request
 
     async def _after_outage(self, outcome: Any, site: str = "") -> list[Any]:
         """Request the sitemaps of a site whose robots.txt was unreachable at first.

@@ -14,9 +14,9 @@ from scrapy import Request, Spider
 from scrapy.signals import request_reached_downloader
 
 from .._scrapy.handlers import Client
-from ..crawl.marks import DONT_OBEY, is_robots_fetch
+from ..crawl.marks import DONT_OBEY, is_robots_fetch, original_url
 from ..crawl.tasks import as_completed
-from ..protocol.origins import Origin
+from ..protocol.origins import Origin, origin_of
 from ..protocol.robots import group_of
 from ..protocol.tdmrep import tdmrep_url
 from ..protocol.training import TrainingOptOut
@@ -132,9 +132,9 @@ class SiteAsker:
         # An unreachable site is tried only once, however long the list is.
         self._unreachable: dict[Origin, Site] = {}
         self._with_bad_tdmrep: set[Origin] = set()
-        # A middleware may give requests another name. This is the latest that it gave.
-        self._name_as_sent: str | None = None
+        # A middleware may give an origin's requests another name than we ask with.
         self._names_asked_with: set[str] = set()
+        self._names_as_sent: dict[Origin | None, str] = {}
         spider.crawler.signals.connect(self._note_name, request_reached_downloader)
 
     def _note_name(self, request: Request) -> None:
@@ -143,7 +143,11 @@ class SiteAsker:
             return
         name = self.context.identity.agent(request)
         if name not in self._names_asked_with:
-            self._name_as_sent = name
+            origin = origin_of(original_url(request) or request.url)
+            self._names_as_sent[origin] = name
+            if self.context.config.store:
+                # A site whose copy is in the store is not asked, so this stands in.
+                self._names_as_sent[None] = name
 
     def is_stopping(self) -> bool:
         return self.context.scrapy.closing
@@ -181,8 +185,10 @@ class SiteAsker:
     def _result(self, item: Item, site: Site, agent: str) -> Result:
         """A crawl judges a request again if a later middleware changes its name."""
         result = self._judge.result(item, site, agent)
-        if result.verdict.allowed and self._name_as_sent:
-            return self._judge.result(item, site, self._name_as_sent)
+        names = self._names_as_sent
+        name = names.get(item.origin) or names.get(None)
+        if name and result.verdict.allowed:
+            return self._judge.result(item, site, name)
         return result
 
     async def _site_for(self, origin: Origin, requests: Iterator[Request]) -> Site:

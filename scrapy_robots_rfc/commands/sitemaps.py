@@ -7,7 +7,6 @@ middleware, and thus within each site's rules and delay. No request for a page i
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from scrapy import Request, Spider
@@ -33,12 +32,13 @@ def is_sitemap(item: Item) -> bool:
     return is_xml and item.request is None
 
 
-class _Site(NamedTuple):
-    reader: SitemapSpider
-    # The sitemaps and pages get the name and the proxy of this start request.
+class _Reader(RobotsSitemapSpider):
+    """Finds the sitemaps of one site, if the project has no sitemap spider for it."""
+
+    # All requests get the name and the proxy of this start request.
     model: Request | None = None
 
-    def like_model(self, request: Request) -> Request:
+    def _prepare(self, request: Request) -> Request:
         if self.model is None:
             return request
         if USER_AGENT in self.model.headers:
@@ -70,31 +70,36 @@ class SitemapWalk:
         self, reader: SitemapSpider, requests: list[Request]
     ) -> None:
         """Begin with the start requests of the project's own sitemap spider."""
-        await self._walk(_Site(reader), requests, depth=0)
+        await self._walk(reader, requests, depth=0)
 
     async def from_site(self, spider: Spider, items: list[Item]) -> None:
         """Begin with the sitemaps that the user or the site's robots.txt names."""
         named = [item.url for item in items if is_sitemap(item)]
         sites = [item.origin.name for item in items if not is_sitemap(item)]
-        reader = RobotsSitemapSpider.from_crawler(
+        reader = _Reader.from_crawler(
             spider.crawler, name=spider.name, start_urls=sites, sitemap_urls=named
         )
+        reader.model = items[0].request
         requests = [request async for request in reader.start()]
-        await self._walk(_Site(reader, items[0].request), requests, depth=0)
+        await self._walk(reader, requests, depth=0)
 
-    async def _walk(self, site: _Site, outputs: Iterable[object], depth: int) -> None:
-        for sitemap in await self._sitemaps_among(site, outputs):
+    async def _walk(
+        self, reader: SitemapSpider, outputs: Iterable[object], depth: int
+    ) -> None:
+        for sitemap in await self._sitemaps_among(reader, outputs):
             if self._is_stopping():
                 return
             if depth > MAX_DEPTH:
                 self._report(sitemap, f"is behind more than {MAX_DEPTH} indexes")
                 return
-            response = await self._download(site, sitemap)
+            response = await self._download(reader, sitemap)
             if response is not None:
-                await self._walk(site, self._read(site, sitemap, response), depth + 1)
+                await self._walk(
+                    reader, self._read(reader, sitemap, response), depth + 1
+                )
 
     async def _sitemaps_among(
-        self, site: _Site, outputs: Iterable[object]
+        self, reader: SitemapSpider, outputs: Iterable[object]
     ) -> list[Request]:
         """Hand the pages over, and return the sitemaps that are new."""
         requests = (output for output in outputs if isinstance(output, Request))
@@ -104,7 +109,9 @@ class SitemapWalk:
             if not batch:
                 return sitemaps
             pages = []
-            for request in map(site.like_model, batch):
+            for request in batch:
+                if isinstance(reader, _Reader):
+                    reader._prepare(request)
                 if not is_for_sitemap(request):
                     pages.append(request)
                 elif request.url not in self._seen:
@@ -112,9 +119,11 @@ class SitemapWalk:
                     sitemaps.append(request)
             await self._on_pages(pages)
 
-    async def _download(self, site: _Site, sitemap: Request) -> Response | None:
+    async def _download(
+        self, reader: SitemapSpider, sitemap: Request
+    ) -> Response | None:
         try:
-            response = await site.reader.crawler.engine.download_async(sitemap)
+            response = await reader.crawler.engine.download_async(sitemap)
         except RobotsDenied as denied:
             self._report(sitemap, f"is not fetched. {denied}", is_final=True)
         except Exception as error:
@@ -128,12 +137,12 @@ class SitemapWalk:
         return None
 
     def _read(
-        self, site: _Site, sitemap: Request, response: Response
+        self, reader: SitemapSpider, sitemap: Request, response: Response
     ) -> Iterator[object]:
         """A sitemap that the reader fails on costs no other."""
         is_empty = True
         try:
-            for output in parse_sitemap(site.reader, response):
+            for output in parse_sitemap(reader, response):
                 is_empty = False
                 yield output
         except Exception as error:

@@ -362,11 +362,18 @@ class Shop(scrapy.spiders.SitemapSpider):
     assert "add --sitemaps" in robots("plan", "--spider", "shop").stderr
 
 
+@pytest.mark.parametrize(
+    ("robots", "row"),
+    [
+        ("User-agent: Other\nDisallow: /page/0", "read 1 1 - -"),
+        (403, "refused 2 0 - - robots.txt was refused (HTTP 403)"),
+    ],
+)
 def test_sitemaps_and_their_pages_go_by_the_start_requests_name_and_proxy(
-    project, serve
+    project, serve, robots, row
 ):
     site, closed = serve(), serve(CLOSED)
-    proxy = serve("User-agent: Other\nDisallow: /page/0")
+    proxy = serve(robots)
     proxy.routes["/sitemap.xml"] = sitemap(site.numbered(2))
     spiders = f"""
 class Shop(scrapy.Spider):
@@ -381,7 +388,7 @@ class Shop(scrapy.Spider):
     ).stdout.splitlines()
     assert [" ".join(line.split()) for line in lines[1:3]] == [
         f"{closed.url} read 0 0 - - none allowed",
-        f"{site.url} read 1 1 - -",
+        f"{site.url} {row}",
     ]
     assert (site.log, {hit.headers["User-Agent"] for hit in proxy.log}) == (
         [],

@@ -208,6 +208,15 @@ async def test_a_site_that_answers_by_another_route_is_deferred_no_longer(serve)
 
 
 @crawls
+async def test_a_download_of_media_counts_as_other_work(serve, tmp_path):
+    shaky = serve(once(lambda: "/a.pdf" in site.paths, in_turn(503, 503, 503, PRIVATE)))
+    routes = {"/": links("/a.pdf"), "/a.pdf": once(lambda: shaky.pages, "")}
+    site = serve(404, routes)
+    await Crawl([site.url, shaky.url], Collector, **with_files(tmp_path), **NO_WAIT)
+    assert (shaky.fetches, shaky.pages) == (4, ["/"])
+
+
+@crawls
 async def test_media_cannot_be_deferred_and_fail(serve, tmp_path, caplog):
     dead = serve(503)
     site = serve(404, {"/": links(f"{dead.url}/a.pdf")})

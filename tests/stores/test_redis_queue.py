@@ -12,6 +12,7 @@ from scrapy import Request
 from scrapy_robots_rfc.scheduler.redis_queue import BATCH
 from scrapy_robots_rfc.scheduler.site_filter import FOR_RULES
 
+from ..scheduler.test_progress import waiting
 from ..scheduler.test_queue import WITHOUT_US, queued_job
 from ..scheduler.test_stopping import FOR_EVER
 from ..scheduler.test_time_left import (
@@ -392,14 +393,17 @@ async def test_the_time_left_counts_what_is_allowed_of_another_workers_backlog(
 
 @crawls
 async def test_the_time_left_counts_only_the_hosts_part_of_the_plain_queue(
-    serve, worker
+    serve, worker, caplog
 ):
     site, busy = serve(delayed(DELAY)), serve(404, {"/": hang})
-    requests = urgent(site.numbered(5)) + [f"{busy.url}/?{n}" for n in range(100)]
+    requests = [*urgent(site.numbered(5)), f"{busy.url}/"]
     crawl = started(requests, CONCURRENT_REQUESTS=1, **worker)
     await until(lambda: busy.pages)
-    await sleep(0.1)
-    await until(lambda: seconds_left(crawl))
+    # The downloader is full, so these stay in the plain queue.
+    for url in busy.numbered(100):
+        crawl.crawler.engine.crawl(Request(url))
+    caplog.clear()
+    await until(lambda: waiting(caplog) and seconds_left(crawl))
     figure = seconds_left(crawl)
     busy.stopped.set()
     await crawl.stop()
