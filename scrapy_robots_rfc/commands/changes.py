@@ -72,11 +72,12 @@ def _changes_of(history: History, origin: str, moment: str) -> list[_Changed] | 
         is_known = True
         before = _Files(copies[0], None)
         after = _Files(copies[-1], None)
-        tdmreps = _since(site.tdmrep_at(moment), site.tdmrep_after(moment))
+        tdmrep_then = site.tdmrep_at(moment)
+        tdmreps = _since(tdmrep_then, site.tdmrep_after(moment))
         if tdmreps:
             after = after._replace(tdmrep=tdmreps[-1])
         # A file that has been seen only once may be new, so its entries are shown.
-        if len(tdmreps) > 1 or site.tdmrep_at(moment):
+        if len(tdmreps) > 1 or tdmrep_then:
             before = before._replace(tdmrep=tdmreps[0])
         found = _compare(history, site.agent, before, after)
         if found:

@@ -21,7 +21,7 @@ from . import session, terminal
 from .dates import Period
 from .errors import BadInput
 from .history import Archived, History
-from .judging import Item, Judge, Result, SiteAsker
+from .judging import GivenUrl, Judge, Result, SiteAsker
 from .project import Project
 from .results import Results, Row
 from .sources import Source
@@ -96,7 +96,9 @@ class Check:
         """Judge each URL by the robots.txt that its site serves now."""
         if self._source.open():
             self._results.begin()
-            session.run(self._project.settings, self._source.job(self._ask_sites))
+            session.run(
+                self._project.settings, self._source.in_session(self._ask_sites)
+            )
         return self._results.finish()
 
     async def _ask_sites(self, spider: Spider) -> None:
@@ -106,20 +108,20 @@ class Check:
         if not asker.is_stopping():
             self._results.end()
 
-    def _add(self, item: Item, results: list[Result], site: Site) -> None:
+    def _add(self, item: GivenUrl, results: list[Result], site: Site) -> None:
         self._results.add(item.position, [Row(result) for result in results])
 
     def _offline_judge(self) -> Judge:
         return Judge(self._config, client_of(self._project.settings))
 
-    def _offline_items(self) -> Iterator[Item]:
+    def _offline_items(self) -> Iterator[GivenUrl]:
         source = self._source
         if not source.spider:
             # The results so far are printed before each wait for more input.
             return source.items(source.entries(before_waiting=terminal.flush))
 
         # A spider gives its start URLs only inside a crawl.
-        items: list[Item] = []
+        items: list[GivenUrl] = []
 
         async def collect(spider: Spider) -> None:
             asker = SiteAsker(spider, [])
@@ -131,7 +133,7 @@ class Check:
                 self._results.end()
 
         self._results.begin()
-        session.run(self._project.settings, source.job(collect))
+        session.run(self._project.settings, source.in_session(collect))
         return iter(items)
 
     def _read_archive(
@@ -158,7 +160,7 @@ class Check:
         return sites
 
 
-def _past_row(judge: Judge, item: Item, past: _PastSite) -> Row:
+def _past_row(judge: Judge, item: GivenUrl, past: _PastSite) -> Row:
     result = judge.result_by(item, past.site, past.agent)
     note = f"as {product_token(result.agent)}; {past.copy.note}"
     if result.verdict.reason is Reason.own_rule:

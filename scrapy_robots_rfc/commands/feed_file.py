@@ -26,13 +26,11 @@ from ..protocol.encoding import is_utf8, wide_encoding
 from ..protocol.markup import foreign_format
 from . import terminal
 from .errors import BadInput
-from .inputs import open_input
-from .lists import clean
+from .inputs import BYTE_ORDER_MARK, NOT_BY_LINE, open_input
+from .lists import clean, has_several_urls
 
 # A line may have so many characters.
 MAX_LINE = 100_000_000
-
-BYTE_ORDER_MARK = "\ufeff"
 
 _BYTE_ORDERS = {
     b"\xff\xfe\0\0": "utf-32-le",
@@ -70,7 +68,7 @@ class FeedRow(NamedTuple):
         url = clean(text)
         if not url:
             return self._replace(problem="its URL is empty")
-        if any(gap in url for gap in ("\n", "\t", " http://", " https://")):
+        if has_several_urls(url):
             return self._replace(problem="it has more than one URL or line there")
         if is_undecoded(url):
             return self._replace(problem="its URL is not UTF-8. Give --encoding")
@@ -109,7 +107,7 @@ class FeedFile:
             self.byte_order_mark = marks[0] if marks else b""
             self._codec = _BYTE_ORDERS.get(self.byte_order_mark, wide)
             self._errors = "surrogatepass"
-        elif self._codec.startswith(("utf-16", "utf-32", "iso2022")):
+        elif self._codec.startswith(NOT_BY_LINE):
             raise BadInput(f"{name} cannot be read as {encoding}. Save it as UTF-8")
 
         # As in a list, a line that is valid UTF-8 stays that under --encoding.

@@ -13,7 +13,7 @@ from ..reporting.text import counted, loggable
 from .errors import BadInput
 from .feed_file import FeedRow, Line, Place
 from .lists import clean
-from .table_layout import MAX_PREAMBLE
+from .table_layout import MAX_PREAMBLE, raw_cells_of, without_nul
 
 _SEPARATORS = ",\t;|"
 # Scrapy writes a list of URLs into one cell, with commas between them.
@@ -57,26 +57,14 @@ def _separator_of(line: Line, column: str, *, prefers_tabs: bool) -> str | None:
         separators = "\t" + separators
     widths = {}
     for separator in separators:
-        cells = _cells_of(line.text, separator)
+        cells = raw_cells_of(line.text, separator)
         if _positions(cells, column):
             widths[separator] = len(cells)
     return max(widths, key=widths.__getitem__, default=None)
 
 
 def _width_of(text: str) -> int:
-    return max(len(_cells_of(text, separator)) for separator in _SEPARATORS)
-
-
-def _cells_of(text: str, separator: str) -> list[str]:
-    reader = csv.reader(
-        [_without_nul(text)], delimiter=separator, skipinitialspace=True
-    )
-    return next(reader, [])
-
-
-def _without_nul(text: str) -> str:
-    """The csv module of Python 3.10 would raise for a NUL."""
-    return text.replace("\0", "")
+    return max(len(raw_cells_of(text, separator)) for separator in _SEPARATORS)
 
 
 def _positions(cells: list[str], column: str) -> list[int]:
@@ -130,7 +118,7 @@ class _Table:
             is_whole_header = len(self._lines) == 1 and line.text == self._header_text
             if not is_whole_header:
                 raise _CutRow
-        return _without_nul(line.text)
+        return without_nul(line.text)
 
     def _row_despite_quotes(self) -> FeedRow:
         """Read a line with a cell such as ``"Dune" review``, if its quotes pair up."""
@@ -138,7 +126,7 @@ class _Table:
         if others or first.text.count('"') % 2:
             last = self._lines[-1].number
             return self._bad_row(f"a quote is not closed, so it runs on to line {last}")
-        return self._row(_cells_of(first.text, self._separator))
+        return self._row(raw_cells_of(first.text, self._separator))
 
     def _row(self, cells: list[str]) -> FeedRow:
         if not self._width or self._is_later_header(cells):
@@ -156,7 +144,7 @@ class _Table:
         cell = cells[self._position]
         if _SECOND_URL.search(cell):
             return self._bad_row("it seems to have more than one URL in that place")
-        return self._blank_row().with_url(cell)
+        return self._this_row().with_url(cell)
 
     def _is_later_header(self, cells: list[str]) -> bool:
         """With ``-o``, each crawl appends a header, perhaps with other columns."""
@@ -177,12 +165,12 @@ class _Table:
     def _take_header(self) -> FeedRow:
         # A URL may well end in the only name of a header.
         self._header_text = self._lines[0].text if self._width > 1 else ""
-        return self._blank_row()._replace(is_header=True)
+        return self._this_row()._replace(is_header=True)
 
     def _bad_row(self, problem: str) -> FeedRow:
-        return self._blank_row()._replace(problem=problem)
+        return self._this_row()._replace(problem=problem)
 
-    def _blank_row(self) -> FeedRow:
+    def _this_row(self) -> FeedRow:
         first = self._lines[0]
         last = self._lines[-1]
         return FeedRow(first.number, Place(first.place.start, last.place.end))

@@ -22,7 +22,7 @@ from .dropped import Dropped, open_dropped
 from .errors import BadInput
 from .feed_file import FeedFile, FeedRow, open_feed, refuse_to_overwrite
 from .feed_rows import rows_of
-from .judging import Item, Result, SiteAsker
+from .judging import GivenUrl, Result, SiteAsker
 from .lists import from_argument
 from .project import Project
 from .results import TROUBLE
@@ -66,7 +66,6 @@ class _Filter:
         self._feed = feed
         self._rows = rows
         self._project = project
-        self._output = terminal.stdout().buffer
         self._on_dropped = on_dropped
         self._progress = terminal.Progress(things="rows", least=0)
         self._kept = 0
@@ -79,11 +78,11 @@ class _Filter:
 
     def to_its_end(self) -> None:
         if not terminal.is_on_screen():
-            self._write(self._feed.byte_order_mark)
+            terminal.copy_out(self._feed.byte_order_mark)
         self._progress.draw(0)
-        job = session.Job(self._work, self._project.spider, _SETTINGS)
+        filtering = session.Session(self._work, self._project.spider, _SETTINGS)
         try:
-            session.run(self._project.settings, job)
+            session.run(self._project.settings, filtering)
             if not self._is_complete:
                 raise BadInput("stopped")
         except BadInput as error:
@@ -104,7 +103,7 @@ class _Filter:
         self._purposes = asker.context.config.purposes
         async for rows in in_batches(self._rows, asker.is_stopping):
             await self._filter(rows, asker)
-            self._write(b"", flush=True)
+            terminal.copy_out(b"", flush=True)
         self._is_complete = not asker.is_stopping()
 
     async def _filter(self, rows: list[FeedRow], asker: SiteAsker) -> None:
@@ -112,7 +111,7 @@ class _Filter:
         done = self._kept + self._dropped.total()
         results: dict[int, Result] = {}
 
-        def note(item: Item, found: list[Result], site: Site) -> None:
+        def note(item: GivenUrl, found: list[Result], site: Site) -> None:
             results[item.position] = found[0]
             self._progress.draw(done + len(results))
 
@@ -174,22 +173,11 @@ class _Filter:
 
     def _copy(self, row: FeedRow) -> None:
         if not terminal.is_on_screen():
-            self._write(self._feed.read(row.place))
+            terminal.copy_out(self._feed.read(row.place))
             return
         # A row has a site's text, which must not drive the terminal.
         self._progress.clear()
         terminal.show(self._feed.text_at(row.place))
-
-    def _write(self, data: bytes, *, flush: bool = False) -> None:
-        try:
-            self._output.write(data)
-            if flush:
-                self._output.flush()
-        except BrokenPipeError:
-            terminal.discard_from_now_on(self._output)
-        except OSError as error:
-            terminal.discard_from_now_on(self._output)
-            raise BadInput(f"cannot write the output: {error.strerror}") from None
 
     def _closing_lines(self) -> Iterator[str]:
         unreachable = self._dropped[Reason.unreachable]
@@ -221,7 +209,7 @@ def _with_url(content: str, old: str, new: str) -> str:
     return without_credentials(content)
 
 
-def _items_of(rows: list[FeedRow]) -> list[Item]:
+def _items_of(rows: list[FeedRow]) -> list[GivenUrl]:
     """Return an item for each row with a valid URL. Any other row gets its problem."""
     items = []
     for position, row in enumerate(rows):
@@ -233,5 +221,5 @@ def _items_of(rows: list[FeedRow]) -> list[Item]:
             problem = f"cannot check {loggable(row.url)}: {error}"
             rows[position] = row._replace(problem=problem)
         else:
-            items.append(Item(position, row.url, url, origin))
+            items.append(GivenUrl(position, row.url, url, origin))
     return items

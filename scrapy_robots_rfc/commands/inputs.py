@@ -18,10 +18,10 @@ MAX_LINE = 100_000
 
 _STDIN = 0
 # Text in these encodings cannot be split into lines before it is decoded.
-_NOT_BY_LINE = ("utf-16", "utf-32", "iso2022")
+NOT_BY_LINE = ("utf-16", "utf-32", "iso2022")
 # This many bytes are read beyond the size limit, to see whether anything stands there.
 _PAST_LIMIT = 1_000_000
-_BYTE_ORDER_MARK = "\ufeff"
+BYTE_ORDER_MARK = "\ufeff"
 _REPLACEMENT_CHARACTER = "\ufffd"
 _DOS_END_OF_FILE = "\x1a"
 _NAME_THE_ENCODING = "Name the right encoding with --encoding"
@@ -116,7 +116,7 @@ def input_lines(
             if not stream_encoding:
                 lines = _decode_each(lines, encoding)
             for line in lines:
-                yield line.replace(_BYTE_ORDER_MARK, "").removesuffix(_DOS_END_OF_FILE)
+                yield line.replace(BYTE_ORDER_MARK, "").removesuffix(_DOS_END_OF_FILE)
     except OSError as error:
         raise BadInput(f"cannot read {what}: {error.strerror}") from None
     except UnicodeError:
@@ -132,7 +132,7 @@ def _stream_encoding(what: str, start: bytes, encoding: str | None) -> str | Non
     wide = wide_encoding(start)
     if wide:
         return wide
-    if encoding and encoding.startswith(_NOT_BY_LINE):
+    if encoding and encoding.startswith(NOT_BY_LINE):
         return encoding
     return None
 

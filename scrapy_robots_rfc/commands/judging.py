@@ -1,7 +1,7 @@
 """Gets the verdicts of ``check``, ``plan`` and ``filter``.
 
 The sites come from the middleware's cache, and the verdicts from its ``judge``. So a
-command and a crawl with the same settings cannot disagree.
+command gives the verdict that a crawl with the same settings gives for that URL.
 """
 
 from collections import defaultdict
@@ -29,7 +29,7 @@ from ..spiders import cache_of
 from . import terminal
 
 
-class Item(NamedTuple):
+class GivenUrl(NamedTuple):
     """One valid URL of the input."""
 
     position: int
@@ -80,7 +80,7 @@ class Result(NamedTuple):
 
 
 # This gets a URL, its result for each agent, and the site that it was judged by.
-OnResults = Callable[[Item, list[Result], Site], None]
+OnResults = Callable[[GivenUrl, list[Result], Site], None]
 
 
 class Judge(NamedTuple):
@@ -89,7 +89,7 @@ class Judge(NamedTuple):
     config: Config
     client: Client
 
-    def result(self, item: Item, site: Site, agent: str) -> Result:
+    def result(self, item: GivenUrl, site: Site, agent: str) -> Result:
         """The settings or the request itself may take the say from ``site``."""
         if item.is_exempt:
             why = f"the request has {DONT_OBEY}"
@@ -98,7 +98,7 @@ class Judge(NamedTuple):
             )
         return self.result_by(item, self._without_asking(item, agent) or site, agent)
 
-    def result_by(self, item: Item, site: Site, agent: str) -> Result:
+    def result_by(self, item: GivenUrl, site: Site, agent: str) -> Result:
         verdict = judge(site, item.url, agent, self.config, self.client)
         name, rules, _ = site.group(agent)
         group = group_of(rules)
@@ -110,10 +110,10 @@ class Judge(NamedTuple):
             item.given, item.origin, verdict, name, group, site.kind, site.fetch
         )
 
-    def needs_robots_txt(self, item: Item, agent: str) -> bool:
+    def needs_robots_txt(self, item: GivenUrl, agent: str) -> bool:
         return not (item.is_exempt or self._without_asking(item, agent))
 
-    def _without_asking(self, item: Item, agent: str) -> Site | None:
+    def _without_asking(self, item: GivenUrl, agent: str) -> Site | None:
         """Return a site to judge by, if the settings alone decide on this URL."""
         return without_asking(item.origin, item.url, agent, self.config, self.client)
 
@@ -154,23 +154,21 @@ class SiteAsker:
 
     async def judge(
         self,
-        items: Iterable[Item],
+        items: Iterable[GivenUrl],
         on_results: OnResults,
         after_site: Callable[[], None] | None = None,
     ) -> None:
         """Ask many sites at a time. The results come in no particular order."""
-        by_origin: defaultdict[Origin, list[Item]] = defaultdict(list)
+        by_origin: defaultdict[Origin, list[GivenUrl]] = defaultdict(list)
         for item in items:
             by_origin[item.origin].append(item)
         ask = partial(self._ask_site, on_results)
-        # The cache keeps to the limit on connections. Sites that wait for a delay
-        # between their two files need none.
-        at_once = self.context.scrapy.concurrency + self.context.uncounted_fetches
+        at_once = self.context.sites_at_once
         async for _ in as_completed(by_origin.values(), ask, at_once):
             if after_site:
                 after_site()
 
-    async def _ask_site(self, on_results: OnResults, items: list[Item]) -> None:
+    async def _ask_site(self, on_results: OnResults, items: list[GivenUrl]) -> None:
         """Judge some URLs of one origin. Its robots.txt is fetched only if needed."""
         origin = items[0].origin
         plain = Request(items[0].url)
@@ -182,7 +180,7 @@ class SiteAsker:
             results = [self._result(item, site, agent) for agent in agents]
             on_results(item, results, site)
 
-    def _result(self, item: Item, site: Site, agent: str) -> Result:
+    def _result(self, item: GivenUrl, site: Site, agent: str) -> Result:
         """A crawl judges a request again if a later middleware changes its name."""
         result = self._judge.result(item, site, agent)
         names = self._names_as_sent
@@ -211,7 +209,9 @@ class SiteAsker:
         url = tdmrep_url(site.origin)
         terminal.complain(f"{url} {site.tdmrep.problem}, so it reserves nothing")
 
-    def _requests_in_need(self, items: list[Item], plain: Request) -> Iterator[Request]:
+    def _requests_in_need(
+        self, items: list[GivenUrl], plain: Request
+    ) -> Iterator[Request]:
         """Yield a request for each item on which the site's robots.txt has a say."""
         for item in items:
             request = item.request or plain

@@ -75,7 +75,7 @@ def _fetch(origin: Origin, settings: Settings, config: Config) -> Answer:
         )
         result = fetched.result
 
-    session.run(settings, session.Job(fetch))
+    session.run(settings, session.Session(fetch))
     if isinstance(result, FailedFetch):
         raise BadInput(f"{origin.robots_url} is unreachable ({result.cause})")
     return result

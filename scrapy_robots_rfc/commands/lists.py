@@ -19,6 +19,7 @@ from .errors import BadInput
 starts_like_url = re.compile(
     r"\W?\w+:/|/|www\.|[\w.-]+\.[a-z]{2,20}(?:/|$)", re.IGNORECASE
 ).match
+has_several_urls = re.compile(r"[\t\n]| https?://").search
 
 _COMMENT = re.compile(r"\s#")
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')

@@ -15,7 +15,7 @@ from ..reporting.text import counted
 from ..robotstxt.site import Kind, Site
 from . import plan_output, session, terminal
 from .errors import BadInput
-from .judging import Item, Result, SiteAsker
+from .judging import GivenUrl, Result, SiteAsker
 from .project import Project
 from .results import TROUBLE
 from .sitemaps import SitemapWalk, is_sitemap
@@ -61,7 +61,7 @@ class _Plan:
     def make(self) -> Tally:
         if not self._source.open():
             raise BadInput("there are no URLs to plan for")
-        session.run(self._project.settings, self._source.job(self._work))
+        session.run(self._project.settings, self._source.in_session(self._work))
         self._progress.clear()
         if not self._is_complete:
             raise BadInput(f"stopped after {counted(self._judged, 'URL')}")
@@ -87,22 +87,24 @@ class _Plan:
                 await self._count(items)
         self._is_complete = not self._asker.is_stopping()
 
-    async def _count(self, items: list[Item]) -> None:
+    async def _count(self, items: list[GivenUrl]) -> None:
         await self._asker.judge(self._repeats.without(items), self._add)
 
-    def _add(self, item: Item, results: list[Result], site: Site) -> None:
+    def _add(self, item: GivenUrl, results: list[Result], site: Site) -> None:
         self._tally.add(results[0], site)
         self._judged += 1
         self._progress.draw(self._judged)
 
     async def _count_sitemaps(self, spider: Spider) -> None:
         is_stopping = self._asker.is_stopping
-        by_origin: defaultdict[Origin, list[Item]] = defaultdict(list)
-        is_own_reader = self._source.spider and isinstance(spider, SitemapSpider)
+        by_origin: defaultdict[Origin, list[GivenUrl]] = defaultdict(list)
+        own_reader = None
+        if self._source.spider and isinstance(spider, SitemapSpider):
+            own_reader = spider
         async for items in self._source.batches(spider, is_stopping):
             for item in items:
                 # Of the URLs that only stand for their site, the first will do.
-                if is_own_reader or is_sitemap(item) or item.origin not in by_origin:
+                if own_reader or is_sitemap(item) or item.origin not in by_origin:
                     by_origin[item.origin].append(item)
 
         offsite = Offsite(spider)
@@ -113,10 +115,10 @@ class _Plan:
 
         walk = SitemapWalk(count_pages, self._note_problem, is_stopping)
 
-        async def count_site(items: list[Item]) -> None:
-            if is_own_reader and isinstance(spider, SitemapSpider):
+        async def count_site(items: list[GivenUrl]) -> None:
+            if own_reader:
                 requests = [item.request for item in items if item.request]
-                await walk.from_requests(spider, requests)
+                await walk.from_requests(own_reader, requests)
             elif not is_stopping():
                 # A site gets its row even if its sitemaps give nothing.
                 await self._asker.judge(items[:1], self._add_site)
@@ -126,7 +128,7 @@ class _Plan:
             pass
         offsite.report()
 
-    def _add_site(self, item: Item, results: list[Result], site: Site) -> None:
+    def _add_site(self, item: GivenUrl, results: list[Result], site: Site) -> None:
         plan = self._tally.add_site(results[0], site)
         plan.refuses_start = not results[0].verdict.allowed
 

@@ -27,12 +27,12 @@ def fetch_again(origins_by_agent: dict[str, list[Origin]], project: Project) -> 
     """Return False if any site was unreachable."""
     total = sum(map(len, origins_by_agent.values()))
     fetches = _Fetches(total)
-    jobs = []
+    sessions = []
     for agent, origins in origins_by_agent.items():
         work = partial(fetches.ask_sites, origins)
-        jobs.append(session.Job(work, settings=_settings_for(agent, project)))
-    if jobs:
-        session.run(project.settings, *jobs)
+        sessions.append(session.Session(work, settings=_settings_for(agent, project)))
+    if sessions:
+        session.run(project.settings, *sessions)
     return fetches.finish()
 
 
@@ -62,7 +62,7 @@ class _Fetches:
     async def ask_sites(self, origins: list[Origin], spider: Spider) -> None:
         self._crawlers.append(spider.crawler)
         context = cache_of(spider).context
-        at_once = context.scrapy.concurrency + context.uncounted_fetches
+        at_once = context.sites_at_once
         async for _ in as_completed(origins, partial(self._ask, spider), at_once):
             self._done += 1
             self._progress.draw(self._done)
@@ -75,9 +75,8 @@ class _Fetches:
         config = cache.context.config
         agent = cache.context.identity.agent(request)
         # A crawl would not ask these sites either.
-        if config.exempts(origin.host) or config.own_rules.forbid_all(
-            origin.host, agent
-        ):
+        host = origin.host
+        if config.exempts(host) or config.own_rules.forbid_all(host, agent):
             return
         site = await cache.get_patiently(origin, request)
         if site.kind is Kind.UNREACHABLE:

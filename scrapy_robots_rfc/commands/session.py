@@ -50,7 +50,7 @@ _OVERRIDES: dict[str, Any] = {
 _EMPTIED = ("FEEDS", "ITEM_PIPELINES", "SPIDER_MIDDLEWARES")
 
 
-class Job(NamedTuple):
+class Session(NamedTuple):
     """What to do inside one crawl."""
 
     work: Callable[[Spider], Awaitable[None]]
@@ -61,12 +61,12 @@ class Job(NamedTuple):
     takes_start_urls: bool = False
 
 
-def run(settings: Settings, *jobs: Job) -> None:
-    """Run each job in a crawl of its own. Any error of these is raised as BadInput."""
+def run(settings: Settings, *sessions: Session) -> None:
+    """Run each session in a crawl of its own. Any error is raised as BadInput."""
     errors: list[BaseException] = []
     process = _new_process(settings)
-    for job in jobs:
-        _collect_error(process.crawl(_spider_class(job, errors)), errors)
+    for session in sessions:
+        _collect_error(process.crawl(_spider_class(session, errors)), errors)
     # A crawl may fail while it is being set up, and then there is nothing to run.
     if not errors:
         process.start()
@@ -75,9 +75,9 @@ def run(settings: Settings, *jobs: Job) -> None:
         raise BadInput(str(first) or type(first).__name__) from first
 
 
-def _spider_class(job: Job, errors: list[BaseException]) -> type[Spider]:
-    """Return a spider that does the job's work in place of a crawl."""
-    base, arguments = job.spider or NamedSpider(Spider, {"name": "robots"})
+def _spider_class(session: Session, errors: list[BaseException]) -> type[Spider]:
+    """Return a spider that does the session's work in place of a crawl."""
+    base, arguments = session.spider or NamedSpider(Spider, {"name": "robots"})
 
     class RobotsCommand(base):  # type: ignore[valid-type,misc]
         @classmethod
@@ -93,13 +93,13 @@ def _spider_class(job: Job, errors: list[BaseException]) -> type[Spider]:
                 message = f"cannot make the spider {base.name!r}: {error!r}"
                 raise BadInput(f"{loggable(message)}. Does it need -a?") from None
             # The spider may have changed the settings as it was built.
-            if job.spider:
+            if session.spider:
                 warn_if_not_obeyed(base.name, crawler.settings)
             warn_of_subclass(crawler.settings)
-            if job.takes_start_urls:
+            if session.takes_start_urls:
                 warn_of_spider_middlewares(crawler.settings)
             _isolate(crawler.settings)
-            crawler.settings.setdict(dict(job.settings), _highest(crawler.settings))
+            crawler.settings.setdict(dict(session.settings), _highest(crawler.settings))
             crawler.signals.connect(_send_nothing, signals.request_scheduled)
             return spider
 
@@ -107,7 +107,7 @@ def _spider_class(job: Job, errors: list[BaseException]) -> type[Spider]:
         # the command's crawl from a real one.
         async def start(self) -> AsyncIterator[Any]:
             try:
-                await job.work(self)
+                await session.work(self)
             except Stopping:
                 # The user has pressed Ctrl-C, and the action says how far it got.
                 pass

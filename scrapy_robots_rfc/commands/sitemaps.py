@@ -19,14 +19,14 @@ from ..crawl.identity import USER_AGENT
 from ..protocol.access import is_outage, is_success
 from ..reporting.text import loggable, without_paths
 from ..spiders import RobotsSitemapSpider
-from .judging import Item
+from .judging import GivenUrl
 from .start_urls import MAX_REQUESTS
 
 # Indexes may lead to further indexes, so many times.
 MAX_DEPTH = 10
 
 
-def is_sitemap(item: Item) -> bool:
+def is_sitemap(item: GivenUrl) -> bool:
     """Whether the user has named a sitemap, and not just its site."""
     is_xml = urlsplit(item.url).path.endswith((".xml", ".xml.gz"))
     return is_xml and item.request is None
@@ -72,7 +72,7 @@ class SitemapWalk:
         """Begin with the start requests of the project's own sitemap spider."""
         await self._walk(reader, requests, depth=0)
 
-    async def from_site(self, spider: Spider, items: list[Item]) -> None:
+    async def from_site(self, spider: Spider, items: list[GivenUrl]) -> None:
         """Begin with the sitemaps that the user or the site's robots.txt names."""
         named = [item.url for item in items if is_sitemap(item)]
         sites = [item.origin.name for item in items if not is_sitemap(item)]

@@ -12,10 +12,10 @@ from ..reporting.text import loggable, without_credentials
 from .batches import in_batches
 from .errors import BadInput
 from .inputs import input_lines
-from .judging import Item
+from .judging import GivenUrl
 from .lists import Entry, from_argument, listed
 from .project import NamedSpider
-from .session import Job
+from .session import Session
 from .start_urls import start_entries
 from .tables import in_column
 from .urls import as_sent
@@ -32,7 +32,7 @@ _COLUMN_NEEDS_A_TABLE = (
 class Source:
     """Owns the reading of one run's URLs, and their positions.
 
-    With ``bare_paths``, an argument that starts with a slash is a path on a site, and
+    With --file, an argument that starts with a slash is a path on a site, and
     not a file. ``on_bad_entry`` gets a message for each entry that is no valid URL.
     """
 
@@ -62,9 +62,11 @@ class Source:
         if arguments and not has_lists:
             self.total = len(arguments)
 
-    def job(self, work: Callable[[Spider], Awaitable[None]]) -> Job:
-        """Return a job in which ``batches`` can be called."""
-        return Job(work, self._named_spider, takes_start_urls=self.spider is not None)
+    def in_session(self, work: Callable[[Spider], Awaitable[None]]) -> Session:
+        """Return a session in which ``batches`` can be called."""
+        return Session(
+            work, self._named_spider, takes_start_urls=self.spider is not None
+        )
 
     def open(self) -> bool:
         """Begin to read for a crawl, and return False if there is nothing to read.
@@ -79,7 +81,7 @@ class Source:
 
     async def batches(
         self, spider: Spider, is_stopping: Callable[[], bool]
-    ) -> AsyncIterator[list[Item]]:
+    ) -> AsyncIterator[list[GivenUrl]]:
         """Yield the valid URLs inside the command's crawl. Call ``open`` first."""
         if self.spider:
             batches = start_entries(self.spider.spider_class, spider, is_stopping)
@@ -103,7 +105,7 @@ class Source:
                     raise
                 raise BadInput(f"{argument}: {error}") from None
 
-    def items(self, entries: Iterable[Entry]) -> Iterator[Item]:
+    def items(self, entries: Iterable[Entry]) -> Iterator[GivenUrl]:
         """Yield the entries that are valid URLs, and report the others."""
         for entry in entries:
             if entry.problem:
@@ -119,7 +121,7 @@ class Source:
                     self._report(entry, str(error))
                     continue
             given = without_credentials(entry.text)
-            yield Item(next(self._positions), given, url, origin, entry.request)
+            yield GivenUrl(next(self._positions), given, url, origin, entry.request)
 
     def _is_list(self, argument: str) -> bool:
         if argument == "-":

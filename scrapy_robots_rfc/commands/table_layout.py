@@ -63,10 +63,17 @@ def find_layout(lines: Iterator[str], column: str) -> tuple[Layout, list[str]]:
 
 
 def cells_of(line: str, separator: str) -> list[str]:
-    # The csv module of Python 3.10 would raise for a NUL.
-    line = line.replace("\0", "")
-    reader = csv.reader([line], delimiter=separator, skipinitialspace=True)
-    return [clean(cell) for cell in next(reader, [])]
+    return [clean(cell) for cell in raw_cells_of(line, separator)]
+
+
+def raw_cells_of(line: str, separator: str) -> list[str]:
+    reader = csv.reader([without_nul(line)], delimiter=separator, skipinitialspace=True)
+    return next(reader, [])
+
+
+def without_nul(line: str) -> str:
+    """The csv module of Python 3.10 would raise for a NUL."""
+    return line.replace("\0", "")
 
 
 def _has_url(line: str) -> bool:

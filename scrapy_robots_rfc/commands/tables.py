@@ -11,12 +11,11 @@ from typing import Any
 
 from ..reporting.text import counted
 from .errors import BadInput
-from .lists import Entry, clean, is_row, starts_like_url, unquoted
+from .lists import Entry, clean, has_several_urls, is_row, starts_like_url, unquoted
 from .table_layout import NO_SEPARATOR, Layout, cells_of, find_layout
 
 # Markdown has a row of such cells under its header.
 _RULER = re.compile(r":?-+:?")
-_SEVERAL_URLS = re.compile(r"[\t\n]| https?://")
 
 
 def in_column(lines: Iterator[str], column: str) -> Iterator[Entry]:
@@ -82,7 +81,7 @@ def _problem_of(row: list[str], text: str, layout: Layout) -> str:
             "its row seems to have more cells than the header. "
             "If it is one URL, put it in quotes"
         )
-    if _SEVERAL_URLS.search(text):
+    if has_several_urls(text):
         return "its cell holds more than one URL or line"
     return ""
 

@@ -18,7 +18,7 @@ from ..protocol.verdict import Reason
 from ..reporting.blocks import explain
 from ..robotstxt.site import Kind, Site
 from ..throttle.delay_policy import DelayPolicy
-from .judging import Item, Result
+from .judging import GivenUrl, Result
 
 if TYPE_CHECKING:
     from ..crawl.context import CrawlContext
@@ -90,8 +90,10 @@ class Tally:
             plan.refusals[explain(verdict, result.fetch)] += 1
             return
         plan.allowed += 1
-        has_own_delay = self.config.own_rules.delay(plan.origin.host, result.agent)
-        if verdict.reason is Reason.exempt and not has_own_delay:
+        if verdict.reason is not Reason.exempt:
+            return
+        # The delay of an own rule holds on an exempt host too.
+        if not self.config.own_rules.delay(plan.origin.host, result.agent):
             plan.exempt += 1
 
     def add_site(self, result: Result, site: Site) -> SitePlan:
@@ -159,7 +161,7 @@ class Repeats:
         self._seen: set[int] = set()
         self.count = 0
 
-    def without(self, items: Iterable[Item]) -> list[Item]:
+    def without(self, items: Iterable[GivenUrl]) -> list[GivenUrl]:
         """Return the items that a crawl's duplicate filter would let pass."""
         new = []
         for item in items:
@@ -169,7 +171,7 @@ class Repeats:
                 self.count += 1
         return new
 
-    def _is_new(self, item: Item) -> bool:
+    def _is_new(self, item: GivenUrl) -> bool:
         if item.request is None:
             key = hash(_canonical(item.url))
         elif item.request.dont_filter:

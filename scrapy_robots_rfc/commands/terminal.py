@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
 from time import monotonic
-from typing import IO, Any, TextIO
+from typing import TextIO
 
 from ..reporting.text import printable
 from .errors import BadInput
@@ -19,30 +19,39 @@ _MAX_PENDING = 200
 
 _pending: list[str] = []
 # While ``keeping_stdout`` is in effect, this has the real standard output.
-_kept: list[TextIO] = []
+_real_stdout: list[TextIO] = []
 # This has the count that is on the screen, if one is.
-_on_screen: list["Progress"] = []
+_drawn_counts: list["Progress"] = []
 
 
 @contextmanager
 def keeping_stdout() -> Iterator[None]:
     """Send what the project's code prints to standard error, away from the results."""
-    _kept.append(sys.stdout)
+    _real_stdout.append(sys.stdout)
     try:
         with redirect_stdout(sys.stderr):
             yield
     finally:
-        _kept.pop()
+        _real_stdout.pop()
 
 
 def stdout() -> TextIO:
-    return _kept[0] if _kept else sys.stdout
+    return _real_stdout[0] if _real_stdout else sys.stdout
 
 
 def show(line: str) -> None:
     _pending.append(printable(line))
     if len(_pending) >= _MAX_PENDING or is_on_screen():
         flush()
+
+
+def copy_out(data: bytes, *, flush: bool = False) -> None:
+    """Write to standard output without any escapes."""
+    stream = stdout()
+    with _writing_to(stream):
+        stream.buffer.write(data)
+        if flush:
+            stream.buffer.flush()
 
 
 def show_json(record: dict[str, object]) -> None:
@@ -59,7 +68,7 @@ def flush() -> None:
 
 def complain(message: str) -> None:
     """Write to standard error. Unlike ``show``, this may be called from any thread."""
-    for progress in _on_screen[:]:
+    for progress in _drawn_counts[:]:
         progress.clear()
     _write(sys.stderr, printable(f"scrapy robots: {message}"))
 
@@ -83,24 +92,22 @@ def _encodable(stream: TextIO, text: str) -> str:
 
 
 def _write(stream: TextIO, lines: str) -> None:
-    try:
+    with _writing_to(stream):
         stream.write(_encodable(stream, lines) + "\n")
         stream.flush()
-    except BrokenPipeError:
-        discard_from_now_on(stream)
+
+
+@contextmanager
+def _writing_to(stream: TextIO) -> Iterator[None]:
+    """Throw away all further output to a stream that fails in this block."""
+    try:
+        yield
     except OSError as error:
-        discard_from_now_on(stream)
-        if stream is stdout():
+        nowhere = os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, stream.fileno())
+        # If the reader has gone, as "| head" does, the run goes on for its exit code.
+        if stream is stdout() and not isinstance(error, BrokenPipeError):
             raise BadInput(f"cannot write the output: {error.strerror}") from None
-
-
-def discard_from_now_on(stream: IO[Any]) -> None:
-    """The stream takes no more, as when "| head" has gone.
-
-    The exit code still has to be worked out, so the run may go on without it.
-    """
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, stream.fileno())
 
 
 class Progress:
@@ -133,7 +140,7 @@ class Progress:
             text = f"Checked {done:,} {self._things}"
         self._drawn_at = monotonic()
         self._width = len(text)
-        _on_screen[:] = [self]
+        _drawn_counts[:] = [self]
         print(f"\r{text}", end="", file=sys.stderr, flush=True)
 
     def make_room(self) -> None:

@@ -109,6 +109,11 @@ class CrawlContext:
             self._meter = Meter(self.crawler, self.config, self.identity, summary)
         self.crawler.signals.connect(self.recorder.close, spider_closed)
 
+    @property
+    def sites_at_once(self) -> int:
+        """So many sites are worth asking for their robots.txt at the same time."""
+        return self.scrapy.concurrency + self.uncounted_fetches
+
     def governing(self, request: Request) -> Origin | None:
         """Return the origin whose rules have a say in the request.
 

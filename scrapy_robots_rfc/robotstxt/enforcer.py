@@ -97,7 +97,9 @@ class Enforcer:
         if verdict is None:
             verdict = await self._sites.verdict(site, url, agent, wait)
         if self._has_purposes:
-            verdict = await self._for_its_kind(verdict, site, request, url, agent, wait)
+            verdict = await self._as_sitemap_or_image(
+                verdict, site, request, url, agent, wait
+            )
         self._on_rules(site, agent)
         name = site.group(agent).name
         if verdict.allowed:
@@ -112,7 +114,7 @@ class Enforcer:
             return proof_of(name, verdict, site.copy)
         raise _error_for(verdict, site.fetch, site.error, site.trouble)
 
-    async def _for_its_kind(
+    async def _as_sitemap_or_image(
         self,
         verdict: Verdict,
         site: Site,

@@ -106,7 +106,7 @@ class RulesLoader:
         site, found = await self._tdmrep.add_to(site, lookup)
         if found:
             url = tdmrep_url(lookup.origin)
-            await self._add_to_archive(lookup, url, found.copy(), found)
+            await self._add_to_archive(lookup, url, found.identify(), found)
         return site
 
     async def _try_routes(self, lookup: Lookup) -> Site | FailedFetch:

@@ -29,7 +29,7 @@ class Found(NamedTuple):
     # In seconds. It is infinite if the HTTP cache cannot say.
     age: float = 0
 
-    def copy(self) -> Copy:
+    def identify(self) -> Copy:
         """Return what identifies the answer in a proof and in the archive."""
         if abs(self.age) >= _GREATEST_AGE:
             return copy_of(self.answer, None)

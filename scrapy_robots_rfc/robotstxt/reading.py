@@ -53,7 +53,7 @@ class Reader:
         ``as_new`` is for a replay, in which a copy does not expire for being old.
         """
         answer, _, age = found
-        copy = found.copy()
+        copy = found.identify()
         if self._archives:
             lookup.found[copy] = found
         if as_new:

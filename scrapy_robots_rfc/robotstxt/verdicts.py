@@ -41,6 +41,7 @@ message in ``crawl/errors.py``.
 
 Two refusals come from a response and not from a URL, so they are made elsewhere: a
 page's own reservation in ``enforcer.py``, and nofollow in ``spidermiddleware.py``.
+``enforcer.py`` also looks at the request itself, to tell a sitemap or an image.
 """
 
 from .._scrapy.handlers import Client
