@@ -6,8 +6,9 @@ import re
 from .secrets import masked
 
 _USERINFO = re.compile(r"(?<=://)[^/?#\s]*@")
-# This is the password in a URL that lacks its scheme, such as user:password@host.
-_BARE_PASSWORD = re.compile(r"(?<![^\s'\"])([^\s:/@'\"]+:)[^\s/@]+(?=@)")
+# This finds the password in a URL that lacks its scheme, such as user:password@host. It
+# takes a word without the "@" too, or the search would go through that word many times.
+_BARE_PASSWORD = re.compile(r"(?<![^\s'\"])([^\s:/@'\"]+:)[^\s/@]+(?=(@?))")
 # Matches a URL from its "://" on, with the host as a group, or a query on its own.
 _PAST_HOST = re.compile(r"(://[^/?#\s]*)[/?#]\S*|\?\S+")
 # A spreadsheet may split a CSV file at semicolons, whatever its quotes say. So a cell,
@@ -45,8 +46,15 @@ def loggable(text: str) -> str:
 
 def without_secrets(text: str) -> str:
     if "@" in text:
-        text = _BARE_PASSWORD.sub(r"\1***", without_credentials(text))
+        text = _BARE_PASSWORD.sub(_without_password, without_credentials(text))
     return masked(text)
+
+
+def _without_password(found: re.Match[str]) -> str:
+    user, at_sign = found.groups()
+    if at_sign:
+        return f"{user}***"
+    return found[0]
 
 
 def cell(value: object) -> object:

@@ -33,6 +33,7 @@ from scrapy_robots_rfc.protocol.own_rules import Entry, OwnRules, own_source
 from scrapy_robots_rfc.protocol.robots import training_refusal
 from scrapy_robots_rfc.protocol.tdmrep import Malformed, read_tdmrep
 from scrapy_robots_rfc.protocol.usage import refused_in_header
+from scrapy_robots_rfc.reporting.text import loggable
 
 # Work that grows with the square of the length shows only in an input of many bytes.
 LONG = 50_000
@@ -129,6 +130,7 @@ def headers(data):
 
 def urls(data):
     web_url("http://host/a", text_of(data))
+    assert loggable(text_of(data)).isprintable()
     with suppress(ValueError):
         as_sent(text_of(data))
 
@@ -183,6 +185,7 @@ SEEDS = {
         b"http://[::1]/",
         b"http://~a.~/%2e",
         b"http://~a~@h",
+        b"~'a:~/@",
     ],
     url_lists: [
         b'url\nTitle\n\nNo;URL\n1;"http://h/a"\n',

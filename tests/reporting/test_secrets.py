@@ -7,6 +7,7 @@ import pytest
 from w3lib.url import safe_url_string
 
 from scrapy_robots_rfc.reporting.secrets import masked
+from scrapy_robots_rfc.reporting.text import without_secrets
 
 from ..support.crawling import AT_ONCE, Crawl, crawls
 from ..support.sites import PRIVATE, links
@@ -78,6 +79,19 @@ def test_a_secret_is_masked_in_a_value_that_is_json(escape, separators):
         return f"/graphql?variables={value}&q=1"
 
     assert masked(url('t0p "s3cret", 5C')) == url("MASK").replace("MASK", "***")
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("me:pw@host/a", "me:***@host/a"),
+        ("Error('me:p:w'x@host')", "Error('me:***@host')"),
+        ("at 10:30 me:pw@host", "at 10:30 me:***@host"),
+        ("http://host/a:large@2x 'a:b'/@", "http://host/a:large@2x 'a:b'/@"),
+    ],
+)
+def test_the_password_of_a_url_without_a_scheme_is_masked(text, shown):
+    assert without_secrets(text) == shown
 
 
 def test_a_long_code_is_masked():
