@@ -19,6 +19,11 @@ def waiting(caplog):
     return [line for line in logged(caplog, "INFO") if line.startswith("Waiting")]
 
 
+def last_line_matches(caplog, pattern):
+    """The stats are those of the last line, and any line may lack the time left."""
+    return any(re.search(pattern, line) for line in waiting(caplog)[-1:])
+
+
 def stats_of(crawl):
     return {
         key.rpartition("/")[2]: value
@@ -40,9 +45,7 @@ async def test_a_line_and_the_stats_name_the_backlog_and_the_slowest_host(
             **FOR_EVER,
             **queue,
         )
-        await until(
-            lambda: any("1,320" in line and "3600" in line for line in waiting(caplog))
-        )
+        await until(lambda: last_line_matches(caplog, "1,320 .* about"))
         assert waiting(caplog)[-1] == (
             "Waiting: 1,320 requests on 3 hosts. "
             f"The slowest is {slowest.host}, with 100 waiting "
@@ -90,12 +93,8 @@ async def test_nothing_is_said_while_nothing_waits(serve, caplog):
 @crawls
 async def test_the_time_left_counts_a_larger_download_delay(serve, caplog):
     crawl = Crawl(serve(delayed(30)).numbered(11), DOWNLOAD_DELAY=60, **OFTEN)
-    await until(
-        lambda: any(
-            re.search("with 11 .* about 1[01] minutes left", line)
-            for line in waiting(caplog)
-        )
-    )
+    pattern = "with 11 .* about 1[01] minutes left"
+    await until(lambda: last_line_matches(caplog, pattern))
     assert 600 < stats_of(crawl)["slowest_seconds_left"] <= 660
     await crawl.stop()
 
@@ -116,12 +115,7 @@ async def test_requests_that_are_queued_for_other_reasons_do_not_count(serve, ca
         [],
         Crawl(slow.numbered(5) + busy.numbered(9), CONCURRENT_REQUESTS=1, **OFTEN),
     )
-    await until(
-        lambda: (
-            busy.pages
-            and any("5 requests on 1 host." in line for line in waiting(caplog)[-1:])
-        )
-    )
+    await until(lambda: busy.pages and last_line_matches(caplog, "5 requests on 1 "))
     caplog.clear()
     await until(lambda: waiting(caplog))
     done.append(waiting(caplog)[0])
