@@ -11,7 +11,16 @@ from scrapy_robots_rfc import Dialect, Reason, RobotsDenied, Verdict, signals
 from scrapy_robots_rfc.protocol.robots import RobotsTxt, Rules
 
 from .support.crawling import OURS, Component, Crawl, crawls, logged
-from .support.sites import PRIVATE, ROBOTS, delayed, redirect, slowly, smallest_gap
+from .support.sites import (
+    PRIVATE,
+    ROBOTS,
+    delayed,
+    in_turn,
+    redirect,
+    reply,
+    slowly,
+    smallest_gap,
+)
 
 BY_NAME = "User-agent: Named\nDisallow: /\nUser-agent: *\nAllow: /\n"
 DONT_OBEY = {"dont_obey_robotstxt": True}
@@ -239,3 +248,27 @@ async def test_downloads_before_the_spider_opens_are_checked_and_paced(serve):
     assert site.paths == [ROBOTS, "/login", "/a"]
     assert crawl.stats["early/RobotsDenied"] == crawl.stats["early/HtmlResponse"] == 1
     assert smallest_gap(site) >= 0.1
+
+
+@pytest.mark.parametrize("on_disk", [False, True])
+@crawls
+async def test_a_dry_run_counts_a_request_once_however_often_it_is_retried(
+    serve, tmp_path, on_disk
+):
+    routes = {
+        "/private/failing": 500,
+        "/private/moved": in_turn(500, redirect("/private/new")),
+        "/reserved": in_turn(500, reply(X_Robots_Tag="noai")),
+    }
+    site = serve(PRIVATE, routes)
+    twice = [{"url": f"{site.url}/private/failing", "dont_filter": True}] * 2
+    crawl = await Crawl(
+        twice + site.urls("/private/moved", "/reserved"),
+        ROBOTS_RFC_DRY_RUN=True,
+        ROBOTS_RFC_PURPOSES=["ai-train"],
+        JOBDIR=tmp_path if on_disk else None,
+    )
+    assert site.pages.count("/private/failing") == 6
+    assert site.pages.count("/private/new") == 1
+    assert crawl.stats["robots_rfc/dry_run/rule"] == 4
+    assert crawl.stats["robots_rfc/dry_run/usage"] == 1

@@ -79,7 +79,7 @@ async def test_a_page_counts_once_and_robots_txt_not_at_all(serve, page_of):
     assert totals in part(html, ".totals")
     assert "2 sites none closed, skipped or down" in part(html, ".totals")
     assert "2 blocked, 2 fetched" in visible(html)
-    assert "only once it is downloaded" in visible(html)
+    assert "only once that page is downloaded" in visible(html)
 
 
 @crawls

@@ -17,8 +17,8 @@ REASONS = {
     "nofollow": "The page that holds the link asks crawlers not to follow it",
 }
 _PAGE_WITHHOLDS = (
-    "The page itself does not permit what this crawl is for, "
-    "which shows only once it is downloaded"
+    "A page's header or tag does not permit what this crawl is for, "
+    "which shows only once that page is downloaded"
 )
 _YEAR = 365 * 86_400
 
