@@ -8,6 +8,8 @@ import pytest
 from scrapy import Request, signals
 from scrapy.utils.defer import deferred_from_coro
 
+from scrapy_robots_rfc.crawl.trouble import FIRST_PAUSE
+
 from ..support.crawling import (
     HOLDING,
     OURS,
@@ -254,6 +256,8 @@ async def test_a_site_that_is_given_up_during_a_pause_gets_another_try_after_it(
     await until(
         lambda: logged(caplog, "ERROR") and not crawl.crawler.engine.downloader.active
     )
+    # No site is tried again sooner than this, and the engine may go on at once.
+    await sleep(FIRST_PAUSE)
     site.routes[ROBOTS] = ""
     crawl.crawler.engine.unpause()
     assert len((await crawl).fetched) == 20
