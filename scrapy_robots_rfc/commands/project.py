@@ -53,9 +53,16 @@ def read_project(settings: Settings, opts: argparse.Namespace) -> Project:
     if opts.dialect is not None:
         settings.set("ROBOTS_RFC_DIALECT", opts.dialect, "cmdline")
 
-    own_agent = _config(settings).user_agent or default_header(settings, spider_class)
-    agents = _read_agents(opts.agent or [], settings)
-    return Project(settings, _config(settings), spider, agents, own_agent)
+    config = _config(settings)
+    own_agent = config.user_agent or default_header(settings, spider_class)
+    agents = []
+    # Each --agent is read as a value of ROBOTSTXT_USER_AGENT. The last one stays set.
+    for name in dict.fromkeys(opts.agent or []):
+        settings.set("ROBOTSTXT_USER_AGENT", name, "cmdline")
+        config = _config(settings)
+        if config.user_agent:
+            agents.append(config.user_agent)
+    return Project(settings, config, spider, agents, own_agent)
 
 
 def _config(settings: Settings) -> Config:
@@ -63,17 +70,6 @@ def _config(settings: Settings) -> Config:
         return read_config(settings)
     except ValueError as error:
         raise BadInput(str(error)) from None
-
-
-def _read_agents(names: list[str], settings: Settings) -> list[str]:
-    """Read each --agent as a value of ROBOTSTXT_USER_AGENT. The last one stays set."""
-    agents = []
-    for name in dict.fromkeys(names):
-        settings.set("ROBOTSTXT_USER_AGENT", name, "cmdline")
-        agent = _config(settings).user_agent
-        if agent:
-            agents.append(agent)
-    return agents
 
 
 def _load_spider(settings: Settings, name: str) -> type[Spider]:

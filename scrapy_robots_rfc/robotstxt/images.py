@@ -129,12 +129,16 @@ def _has_name_of_image(url: str) -> bool:
 
 def _resolved(page: TextResponse, references: Iterator[str]) -> Iterator[str]:
     """Yield the URLs as requests for them would have them."""
+    try:
+        base = page.urljoin("")
+    except ValueError:
+        return
     for reference in references:
         # An image that a script will load often has "" or "#", which means the page.
         if reference.strip()[:1] in ("", "#"):
             continue
         with suppress(ValueError):
-            url = web_url(page.urljoin(""), reference.strip())
+            url = web_url(base, reference.strip())
             if url:
                 yield safe_url_string(url)
 

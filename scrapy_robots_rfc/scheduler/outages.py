@@ -21,12 +21,11 @@ from ..crawl.marks import is_robots_fetch
 from ..crawl.timing import Timer
 from ..crawl.trouble import DEAD_TIME, Trouble
 from ..protocol.origins import Origin
+from ..reporting.summary import DEFERRED
 from ..throttle.deferral import Deferral, Fate
 from ..throttle.deferrals import Deferrals
 from .queues import SchedulerQueues
 from .requeue import Requeuer
-
-FINISH_REASON = "robots_deferred"
 
 _TICK = 0.1  # seconds
 _SHORTEST_STALL = 1.0  # seconds
@@ -228,7 +227,7 @@ class Outages:
 
     def _on_idle(self) -> None:
         if self.only_kept_requests_are_left():
-            raise CloseSpider(FINISH_REASON)
+            raise CloseSpider(DEFERRED)
 
     async def settle(self) -> None:
         """At the close, fail the overdue requests that no queue will keep."""
