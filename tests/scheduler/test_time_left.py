@@ -189,11 +189,19 @@ async def test_pages_in_the_http_cache_do_not_count(serve, tmp_path):
 
 
 @crawls
-async def test_the_slowest_host_is_the_one_with_most_to_send(serve):
+async def test_the_slowest_host_is_the_one_with_most_to_send(
+    serve, monkeypatch, caplog
+):
+    """One host has a longer backlog than the slowest, and one a shorter."""
+    monkeypatch.setattr("scrapy_robots_rfc.scheduler.time_left.JUDGING_TIME", 60)
     closed, slowest, other = (serve(delayed(DELAY)) for _ in range(3))
-    requests = backlog(closed, 2, 100) + backlog(slowest, 20, 30)
-    crawl = started(requests + backlog(other, 2, 30))
-    await until(lambda: stats_of(crawl).get("slowest_host") == slowest.host)
+    requests = backlog(closed, 2, 100) + backlog(slowest, 20, 60)
+    crawl = started(requests + backlog(other, 2, 40))
+    # The line that counts is written when all three delays are known.
+    await until(lambda: crawl.stats.get("robots_rfc/sites/read") == 3)
+    caplog.clear()
+    await until(lambda: len(waiting(caplog)) > 1)
+    assert stats_of(crawl)["slowest_host"] == slowest.host
     await assert_figure(crawl, 20 * DELAY)
 
 
