@@ -103,8 +103,7 @@ class Turn:
 
     def release(self) -> None:
         """Give up the turn, or the claim on it."""
-        if self.lease:
-            self.end_lease()
+        self.end_lease()
         clock = self.clock
         if clock:
             self.clock = None

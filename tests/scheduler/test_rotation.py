@@ -23,3 +23,12 @@ def test_when_the_files_turn_out_large_the_queues_that_have_not_begun_stand_in_l
         rotation.note_turn(queue)
     assert sorted(order) == sorted("abcdefgh" * 3)
     assert len(set(order[:7])) <= 3
+
+
+def test_a_queue_whose_file_is_cached_keeps_its_place_when_the_room_shrinks():
+    room = 100
+    rotation = Rotation(lambda slot: 0, lambda: room, lambda origin: True)
+    for name in "abcd":
+        rotation.add(SiteQueue(name, (name, origin_of(f"http://{name}.test"))))
+    room = 1
+    assert rotation.first().name == "a"

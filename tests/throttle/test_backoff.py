@@ -624,12 +624,12 @@ async def test_a_probe_that_is_too_large_shows_that_the_host_is_back(serve):
     assert "unreachable" not in crawl.reasons
 
 
-class DropsTheSecond(Component):
-    seen = 0
+class DropsTheFirstProbe(Component):
+    has_dropped = False
 
     def process_request(self, request):
-        self.seen += "/page/" in request.url
-        if self.seen == 2:
+        if self.crawler.stats.get_value("robots_rfc/rests") and not self.has_dropped:
+            self.has_dropped = True
             raise IgnoreRequest
 
 
@@ -637,7 +637,7 @@ class DropsTheSecond(Component):
 async def test_a_probe_that_a_middleware_drops_makes_way_for_the_next(serve):
     site = serve(404, everywhere(in_turn(429, ""), 3))
     crawl = await Crawl(
-        site.numbered(3), CONCURRENT_REQUESTS=1, **beside(DropsTheSecond)
+        site.numbered(3), CONCURRENT_REQUESTS=1, **beside(DropsTheFirstProbe)
     )
     assert len(site.pages) == 3
     assert len(crawl.fetched) == 2
