@@ -25,11 +25,22 @@ Disallow: /drafts/
 Disallow: /api/
 """
 PRODUCTS = ["/products/kettle", "/products/teapot", "/products/cup"]
+# Every page ends with links such as real pages have, which lead to no new page here.
+FOOTER = """
+<a href="mailto:shop@example.com">Write to us</a>
+<a href="tel:+15550100">Call us</a>
+<a href="javascript:void(0)">Menu</a>
+<a href="">Reload</a>
+<a name="footer">Footer</a>
+<a href="#top">Top</a>
+<a href="https://partner.example/">Our partner</a>
+<a href="http://[bad">A broken link</a>
+"""
 
 
 def page(*links: str, extra: str = "") -> str:
     anchors = "".join(f'<a href="{link}">{link}</a>' for link in links)
-    return f"<!DOCTYPE html><html>{anchors}{extra}"
+    return f"<!DOCTYPE html><html>{anchors}{extra}{FOOTER}"
 
 
 def shop_pages(shop: str, blog: str) -> dict[str, str]:

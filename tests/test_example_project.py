@@ -1,10 +1,13 @@
 import json
 import subprocess
 import sys
+from urllib.parse import urldefrag
 
 import pytest
+from scrapy.http import HtmlResponse
 
-from example_project.local_sites import PRODUCTS, serving
+from example_project.local_sites import PRODUCTS, page, serving
+from example_project.shop.links import LINKS
 
 from .support.crawling import ROOT, scrapy
 
@@ -13,8 +16,11 @@ PROJECT = ROOT / "example_project"
 
 def test_the_demo_shows_what_was_blocked_and_writes_the_report(tmp_path):
     output = subprocess.check_output(
-        [sys.executable, PROJECT / "demo.py", tmp_path], text=True
+        [sys.executable, PROJECT / "demo.py", tmp_path],
+        stderr=subprocess.STDOUT,
+        text=True,
     )
+    assert "ERROR" not in output
     fetched, _, blocked = output.partition("Blocked:")
     assert "/posts/3" in fetched
     assert not any(
@@ -25,6 +31,14 @@ def test_the_demo_shows_what_was_blocked_and_writes_the_report(tmp_path):
     assert "line 3: Disallow: /cart" in blocked
     assert "own rule, line 1: Disallow: /forum  # the shop's email of 3 May" in blocked
     assert "0.5 seconds" in (tmp_path / "robots-report.html").read_text("utf-8")
+
+
+def test_the_pages_have_links_that_cannot_be_requested_and_none_is_followed():
+    home = HtmlResponse("http://127.0.0.1/", body=page("/next").encode())
+    with pytest.raises(ValueError, match="mailto:"):
+        list(home.follow_all(css="a"))
+    links = {urldefrag(link.url).url for link in LINKS.extract_links(home)}
+    assert links == {home.url, "http://127.0.0.1/next"}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ from scrapy.http import Response
 
 from scrapy_robots_rfc import RobotsAwareSpider, page_directives
 
+from ..links import LINKS
+
 
 class AwareSpider(RobotsAwareSpider):
     """Asks before it follows a link, and keeps no page that says noindex."""
@@ -22,10 +24,10 @@ class AwareSpider(RobotsAwareSpider):
             usage = await self.robots.usage(response.url)
             yield {"url": response.url, "usage": usage}
 
-        for link in response.follow_all(css="a"):
+        for link in LINKS.extract_links(response):
             verdict = await self.robots.check(link.url)
             if verdict.allowed:
-                yield link
+                yield response.follow(link)
             else:
                 why = verdict.line_text or str(verdict.reason)
                 self.logger.info("Leaving %r alone: %r", link.url, why)

@@ -4,9 +4,11 @@ from typing import Any
 from scrapy import Request, Spider
 from scrapy.http import Response
 
+from ..links import LINKS
+
 
 class PlainSpider(Spider):
-    """Follows every link, and leaves robots.txt to the middleware."""
+    """Follows the links, and leaves robots.txt to the middleware."""
 
     name = "plain"
     site = "http://127.0.0.1:8309"
@@ -18,4 +20,4 @@ class PlainSpider(Spider):
 
     def parse(self, response: Response) -> Iterator[Any]:
         yield {"url": response.url}
-        yield from response.follow_all(css="a")
+        yield from response.follow_all(LINKS.extract_links(response))
