@@ -28,6 +28,9 @@ if TYPE_CHECKING:
     from .spidermiddleware import RobotsMetaMiddleware, page_directives
     from .spiders import RobotsAwareSpider, RobotsSitemapSpider
 
+# The build reads the version from this line.
+__version__ = "0.2.0"
+
 # These names are imported on first use, each from its module.
 _MODULES = {
     "Addon": ".addon",
@@ -67,6 +70,13 @@ __all__ = [
 
 
 def __getattr__(name: str) -> object:
+    # Tools probe a module for all sorts of names, but not for those of classes.
+    if name[:1].isupper():
+        from .crawl.stand_ins import stand_in_for
+
+        stand_in = stand_in_for(name, __all__)
+        if stand_in:
+            return stand_in
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     try:

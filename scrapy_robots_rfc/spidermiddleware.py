@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from scrapy import Request
@@ -11,10 +12,15 @@ from scrapy.http import Response
 from scrapy.spidermiddlewares.base import BaseSpiderMiddleware
 from w3lib.url import canonicalize_url, safe_url_string
 
+from ._scrapy.failed_start import starting
 from .crawl.context import CrawlContext
+from .crawl.wiring import check_wiring
 from .protocol.origins import origin_of, refuse_long_host
 from .protocol.verdict import Reason, Verdict
 from .robotstxt.pages import directives_of, elements_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 _REL_SEPARATOR = re.compile(r"[\s,]+")
 
@@ -42,6 +48,12 @@ class RobotsMetaMiddleware(BaseSpiderMiddleware):
         self._context.open()
         # A page is read once for all its links, and forgotten with its response.
         self._pages: WeakKeyDictionary[Response, _Nofollow] = WeakKeyDictionary()
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> "Self":
+        with starting(crawler):
+            check_wiring(crawler.settings)
+            return cls(crawler)
 
     def get_processed_request(
         self, request: Request, response: Response | None

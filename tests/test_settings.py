@@ -77,6 +77,24 @@ def test_an_unknown_name_is_reported_with_the_nearest_one():
         config(DRYRUN=True)
 
 
+@pytest.mark.parametrize("prefix", ["ROBOT_RFC_", "ROBOTS_RCF_", "ROBOTSTXT_RFC_"])
+def test_a_misspelt_prefix_is_reported_with_the_right_name(prefix):
+    with pytest.raises(ValueError, match=r"Did you mean ROBOTS_RFC_STORE\?$"):
+        read_config(Settings({f"{prefix}STORE": "sqlite:///a.db"}))
+
+
+@pytest.mark.parametrize(
+    "name", ["ROBOTS_TIMEOUT", "ROBOTSTXT_TIMEOUT", "OLD_ROBOTS_RFC_TIMEOUT", "TIMEOUT"]
+)
+def test_a_projects_own_setting_is_not_taken_for_a_slip(name):
+    assert read_config(Settings({name: 7})) == read_config(Settings())
+
+
+def test_a_name_that_is_like_none_of_ours_is_answered_with_them_all():
+    with pytest.raises(ValueError, match="comes one of: DIALECT, CACHE_TTL, "):
+        config(ZZZZZZZZ=1)
+
+
 def test_a_bad_obey_value_is_not_taken_for_false():
     with pytest.raises(ValueError, match="ROBOTSTXT_OBEY is 'yes please'"):
         read_config(Settings({"ROBOTSTXT_OBEY": "yes please"}))

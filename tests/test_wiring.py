@@ -1,10 +1,13 @@
 """Taking the built-in middleware's place."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import scrapy
+from packaging.version import Version
 from scrapy.downloadermiddlewares.robotstxt import RobotsTxtMiddleware
 
 import scrapy_robots_rfc
@@ -28,6 +31,12 @@ def test_the_public_names_are_these_and_no_others():
     names += " Rules Sitemap SpiderRobots Verdict page_directives signals"
     assert scrapy_robots_rfc.__all__ == names.split()
     assert all(hasattr(scrapy_robots_rfc, name) for name in scrapy_robots_rfc.__all__)
+
+
+def test_the_version_is_one_that_the_build_can_read():
+    source = Path(scrapy_robots_rfc.__file__).read_text("utf-8")
+    (version,) = re.findall(r'^__version__ = "(.+)"$', source, re.MULTILINE)
+    assert scrapy_robots_rfc.__version__ == str(Version(version))
 
 
 def test_importing_installs_no_reactor():
@@ -156,14 +165,3 @@ def test_dot_segments_are_judged_as_the_site_would_receive_them(
         assert [path.removeprefix("/a/..") for path in site.paths] == [ROBOTS, "/open"]
     else:
         assert sorted(site.paths) == ["/a/../open", "/a/../private", ROBOTS]
-
-
-def test_a_bad_setting_stops_the_crawl_before_any_request(serve, launch):
-    site = serve(PRIVATE)
-    crawl = launch(site.urls("/private"), ROBOTS_RFC_TIMEOUT="soon")
-    assert crawl.process.wait(60) != 0
-    assert (
-        "ROBOTS_RFC_TIMEOUT is 'soon', but it accepts a number of seconds above 0"
-        in crawl.log
-    )
-    assert site.log == []

@@ -1,4 +1,4 @@
-"""How a crawl fails on a Scrapy whose private parts have changed.
+"""How a crawl fails on a Scrapy that is too old, or whose private parts have changed.
 
 This module imports none of those parts, so it still works when they are gone.
 """
@@ -7,9 +7,25 @@ import scrapy
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 
+_OLDEST = "2.14"
+
+
+def is_too_old() -> bool:
+    """An installer may have ignored our requirements, or gone back on them since."""
+    return scrapy.version_info < tuple(map(int, _OLDEST.split(".")))
+
+
+def needs_newer_scrapy() -> str:
+    return (
+        f"scrapy-robots-rfc needs Scrapy {_OLDEST} or later, and this is "
+        f'{scrapy.__version__}. Run: pip install "scrapy>={_OLDEST}"'
+    )
+
 
 def describe_change(change: str) -> str:
     """Make the error message. ``change`` says what is not as a crawl needs it."""
+    if is_too_old():
+        return needs_newer_scrapy()
     return (
         f"scrapy-robots-rfc cannot obey robots.txt on Scrapy {scrapy.__version__}, "
         f"so the crawl stops: {change}. Unless your project replaces that part of "

@@ -10,6 +10,7 @@ from scrapy.spiderloader import get_spider_loader
 from scrapy.utils.conf import arglist_to_dict
 
 from ..crawl.identity import default_header
+from ..crawl.wiring import check_wiring
 from ..settings import Config, read_config
 from .errors import BadInput
 
@@ -67,6 +68,7 @@ def read_project(settings: Settings, opts: argparse.Namespace) -> Project:
 
 def _config(settings: Settings) -> Config:
     try:
+        check_wiring(settings)
         return read_config(settings)
     except ValueError as error:
         raise BadInput(str(error)) from None

@@ -6,7 +6,8 @@ from typing import Any
 from scrapy.settings import Settings
 from scrapy.utils.misc import load_object
 
-from ..addon import META_MIDDLEWARE, MIDDLEWARE, Addon, entries_for, name_of
+from ..addon import META_MIDDLEWARE, MIDDLEWARE, Addon, entries_for
+from ..crawl.wiring import line_for, name_of
 from ..settings import read_config
 from . import terminal
 
@@ -24,7 +25,7 @@ def warn_if_not_obeyed(spider: str, settings: Settings) -> None:
         remedy = "Give it a priority in DOWNLOADER_MIDDLEWARES, in place of None"
     elif not entries and not _enabled(entries_for(settings, "ADDONS", _ADDON)):
         cause = "leave RobotsMiddleware out"
-        remedy = 'Set ADDONS = {"scrapy_robots_rfc.Addon": 100}'
+        remedy = f"Set {line_for('Addon')}"
     elif not config.obey:
         cause = "turn RobotsMiddleware off"
         remedy = "Set ROBOTSTXT_OBEY = True"

@@ -13,7 +13,7 @@ Each step of that way is a small class in a file of its own:
 one thing that other components do.
 
 ``middleware.py`` is the class that Scrapy loads, and ``parts.py`` builds what the steps
-work with.
+work with. ``setup_checks.py`` and ``presence.py`` look at the settings at start-up.
 
 These words are used throughout the package:
 

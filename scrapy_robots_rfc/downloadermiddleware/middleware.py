@@ -6,10 +6,11 @@ from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from .._scrapy.changes import report_failed_start
 from .._scrapy.downloader import DownloaderHooks
+from .._scrapy.failed_start import starting
 from ..crawl.context import CrawlContext
 from ..crawl.marks import is_robots_fetch
+from ..crawl.wiring import check_wiring
 from ..robotstxt.routes import Stage
 from . import setup_checks
 from .flow import RequestFlow
@@ -57,11 +58,9 @@ class RobotsMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> "Self":
-        try:
+        with starting(crawler):
+            check_wiring(crawler.settings)
             return cls(crawler)
-        except ValueError:
-            report_failed_start(crawler)
-            raise
 
     async def process_request(
         self, request: Request, spider: Spider | None = None

@@ -5,8 +5,10 @@ from logging import INFO, WARNING
 from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
-from ..addon import BUILT_IN, META_MIDDLEWARE, META_PRIORITY, entries_for, name_of
+from ..addon import BUILT_IN, META_MIDDLEWARE, META_PRIORITY, entries_for
 from ..crawl.context import CrawlContext
+from ..crawl.wiring import name_of
+from ..reporting.errors import SetupError
 from ..settings import purpose_warnings
 
 _OFF = (
@@ -51,7 +53,7 @@ def report_off(context: CrawlContext) -> None:
 def check_settings(context: CrawlContext) -> None:
     settings = context.crawler.settings
     if context.config.nofollow and not _has_meta_middleware(settings):
-        raise ValueError(_NO_META_MIDDLEWARE)
+        raise SetupError(_NO_META_MIDDLEWARE)
     if context.config.dry_run:
         context.log.say(WARNING, _DRY_RUN)
     for warning in purpose_warnings(context.config):

@@ -13,6 +13,7 @@ from typing import TextIO
 from scrapy import Spider
 
 from .blocks import Block
+from .errors import SetupError
 from .page import render
 from .paths import Writer, filled_in, join
 from .summary import Summary
@@ -118,7 +119,7 @@ def open_reports(
                 is_shared = len(report.writers) > 1
                 report.begin(resumed=resumed or is_shared)
         except OSError as error:
-            raise ValueError(
+            raise SetupError(
                 f"ROBOTS_RFC_REPORT names {str(path)!r}, which cannot be written "
                 f"({error.strerror}). It accepts a writable file in a folder that "
                 "exists."

@@ -14,6 +14,7 @@ from weakref import ref
 
 from scrapy import Spider
 
+from .errors import SetupError
 from .summary import Summary
 
 _PLACEHOLDER = re.compile(r"%\((\w+)\)s")
@@ -52,7 +53,7 @@ def filled_in(path: Path, spider: Spider | None, started: float) -> Path:
             return time.replace(":", "-")
         value = getattr(spider, name, None)
         if value is None:
-            raise ValueError(
+            raise SetupError(
                 f"ROBOTS_RFC_REPORT names {str(path)!r}, but the spider has no "
                 f"attribute {name!r}. It accepts %(name)s, %(time)s and the spider's "
                 "other attributes."

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..crawl.context import JOB_FILE
+from ..reporting.errors import SetupError
 
 FORMAT = "scrapy-robots-rfc job"
 VERSION = 1
@@ -15,7 +16,7 @@ VERSION = 1
 def read(jobdir: Path) -> dict[str, Any] | None:
     """Return the saved state, or None for a new job.
 
-    Raise ValueError for a file that cannot be used.
+    Raise SetupError for a file that cannot be used.
     """
     try:
         document = json.loads((jobdir / JOB_FILE).read_bytes())
@@ -52,9 +53,9 @@ def write(jobdir: Path, state: dict[str, Any]) -> None:
     draft.replace(jobdir / JOB_FILE)
 
 
-def unusable(jobdir: Path, problem: str) -> ValueError:
+def unusable(jobdir: Path, problem: str) -> SetupError:
     """Return the error that stops a crawl whose file has this problem."""
-    return ValueError(
+    return SetupError(
         f"{jobdir / JOB_FILE} {problem}. It has been left as it is. It holds the "
         "hosts' clocks, the sums for the report and, if release 0.1.0 wrote it, the "
         "requests that were waiting. To resume without those, remove it."

@@ -8,19 +8,24 @@ the filter has us reconsider its host.
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.pqueues import DownloaderAwarePriorityQueue
 from scrapy.squeues import FifoMemoryQueue, LifoMemoryQueue
 
+from .._scrapy.failed_start import starting
 from .._scrapy.queues import DownloadSlots, queue_opener, show_lengths
+from ..crawl.wiring import check_wiring
 from ..protocol.origins import Origin
 from .rotation import Rotation
 from .samples import NO_SAMPLE, Sample
 from .site_filter import SiteFilter
 from .site_queues import Place, SiteQueue, SiteQueues
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 # One ``pop`` moves at most so many requests to their own site's queue. The next turn of
 # the reactor goes on with that.
@@ -87,6 +92,12 @@ class RobotsPriorityQueue(DownloaderAwarePriorityQueue):
             self._filter.backpressure.ready.append(self._rotation)
 
     # What Scrapy calls.
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> "Self":
+        with starting(crawler):
+            check_wiring(crawler.settings)
+        return super().from_crawler(crawler, *args, **kwargs)
 
     def push(self, request: Request) -> None:
         queue = self._site_queues.push(request)

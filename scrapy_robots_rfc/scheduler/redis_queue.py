@@ -14,18 +14,25 @@ from collections.abc import Iterator
 from contextlib import suppress
 from operator import itemgetter
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scrapy import Request, Spider, signals
+from scrapy.crawler import Crawler
 from scrapy.utils.misc import load_object
 from scrapy.utils.request import request_from_dict
 
+from .._scrapy.failed_start import starting
 from ..crawl.context import CrawlContext
+from ..crawl.wiring import check_wiring
 from ..protocol.origins import Origin, origin_of
+from ..reporting.errors import SetupError
 from ..stores.cluster import is_cluster
 from .redis_scripts import Scripts
 from .samples import MAX_SAMPLE, Sample, Sampled, sampled
 from .site_filter import SiteFilter
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
 
 # The index's key is the queue's with this ending. The number is the format's version.
 INDEX = ":robots_rfc:1"
@@ -70,9 +77,10 @@ class RobotsRedisQueue:
         self.spider = spider
         self.key = self._plain.key
         self.serializer = self._plain.serializer
-        _check_server(server, self.key)
-
         crawler = spider.crawler
+        with starting(crawler):
+            _check_server(server, self.key)
+
         self._durable = crawler.settings.getbool("SCHEDULER_PERSIST")
         self._index_key = self.key + INDEX
         self._keys = [self.key, self._index_key]
@@ -92,6 +100,13 @@ class RobotsRedisQueue:
             self._filter.queues.attach(self)
             CrawlContext.of(crawler).answered.shared = self._answered
         crawler.signals.connect(self._end_job, signals.spider_closed)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> "Self":
+        """Scrapy calls this if the queue is named in the wrong setting."""
+        with starting(crawler):
+            check_wiring(crawler.settings)
+        return cls(*args, **kwargs)
 
     # What scrapy-redis calls.
 
@@ -296,16 +311,16 @@ class RobotsRedisQueue:
 
 
 def _check_server(server: Any, key: str) -> None:
-    """Raise ValueError if this Redis, or what it has at ``key``, is of no use to us."""
+    """Raise SetupError if this Redis, or what it has at ``key``, is of no use to us."""
     if is_cluster(server):
-        raise ValueError(
+        raise SetupError(
             "RobotsRedisQueue needs a Redis that is not in cluster mode, since it "
             "moves requests between keys in one step. Use a single server, or remove "
             "SCHEDULER_QUEUE_CLASS to get scrapy-redis's own queue."
         )
     kind = _text(server.type(key))
     if kind not in ("zset", "none"):
-        raise ValueError(
+        raise SetupError(
             f"The Redis key {key} is a {kind}, as scrapy-redis's FifoQueue and "
             "LifoQueue make it, and RobotsRedisQueue reads that of its PriorityQueue. "
             "Finish that crawl with the SCHEDULER_QUEUE_CLASS that began it, or choose "

@@ -3,7 +3,7 @@
 ``read_config`` turns Scrapy's settings into a frozen ``Config``, which is all that the
 other parts see. A new setting gets a field there and an entry in ``readers.py``.
 
-A bad setting raises ValueError. NotConfigured would only turn the middleware off, and
+A bad setting raises SetupError. NotConfigured would only turn the middleware off, and
 the crawl would then run with no robots.txt check at all.
 """
 
@@ -22,9 +22,16 @@ from ..protocol.own_rules import NO_OWN_RULES, OwnRules
 from ..protocol.training import TRAINING_AGENTS
 from ..protocol.usage import AI_TRAIN, KNOWN_PURPOSES, near_misses
 from .location import SQLITE_URL, Location
-from .readers import PREFIX, read_setting
+from .readers import PREFIX, is_meant_for_us, read_setting
 
-__all__ = ["SQLITE_URL", "Config", "Location", "purpose_warnings", "read_config"]
+__all__ = [
+    "SQLITE_URL",
+    "Config",
+    "Location",
+    "obeys",
+    "purpose_warnings",
+    "read_config",
+]
 
 # This many seconds is the longest delay, unless ROBOTS_RFC_MAX_CRAWL_DELAY is set.
 LONGEST_DELAY = 300.0
@@ -127,18 +134,14 @@ class Config:
 
 
 def read_config(settings: BaseSettings) -> Config:
-    """Raise ValueError for a bad value, and for an unknown name with our prefix."""
+    """Raise SetupError for a bad value, and for an unknown name with our prefix."""
     values: dict[str, Any] = {}
     for name in settings:
-        if isinstance(name, str) and name.upper().startswith(PREFIX):
+        if isinstance(name, str) and is_meant_for_us(name):
             field = name.removeprefix(PREFIX).lower()
             values[field] = read_setting(settings, name)
 
-    # Scrapy's default for ROBOTSTXT_OBEY is False. A project that lists the middleware
-    # wants to have it, so the setting counts only if someone has set it.
-    obey_priority = settings.getpriority("ROBOTSTXT_OBEY") or 0
-    if obey_priority > SETTINGS_PRIORITIES["default"]:
-        values["obey"] = read_setting(settings, "ROBOTSTXT_OBEY")
+    values["obey"] = obeys(settings)
 
     # These two defaults depend on other settings.
     dialect = profile_of(values.get("dialect", Config.dialect))
@@ -149,6 +152,17 @@ def read_config(settings: BaseSettings) -> Config:
 
     values["user_agent"] = read_setting(settings, "ROBOTSTXT_USER_AGENT")
     return Config(**values)
+
+
+def obeys(settings: BaseSettings) -> bool:
+    """Read ROBOTSTXT_OBEY, which counts only if someone has set it.
+
+    Scrapy's default is False, but a project that lists the middleware wants to have it.
+    """
+    priority = settings.getpriority("ROBOTSTXT_OBEY") or 0
+    if priority <= SETTINGS_PRIORITIES["default"]:
+        return True
+    return bool(read_setting(settings, "ROBOTSTXT_OBEY"))
 
 
 def purpose_warnings(config: Config) -> Iterator[str]:

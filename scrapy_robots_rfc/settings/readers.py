@@ -10,6 +10,7 @@ from scrapy.settings import BaseSettings
 
 from ..protocol.access import MAX_LIFETIME
 from ..protocol.dialect import LEAST_BYTES, NAMED, Dialect
+from ..reporting.errors import SetupError
 from ..reporting.files import FORMATS
 from . import values
 from .own_rules import read_own_rules
@@ -25,27 +26,38 @@ class _Reader(NamedTuple):
 
 
 def read_setting(settings: BaseSettings, name: str) -> Any:
-    """Return the checked value, or raise ValueError with a message for the user."""
+    """Return the checked value, or raise SetupError with a message for the user."""
     value = settings[name]
     reader = _READERS.get(name)
     if reader is None:
-        raise ValueError(_no_such_setting(name, value))
+        raise SetupError(_no_such_setting(name, value))
     try:
         return reader.read(value)
     except values.BadPart as error:
-        raise ValueError(f"{name}{error}") from None
+        raise SetupError(f"{name}{error}") from None
     except (ValueError, TypeError, OverflowError, RuntimeError):
         message = f"{name} is {values.shown(value)}, but it accepts {reader.accepts}."
-        raise ValueError(message) from None
+        raise SetupError(message) from None
+
+
+def is_meant_for_us(name: str) -> bool:
+    """Whether the name has our prefix, or is one of ours with the prefix misspelt."""
+    name = name.upper()
+    if PREFIX in name:
+        # A name such as OLD_ROBOTS_RFC_STORE is the project's own.
+        return name.startswith(PREFIX)
+    if not name.endswith(_ENDINGS):
+        return False
+    prefixes = [name.removesuffix(end) for end in _ENDINGS if name.endswith(end)]
+    return bool(get_close_matches(PREFIX, prefixes, cutoff=0.85))
 
 
 def _no_such_setting(name: str, value: object) -> str:
-    ours = [known for known in _READERS if known.startswith(PREFIX)]
     message = f"{name} is {values.shown(value)}, but there is no such setting."
-    similar = get_close_matches(name.upper(), ours, n=1, cutoff=0.85)
+    similar = get_close_matches(name.upper(), _OURS, n=1, cutoff=0.85)
     if similar:
-        message += f" Did you mean {similar[0]}?"
-    return f"{message} Accepted names: {', '.join(ours)}."
+        return f"{message} Did you mean {similar[0]}?"
+    return f"{message} After {PREFIX} comes one of: {', '.join(_ENDINGS)}."
 
 
 def _whole_number(least: int) -> _Reader:
@@ -123,3 +135,5 @@ _READERS = {
         "the path of an SQLite file, not a URL", values.archive
     ),
 }
+_OURS = [name for name in _READERS if name.startswith(PREFIX)]
+_ENDINGS = tuple(name.removeprefix(PREFIX) for name in _OURS)

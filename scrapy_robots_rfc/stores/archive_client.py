@@ -25,6 +25,7 @@ from ..crawl.waiters import Waiter, after
 from ..protocol.access import Answer
 from ..protocol.agents import tokens_of
 from ..protocol.copies import Copy, stamp
+from ..reporting.errors import SetupError
 from ..reporting.text import counted, loggable
 from .archive import LOCK_WAIT, ArchiveWriter, Entry, Sighting
 from .thread import BackgroundThread
@@ -65,7 +66,7 @@ class ArchiveClient:
         try:
             self._writer.check()
         except ValueError as error:
-            raise ValueError(
+            raise SetupError(
                 f"ROBOTS_RFC_ARCHIVE is {str(path)!r}, which cannot be used: {error}."
             ) from None
         self._thread: BackgroundThread | None = None

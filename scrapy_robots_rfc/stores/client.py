@@ -22,6 +22,7 @@ from ..crawl.tasks import when_done
 from ..crawl.timing import Stopwatch
 from ..crawl.waiters import Waiter
 from ..protocol.access import Answer
+from ..reporting.errors import SetupError
 from ..reporting.text import loggable
 from ..settings import Location
 from .lease import LEASE, RENEW_EVERY, HeldLeases, Lease
@@ -73,7 +74,7 @@ class StoreClient:
 
     def _refuse_cluster(self, store: SharedStore) -> None:
         if store.is_cluster():
-            raise ValueError(
+            raise SetupError(
                 f"ROBOTS_RFC_STORE is {self._where!r}, which is a Redis in cluster "
                 "mode. Workers could not take turns through it. It accepts a single "
                 "Redis server."

@@ -3,6 +3,7 @@
 from pathlib import Path
 from urllib.parse import unquote
 
+from ..reporting.errors import SetupError
 from ..settings import SQLITE_URL, Location
 from .records import Store
 from .sqlite import SqliteStore
@@ -16,15 +17,15 @@ def store_at(location: Location) -> Store:
     try:
         from .redis import RedisStore
     except ImportError as error:
-        raise ValueError(
+        raise SetupError(
             f"ROBOTS_RFC_STORE is {str(location)!r}, which needs the redis package. "
-            "Install scrapy-robots-rfc with its extra: scrapy-robots-rfc[redis]."
+            "Run: pip install redis, or install scrapy-robots-rfc[redis]."
         ) from error
     try:
         return RedisStore(location.url)
     except Exception:
         # The error from redis is left out, because it could quote the password.
-        raise ValueError(
+        raise SetupError(
             f"ROBOTS_RFC_STORE is {str(location)!r} with options that are not valid. "
             "It accepts those of redis.Redis.from_url."
         ) from None
