@@ -98,6 +98,12 @@ def a_day_later(monkeypatch):
 
 
 @pytest.fixture
+def time_to_judge(monkeypatch):
+    """The time left is worked out from whole samples, however busy the machine is."""
+    monkeypatch.setattr("scrapy_robots_rfc.scheduler.time_left.JUDGING_TIME", 60)
+
+
+@pytest.fixture
 def launch(tmp_path):
     """Starts crawls in processes of their own."""
     crawls, numbers = [], count()

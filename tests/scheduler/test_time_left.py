@@ -25,6 +25,8 @@ from .test_progress import OFTEN, stats_of, waiting
 from .test_queue import queued_job
 from .test_stopping import FOR_EVER
 
+pytestmark = pytest.mark.usefixtures("time_to_judge")
+
 DELAY = 200
 UNKNOWN = "The time left is not known"
 FIFO = {"SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue"}
@@ -189,11 +191,8 @@ async def test_pages_in_the_http_cache_do_not_count(serve, tmp_path):
 
 
 @crawls
-async def test_the_slowest_host_is_the_one_with_most_to_send(
-    serve, monkeypatch, caplog
-):
+async def test_the_slowest_host_is_the_one_with_most_to_send(serve, caplog):
     """One host has a longer backlog than the slowest, and one a shorter."""
-    monkeypatch.setattr("scrapy_robots_rfc.scheduler.time_left.JUDGING_TIME", 60)
     closed, slowest, other = (serve(delayed(DELAY)) for _ in range(3))
     requests = backlog(closed, 2, 100) + backlog(slowest, 20, 60)
     crawl = started(requests + backlog(other, 2, 40))
