@@ -48,9 +48,8 @@ def _dispatch(
     if opts.encoding is not None:
         opts.encoding = codec_named(opts.encoding)
     if action == "lint":
-        config = project.config
-        source = arguments[0]
-        return run_lint(source, settings, config, opts.encoding, as_json=opts.json)
+        ignore = opts.ignore or []
+        return run_lint(arguments, project, opts.encoding, ignore, as_json=opts.json)
 
     for warning in purpose_warnings(project.config):
         terminal.complain(warning)

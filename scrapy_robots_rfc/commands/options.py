@@ -28,6 +28,7 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "--encoding": {"metavar": "NAME"},
     "--fetch": {"action": "store_true"},
     "--file": {"metavar": "FILE"},
+    "--ignore": {"metavar": "CODE", "action": "append"},
     "--json": {"action": "store_true"},
     "--only": {"choices": ("allowed", "blocked")},
     "--show": {"action": "store_true"},
@@ -142,18 +143,24 @@ ACTIONS = {
     ),
     "lint": Action(
         "find the lines of a robots.txt that do not do what they seem to",
-        "FILE | URL",
+        "FILE... | URL...",
         (
             "Explain the lines of a robots.txt that do not do what their author meant. "
-            "Any URL of a site stands for its robots.txt.",
-            "The exit code is 0 if the file is clean, 1 if it is not, and 2 if it "
+            "Any URL of a site stands for its robots.txt, and '-' for standard input.",
+            "The exit code is 0 if all files are clean, 1 if any is not, and 2 if any "
             "cannot be had.",
         ),
         {
+            "--ignore": "leave out the findings with this code; repeatable, or "
+            "separated by commas",
             "--encoding": "the encoding of a file that is not UTF-8",
             "--json": "print JSON Lines",
         },
-        ("robots.txt", "https://example.com"),
+        (
+            "robots.txt",
+            "https://example.com",
+            "--ignore unsupported-key,no-file sites/*/robots.txt",
+        ),
     ),
 }
 

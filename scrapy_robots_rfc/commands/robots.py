@@ -96,8 +96,8 @@ def _validate_arguments(
         _validate_check(arguments, opts)
     if action == "filter" and len(arguments) != 1:
         raise _BadUsage("filter takes one feed")
-    if action == "lint" and len(arguments) != 1:
-        raise _BadUsage("lint takes one file or URL")
+    if action == "lint" and not arguments:
+        raise _BadUsage("give lint at least one file or URL")
     if action == "changes" and (arguments or opts.since is None):
         raise _BadUsage("changes takes --since DATE, and no URLs")
 

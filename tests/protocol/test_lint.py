@@ -2,7 +2,8 @@ import gzip
 
 import pytest
 
-from scrapy_robots_rfc.protocol.lint import lint
+from scrapy_robots_rfc.protocol.lint import findings, lint, misplaced_file
+from scrapy_robots_rfc.protocol.origins import origin_of
 
 from ..support import data
 
@@ -45,6 +46,66 @@ SLIPS = {
         "Disallow: /a|/b",
         "Disallow: /*.pdf,*.doc",
         "Sitemap: http://h/a http://h/b",
+        "Sitemap: https://example.com/a;https://example.com/b",
+        "Sitemap: https://example.com/a.xmlhttps://example.com/b.xml",
+        "Sitemap: https://example.com/a.xml, /b.xml",
+        "Sitemap: a.xml b.xml",
+    ],
+    "relative-sitemap": [
+        "Sitemap: /sitemap.xml",
+        "Sitemap: sitemap.xml",
+        "Sitemap: //example.com/sitemap.xml",
+        "Sitemap: www.example.com/sitemap.xml",
+        "Sitemap: localhost:3000/sitemap.xml",
+        "Sitemap: /map?from=https://example.com",
+    ],
+    "bad-sitemap": [
+        "Sitemap:",
+        "Sitemap: # to do",
+        "Sitemap: http:///sitemap.xml",
+        "Sitemap: http://sitemap.xml",
+        "Sitemap: https//example.com/sitemap.xml",
+        "Sitemap: https:/example.com/sitemap.xml",
+        "Sitemap: https://https://example.com/sitemap.xml",
+        "Sitemap: https://example.com:port/sitemap.xml",
+        "Sitemap: https://example,com/sitemap.xml",
+        "Sitemap: file:///var/www/sitemap.xml",
+        'Sitemap: "https://example.com/sitemap.xml"',
+        "Sitemap: <https://example.com/sitemap.xml>",
+        "Sitemap: https://example.com/sitemap.xml (news)",
+        "Sitemap: https://example.com/sitemap.xml<br>",
+    ],
+    "local-sitemap": [
+        f"Sitemap: http://{host}/sitemap.xml"
+        for host in (
+            "localhost",
+            "LOCALHOST:3000",
+            "shop.localhost",
+            "127.0.0.1:8000",
+            "0.0.0.0",
+            "[::1]",
+            "10.1.2.3",
+            "172.16.0.1",
+            "192.168.1.5:8080",
+            "[fd00::1]",
+            "web:8000",
+            "shop.local",
+            "shop.internal",
+        )
+    ],
+    "unfilled-template": [
+        "Sitemap: {{ base }}/sitemap.xml",
+        "Sitemap: {% url 'sitemap' %}",
+        "Sitemap: ${X}/sitemap.xml",
+        "Sitemap: https://$HOST/sitemap.xml",
+        "Sitemap: https://example.com/{lang}/sitemap.xml",
+        "Sitemap: <%= base %>/sitemap.xml",
+        "Sitemap: <?php echo $base ?>/sitemap.xml",
+        "Sitemap: https://<host>/sitemap.xml",
+        "Sitemap: %s/sitemap.xml",
+        "Sitemap: https://example.com/%(name)s.xml",
+        "Sitemap: %BASE_URL%/sitemap.xml",
+        "Sitemap: __HOST__/sitemap.xml",
     ],
     "space-in-path": [
         "Disallow: / *b",
@@ -111,7 +172,7 @@ MISTAKES = [
         "joined-groups",
     ),
     (
-        "User-agent: *\nSitemap: /s.xml\nUser-agent: Other\nDisallow: /",
+        "User-agent: *\nSitemap: https://example.com/s\nUser-agent: Other\nDisallow: /",
         3,
         "joined-groups",
     ),
@@ -157,7 +218,7 @@ MISTAKES = [
         "past-limit",
     ),
 ]
-CODES = {code for *_, code in MISTAKES}
+CODES = {code for *_, code in MISTAKES} | {"not-at-root"}
 
 
 def found(text):
@@ -216,6 +277,59 @@ def test_a_mistake_is_found_on_its_line(text, line, code):
 )
 def test_a_sound_file_is_clean(text):
     assert found(text) == []
+
+
+def test_every_code_can_be_ignored():
+    assert set(findings.CODES) == {*CODES, "not-utf-8", "no-file"}
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "HTTPS://Example.com:8443/sitemap.xml.gz",
+        "https://local.example.com/~a/@b/$File/__c__/sitemap.xml",
+        "https://example.com/%D0%BAA%20B%C3%A9/%ABC%20.xml",
+        "https://example.com/map?ids[]=1,2&from=https://example.org/a.xml",
+        "https://\u043f\u0440\u0438\u043c\u0435\u0440.\u0440\u0444/\u043a.xml",
+        "http://93.184.216.34/sitemap.xml",
+    ],
+)
+def test_an_unusual_sitemap_that_can_be_fetched_is_clean(url):
+    assert found(f"Sitemap: {url}") == []
+
+
+@pytest.mark.parametrize(
+    ("site", "sitemap", "codes"),
+    [
+        ("localhost:8000", "localhost:8000", []),
+        ("localhost:8000", "localhost:3000", []),
+        ("127.0.0.1:8000", "localhost:8000", []),
+        ("wiki.internal", "10.0.0.7", []),
+        ("127.0.0.1:8000", "localhost:3000", ["local-sitemap"]),
+        ("localhost:8000", "10.0.0.7:8000", ["local-sitemap"]),
+        ("wiki.internal", "localhost", ["local-sitemap"]),
+        ("example.com", "localhost", ["local-sitemap"]),
+    ],
+)
+def test_a_local_server_may_name_a_sitemap_within_its_reach(site, sitemap, codes):
+    body = f"Sitemap: http://{sitemap}/sitemap.xml".encode()
+    results = lint(body, 512_000, None, origin_of(f"http://{site}"))
+    assert [finding.code for finding in results] == codes
+
+
+@pytest.mark.parametrize(
+    ("path", "is_misplaced"),
+    [
+        ("/docs/robots.txt", True),
+        ("/Robots.txt", True),
+        ("/robots.txt", False),
+        ("/docs/", False),
+        ("/about-robots.txt", False),
+    ],
+)
+def test_only_the_file_at_the_root_counts(path, is_misplaced):
+    url = f"https://example.com{path}?file=/a/robots.txt"
+    assert bool(misplaced_file(url, origin_of(url))) == is_misplaced
 
 
 def test_a_character_that_cannot_be_told_by_eye_is_named():

@@ -1,7 +1,7 @@
 """Finds the lines of a robots.txt that do not do what their author meant.
 
-``spelling`` checks how a line is written, ``values`` and ``paths`` check what it says,
-and ``grouping`` checks how it works together with other lines.
+``spelling`` checks how a line is written, ``values``, ``paths`` and ``addresses``
+check what it says, and ``grouping`` checks how it works together with other lines.
 
 The same checks serve a site's file, through ``lint``, and the user's own rules, through
 ``own.first_problem``. For own rules they run with ``strict=True``. A site's file must
@@ -15,12 +15,14 @@ from ..dialect import profile_of
 from ..encoding import BLANK
 from ..lines import Line, Source, content_of, read_source
 from ..markup import foreign_format
-from .findings import Finding, Problem
+from ..origins import Origin
+from .addresses import misplaced_file
+from .findings import CODES, Finding, Problem
 from .grouping import grouping_problems, joined_groups
 from .spelling import INVISIBLE_CODES, spelling_problems
 from .values import value_problems
 
-__all__ = ["Finding", "lint"]
+__all__ = ["CODES", "Finding", "lint", "misplaced_file"]
 
 _HTML = re.compile(
     r"^[ \t]*<(?:!doctype +html|html|head|body|script|meta|title)\b",
@@ -28,8 +30,13 @@ _HTML = re.compile(
 )
 
 
-def lint(body: bytes, max_bytes: int, charset: str | None = None) -> list[Finding]:
-    """Return what is wrong with a site's file, in the order of its lines."""
+def lint(
+    body: bytes, max_bytes: int, charset: str | None = None, site: Origin | None = None
+) -> list[Finding]:
+    """Return what is wrong with a site's file, in the order of its lines.
+
+    ``site`` is where the file was fetched from, if it was.
+    """
     file_format = foreign_format(body)
     if file_format:
         message = f"This is {file_format}, not a robots.txt. Save it as plain text."
@@ -41,7 +48,7 @@ def lint(body: bytes, max_bytes: int, charset: str | None = None) -> list[Findin
     if html:
         return [_finding(source, _html_page(source, html.start(), lines))]
 
-    problems = _problems(source, lines)
+    problems = _problems(source, lines, site)
     if not problems and not lines:
         problems = _no_records(source)
     findings = [_finding(source, problem) for problem in problems]
@@ -55,11 +62,11 @@ def _finding(source: Source, problem: Problem) -> Finding:
     return Finding(*problem, source.written(problem.line_number))
 
 
-def _problems(source: Source, lines: list[Line]) -> list[Problem]:
+def _problems(source: Source, lines: list[Line], site: Origin | None) -> list[Problem]:
     problems = list(spelling_problems(source, lines, strict=False))
     # An invisible character explains whatever else seems wrong with the value.
     explained = {number for number, code, _ in problems if code in INVISIBLE_CODES}
-    for problem in value_problems(source, lines, strict=False):
+    for problem in value_problems(source, lines, site, strict=False):
         if problem.line_number not in explained:
             problems.append(problem)
     problems += grouping_problems(source, lines, strict=False)

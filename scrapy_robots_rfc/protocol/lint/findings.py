@@ -3,6 +3,46 @@
 from typing import NamedTuple
 from unicodedata import name
 
+# The code of every finding that a site's file can have.
+CODES = (
+    "bad-delay",
+    "bad-signal",
+    "bad-sitemap",
+    "before-group",
+    "empty-group",
+    "fragment",
+    "full-url",
+    "garbled-text",
+    "html-page",
+    "invisible-character",
+    "joined-groups",
+    "last-group-only",
+    "local-sitemap",
+    "lookalike-character",
+    "missing-colon",
+    "misspelt-key",
+    "no-agent",
+    "no-file",
+    "no-leading-slash",
+    "no-records",
+    "not-a-pattern",
+    "not-at-root",
+    "not-utf-8",
+    "overruled",
+    "past-limit",
+    "relative-sitemap",
+    "run-on-line",
+    "several-agents",
+    "several-paths",
+    "space-in-path",
+    "stray-bom",
+    "stray-text",
+    "unfilled-template",
+    "unread-line",
+    "unsupported-key",
+    "wrong-format",
+)
+
 # Unicode gives the control characters no names, only these aliases.
 _CONTROL_NAMES = {
     "\0": "NULL",

@@ -13,12 +13,13 @@ from ..lines import (
     CRAWL_DELAY,
     DELAY_KINDS,
     RULE_KINDS,
-    SITEMAP,
     USAGE_KINDS,
     Line,
     Source,
 )
+from ..origins import Origin
 from ..usage import KNOWN_PURPOSES, near_misses, purpose_name, read_statements
+from .addresses import sitemap_fault
 from .findings import Fault, Problem, named
 from .paths import MIXED_SCRIPTS, path_fault
 from .spelling import first_invisible
@@ -33,12 +34,11 @@ _SECOND_KEY = re.compile(
     # A key in its usual spelling, even in the middle of a word.
     r"|(?:User-[Aa]gent|Disallow|Allow|Crawl-delay|Sitemap):[ /]"
 )
-_SECOND_URL = re.compile(r"[\s,]https?://")
 # The hours at the end of "Request-rate: 1/5s 0100-0800", which some crawlers read.
 _TIME_WINDOW = re.compile(r"\s\d\d:?\d\dZ? ?- ?\d\d:?\d\dZ?$")
 
 # Dashes, full-width ASCII, and letters of another script.
-_LOOKALIKE_IN_NAME = re.compile(rf"[\u2010-\u2015\u2212\uff01-\uff5e]|{MIXED_SCRIPTS}")
+LOOKALIKE_IN_NAME = re.compile(rf"[\u2010-\u2015\u2212\uff01-\uff5e]|{MIXED_SCRIPTS}")
 _SEVERAL_NAMES = re.compile(
     r"^[^[&]*?[,;|\u3001] ?[\w*]"  # "A, B"
     r"|\s(?:and|or|/)\s"  # "A and B"
@@ -48,7 +48,7 @@ _SEVERAL_NAMES = re.compile(
 )
 # A name that ends in "bot" or "-Google" is whole, so a star after it does no harm.
 _WILDCARD_IN_NAME = re.compile(r"(?!.*(?:bot|-Google)\*$)[\w-]+\*", re.IGNORECASE)
-_MEANT_FOR_ALL = frozenset({"all", "any", "everyone", "all robots", "all bots"})
+MEANT_FOR_ALL = frozenset({"all", "any", "everyone", "all robots", "all bots"})
 
 _PURPOSE = re.compile(r"(?<![^\s,;])[\w-]+")
 # Only this many purposes of one line are compared with the known ones.
@@ -56,16 +56,18 @@ _MAX_PURPOSES = 20
 
 
 def value_problems(
-    source: Source, lines: list[Line], *, strict: bool
+    source: Source, lines: list[Line], site: Origin | None = None, *, strict: bool
 ) -> Iterator[Problem]:
-    """Yield at most one problem for each line."""
+    """Yield at most one problem for each line. ``site`` has served the file."""
     for line in lines:
-        fault = _value_fault(source, line, strict=strict)
+        fault = value_fault(source, line, site, strict=strict)
         if fault:
             yield Problem(line[0], *fault)
 
 
-def _value_fault(source: Source, line: Line, *, strict: bool) -> Fault | None:
+def value_fault(
+    source: Source, line: Line, site: Origin | None = None, *, strict: bool
+) -> Fault | None:
     number, kind, value = line
     text = source.text_of(value)
     if strict:
@@ -90,9 +92,7 @@ def _value_fault(source: Source, line: Line, *, strict: bool) -> Fault | None:
         return _delay_fault(kind, text, strict=False)
     if kind in USAGE_KINDS:
         return _usage_fault(source, line)
-    if kind is SITEMAP and _SECOND_URL.search(text):
-        return "several-paths", "All of this is one URL. Give each sitemap a line."
-    return None
+    return sitemap_fault(text, site)
 
 
 def _not_a_path(text: str) -> Fault | None:
@@ -131,7 +131,7 @@ def _agent_fault(text: str, *, strict: bool) -> Fault | None:
         return "no-agent", "This names no crawler. Give one name, or a lone * for all."
 
     first_word = text.partition(" ")[0]
-    lookalike = _LOOKALIKE_IN_NAME.search(first_word)
+    lookalike = LOOKALIKE_IN_NAME.search(first_word)
     if lookalike and not strict:
         what = named(lookalike[0])
         message = f"Because of {what}, this is not the name that it looks like."
@@ -145,7 +145,7 @@ def _agent_fault(text: str, *, strict: bool) -> Fault | None:
 
 
 def _names_nobody(text: str) -> bool:
-    if text.lower() in _MEANT_FOR_ALL:
+    if text.lower() in MEANT_FOR_ALL:
         return True
     return not is_star(octets_of(text), NAMED["rfc9309"]) and not product_token(text)
 
