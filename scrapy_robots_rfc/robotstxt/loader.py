@@ -56,6 +56,7 @@ class RulesLoader:
         self._is_replay = self.fetcher.is_replay
         self._troubles = Troubles(context, connections)
         reader = Reader(context, self.large_files, on_rules, archives=bool(archive))
+        self._reader = reader
         self._sources = Sources(
             context, store, self.fetcher, connections, reader, on_contact
         )
@@ -91,6 +92,7 @@ class RulesLoader:
             site = self._troubles.after_failure(lookup, result)
         if not site.trouble:
             self._troubles.end(lookup.origin)
+        self._reader.warn_of_loss(site)
         # If the site's copy is not among those found, an earlier lookup archived it.
         found = lookup.found.get(site.copy)
         if found:

@@ -1,13 +1,16 @@
 """Makes a Site of an answer, without stalling the reactor."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from logging import WARNING
 
 from ..crawl.context import CrawlContext
 from ..protocol.access import MAX_REDIRECTS, Answer
 from ..protocol.compression import is_gzip
 from ..protocol.copies import Copy
+from ..protocol.lint.losses import first_loss
 from ..protocol.origins import Origin
+from ..reporting.text import loggable
 from .cpu_share import CpuShare
 from .large_files import LARGE, LargeFiles
 from .lookup import Found, Lookup
@@ -23,6 +26,11 @@ _NOWHERE = (
 _CUT = (
     "%s is read only up to ROBOTS_RFC_MAX_BYTES (%s bytes), "
     "so any rules after that are not obeyed"
+)
+_LOST = (
+    "%s line %d (%s) seems meant to restrict this crawler, but %s. "
+    "The crawl follows RFC 9309, and does not obey it. "
+    "For the cause, run: scrapy robots lint %s"
 )
 
 
@@ -72,7 +80,7 @@ class Reader:
             site = answered(lookup.origin, answer, age, self._config, copy)
             # The slow part is put off until the rules are first asked for.
             site.group(agent)
-            return site
+            return self._with_loss(site, agent)
 
         # Releases up to 0.2.0 stored some files packed, and those may be of any size.
         if len(answer.body) > LARGE or is_gzip(answer.body):
@@ -80,6 +88,31 @@ class Reader:
         if len(answer.body) > _SMALL:
             return await self._cpu_share.run(work, lookup.scope.wait)
         return work()
+
+    def warn_of_loss(self, site: Site) -> None:
+        """Call this with a lookup's result. A copy on the way may be out of date."""
+        if site.loss is None:
+            return
+        number, text, overruled_by = site.loss
+        how = "has no effect as written"
+        if overruled_by:
+            how = f"is undone by the Allow on line {overruled_by}"
+        url = site.origin.robots_url
+        topic = "had a robots.txt that loses rules as written"
+        self._context.log.of_site(WARNING, topic, _LOST, url, number, text, how, url)
+
+    def _with_loss(self, site: Site, agent: str) -> Site:
+        loss = first_loss(
+            site.robots,
+            agent,
+            site.origin.host,
+            delays=self._config.crawl_delay,
+            purposes=self._config.purposes,
+        )
+        if loss is None:
+            return site
+        # The site is kept for long, and the line may be of any length.
+        return replace(site, loss=loss._replace(line_text=loggable(loss.line_text)))
 
     def _warn_of_missed_rules(self, origin: Origin, answer: Answer, site: Site) -> None:
         log = self._context.log

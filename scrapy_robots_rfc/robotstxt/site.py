@@ -16,6 +16,7 @@ from ..protocol.dialect import profile_of
 from ..protocol.encoding import LOOKAHEAD
 from ..protocol.footprint import Growth
 from ..protocol.lines import read_source
+from ..protocol.lint.losses import Loss
 from ..protocol.markup import foreign_format, is_markup, unwrapped
 from ..protocol.origins import Origin
 from ..protocol.robots import (
@@ -110,6 +111,8 @@ class Site:
     trouble: Trouble | None = None
     # What the site's tdmrep.json reserves. It is None if that file was not looked up.
     tdmrep: TdmRep | None = None
+    # A restriction that the file means for the crawler which first asked, and loses.
+    loss: Loss | None = None
 
     cache_state: CacheState = field(default_factory=CacheState, init=False)
     cpu_share: CpuShare = field(default_factory=CpuShare, init=False)

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ..agents import is_star, product_token
+from ..encoding import octets_of
 from ..lines import (
     AGENT,
     ALLOW,
@@ -71,6 +72,33 @@ def joined_groups(lines: list[Line], *, strict: bool) -> Iterator[Problem]:
             record = number
 
 
+def regrouped(source: Source, lines: list[Line]) -> tuple[list[Line], list[Line]]:
+    """Return the lines in the groups that their author meant, and the lines for all."""
+    astray = [*_before_any_group(lines), *_last_group_only(source, lines)]
+    for_all = {problem.line_number for problem in astray}
+    apart = {problem.line_number for problem in _seemingly_apart(source, lines)}
+
+    in_groups: list[Line] = []
+    kind_above = None
+    for line in lines:
+        number, kind, _ = line
+        if kind is AGENT and (
+            kind_above not in (AGENT, *RULE_KINDS) or number in apart
+        ):
+            # An empty rule ends the group above.
+            in_groups.append((number, DISALLOW, ""))
+        elif number in apart:
+            commented = source.quote(number - 1).partition(":")[2]
+            in_groups.append((number, AGENT, octets_of(commented.strip())))
+        in_groups.append(line)
+        # A repaired line may have become several.
+        apart.discard(number)
+        kind_above = kind
+    if any(_empty_last_group(lines)):
+        in_groups.append(lines[-2])
+    return in_groups, [line for line in lines if line[0] in for_all]
+
+
 def _joined_message(agent: int, record: int, rule: int, *, strict: bool) -> str:
     if strict:
         return (
@@ -96,7 +124,7 @@ def _before_any_group(lines: list[Line]) -> Iterator[Problem]:
 def _seemingly_apart(source: Source, lines: list[Line]) -> Iterator[Problem]:
     """Find groups that a blank line or a comment parts for a person only."""
     for (above, kind_above, name), (number, kind, _) in pairwise(lines):
-        if number == above + 1:
+        if number <= above + 1:
             continue
         if kind_above is AGENT and kind is AGENT and is_star(name, source.profile):
             message = (

@@ -9,6 +9,7 @@ from itertools import filterfalse
 from ..encoding import BLANK, is_utf8
 from ..lines import (
     AGENT,
+    CONTENT_SIGNAL,
     DELAY_KINDS,
     KEYS,
     KINDS,
@@ -23,6 +24,7 @@ from .findings import Fault, Problem, named
 INVISIBLE_CODES = ("stray-bom", "invisible-character")
 
 _BOM = "\ufeff"
+_AROUND_VALUE = " \t:;=\"'\uff1a"
 _OWN_KINDS = (*RULE_KINDS, *DELAY_KINDS, AGENT)
 
 _RULE_IN_COMMENT = re.compile(
@@ -87,13 +89,43 @@ def spelling_problems(
         if strict:
             fault = _strict_fault(source, line, kind)
         else:
-            fault = _fault(source, line, kind, kinds.get(number - 1))
+            fault = line_fault(source, line, kind, kinds.get(number - 1))
         if fault:
             yield Problem(number, *fault)
 
 
 def first_invisible(text: str) -> str | None:
     return next(filter(_is_invisible, text), None)
+
+
+def visible(text: str) -> str:
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(filterfalse(_is_invisible, text))
+
+
+def meant_record(line: str, kind_above: str | None) -> tuple[str, str] | None:
+    """Return the kind and the value that an ignored line was meant to have."""
+    content = visible(content_of(line))
+    key, _, value = content.partition(":")
+    key = key.strip().lower()
+    if key in _USE_INSTEAD:
+        kind = KEYS.get(_USE_INSTEAD[key].partition(":")[0].lower())
+        if kind is CONTENT_SIGNAL:
+            value = content
+    else:
+        kind = _closest_kind(key)
+        intended = _intended_record(content)
+        if intended:
+            kind, key_end = intended
+            value = content[key_end:]
+        elif not kind and "://" not in content:
+            # The line is a further name or path, without its key.
+            kind = kind_above
+            value = content
+    if not kind:
+        return None
+    return kind, value.strip(_AROUND_VALUE)
 
 
 def _is_invisible(char: str) -> bool:
@@ -125,7 +157,7 @@ def _strict_fault(source: Source, line: str, kind: str | None) -> Fault | None:
     return "unread-line", message
 
 
-def _fault(
+def line_fault(
     source: Source, line: str, kind: str | None, kind_above: str | None
 ) -> Fault | None:
     """Check a line of a site's file. ``kind`` is None if the line did not parse."""
@@ -173,11 +205,9 @@ def _invisible_fault(content: str, *, is_read: bool) -> Fault | None:
     char = first_invisible(_PART_OF_A_WORD.sub("", content))
     if not char:
         return None
-    if not is_read:
-        # The character does no harm in a line that was never meant as a record.
-        visible = "".join(filterfalse(_is_invisible, content))
-        if not _intended_record(visible):
-            return None
+    # The character does no harm in a line that was never meant as a record.
+    if not is_read and not _intended_record(visible(content)):
+        return None
 
     if is_read and char in BLANK:
         effect = "Other crawlers may misread the line"
