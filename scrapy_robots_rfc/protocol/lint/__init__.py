@@ -7,6 +7,8 @@ The same checks serve a site's file, through ``lint``, and the user's own rules,
 ``own.first_problem``. For own rules they run with ``strict=True``. A site's file must
 be taken as it comes, but the author of own rules is there to ask, so a doubtful line is
 refused too. Some messages differ as well, since such a line is not merely ignored.
+
+A crawl uses the checks through ``losses``, to warn of a restriction that does not hold.
 """
 
 import re

@@ -26,15 +26,15 @@ _PUNCTUATION = (
 )
 _PATH = rf"(?!/www\.|//)[/*]{_IN_PATH}(?:(?:{_PUNCTUATION}){_IN_PATH}){{0,20}}\$?"
 # A name of printable ASCII, without a colon or a wildcard.
-_IN_NAME = r"[ -)+-9;-~]*"
-_NAME = rf"(?!all\b|any\b|everyone)[a-z0-9]{_IN_NAME}(?:(?<=http):{_IN_NAME}|)"
+_IN_NAME = r"[\t -)+-9;-~]*"
+_NAME = rf"(?!all\b|any\b|everyone)[a-z0-9]{_IN_NAME}(?:(?<=http|ttps):{_IN_NAME}|)"
 
 _ODD_LINE = re.compile(
     # Most lines are one of these, which are tried first for speed.
     rf"\n(?!disallow: /(?!/){_IN_PATH}\n|\n|[ \t]*(?:"
     rf"disallow ?:[ \t]*(?:{_PATH}{_END}|)"
     rf"|user-agent ?:[ \t]*(?:\*{_END}|{_NAME})"
-    rf"|(?:(?:allow|sitemap|noindex|host|clean-param|#+ *disallow) ?:|#){_REST}"
+    rf"|(?:(?:allow|sitemap|noindex|host|clean-param|#+ *(?:dis|)allow) ?:|#){_REST}"
     rf"|crawl-delay ?:[ \t]*[0-9]{{1,9}}{_END}"
     r"|)(?:\n|\Z))"
 )
@@ -44,7 +44,6 @@ _KEY_IN_MARKUP = re.compile(r"(?:user-agent|disallow|crawl-delay) ?:")
 
 _FIRST_RECORD = re.compile(r"\n[ \t]*(user-agent|disallow|crawl-delay|request-rate)")
 _DELAY_APART = re.compile(r"\n[ \t]*(?:#.*)?\n[ \t]*(?:crawl-delay|request-rate)")
-_AGENT = re.compile(r"\n[ \t]*user-agent")
 _STAR = re.compile(r"user-agent ?:[ \t]*\*")
 _RULE = re.compile(r"\n[ \t]*(?:dis)?allow")
 _ALLOWED_PATH = re.compile(r"allow(?<!disallow) ?:[ \t]*([/*][^\s#]*)", re.ASCII)
@@ -83,6 +82,8 @@ class Signs:
     def of_grouping(self) -> bool:
         """Whether lines that are plain by themselves may lose a rule together."""
         text = self._text
+        if self.is_markup and not self.mentions("user-agent"):
+            return False
         first = _FIRST_RECORD.search(text)
         if first is None:
             return False
@@ -92,6 +93,10 @@ class Signs:
         if _DELAY_APART.search(text, last_rule):
             return True
 
+        return _ALLOWED_PATH.search(text) is not None and self._has_doubtful_allow()
+
+    def _has_doubtful_allow(self) -> bool:
+        """Whether an Allow for ``*`` may be another's, or has a Disallow's path."""
         groups = list(self._groups_for_all())
         rules = "\n".join(groups)
         allowed = {path.rstrip("*") for path in _ALLOWED_PATH.findall(rules)}
@@ -104,15 +109,16 @@ class Signs:
         return not allowed.isdisjoint(_DISALLOWED_PATH.findall(rules))
 
     def _groups_for_all(self) -> Iterator[str]:
-        """Yield the text of each group for ``*``, from that User-agent line on."""
+        """Yield the text of each group for ``*``, perhaps with the next groups."""
         text = self._text
         star = _STAR.search(text)
         while star:
             rule = _RULE.search(text, star.end())
             if rule is None:
                 return
-            next_group = _AGENT.search(text, rule.end())
-            end = next_group.start() if next_group else len(text)
+            end = text.find("\nuser-agent", rule.end())
+            if end < 0:
+                end = len(text)
             yield text[star.start() : end]
             star = _STAR.search(text, end)
 
