@@ -171,7 +171,7 @@ def test_a_non_ascii_url_is_understood_in_an_ascii_locale(robots):
             ],
             "missing",
         ),
-        (["lint", "robots.txt", "robots.txt"], "one file"),
+        (["lint"], "at least one file"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

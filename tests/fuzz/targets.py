@@ -26,6 +26,7 @@ from scrapy_robots_rfc.protocol.directives import read_directives
 from scrapy_robots_rfc.protocol.encoding import charset_of, with_lf
 from scrapy_robots_rfc.protocol.lines import read_source
 from scrapy_robots_rfc.protocol.lint import lint
+from scrapy_robots_rfc.protocol.lint.losses import first_loss
 from scrapy_robots_rfc.protocol.lint.own import first_problem
 from scrapy_robots_rfc.protocol.markup import unwrapped
 from scrapy_robots_rfc.protocol.origins import web_url
@@ -106,6 +107,9 @@ def lint_findings(data):
             finding.line_number > 0
             for finding in lint(body, limit, charset_of(body, charset))
         )
+    robots = RobotsTxt.parse(body)
+    loss = first_loss(robots, "a", "a", delays=True, purposes={"ai-train"})
+    assert loss is None or loss.line_number > 0
 
 
 def own_rules(data):
