@@ -8,6 +8,7 @@ import pytest
 from scrapy import Request, signals
 from scrapy.utils.defer import deferred_from_coro
 
+from scrapy_robots_rfc import RobotsAwareSpider
 from scrapy_robots_rfc.crawl.trouble import FIRST_PAUSE
 
 from ..support.crawling import (
@@ -301,6 +302,25 @@ async def test_a_request_that_arrives_during_a_stop_is_kept_and_its_site_not_ask
     assert site.log == []
     await Crawl(JOBDIR=str(tmp_path))
     assert site.paths == [ROBOTS, "/"]
+
+
+@crawls
+async def test_a_question_that_is_open_at_the_close_gets_its_answer(serve, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.robotstxt.pending.CLOSING_WAIT", 600)
+    site, questions = serve(hang), []
+
+    class AsksLast(Component):
+        async def close_spider(self):
+            questions.append(
+                deferred_from_coro(self.crawler.spider.robots.check(site.url))
+            )
+            await until(lambda: site.log)
+
+    class Aware(RobotsAwareSpider):
+        name = "aware"
+
+    await Crawl(spider=Aware, ITEM_PIPELINES={AsksLast: 1})
+    assert (await questions[0]).reason == "unreachable"
 
 
 @crawls

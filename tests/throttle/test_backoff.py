@@ -644,6 +644,15 @@ async def test_a_probe_that_a_middleware_drops_makes_way_for_the_next(serve):
     assert len(crawl.errors) == 1
 
 
+@crawls
+async def test_a_refusal_after_a_probes_redirect_doubles_the_pause(serve, monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.refusing_host.FIRST_PAUSE", 0.2)
+    site = serve(404, {"/a": in_turn(429, redirect("/b")), "/b": in_turn(429, "")})
+    await Crawl(site.urls("/a"))
+    assert site.pages == ["/a", "/a", "/b", "/b"]
+    assert gaps(site)[-1] >= 0.4
+
+
 @pytest.mark.parametrize("refusal", [429, 503])
 @crawls
 async def test_redirects_that_lead_only_to_refusals_do_not_start_the_outage_anew(
