@@ -6,9 +6,18 @@ import platform
 from importlib.metadata import version
 from pathlib import Path
 
-from . import crawls, lists, matching, scale, trouble, waiting, worst_cases
+from . import crawls, lists, matching, scale, sitemaps, trouble, waiting, worst_cases
 
-PARTS = ("crawls", "waiting", "trouble", "scale", "lists", "matching", "worst-cases")
+PARTS = (
+    "crawls",
+    "waiting",
+    "trouble",
+    "scale",
+    "sitemaps",
+    "lists",
+    "matching",
+    "worst-cases",
+)
 
 
 def read_options() -> argparse.Namespace:
@@ -52,6 +61,8 @@ def main() -> None:
         trouble.report()
     if "scale" in parts:
         scale.report()
+    if "sitemaps" in parts:
+        sitemaps.report()
     if "lists" in parts:
         lists.report()
     if "matching" in parts:

@@ -14,8 +14,6 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.spiders import SitemapSpider
 from scrapy.utils.defer import deferred_from_coro
 
-from scrapy_robots_rfc import RobotsSitemapSpider
-
 from .support.crawling import (
     BASE,
     RUNTIMES,
@@ -169,11 +167,11 @@ def test_the_shell_and_our_command_say_so_too(serve, change_scrapy, tmp_path):
 
 
 @crawls
-async def test_a_sitemap_spider_needs_scrapys_callback(serve, monkeypatch):
+async def test_scrapys_sitemap_spider_is_known_by_its_callback(serve, monkeypatch):
     monkeypatch.delattr(SitemapSpider, "_parse_sitemap")
     site = serve()
     with pytest.raises(IgnoreRequest, match="SitemapSpider has no _parse_sitemap"):
-        await Crawl(spider=RobotsSitemapSpider, name="maps", start_urls=[site.url])
+        await Crawl(spider=SitemapSpider, name="maps", sitemap_urls=[site.url])
     assert site.log == []
 
 

@@ -10,7 +10,6 @@ from .support.crawling import ROOT
 PACKAGE = ROOT / "scrapy_robots_rfc"
 MODULES = sorted(PACKAGE.rglob("*.py"))
 PRIVATE_ATTRIBUTES = {
-    "_parse_sitemap",
     "_slot",
     "_start_queues",
     "curprio",

@@ -322,9 +322,10 @@ async def test_the_sitemap_spider_asks_the_host_that_scrapy_would_connect_to(
     site = serve(404, {"/sitemap.xml": sitemap()})
     url = f"http://straße.example:{site.port}"
     await Crawl(spider=Maps, start_urls=[url])
-    assert [hit.headers["Host"] for hit in site.log] == [
+    assert {hit.headers["Host"] for hit in site.log} == {
         scrapy.Request(url).url.split("/")[2]
-    ] * 2
+    }
+    assert site.paths[:2] == [ROBOTS, "/sitemap.xml"]
 
 
 @pytest.mark.parametrize("usual", [404, "/other", "/named"])

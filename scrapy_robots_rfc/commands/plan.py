@@ -97,35 +97,34 @@ class _Plan:
 
     async def _count_sitemaps(self, spider: Spider) -> None:
         is_stopping = self._asker.is_stopping
-        by_origin: defaultdict[Origin, list[GivenUrl]] = defaultdict(list)
-        own_reader = None
-        if self._source.spider and isinstance(spider, SitemapSpider):
-            own_reader = spider
-        async for items in self._source.batches(spider, is_stopping):
-            for item in items:
-                # Of the URLs that only stand for their site, the first will do.
-                if own_reader or is_sitemap(item) or item.origin not in by_origin:
-                    by_origin[item.origin].append(item)
-
+        is_own = self._source.spider is not None and isinstance(spider, SitemapSpider)
         offsite = Offsite(spider)
 
         async def count_pages(pages: list[Request]) -> None:
             entries = entries_of(offsite.without(pages))
             await self._count(list(self._source.items(entries)))
 
-        walk = SitemapWalk(count_pages, self._note_problem, is_stopping)
+        walk = SitemapWalk(spider, is_own, count_pages, self._note_problem, is_stopping)
+
+        by_origin: defaultdict[Origin, list[GivenUrl]] = defaultdict(list)
+        async for items in self._source.batches(spider, is_stopping):
+            for item in items:
+                # Of the URLs that only stand for their site, the first will do.
+                if is_own or is_sitemap(item) or item.origin not in by_origin:
+                    by_origin[item.origin].append(item)
 
         async def count_site(items: list[GivenUrl]) -> None:
-            if own_reader:
+            if is_own:
                 requests = [item.request for item in items if item.request]
-                await walk.from_requests(own_reader, requests)
+                await walk.from_requests(requests)
             elif not is_stopping():
                 # A site gets its row even if its sitemaps give nothing.
                 await self._asker.judge(items[:1], self._add_site)
-                await walk.from_site(spider, items)
+                await walk.from_site(items)
 
         async for _ in as_completed(by_origin.values(), count_site, _SITES_AT_ONCE):
             pass
+        walk.finish()
         offsite.report()
 
     def _add_site(self, item: GivenUrl, results: list[Result], site: Site) -> None:

@@ -4,6 +4,8 @@ Each decoder takes the data and that size. It returns the output, and whether th
 compressed stream was complete.
 """
 
+import gzip
+import io
 import re
 import sys
 import zlib
@@ -26,6 +28,7 @@ _GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_CODINGS = 4
 _MAX_MEMBERS = 1000
+_CHUNK = 64 * 1024
 # The control characters, apart from white space and the end-of-file mark of DOS.
 _CONTROL = re.compile(rb"[\0-\x08\x0e-\x19\x1b-\x1f]")
 
@@ -104,6 +107,27 @@ def salvaged(body: bytes, limit: int) -> bytes:
     if complete or len(text) >= limit:
         return text
     return text[: text.rfind(b"\n") + 1]
+
+
+def gunzipped(body: bytes, limit: int) -> tuple[bytes, bool]:
+    """Return all that a gzip file yields before any damage, and whether it is whole.
+
+    The output is held only once, and ends soon after ``limit`` bytes.
+    """
+    output = io.BytesIO()
+    file = gzip.GzipFile(fileobj=io.BytesIO(body))
+    try:
+        while output.tell() <= limit:
+            chunk = file.read1(_CHUNK)
+            if not chunk:
+                return output.getvalue(), True
+            output.write(chunk)
+    except gzip.BadGzipFile:
+        # The stream has ended well, and only its checksum or what follows is wrong.
+        return output.getvalue(), True
+    except (EOFError, zlib.error):
+        pass
+    return output.getvalue(), False
 
 
 def _undo(coding: str, data: bytes, limit: int) -> bytes:

@@ -23,6 +23,7 @@ from ..support.sites import (
 )
 
 CLOSED = "User-agent: *\nDisallow: /\n"
+BOMB = b" " * 100_000
 FIELDS = ["origin", "robots", "allowed", "blocked", "delay", "seconds"]
 
 
@@ -339,6 +340,50 @@ def test_a_sitemap_that_fails_or_never_ends_costs_no_other(project, serve):
         "behind more than 10 indexes",
     ):
         assert cause in done.stderr
+
+
+@pytest.mark.parametrize("by_spider", [False, True])
+def test_sitemaps_are_found_and_limited_as_in_a_crawl(project, serve, by_spider):
+    shared, new, barren = serve(404), serve(404), serve(404)
+    lines = f"Sitemap: {shared.url}/gone.xml\nSitemap: /bomb"
+    old = serve(lines, {"/": redirect(new.url), "/bomb": reply(gzip.compress(BOMB))})
+    guessed = serve(f"Sitemap: {shared.url}/gone.xml")
+    shared.routes["/gone.xml"] = 404
+    new.routes["/sitemap.xml"] = "\n".join(new.numbered(3))
+    guessed.routes["/sitemap_index.xml"] = index(["/feed"])
+    guessed.routes["/feed"] = "<rss><item><link>/a?b&c</link></item></rss>"
+    urls = [old.url, guessed.url, barren.url]
+    spiders = f"""
+from scrapy_robots_rfc import RobotsSitemapSpider
+class Shop(RobotsSitemapSpider):
+    name = "shop"
+    start_urls = {urls}
+"""
+    arguments = ["--spider", "shop"] if by_spider else urls
+    robots = project(spiders, DOWNLOAD_MAXSIZE=len(BOMB) - 1)
+    done = robots("plan", "--json", "--sitemaps", *arguments)
+    allowed = {row[0]: row[2] for row in rows(done) if row[2]}
+    assert (done.returncode, allowed) == (0, {new.url: 3, guessed.url: 1})
+    assert (shared.pages, new.pages) == (["/gone.xml"], ["/sitemap.xml"])
+    assert "/bomb is larger than 99,999 bytes" in done.stderr
+    assert done.stderr.count("found no URL in the sitemaps of") == 1
+    assert f"found no URL in the sitemaps of {barren.url}: " in done.stderr
+
+
+def test_a_filter_that_fails_on_one_sitemap_costs_no_other(project, serve):
+    site = serve("Sitemap: /a.xml\nSitemap: /b.xml")
+    site.routes["/a.xml"] = sitemap(["/a"])
+    site.routes["/b.xml"] = "<urlset><url><loc>/b</loc><lastmod/></url></urlset>"
+    spiders = f"""
+class Shop(scrapy.spiders.SitemapSpider):
+    name = "shop"
+    sitemap_urls = ["{site.url}/robots.txt"]
+    def sitemap_filter(self, entries):
+        return (entry for entry in entries if entry["lastmod"] < "2")
+"""
+    done = project(spiders)("plan", "--json", "--spider", "shop", "--sitemaps")
+    assert (done.returncode, rows(done)) == (2, [(site.url, "read", 1, 0, None, 0)])
+    assert "/a.xml cannot be read to its end: KeyError('lastmod')" in done.stderr
 
 
 def test_a_sitemap_spiders_own_rules_choose_the_pages(project, serve):
