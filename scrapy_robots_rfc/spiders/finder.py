@@ -22,7 +22,7 @@ from ..reporting.text import loggable
 from .reader import Reader
 from .search import Outcome, Problem, Search, Searches, is_same
 from .sitemap_log import SitemapLog, failed_download
-from .trail import TRAIL, Trail, named_by_user, site_of, trail_of
+from .trail import TRAIL, SitemapRequest, Trail, named_by_user, site_of, trail_of
 
 if TYPE_CHECKING:
     from .sitemap import RobotsSitemapSpider
@@ -129,6 +129,8 @@ class Finder:
         """``outcome`` is the response or the failure of the start URL."""
         trail = trail_of(outcome.request)
         search = self._searches.of(trail.site)
+        # If another run took the earlier steps, this is the only sign that they failed.
+        self._searches.note_problem(trail.site)
         search.start_url = self._moved_to(search, trail.url, outcome)
         origin = site_of(search.start_url)
         if origin and origin != search.origin:
@@ -260,7 +262,7 @@ class Finder:
             # Scrapy also stops unpacking a Content-Encoding at this size.
             "download_maxsize": self._reader.max_bytes,
         }
-        request = Request(
+        request = SitemapRequest(
             trail.url,
             callback=self._spider._parse_sitemap,
             errback=self._spider._sitemap_failed,

@@ -40,21 +40,22 @@ class Listing:
         self._first_bad = ""
         self._has_url_to_crawl = False
         self._is_read = False
+        self._last_written = ""
+        self._last_url: str | None = None
 
     def urls(self, spider: SitemapSpider) -> Iterator[str]:
         """The filter gets each "loc" as it is written, and may change it."""
         entries = self._entries()
         if not self.is_robots_txt:
             entries = iter(spider.sitemap_filter(entries))
+        has_alternates = spider.sitemap_alternate_links
         for entry in entries:
-            locations = [entry.get("loc") or ""]
-            if spider.sitemap_alternate_links:
-                locations += entry.get("alternate") or ()
-            for written in locations:
-                url = location(self._url, written)
-                if url:
-                    self._note(url)
-                    yield url
+            url = self._resolve(entry.get("loc") or "")
+            if url:
+                yield url
+            if has_alternates:
+                alternates = entry.get("alternate") or ()
+                yield from filter(None, map(self._resolve, alternates))
 
     def note_bad(self, written: str) -> None:
         self.bad += 1
@@ -79,21 +80,26 @@ class Listing:
     def _entries(self) -> Iterator[Entry]:
         for entry in self._document.entries:
             written = entry.get("loc", "")
-            url = location(self._url, written)
-            if url:
+            if self._resolve(written):
                 self.valid += 1
-                self._note(url)
             else:
                 self.note_bad(written)
                 if self.bad > MAX_BAD_ENTRIES:
                     break
-            if written:
+            if "loc" in entry:
                 yield entry
         self._is_read = True
 
-    def _note(self, url: str) -> None:
-        if not self._has_url_to_crawl:
+    def _resolve(self, written: str) -> str | None:
+        """Most often the filter hands back the very entry that was just counted."""
+        if written is self._last_written:
+            return self._last_url
+        url = location(self._url, written)
+        if url and not self._has_url_to_crawl:
             self._has_url_to_crawl = self.is_index or self._is_on_site(url)
+        self._last_written = written
+        self._last_url = url
+        return url
 
     def _bad_entries(self) -> str:
         if self.bad > MAX_BAD_ENTRIES:

@@ -1,6 +1,7 @@
 """Turns one sitemap into requests, by the rules of a sitemap spider."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
@@ -84,7 +85,7 @@ class Reader:
 
     def _page_requests(self, listing: Listing) -> Iterator[Request]:
         rules = self._rules()
-        for url in listing.urls(self._spider):
+        for url in _read_ahead(listing.urls(self._spider)):
             for pattern, callback in rules:
                 if not pattern.search(url):
                     continue
@@ -104,3 +105,20 @@ class Reader:
             else:
                 rules.append((re.compile(pattern), callback))
         return rules
+
+
+def _read_ahead(urls: Iterator[str]) -> Iterator[str]:
+    """Take all URLs first, so that the unpacked file is gone when the scheduler fills.
+
+    If the spider's filter raises, the URLs up to there are still yielded.
+    """
+    ahead: deque[str] = deque()
+    error = None
+    try:
+        ahead.extend(urls)
+    except Exception as raised:
+        error = raised
+    while ahead:
+        yield ahead.popleft()
+    if error:
+        raise error

@@ -127,10 +127,13 @@ class Searches:
         self.wait_for(search, named)
         return bool(named)
 
+    def note_problem(self, site: str) -> None:
+        self._sites_with_problems.add(site)
+
     def record(self, trail: Trail, outcome: Outcome, landing: str) -> list[Search]:
         """Return the searches that were waiting. ``landing`` is after any redirects."""
         if outcome.problem:
-            self._sites_with_problems.add(trail.site)
+            self.note_problem(trail.site)
         else:
             self._requested.add(_key(landing))
             self._outcomes[_key(landing)] = outcome

@@ -11,7 +11,6 @@ from scrapy.spiders import SitemapSpider
 from ..protocol.origins import is_robots_url
 from .aware import RobotsAwareSpider, cache_of
 from .finder import Finder
-from .trail import TRAIL
 
 # The spider waits for the robots.txt of this many sites at a time.
 SITES_AT_ONCE = 64
@@ -27,7 +26,6 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
         spider = super().from_crawler(crawler, *args, **kwargs)
         finder = Finder(spider)
         spider._sitemap_finder = finder
-        crawler.signals.connect(_unfilter_redirect, signals.request_scheduled)
         crawler.signals.connect(finder.on_idle, signals.spider_idle)
         crawler.signals.connect(finder.on_close, signals.spider_closed)
         return spider
@@ -71,13 +69,3 @@ class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
 
     async def _after_start_url(self, outcome: Any) -> None:
         await self._sitemap_finder.after_start_url(outcome)
-
-
-def _unfilter_redirect(request: Request) -> None:
-    """Keep a sitemap's redirect from the duplicate filter.
-
-    Sites redirect a missing sitemap to their home page. The filter would then drop that
-    page when a sitemap lists it, or else drop the redirect, of which we would not hear.
-    """
-    if TRAIL in request.meta and "redirect_urls" in request.meta:
-        request.dont_filter = True

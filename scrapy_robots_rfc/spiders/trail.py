@@ -1,7 +1,8 @@
-"""The mark that says how the sitemap spider came to make a request.
+"""The sitemap spider's own requests, and the mark that says how it came to make them.
 
-It travels through the scheduler's queues on disk and in Redis, so it is part of what
-users store. It is kept as a list of plain values, of which the first is the version.
+They travel through the scheduler's queues on disk and in Redis, so they are part of
+what users store. Those queues have the path of ``SitemapRequest``, so it must not move.
+The mark is a list of plain values, of which the first is the version.
 """
 
 from typing import NamedTuple
@@ -12,6 +13,22 @@ from ..protocol.origins import origin_of
 
 TRAIL = "_robots_rfc_sitemap"
 _VERSION = 1
+
+
+class SitemapRequest(Request):
+    """A request whose redirects the duplicate filter does not see.
+
+    Sites redirect a missing sitemap to their home page. The filter would then drop that
+    page when a sitemap lists it, or else drop the redirect, of which we would not hear.
+    """
+
+    @property
+    def dont_filter(self) -> bool:
+        return self._dont_filter or "redirect_urls" in self.meta
+
+    @dont_filter.setter
+    def dont_filter(self, value: bool) -> None:
+        self._dont_filter = value
 
 
 class Trail(NamedTuple):

@@ -54,7 +54,8 @@ FORMS = {
     f'<entry xml:base="/x/"><link href="../b"/></entry></feed>',
     "atom 0.3": '<feed version="0.3" xmlns="http://purl.org/atom/ns#">'
     f'<entry><link rel="alternate" type="text/html" href="{A}"/></entry>'
-    f'<entry><link xml:base="/" href="//[bad"/></entry><entry><link href="{B}"/></entry></feed>',
+    f'<entry><link xml:base="/" href="//[bad"/></entry>'
+    f'<entry><link href="{B}"/></entry></feed>',
 }
 SERVINGS = {
     "plain": str.encode,
@@ -156,6 +157,10 @@ def test_a_gzip_file_that_is_cut_gives_the_urls_before_the_cut(frame):
     found = locs(body)
     assert (found, read_sitemap(body).is_cut) == (urls[: len(found)], True)
     assert len(found) > 1000
+
+
+def test_a_list_that_ends_in_an_error_page_is_still_a_list():
+    assert locs(f"{A}\n{B}\n<html><body>Out of memory") == [A, B]
 
 
 def test_no_entity_is_expanded_or_fetched(tmp_path):

@@ -63,7 +63,9 @@ def read_sitemap(body: bytes, max_bytes: int = MAX_BYTES) -> Document:
     body = _transcoded(body)
     if not body or body.isspace():
         raise Unreadable("is empty")
-    root = first_tag(body, _ROOTS + b"|" + _HTML)
+    root = None
+    if not _URL_LINE.match(body):
+        root = first_tag(body, _ROOTS + b"|" + _HTML)
     if root is None:
         if _MARKUP.match(body) or not _URL_LINE.search(body):
             raise Unreadable("is not a sitemap")
