@@ -5,7 +5,6 @@ import json
 import re
 
 import pytest
-from scrapy import signals
 from scrapy.utils.request import request_from_dict
 
 from scrapy_robots_rfc import RobotsSitemapSpider
@@ -24,7 +23,8 @@ class Maps(RobotsSitemapSpider):
 
 
 def crawl(*sites, spider=Maps, **options):
-    return Crawl(spider=spider, start_urls=[site.url for site in sites], **options)
+    start_urls = [f"{site.url}/" for site in sites]
+    return Crawl(spider=spider, start_urls=start_urls, **options)
 
 
 def urlset(*locs):
@@ -356,6 +356,16 @@ async def test_sitemap_urls_are_read_without_a_search(serve, caplog, tmp_path):
 
 
 @crawls
+async def test_urls_that_only_scrapy_refuses_cost_no_other(serve, caplog):
+    refused = "http://a]b@shop.example/"
+    site = serve(naming("/index"), {"/index": index(refused, "/map")})
+    site.routes["/map"] = urlset(refused, "/p")
+    await Crawl(spider=Maps, start_urls=["http://[bad", site.url])
+    assert listed(site) == ["/p"]
+    assert len(warnings(caplog)) == 2
+
+
+@crawls
 async def test_after_an_outage_the_usual_path_is_still_a_fallback(serve):
     site = serve(503, {USUAL[0]: urlset("/p")})
     other = serve(404, {USUAL[0]: once(lambda: listed(site), urlset("/p"))})
@@ -401,17 +411,19 @@ async def test_a_search_goes_on_wherever_its_job_was_stopped(
     assert (new.pages, "Found no URL" in caplog.text) == ([USUAL[0], "/p"], False)
 
 
-def with_stored(requests):
-    """Put requests in the scheduler in the way that a resumed queue gives them."""
+class Resumed(Maps):
+    """Makes its ``stored`` requests as the queues on disk and in Redis do."""
 
-    def connect(crawler):
-        def schedule(spider):
-            for fields in requests:
-                crawler.engine.crawl(request_from_dict(fields, spider=spider))
+    async def start(self):
+        for fields in self.stored:
+            yield request_from_dict(fields, spider=self)
+        async for request in super().start():
+            yield request
 
-        crawler.signals.connect(schedule, signals.spider_opened, weak=False)
 
-    return connect
+def stored_in_outage(site):
+    callbacks = {"callback": "_after_outage", "errback": "_after_outage"}
+    return {"url": site.url + USUAL[0], "cb_kwargs": {"site": site.url}, **callbacks}
 
 
 @pytest.mark.parametrize("has_start_urls", [False, True])
@@ -421,17 +433,12 @@ async def test_requests_that_were_stored_without_a_mark_still_work(
 ):
     site = serve(naming("/index"), {"/index": index("/map"), "/map": urlset("/p")})
     back = serve(naming("/map", USUAL[0]), {"/map": urlset("/p1")})
-    back.routes[USUAL[0]] = once(lambda: listed(back), urlset("/p2"))
-    if not has_start_urls:
-        back.routes[USUAL[0]] = urlset("/p2")
+    back.routes[USUAL[0]] = urlset("/p2")
     without = serve(naming("/map"), {"/map": urlset("/p"), USUAL[0]: 404})
     stored = [{"url": f"{site.url}/index", "callback": "_parse_sitemap"}]
-    for each in (back, without):
-        callbacks = {"callback": "_after_outage", "errback": "_after_outage"}
-        kwargs = {"site": each.url}
-        stored.append({"url": each.url + USUAL[0], "cb_kwargs": kwargs, **callbacks})
+    stored += [stored_in_outage(back), stored_in_outage(without)]
     sites = [site, back, without] * has_start_urls
-    await crawl(*sites, before=with_stored(stored))
+    await crawl(*sites, spider=Resumed, stored=stored)
     assert [listed(site), listed(back), listed(without)] == [
         ["/p"],
         ["/p1", "/p2"],
@@ -441,11 +448,18 @@ async def test_requests_that_were_stored_without_a_mark_still_work(
 
 
 @crawls
+async def test_a_site_that_is_back_without_sitemap_xml_is_searched_further(serve):
+    site = serve(404, {USUAL[0]: 404, USUAL[1]: urlset("/p")})
+    await crawl(spider=Resumed, stored=[stored_in_outage(site)])
+    assert site.pages == [*USUAL, "/p"]
+
+
+@crawls
 async def test_the_stored_sample_of_the_mark_is_read(serve):
     new = serve(404, {USUAL[0]: urlset("/p")})
     site = serve(404, {"/products.xml": urlset("/p"), "/moved": redirect(new.url)})
     sample = (ROOT / "tests/fixtures/sitemap-requests-v1.json").read_text()
     stored = json.loads(sample.replace("http://shop.example", site.url))
-    await crawl(before=with_stored(stored))
+    await crawl(spider=Resumed, stored=stored)
     assert listed(site) == ["/p", "/products.xml"]
     assert listed(new) == ["/p"]

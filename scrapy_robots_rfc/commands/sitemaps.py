@@ -26,14 +26,17 @@ from ..spiders.trail import TRAIL, trail_of
 from .judging import GivenUrl
 from .start_urls import MAX_REQUESTS
 
+_SUFFIXES = (".xml", ".rss", ".atom")
+
 # It gets a message, and whether a later try might do better.
 OnProblem = Callable[[str, bool], None]
 
 
 def is_sitemap(item: GivenUrl) -> bool:
     """Whether the user has named a sitemap, and not just its site."""
-    is_xml = urlsplit(item.url).path.endswith((".xml", ".xml.gz"))
-    return is_xml and item.request is None
+    path = urlsplit(item.url).path.removesuffix(".gz")
+    is_text = path.endswith(".txt") and "sitemap" in path
+    return item.request is None and (is_text or path.endswith(_SUFFIXES))
 
 
 class _PlanFinder(Finder):

@@ -444,10 +444,12 @@ class Shop(scrapy.Spider):
 def test_a_sitemap_can_be_given_by_its_url(project, serve):
     site = serve(404)
     site.routes["/news.xml"] = sitemap(site.urls("/a", "/b"))
-    done = project()("plan", "--json", "--sitemaps", f"{site.url}/news.xml")
+    site.routes["/sitemap.txt"] = f"{site.url}/c"
+    urls = site.urls("/news.xml", "/sitemap.txt")
+    done = project()("plan", "--json", "--sitemaps", *urls)
     assert (rows(done), site.pages) == (
-        [(site.url, "absent", 2, 0, None, 0)],
-        ["/news.xml"],
+        [(site.url, "absent", 3, 0, None, 0)],
+        ["/news.xml", "/sitemap.txt"],
     )
 
 

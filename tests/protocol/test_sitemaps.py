@@ -120,6 +120,12 @@ def test_a_broken_entry_costs_no_other(entry):
     assert locs(between(entry)) == [A, B, C]
 
 
+@pytest.mark.parametrize("title", ["1 < 2", "&#55357;&#xDE00;", "&#0;"])
+def test_a_broken_title_does_not_change_the_link_after_it(title):
+    item = f"<item><title>{title}</title><link>{A}?a&b&amp;c&apos;</link></item>"
+    assert locs(f"<rss>{item}</rss>") == [f"{A}?a&b&c'"]
+
+
 def test_a_long_file_is_read_whole_around_its_broken_entries():
     urls = [f"{A}/{number}" for number in range(5000)]
     entries = [url(each) for each in urls]

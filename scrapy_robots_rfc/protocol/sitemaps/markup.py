@@ -10,6 +10,7 @@ that it could expand or fetch.
 
 import re
 from collections.abc import Iterator
+from html import unescape
 from typing import Any, NamedTuple
 
 from lxml import etree  # type: ignore[import-untyped,unused-ignore]
@@ -28,7 +29,18 @@ _CDATA = rb"!\[CDATA\[.*?(?:\]\]>|</loc>|\Z)"
 _COMMENT = rb"!--.*?(?:-->|\Z)"
 _PREFIX = rb"(?:[\w.-]{1,40}:)?"
 _AROUND_CDATA = re.compile(b"(<%s)" % _CDATA, re.DOTALL)
-_BARE_AMPERSAND = re.compile(rb"&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)")
+_BARE_AMPERSAND = re.compile(
+    rb"&(?!(?:amp|lt|gt|quot|apos|#\d{1,9}|#x[\da-fA-F]{1,9});)"
+)
+_NUMBERS = {
+    re.compile(b"&amp;"): b"&#38;",
+    re.compile(b"&apos;"): b"&#39;",
+    re.compile(b"&quot;"): b"&#34;",
+    re.compile(b"&lt;"): b"&#60;",
+    re.compile(b"&gt;"): b"&#62;",
+}
+# Sites write an emoji as two surrogates. lxml takes them, but fails to give the text.
+_SURROGATE = re.compile(rb"&#(?:0{0,9}5[5-7]\d{3}|x0{0,9}[dD][\da-fA-F]{3});")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 # XML allows none of these.
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
@@ -123,7 +135,7 @@ def _parse_batch(pieces: list[bytes]) -> Iterator[Element]:
         yield from parsed
         return
     for piece in pieces:
-        parsed, _ = _parse(piece)
+        parsed, _ = _parse(_without_names(piece))
         yield next(iter(parsed), parsed)
 
 
@@ -143,9 +155,22 @@ def _parse(markup: bytes) -> tuple[Element, bool]:
 
 def _mended(markup: bytes) -> bytes:
     markup = as_utf8(markup).translate(None, _CONTROLS)
-    if not _BARE_AMPERSAND.search(markup):
+    markup = _SURROGATE.sub(lambda found: unescape(found[0].decode()).encode(), markup)
+    return _outside_cdata(_BARE_AMPERSAND, b"&amp;", markup)
+
+
+def _without_names(markup: bytes) -> bytes:
+    """After an error lxml drops "&amp;" and its like, but it still reads "&#38;"."""
+    markup = _mended(markup)
+    for name, number in _NUMBERS.items():
+        markup = _outside_cdata(name, number, markup)
+    return markup
+
+
+def _outside_cdata(pattern: re.Pattern[bytes], new: bytes, markup: bytes) -> bytes:
+    if not pattern.search(markup):
         return markup
     # Every other part is a CDATA section, in which "&" is itself.
     parts = _AROUND_CDATA.split(markup)
-    parts[::2] = [_BARE_AMPERSAND.sub(b"&amp;", part) for part in parts[::2]]
+    parts[::2] = [pattern.sub(new, part) for part in parts[::2]]
     return b"".join(parts)
