@@ -122,7 +122,7 @@ class Searches:
         self._named[sitemap.site].append(sitemap)
 
     def wait_for_named(self, search: Search) -> bool:
-        """A site has URLs too if the user has named its sitemap. Return if so."""
+        """Let the sitemaps that the user has named count. Return if there are any."""
         named = self._named.pop(search.site, [])
         self.wait_for(search, named)
         return bool(named)
