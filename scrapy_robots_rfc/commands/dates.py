@@ -1,31 +1,18 @@
 """Reads the date of ``--at`` and ``--since``."""
 
 import re
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, time, timezone
 from typing import NamedTuple
+
+from dateutil.parser import isoparse  # type: ignore[import-untyped]
 
 from .errors import BadInput
 
-_ISO_8601 = re.compile(
-    r"""
-    (?P<year>\d{4}) (?P<dash>-?) (?P<month>\d\d) (?P=dash) (?P<day>\d\d)
-    (?:
-        [T ] (?P<hour>\d\d)
-        (?:
-            :? (?P<minute>\d\d)
-            (?: :? (?P<second>\d\d) (?: [.,] (?P<fraction>\d+) )? )?
-        )?
-        [ ]?
-        (?P<zone>
-            Z | UTC | (?P<zone_hours>[+-]\d\d) (?: :? (?P<zone_minutes>\d\d) )?
-        )?
-    )?
-    """,
-    re.ASCII | re.IGNORECASE | re.VERBOSE,
-)
+# The parser would also take a year, a month or a week, for its first day.
+_WHOLE_DAY = re.compile(r"\d{4}-?\d\d-?\d\d(?:$|(?P<time>[T ]))")
 # In a date such as 05/03/26, either of the first two numbers may be the month.
-_DAY_OR_MONTH_FIRST = re.compile(r"\s*\d\d?[/.-]\d\d?[/.-]\d")
-_EXAMPLES = "such as 2026-05-03 or 2026-05-03T14:30:00Z"
+_DAY_OR_MONTH_FIRST = re.compile(r"\d\d?[/.-]\d\d?[/.-]\d")
+_WRITE_ISO = "Write it in ISO 8601, such as 2026-05-03 or 2026-05-03T14:30:00Z"
 
 
 class Period(NamedTuple):
@@ -38,38 +25,25 @@ class Period(NamedTuple):
 def read_date(option: str, text: str) -> Period:
     """Read a date in ISO 8601, or raise BadInput with the name of the option."""
     given = f"{option} {text!r}"
-    found = _ISO_8601.fullmatch(text.strip())
-    if not found:
+    # Some programs print a space before the zone, or UTC for Z.
+    iso = re.sub(" (?=[Z+-])", "", text.strip().upper().replace("UTC", "Z"))
+    day = _WHOLE_DAY.match(iso)
+    if not day:
         cause = "is not a whole date"
-        if _DAY_OR_MONTH_FIRST.match(text):
+        if _DAY_OR_MONTH_FIRST.match(iso):
             cause = "is ambiguous, since the order of day, month and year varies"
-        raise BadInput(f"{given} {cause}. Write it in ISO 8601, {_EXAMPLES}")
+        raise BadInput(f"{given} {cause}. {_WRITE_ISO}")
 
     try:
-        moment = _in_utc(found)
-        if not found["hour"]:
-            return Period(moment, moment + timedelta(days=1, microseconds=-1))
-        if found["zone"] or _is_local_time_too(moment):
-            return Period(moment, moment)
+        moment = isoparse(iso)
+        as_if_utc = moment.replace(tzinfo=timezone.utc)
+        if not day["time"]:
+            return Period(as_if_utc, datetime.combine(moment, time.max, timezone.utc))
+        in_utc = moment.astimezone(timezone.utc)
     except (ValueError, OverflowError) as error:
-        raise BadInput(f"{given} is no date: {error}") from None
+        raise BadInput(f"{given} is no date: {error}. {_WRITE_ISO}") from None
+    if moment.tzinfo or in_utc == as_if_utc:
+        return Period(in_utc, in_utc)
     raise BadInput(
         f"{given} is ambiguous: local time or UTC? Add Z, or an offset such as +02:00"
     )
-
-
-def _in_utc(found: re.Match[str]) -> datetime:
-    # Python 3.10 reads only the forms that it writes, so the parts are put in one.
-    parts = found.groupdict(default="00")
-    date = "{year}-{month}-{day}".format(**parts)
-    time = "{hour}:{minute}:{second}".format(**parts)
-    microseconds = parts["fraction"].ljust(6, "0")[:6]
-    zone_hours = found["zone_hours"] or "+00"
-    text = f"{date}T{time}.{microseconds}{zone_hours}:{parts['zone_minutes']}"
-    return datetime.fromisoformat(text).astimezone(timezone.utc)
-
-
-def _is_local_time_too(moment: datetime) -> bool:
-    """Whether the same digits, read as local time, mean the same moment."""
-    as_local_time = moment.replace(tzinfo=None).astimezone()
-    return as_local_time == moment

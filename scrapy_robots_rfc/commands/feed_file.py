@@ -8,7 +8,6 @@ not answered yet take no memory, however large they are.
 import csv
 import gzip
 import os
-import re
 import shutil
 import sys
 import zlib
@@ -22,23 +21,16 @@ from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple, cast
 
 from ..protocol.compression import is_gzip
-from ..protocol.encoding import is_utf8, wide_encoding
 from ..protocol.markup import foreign_format
+from ..protocol.user_files import KEEP_BAD_BYTES, codec_of, has_bad_bytes
 from . import terminal
 from .errors import BadInput
-from .inputs import BYTE_ORDER_MARK, NOT_BY_LINE, open_input
+from .inputs import BYTE_ORDER_MARK, open_input, wrong_encoding
 from .lists import clean, has_several_urls
 
 # A line may have so many characters.
 MAX_LINE = 100_000_000
 
-_BYTE_ORDERS = {
-    b"\xff\xfe\0\0": "utf-32-le",
-    b"\0\0\xfe\xff": "utf-32-be",
-    b"\xff\xfe": "utf-16-le",
-    b"\xfe\xff": "utf-16-be",
-}
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _DAMAGE = (OSError, EOFError, zlib.error)
 
 
@@ -53,6 +45,8 @@ class Line(NamedTuple):
     number: int
     text: str
     place: Place
+    # If this is not empty, it says that the line is in another encoding.
+    problem: str = ""
 
 
 class FeedRow(NamedTuple):
@@ -70,14 +64,7 @@ class FeedRow(NamedTuple):
             return self._replace(problem="its URL is empty")
         if has_several_urls(url):
             return self._replace(problem="it has more than one URL or line there")
-        if is_undecoded(url):
-            return self._replace(problem="its URL is not UTF-8. Give --encoding")
         return self._replace(url=url)
-
-
-def is_undecoded(text: str) -> bool:
-    """Whether the text has bytes that the feed's encoding does not know."""
-    return not text.isascii() and _SURROGATE.search(text) is not None
 
 
 class FeedFile:
@@ -95,42 +82,35 @@ class FeedFile:
                 f"{name} is {other_format}. Unpack it, or save it as JSON Lines or CSV"
             )
 
-        # Each line must give its own bytes back when it is encoded again. So the codec
-        # has a fixed byte order, and bytes that it does not know are kept.
-        self._codec = encoding or "utf-8"
-        self._errors = "surrogateescape"
-        # A file in UTF-16 is unreadable without its mark, even if its first row goes.
-        self.byte_order_mark = b""
-        wide = wide_encoding(start)
-        if wide:
-            marks = [mark for mark in _BYTE_ORDERS if start.startswith(mark)]
-            self.byte_order_mark = marks[0] if marks else b""
-            self._codec = _BYTE_ORDERS.get(self.byte_order_mark, wide)
-            self._errors = "surrogatepass"
-        elif self._codec.startswith(NOT_BY_LINE):
+        self._codec = codec_of(start, encoding)
+        if self._codec.startswith("iso2022"):
+            # In this encoding, a row's bytes may depend on the rows before it.
             raise BadInput(f"{name} cannot be read as {encoding}. Save it as UTF-8")
-
-        # As in a list, a line that is valid UTF-8 stays that under --encoding.
-        self._may_be_utf8 = not wide and self._codec != "utf-8"
-        ahead.read(len(self.byte_order_mark))
-        self._ahead = TextIOWrapper(ahead, self._codec, self._errors, newline="")
+        # The codec of a file with a mark writes one too, which gives its length. A file
+        # in UTF-16 is unreadable without its mark, even if its first row goes.
+        self.byte_order_mark = start[: len("".encode(self._codec))]
+        self._ahead = TextIOWrapper(ahead, self._codec, KEEP_BAD_BYTES, newline="")
 
     def lines(self) -> Iterator[Line]:
         """Yield each line with its line end. This may be called once, on any thread."""
-        start = len(self.byte_order_mark)
+        mark_size = len(self.byte_order_mark)
+        start = mark_size
         number = 0
         try:
             for text in iter(partial(self._ahead.readline, MAX_LINE + 1), ""):
                 number += 1
                 if len(text) > MAX_LINE:
                     raise BadInput(f"line {number} has over {MAX_LINE:,} characters")
-                raw = text.encode(self._codec, self._errors)
-                if self._may_be_utf8 and is_utf8(raw):
-                    text = raw.decode()
-                end = start + len(raw)
-                yield Line(number, text.lstrip(BYTE_ORDER_MARK), Place(start, end))
-                start = end
-        except (*_DAMAGE, UnicodeError) as error:
+                size = len(text.encode(self._codec, KEEP_BAD_BYTES)) - mark_size
+                place = Place(start, start + size)
+                problem = ""
+                if has_bad_bytes(text):
+                    problem = wrong_encoding(self._codec)
+                yield Line(number, text.lstrip(BYTE_ORDER_MARK), place, problem)
+                start = place.end
+        except UnicodeError:
+            raise BadInput(f"{self.name} {wrong_encoding(self._codec)}") from None
+        except _DAMAGE as error:
             message = f"cannot read {self.name} past line {number}: {error}"
             raise BadInput(message) from None
 
@@ -143,9 +123,8 @@ class FeedFile:
             raise BadInput(f"cannot read {self.name}: {error}") from None
 
     def text_at(self, place: Place) -> str:
-        raw = self.read(place)
-        codec = "utf-8" if self._may_be_utf8 and is_utf8(raw) else self._codec
-        text = raw.decode(codec, "replace")
+        raw = self.byte_order_mark + self.read(place)
+        text = raw.decode(self._codec, "replace")
         return text.lstrip(BYTE_ORDER_MARK).rstrip("\r\n")
 
 

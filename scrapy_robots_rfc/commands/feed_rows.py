@@ -6,7 +6,7 @@ from itertools import chain, dropwhile
 
 from ..reporting.text import loggable
 from .errors import BadInput
-from .feed_file import FeedFile, FeedRow, Line, is_undecoded
+from .feed_file import FeedFile, FeedRow, Line
 from .feed_tables import table_rows
 
 _JSON_LINES_SUFFIXES = (".jsonl", ".jl", ".jsonlines", ".ndjson")
@@ -42,12 +42,12 @@ def _is_blank(line: Line) -> bool:
 
 def _json_row(line: Line, key: str) -> FeedRow:
     row = FeedRow(line.number, line.place)
+    if line.problem:
+        return row._replace(problem=f"it {line.problem}")
     try:
         item = json.loads(line.text, strict=False)
     except (ValueError, RecursionError) as error:
         problem = f"it is not JSON ({getattr(error, 'msg', error)})"
-        if is_undecoded(line.text):
-            problem += ", or not UTF-8. Give --encoding"
         return row._replace(problem=problem)
     if not isinstance(item, dict):
         return row._replace(problem="it is not a JSON object")

@@ -13,9 +13,20 @@ from ..reporting.text import counted, loggable
 from .errors import BadInput
 from .feed_file import FeedRow, Line, Place
 from .lists import clean
-from .table_layout import MAX_PREAMBLE, raw_cells_of, without_nul
+from .table_layout import (
+    CLEAR_SEPARATORS,
+    MAX_PREAMBLE,
+    SAMPLE_ROWS,
+    Layout,
+    by_number,
+    filled_cells,
+    has_open_quote,
+    plain_tsv_rows,
+    raw_cells_of,
+    separator_of,
+    without_nul,
+)
 
-_SEPARATORS = ",\t;|"
 # Scrapy writes a list of URLs into one cell, with commas between them.
 _SECOND_URL = re.compile(r",https?://")
 
@@ -29,42 +40,58 @@ def table_rows(lines: Iterator[Line], column: str, name: str) -> Iterator[FeedRo
 
     ``column`` is a name, or a number from 1.
     """
-    above: list[Line] = []
-    for line in islice(lines, MAX_PREAMBLE):
-        separator = _separator_of(line, column, prefers_tabs=".tsv" in name.lower())
-        if separator:
-            titles = [
-                FeedRow(title.number, title.place, is_header=True) for title in above
-            ]
-            table = _Table(chain([line], lines), column, separator)
-            return chain(titles, table.rows())
-        if "://" in line.text:
-            break
-        above.append(line)
+    head = _up_to_first_url(lines)
+    layout = None
+    if column.isdecimal():
+        sample = list(islice(lines, SAMPLE_ROWS))
+        layout = by_number([line.text for line in head + sample], int(column))
+        lines = chain(sample, lines)
 
-    header = max(above or [line], key=lambda each: _width_of(each.text))
+    for index, line in enumerate(head):
+        separator = _separator_for(line, layout, name)
+        cells = raw_cells_of(line.text, separator)
+        # A title has a first column too, but it is narrower than the table.
+        is_title = layout and len(cells) < layout.width and line is not head[-1]
+        if _positions(cells, column) and not is_title:
+            titles = [
+                FeedRow(title.number, title.place, is_header=True)
+                for title in head[:index]
+            ]
+            table = _Table(chain(head[index:], lines), column, separator)
+            return chain(titles, table.rows())
+
+    without_url = [line for line in head if "://" not in line.text]
+    header = max(without_url or head, key=lambda each: filled_cells(each.text))
     raise BadInput(
         f"{name} has no column {column!r}. Give --column a name or a number. "
         f"Its header seems to be line {header.number}: {loggable(clean(header.text))}"
     )
 
 
-def _separator_of(line: Line, column: str, *, prefers_tabs: bool) -> str | None:
-    """Return the separator that gives the line the column, and the most cells."""
-    # A header of one name shows no separator, so the first of these is taken.
-    separators = _SEPARATORS
-    if prefers_tabs:
-        separators = "\t" + separators
-    widths = {}
-    for separator in separators:
-        cells = raw_cells_of(line.text, separator)
-        if _positions(cells, column):
-            widths[separator] = len(cells)
-    return max(widths, key=widths.__getitem__, default=None)
+def _up_to_first_url(lines: Iterator[Line]) -> list[Line]:
+    """Return the lines that may be titles or the header, and the first with a URL."""
+    head = []
+    for line in islice(lines, MAX_PREAMBLE):
+        head.append(line)
+        if "://" in line.text:
+            break
+        if line.problem:
+            raise BadInput(f"line {line.number} {line.problem}")
+    return head
 
 
-def _width_of(text: str) -> int:
-    return max(len(raw_cells_of(text, separator)) for separator in _SEPARATORS)
+def _separator_for(line: Line, layout: Layout | None, name: str) -> str:
+    """Return the separator that the feed has if the line is its header."""
+    if layout:
+        separator = layout.separator
+    else:
+        separator = separator_of([line.text], CLEAR_SEPARATORS)
+    if separator in CLEAR_SEPARATORS:
+        return separator
+    # A feed of one column shows no separator, but a later crawl may add columns.
+    if ".tsv" in name.lower():
+        return "\t"
+    return ","
 
 
 def _positions(cells: list[str], column: str) -> list[int]:
@@ -100,7 +127,7 @@ class _Table:
             except StopIteration:
                 return
             except csv.Error:
-                yield self._row_despite_quotes()
+                yield from self._rows_despite_quotes()
             except _CutRow:
                 last = self._lines[-1].number
                 yield self._bad_row(f"it breaks off at a header, on line {last}")
@@ -120,15 +147,26 @@ class _Table:
                 raise _CutRow
         return without_nul(line.text)
 
-    def _row_despite_quotes(self) -> FeedRow:
-        """Read a line with a cell such as ``"Dune" review``, if its quotes pair up."""
-        first, *others = self._lines
-        if others or first.text.count('"') % 2:
-            last = self._lines[-1].number
-            return self._bad_row(f"a quote is not closed, so it runs on to line {last}")
-        return self._row(raw_cells_of(first.text, self._separator))
+    def _rows_despite_quotes(self) -> Iterator[FeedRow]:
+        """Read lines in which a quote is mere text, as in ``"Dune" review``."""
+        lines = self._lines
+        texts = [line.text for line in lines]
+        rows = plain_tsv_rows(texts, self._separator, self._width)
+        if len(lines) == 1 and not has_open_quote(texts[0], self._separator):
+            rows = [raw_cells_of(texts[0], self._separator)]
+        if not rows:
+            last = lines[-1].number
+            yield self._bad_row(f"a quote is not closed, so it runs on to line {last}")
+            return
+        for line, cells in zip(lines, rows, strict=True):
+            self._lines = [line]
+            if any(map(clean, cells)):
+                yield self._row(cells)
 
     def _row(self, cells: list[str]) -> FeedRow:
+        for line in self._lines:
+            if line.problem:
+                return self._bad_row(f"it {line.problem}")
         if not self._width or self._is_later_header(cells):
             self._take_layout(cells)
             # A table whose column is given by its number need not have a header.

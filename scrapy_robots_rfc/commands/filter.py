@@ -176,7 +176,7 @@ class _Filter:
             terminal.copy_out(self._feed.read(row.place))
             return
         # A row has a site's text, which must not drive the terminal.
-        self._progress.clear()
+        self._progress.make_room()
         terminal.show(self._feed.text_at(row.place))
 
     def _closing_lines(self) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Reads the files that the user gives the command, however they were saved."""
+"""Reads the files that the user gives the command."""
 
 import codecs
 from collections.abc import Callable, Iterator
@@ -8,8 +8,9 @@ from io import BufferedReader, FileIO, TextIOWrapper
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from ..protocol.encoding import charset_of, is_utf8, text_of, web_codec, wide_encoding
+from ..protocol.encoding import charset_of, is_utf8, web_codec, wide_encoding
 from ..protocol.markup import foreign_format
+from ..protocol.user_files import KEEP_BAD_BYTES, codec_of, has_bad_bytes
 from . import terminal
 from .errors import BadInput
 
@@ -17,14 +18,10 @@ from .errors import BadInput
 MAX_LINE = 100_000
 
 _STDIN = 0
-# Text in these encodings cannot be split into lines before it is decoded.
-NOT_BY_LINE = ("utf-16", "utf-32", "iso2022")
 # This many bytes are read beyond the size limit, to see whether anything stands there.
 _PAST_LIMIT = 1_000_000
 BYTE_ORDER_MARK = "\ufeff"
-_REPLACEMENT_CHARACTER = "\ufffd"
 _DOS_END_OF_FILE = "\x1a"
-_NAME_THE_ENCODING = "Name the right encoding with --encoding"
 
 
 def codec_named(name: str) -> str:
@@ -78,7 +75,10 @@ def charset_for(
     elif not (charset or foreign_format(body) or is_utf8(body)):
         if encoding:
             raise BadInput(f"{name} cannot be read as {encoding}. Save it as UTF-8")
-        _mention_guess(name)
+        terminal.complain(
+            f"{name} is not UTF-8, so it is read as Windows-1252. "
+            "If that is wrong, give --encoding"
+        )
     return charset
 
 
@@ -109,61 +109,30 @@ def input_lines(
     what = "standard input" if name == "-" else "the file"
     try:
         with BufferedReader(_Input(name, before_waiting)) as raw:
-            stream_encoding = _stream_encoding(what, raw.peek(16), encoding)
-            # Latin-1 keeps the bytes as they are, for each line to be decoded alone.
-            file = TextIOWrapper(raw, stream_encoding or "latin-1")
-            lines = _limited_lines(file)
-            if not stream_encoding:
-                lines = _decode_each(lines, encoding)
-            for line in lines:
-                yield line.replace(BYTE_ORDER_MARK, "").removesuffix(_DOS_END_OF_FILE)
+            start = raw.peek(16)
+            other_format = foreign_format(start)
+            if other_format:
+                raise BadInput(f"{what} is {other_format}. Give it plain text or CSV")
+            codec = codec_of(start, encoding)
+            yield from _checked_lines(TextIOWrapper(raw, codec, KEEP_BAD_BYTES))
     except OSError as error:
         raise BadInput(f"cannot read {what}: {error.strerror}") from None
     except UnicodeError:
-        message = f"{what} is not {stream_encoding}. {_NAME_THE_ENCODING}"
-        raise BadInput(message) from None
+        raise BadInput(f"{what} {wrong_encoding(codec)}") from None
 
 
-def _stream_encoding(what: str, start: bytes, encoding: str | None) -> str | None:
-    """Return the encoding of input that cannot be decoded line by line, or None."""
-    other_format = foreign_format(start)
-    if other_format:
-        raise BadInput(f"{what} is {other_format}. Give it plain text or CSV")
-    wide = wide_encoding(start)
-    if wide:
-        return wide
-    if encoding and encoding.startswith(NOT_BY_LINE):
-        return encoding
-    return None
-
-
-def _limited_lines(file: TextIOWrapper) -> Iterator[str]:
+def _checked_lines(file: TextIOWrapper) -> Iterator[str]:
     read_line = partial(file.readline, MAX_LINE + 2)
     for number, line in enumerate(iter(read_line, ""), 1):
         if len(line.removesuffix("\n")) > MAX_LINE:
             raise BadInput(f"line {number} is longer than {MAX_LINE:,} characters")
-        yield line
+        if has_bad_bytes(line):
+            raise BadInput(f"line {number} {wrong_encoding(file.encoding)}")
+        # Files that were joined may have a byte order mark each.
+        yield line.replace(BYTE_ORDER_MARK, "").removesuffix(_DOS_END_OF_FILE)
 
 
-def _decode_each(lines: Iterator[str], encoding: str | None) -> Iterator[str]:
-    """Decode each line alone, as the lines of robots.txt are.
-
-    A list may have been put together from several files in different encodings.
-    """
-    mentioned = False
-    for number, line in enumerate(lines, 1):
-        text = text_of(line, encoding)
-        if not (mentioned or line.isascii() or is_utf8(line.encode("latin-1"))):
-            if not encoding:
-                mentioned = True
-                _mention_guess(f"line {number}")
-            elif _REPLACEMENT_CHARACTER in text:
-                raise BadInput(f"line {number} is not {encoding}. {_NAME_THE_ENCODING}")
-        yield text
-
-
-def _mention_guess(what: str) -> None:
-    terminal.complain(
-        f"{what} is not UTF-8, so it is read as Windows-1252. "
-        "If that is wrong, give --encoding"
-    )
+def wrong_encoding(codec: str) -> str:
+    """Return what to say of a file or a line that the codec cannot read."""
+    name = codec.removesuffix("-sig").upper()
+    return f"is not {name}. Name the encoding with --encoding, or save it as UTF-8"

@@ -4,16 +4,18 @@ import argparse
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from itertools import chain, count
 from pathlib import Path
+from stat import S_IFIFO, S_IFMT, S_IFREG
 
 from scrapy import Spider
 
 from ..protocol.origins import Origin
 from ..reporting.text import loggable, without_credentials
+from . import terminal
 from .batches import in_batches
 from .errors import BadInput
 from .inputs import input_lines
 from .judging import GivenUrl
-from .lists import Entry, from_argument, listed
+from .lists import NAME_A_COLUMN, Entry, from_argument, listed
 from .project import NamedSpider
 from .session import Session
 from .start_urls import start_entries
@@ -32,8 +34,9 @@ _COLUMN_NEEDS_A_TABLE = (
 class Source:
     """Owns the reading of one run's URLs, and their positions.
 
-    With --file, an argument that starts with a slash is a path on a site, and
-    not a file. ``on_bad_entry`` gets a message for each entry that is no valid URL.
+    With --file, an argument that starts with a slash is a path on a site, unless it
+    names a list on this machine. ``on_bad_entry`` gets a message for each entry that is
+    no valid URL.
     """
 
     def __init__(
@@ -49,6 +52,7 @@ class Source:
         self._bare_paths = opts.file is not None
         self._on_bad_entry = on_bad_entry
         self._positions = count()
+        self._has_hinted = False
         self._entries: Iterator[Entry] = iter(())
         self._named_spider = spider
         # A spider gives the URLs only if the user gives none.
@@ -96,6 +100,7 @@ class Source:
         """``before_waiting`` is called before each read that may have to wait."""
         for argument in self._arguments:
             if not self._is_list(argument):
+                self._hint_at_file(argument)
                 yield from_argument(argument)
                 continue
             try:
@@ -120,6 +125,8 @@ class Source:
                 except ValueError as error:
                     self._report(entry, str(error))
                     continue
+            if entry.may_be_row and not self._has_hinted:
+                self._hint_at_table(entry)
             given = without_credentials(entry.text)
             yield GivenUrl(next(self._positions), given, url, origin, entry.request)
 
@@ -128,12 +135,30 @@ class Source:
             return True
         if "://" in argument or not argument:
             return False
-        if self._bare_paths and argument.startswith("/"):
-            return False
-        try:
-            return Path(argument).exists()
-        except OSError:
-            return False
+        kind = _kind_of_file(argument)
+        if not (self._bare_paths and argument.startswith("/")):
+            return kind is not None
+        # A path such as /home or /etc/passwd may be both on the site and here.
+        if kind == S_IFREG:
+            return self._column is not None or argument.lower().endswith(_LIST_SUFFIXES)
+        return kind == S_IFIFO
+
+    def _hint_at_file(self, argument: str) -> None:
+        if argument.startswith("/") and _kind_of_file(argument) == S_IFREG:
+            terminal.complain(
+                f"{argument} is checked as a path on the site. "
+                f"To check the URLs in that file, write: - < {argument}"
+            )
+
+    def _hint_at_table(self, entry: Entry) -> None:
+        self._has_hinted = True
+        advice = NAME_A_COLUMN
+        if self._column is not None:
+            advice = "give the table a header with all its columns, and --column a name"
+        hint = f"{loggable(entry.text)} is checked as one URL"
+        terminal.complain(
+            _placed(entry, f"{hint}. If it is a row of a table, {advice}")
+        )
 
     def _entries_in(
         self, name: str, before_waiting: Callable[[], None] | None
@@ -149,10 +174,24 @@ class Source:
 
     def _report(self, entry: Entry, problem: str) -> None:
         message = f"cannot check {loggable(entry.text)}: {problem}"
-        if entry.line_number:
-            message = f"line {entry.line_number}: {message}"
-        elif "://" not in entry.text and entry.text.endswith(_LIST_SUFFIXES):
+        is_like_file = "://" not in entry.text and entry.text.endswith(_LIST_SUFFIXES)
+        if is_like_file and not entry.line_number:
             message += ", and there is no such file"
-        if entry.file:
-            message = f"{entry.file}: {message}"
-        self._on_bad_entry(message)
+        self._on_bad_entry(_placed(entry, message))
+
+
+def _placed(entry: Entry, message: str) -> str:
+    """Put the entry's file and line before the message."""
+    if entry.line_number:
+        message = f"line {entry.line_number}: {message}"
+    if entry.file:
+        message = f"{entry.file}: {message}"
+    return message
+
+
+def _kind_of_file(name: str) -> int | None:
+    """Return one of the file types of the stat module, or None if there is no file."""
+    try:
+        return S_IFMT(Path(name).stat().st_mode)
+    except (OSError, ValueError):
+        return None

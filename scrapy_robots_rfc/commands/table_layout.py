@@ -1,15 +1,14 @@
 """Works out how a table is laid out, from its first lines.
 
-Exports differ in their separator, and many have a title or notes above the header. If
-the user names the column, the line with that name shows the separator. If the user
-gives a number, each separator is tried, and the one that gives regular rows is taken.
+Many exports have a title or notes above the header, so the work here is to find the
+header. ``csv.Sniffer`` then tells the separator from it, or from the first rows of a
+table that has none.
 """
 
 import csv
-from collections import Counter
+import re
 from collections.abc import Iterator
 from itertools import islice
-from operator import attrgetter
 from typing import NamedTuple
 
 from ..reporting.text import loggable
@@ -22,10 +21,15 @@ MAX_PREAMBLE = 100
 NO_SEPARATOR = "\x1f"
 
 # The separators are in order of preference. A space is last, as cells have spaces.
-_CLEAR_SEPARATORS = "\t;,|"
-_SEPARATORS = _CLEAR_SEPARATORS + " "
+CLEAR_SEPARATORS = "\t;,|"
+_SEPARATORS = CLEAR_SEPARATORS + " "
 # For a column number, this many more rows are read to find the separator.
-_SAMPLE_ROWS = 20
+SAMPLE_ROWS = 20
+# The sniffer sees this many characters of each line.
+_SAMPLE_WIDTH = 100_000
+# The sniffer takes whatever stands beside a quote for the separator, and counts each
+# space of a gap. So it is shown no quoted cell, no other quote and no second space.
+_MISLEADING = re.compile(rf"""(?<![^{_SEPARATORS}])"(?:[^"]|"")*"|["']| (?= )""")
 
 
 class Layout(NamedTuple):
@@ -38,28 +42,35 @@ class Layout(NamedTuple):
     skipped: int
 
 
-class _Candidate(NamedTuple):
-    layout: Layout
-    # This many rows speak for the layout's separator. The header counts as one.
-    score: int
-
-
 def find_layout(lines: Iterator[str], column: str) -> tuple[Layout, list[str]]:
     """Return the layout, and the lines that were read to find it."""
     head: list[str] = []
     for line in islice(lines, MAX_PREAMBLE):
         head.append(line)
-        if _has_url(line) and (column.isdecimal() or _by_name(head[:-1], column)):
+        if _has_url(line) and (column.isdecimal() or _by_name(head, column)):
             break
 
     if column.isdecimal():
-        head.extend(islice(lines, _SAMPLE_ROWS))
-        layout = _by_number(head, int(column))
+        head.extend(islice(lines, SAMPLE_ROWS))
+        layout = by_number(head, int(column))
     else:
         layout = _by_name(head, column)
     if layout is None:
         raise BadInput(_no_such_column(head, column))
     return layout, head
+
+
+def separator_of(lines: list[str], separators: str = _SEPARATORS) -> str:
+    """Return the one of ``separators`` that the lines share, or else NO_SEPARATOR."""
+    sample = [
+        _MISLEADING.sub("", line[:_SAMPLE_WIDTH].strip(" \r\n")) for line in lines
+    ]
+    sniffer = csv.Sniffer()
+    sniffer.preferred = list(separators)
+    try:
+        return sniffer.sniff("\n".join(sample), separators).delimiter
+    except csv.Error:
+        return NO_SEPARATOR
 
 
 def cells_of(line: str, separator: str) -> list[str]:
@@ -76,20 +87,39 @@ def without_nul(line: str) -> str:
     return line.replace("\0", "")
 
 
+def has_open_quote(line: str, separator: str) -> bool:
+    """Whether a quoted cell goes on past the line. An inch mark opens no quote."""
+    cells = raw_cells_of(line.rstrip("\r\n") + "\n", separator)
+    return bool(cells) and cells[-1].endswith("\n")
+
+
+def plain_tsv_rows(lines: list[str], separator: str, width: int) -> list[list[str]]:
+    """Read lines whose quotes do not pair up, if each is a whole row of a TSV file.
+
+    Many programs write TSV without any quoting, so a quote in it can be mere text.
+    Return no rows for any other lines.
+    """
+    if separator != "\t":
+        return []
+    rows = []
+    for line in lines:
+        cells = [clean(cell) for cell in line.split("\t")]
+        if any(cells) and len(cells) != width:
+            return []
+        rows.append([unquoted(cell) or cell for cell in cells])
+    return rows
+
+
 def _has_url(line: str) -> bool:
-    for separator in _SEPARATORS:
-        if any(starts_like_url(cell) for cell in cells_of(line, separator)):
-            return True
-    return False
+    """Whether the line has a URL that is more than a word of a title."""
+    cells = re.split(f"[{CLEAR_SEPARATORS}]", line)
+    return any(starts_like_url(clean(cell).lstrip('"')) for cell in cells)
 
 
-def _most_cells(line: str) -> int:
-    """Return the most cells with content that any separator but a space gives."""
-    most = 0
-    for separator in _CLEAR_SEPARATORS:
-        filled = [cell for cell in cells_of(line, separator) if cell]
-        most = max(most, len(filled))
-    return most
+def filled_cells(line: str) -> int:
+    """Return how many cells with content the line has, not counting its words."""
+    separator = separator_of([line], CLEAR_SEPARATORS)
+    return sum(map(bool, cells_of(line, separator)))
 
 
 def _no_such_column(head: list[str], column: str) -> str:
@@ -102,13 +132,15 @@ def _no_such_column(head: list[str], column: str) -> str:
     # The header is most likely the widest line that has no URL.
     lines = head[:MAX_PREAMBLE]
     without_url = [line for line in lines if not _has_url(line)]
-    header = max(without_url or lines, key=_most_cells)
+    header = max(without_url or lines, key=filled_cells)
     return f"{message}. Its header seems to be: {loggable(clean(header))}"
 
 
 def _by_name(head: list[str], column: str) -> Layout | None:
     """Take the last line that has the name as the header. A title may have it too."""
-    for number in range(len(head), 0, -1):
+    numbers = list(range(len(head), 0, -1))
+    # The very last line is most likely a row, and one of its cells may be that name.
+    for number in numbers[1:] + numbers[:1]:
         layout = _with_header_at(head, number, column)
         if layout:
             return layout
@@ -119,113 +151,102 @@ def _with_header_at(head: list[str], number: int, column: str) -> Layout | None:
     """Return the layout if line ``number``, from 1, is a header with that column."""
     name = clean(column).casefold()
     line = head[number - 1]
+    if name.replace('"', "") not in line.casefold().replace('"', ""):
+        return None
     whole_line = unquoted(clean(line)) or clean(line)
     if whole_line.casefold() == name:
         return Layout(NO_SEPARATOR, position=0, width=1, skipped=number)
 
-    for separator in _SEPARATORS:
-        # Some tools write the header as a comment.
-        names = [cell.casefold().lstrip("# ") for cell in cells_of(line, separator)]
-        if names.count(name) > 1:
-            raise BadInput(
-                f"line {number} has several columns named {column!r}. "
-                "Give --column a number"
-            )
-        if name not in names:
-            continue
-        # Spaces separate cells only if nothing else does, in this line or below it.
-        if separator == " " and max(map(_most_cells, head[number - 1 :])) != 1:
-            continue
-        return Layout(separator, names.index(name), len(names), skipped=number)
-    return None
+    separator = separator_of([line])
+    # Some tools write the header as a comment.
+    names = [cell.casefold().lstrip("# ") for cell in cells_of(line, separator)]
+    if names.count(name) > 1:
+        raise BadInput(
+            f"line {number} has several columns named {column!r}. "
+            "Give --column a number"
+        )
+    if name not in names:
+        return None
+    # A title has spaces too. They separate cells only if nothing does below it.
+    if separator == " " and any(filled_cells(row) > 1 for row in head[number:]):
+        return None
+    return Layout(separator, names.index(name), len(names), skipped=number)
 
 
-def _by_number(head: list[str], column: int) -> Layout | None:
-    candidates = []
-    for separator in _SEPARATORS:
-        candidate = _try_separator(head, separator, column - 1)
-        if candidate:
-            candidates.append(candidate)
-    if not candidates:
+def by_number(head: list[str], column: int) -> Layout | None:
+    """Return the layout, or None if the lines have no URL in that column, from 1."""
+    position = column - 1
+    rows = [line for line in head if _has_url(line)]
+    if not rows:
+        # In a table that spaces separate, a URL need not follow any other separator.
+        rows = [line for line in head if "://" in line]
+    if not rows or position < 0:
         return None
 
-    best = max(candidates, key=attrgetter("score"))
-    if best.score:
-        _refuse_tie(head, best, candidates)
-    elif column == 1:
-        return best.layout._replace(separator=NO_SEPARATOR, width=1)
-    return best.layout
-
-
-def _refuse_tie(head: list[str], best: _Candidate, others: list[_Candidate]) -> None:
-    """Raise BadInput if another separator fits as well, and gives other URLs."""
-    separator = best.layout.separator
-    # No URL has a tab, so a tab wins any tie. A space loses any.
-    if separator == "\t":
-        return
-    urls = _column_cells(head, best.layout)
-    for layout, score in others:
-        is_rival = score == best.score and layout.separator != " "
-        if is_rival and _column_cells(head, layout) != urls:
-            raise BadInput(
-                f"the separator may be {separator!r} or {layout.separator!r}. "
-                "Give the table a header, and --column a name"
-            )
-
-
-def _column_cells(head: list[str], layout: Layout) -> list[list[str]]:
-    """Return a list for each row: its cell in the column of URLs, if it has one."""
-    column = slice(layout.position, layout.position + 1)
-    rows = head[layout.skipped :]
-    return [cells_of(line, layout.separator)[column] for line in rows]
-
-
-def _try_separator(head: list[str], separator: str, position: int) -> _Candidate | None:
-    """Return None if this separator puts no URL in the column."""
-    rows = [cells_of(line, separator) for line in head]
+    header = _header_of(rows, head, column)
+    sample = [header] if header else rows
+    separator = separator_of(sample)
+    table = [cells_of(line, separator) for line in head]
     with_url = []
-    for index, row in enumerate(rows):
-        if 0 <= position < len(row) and starts_like_url(row[position]):
+    for index, cells in enumerate(table):
+        if position < len(cells) and starts_like_url(cells[position]):
             with_url.append(index)
     if not with_url:
         return None
 
-    first_url = with_url[0]
-    header_width = _header_width(rows[:first_url])
-    widths = Counter(len(rows[index]) for index in with_url)
-    width, rows_that_wide = widths.most_common(1)[0]
-    header_agrees = header_width == width
+    width = max(len(cells_of(line, separator)) for line in sample)
+    layout = Layout(separator, position, width, _first_row(head, with_url[0]))
+    if not header:
+        _refuse_doubt(rows, layout)
+    return layout
+
+
+def _header_of(rows: list[str], head: list[str], column: int) -> str | None:
+    """Return the last line above the rows, unless its width shows it to be a title."""
+    first_row = _first_row(head, head.index(rows[0]))
+    above = [line for line in head[:first_row] if filled_cells(line)]
+    if not above:
+        return None
+    header = above[-1]
+    separator = separator_of([header])
+    width = len(cells_of(header, separator))
+    if width < column or ("\t" in rows[0] and separator != "\t"):
+        return None
+    fits = [len(cells_of(line, separator)) == width for line in rows]
     if separator == " ":
-        is_regular = rows_that_wide == len(with_url)
+        # Any title has spaces, and so may a URL or a cell.
+        is_header = all(fits)
     else:
-        is_regular = rows_that_wide * 2 > len(with_url) or header_agrees
-    is_one_column = width == 1 or (position == 0 and header_width == 1)
-
-    skipped = _first_row(head, first_url)
-    if is_one_column or not is_regular:
-        return _Candidate(Layout(separator, position, width, skipped), score=0)
-    score = rows_that_wide
-    if header_agrees:
-        score += 1
-    layout = Layout(separator, position, max(width, header_width), skipped)
-    return _Candidate(layout, score)
+        is_header = fits[0] or sum(fits) * 2 > len(rows)
+    return header if is_header else None
 
 
-def _header_width(rows_above: list[list[str]]) -> int:
-    """Return the width of the last row that is not blank, or 0 if there is none."""
-    for row in reversed(rows_above):
-        if any(row):
-            return len(row)
-    return 0
+def _refuse_doubt(rows: list[str], layout: Layout) -> None:
+    """Raise BadInput if another separator fits as well, and gives other URLs."""
+    # No URL has a tab, so a tab leaves no doubt.
+    if layout.separator == "\t":
+        return
+    other = separator_of(rows, CLEAR_SEPARATORS.replace(layout.separator, ""))
+    if other == NO_SEPARATOR:
+        return
+    column = slice(layout.position, layout.position + 1)
+    for line in rows:
+        rival = cells_of(line, other)[column]
+        is_url = any(map(starts_like_url, rival))
+        if is_url and rival != cells_of(line, layout.separator)[column]:
+            raise BadInput(
+                f"the separator may be {layout.separator!r} or {other!r}. "
+                "Give the table a header, and --column a name"
+            )
 
 
 def _first_row(head: list[str], first_url: int) -> int:
     """Return the index of the line on which the first row starts.
 
     A row with a line break in a quoted cell does not show its URL in the right column.
-    So an odd number of quotes above the first URL starts a row too.
+    So a line with an open quote above the first URL starts a row too.
     """
     for index, line in enumerate(head[:first_url]):
-        if line.count('"') % 2:
+        if has_open_quote(line, separator_of([line])):
             return index
     return first_url

@@ -11,8 +11,22 @@ from typing import Any
 
 from ..reporting.text import counted
 from .errors import BadInput
-from .lists import Entry, clean, has_several_urls, is_row, starts_like_url, unquoted
-from .table_layout import NO_SEPARATOR, Layout, cells_of, find_layout
+from .lists import (
+    Entry,
+    clean,
+    has_separator,
+    has_several_urls,
+    starts_like_url,
+    unquoted,
+)
+from .table_layout import (
+    NO_SEPARATOR,
+    Layout,
+    cells_of,
+    find_layout,
+    plain_tsv_rows,
+    without_nul,
+)
 
 # Markdown has a row of such cells under its header.
 _RULER = re.compile(r":?-+:?")
@@ -27,33 +41,58 @@ def in_column(lines: Iterator[str], column: str) -> Iterator[Entry]:
 
 def _entries(lines: Iterable[str], layout: Layout, column: str) -> Iterator[Entry]:
     is_one_column = layout.separator == NO_SEPARATOR
+    # Without a clear separator, what is taken for one cell may be several.
+    is_in_doubt = is_one_column or layout.separator == " "
+    for number, row in _rows(lines, layout):
+        text = ""
+        if layout.position < len(row):
+            text = clean(row[layout.position])
+        problem = _problem_of(row, text, layout)
+        may_be_row = is_in_doubt and has_separator(text) and not unquoted(text)
+        if is_one_column:
+            text = unquoted(text) or text.strip('"')
+
+        if problem:
+            yield Entry(text or layout.separator.join(row), number, problem)
+        elif not _is_filler(text, column):
+            yield Entry(text, number, may_be_row=may_be_row)
+
+
+def _rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with the line that it starts on. A quoted cell may span lines."""
+    own_lines: list[str] = []
+
+    def noted(line: str) -> str:
+        own_lines.append(line)
+        return without_nul(line)
+
     quoting: Any = csv.QUOTE_MINIMAL
-    if is_one_column:
+    if layout.separator == NO_SEPARATOR:
         quoting = csv.QUOTE_NONE
+    texts = map(noted, lines)
     reader = csv.reader(
-        lines, delimiter=layout.separator, quoting=quoting, skipinitialspace=True
+        texts, delimiter=layout.separator, quoting=quoting, skipinitialspace=True
     )
 
-    # This is the line on which the row starts. A quoted cell may span several lines.
     number = layout.skipped + 1
-    try:
-        for row in reader:
-            text = ""
-            if layout.position < len(row):
-                text = clean(row[layout.position])
-            problem = _problem_of(row, text, layout)
-            if is_one_column:
-                text = unquoted(text) or text.strip('"')
-
-            if problem:
-                yield Entry(text or layout.separator.join(row), number, problem)
-            elif not _is_filler(text, column):
-                yield Entry(text, number)
-            number = layout.skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise BadInput(
-            f"line {number}: cannot read the row ({error}). Is a quote not closed?"
-        ) from None
+    while True:
+        try:
+            rows = [next(reader)]
+        except StopIteration:
+            return
+        except csv.Error as error:
+            rows = plain_tsv_rows(own_lines, layout.separator, layout.width)
+            if not rows:
+                raise BadInput(
+                    f"line {number}: cannot read the row ({error}). "
+                    "Is a quote not closed?"
+                ) from None
+        else:
+            if any("\n" in cell for cell in rows[0]):
+                rows = plain_tsv_rows(own_lines, layout.separator, layout.width) or rows
+        yield from enumerate(rows, number)
+        number += len(own_lines)
+        own_lines.clear()
 
 
 def _is_filler(text: str, column: str) -> bool:
@@ -76,11 +115,6 @@ def _problem_of(row: list[str], text: str, layout: Layout) -> str:
             "Put cells with a separator in quotes"
         )
 
-    if layout.separator == NO_SEPARATOR and starts_like_url(text) and is_row(text):
-        return (
-            "its row seems to have more cells than the header. "
-            "If it is one URL, put it in quotes"
-        )
     if has_several_urls(text):
         return "its cell holds more than one URL or line"
     return ""

@@ -6,13 +6,11 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import cache
-from time import monotonic
-from typing import TextIO
+from typing import Any, TextIO
 
 from ..reporting.text import printable
 from .errors import BadInput
 
-_REDRAW_SECONDS = 0.1
 # Output to a file or pipe is written in blocks of this many lines. A write for each
 # line would take longer than finding its verdict.
 _MAX_PENDING = 200
@@ -20,8 +18,8 @@ _MAX_PENDING = 200
 _pending: list[str] = []
 # While ``keeping_stdout`` is in effect, this has the real standard output.
 _real_stdout: list[TextIO] = []
-# This has the count that is on the screen, if one is.
-_drawn_counts: list["Progress"] = []
+# This has the progress bar that is on the screen, if one is.
+_bars: list[Any] = []
 
 
 @contextmanager
@@ -68,8 +66,8 @@ def flush() -> None:
 
 def complain(message: str) -> None:
     """Write to standard error. Unlike ``show``, this may be called from any thread."""
-    for progress in _drawn_counts[:]:
-        progress.clear()
+    for bar in _bars[:]:
+        bar.clear()
     _write(sys.stderr, printable(f"scrapy robots: {message}"))
 
 
@@ -111,10 +109,10 @@ def _writing_to(stream: TextIO) -> Iterator[None]:
 
 
 class Progress:
-    """A count on standard error, when that is a terminal and the list is long.
+    """A progress bar on standard error, when that is a terminal and the list is long.
 
     ``total`` is None if the number is not known, and ``things`` says what is counted.
-    Fewer than ``least`` get no count.
+    Fewer than ``least`` get no bar. A run has one bar at a time.
     """
 
     def __init__(
@@ -124,32 +122,34 @@ class Progress:
         self._total = total
         self._things = things
         self._enabled = sys.stderr.isatty()
-        self._drawn_at = 0.0
-        # The width is 0 while no count is on the screen.
-        self._width = 0
 
     def draw(self, done: int) -> None:
         known_length = self._total or done
         if not self._enabled or known_length < self._least:
             return
-        if self._width and monotonic() <= self._drawn_at + _REDRAW_SECONDS:
-            return
-        if self._total:
-            text = f"Checked {done:,} of {self._total:,} {self._things}"
-        else:
-            text = f"Checked {done:,} {self._things}"
-        self._drawn_at = monotonic()
-        self._width = len(text)
-        _drawn_counts[:] = [self]
-        print(f"\r{text}", end="", file=sys.stderr, flush=True)
+        if not _bars:
+            # Every ``scrapy`` command imports this module, and few draw a bar.
+            from tqdm import tqdm  # type: ignore[import-untyped]
+
+            bar = tqdm(
+                desc="Checked",
+                initial=done,
+                total=self._total,
+                unit=f" {self._things}",
+                miniters=0,
+                # A terminal that gives no size would otherwise get no bar.
+                nrows=2,
+                leave=False,
+            )
+            _bars.append(bar)
+        _bars[0].update(done - _bars[0].n)
 
     def make_room(self) -> None:
-        """Clear the count if a line of standard output would be printed over it."""
-        if is_on_screen():
-            self.clear()
+        """Wipe the bar if a line of standard output would be printed over it."""
+        if _bars and is_on_screen():
+            _bars[0].clear()
 
     def clear(self) -> None:
-        if self._width:
-            blanks = " " * self._width
-            print(f"\r{blanks}\r", end="", file=sys.stderr, flush=True)
-            self._width = 0
+        """Take the bar away, when the work is done."""
+        if _bars:
+            _bars.pop().close()

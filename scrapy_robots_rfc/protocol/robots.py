@@ -10,11 +10,13 @@ from copy import copy
 from typing import NamedTuple
 
 from .agents import identify, is_browsers_header, is_star, names_in, product_token
+from .compression import is_gzip, salvaged
 from .delays import longest_delay
-from .dialect import Dialect, profile_of
-from .encoding import is_utf8, octets_of, utf8
+from .dialect import Dialect, Profile, profile_of
+from .encoding import LOOKAHEAD, is_utf8, octets_of, utf8
 from .groups import AgentRuns, Selection, select
 from .lines import RULE_KINDS, SITEMAP, Source, read_source
+from .markup import unwrapped
 from .matcher import Matcher
 from .targets import target_of
 from .training import TrainingRules
@@ -120,7 +122,14 @@ class RobotsTxt:
                 f"max_bytes must be a whole number above 0, not {max_bytes!r}"
             )
         raw = utf8(body) if isinstance(body, str) else bytes(body)
-        return cls(read_source(raw, profile_of(dialect), max_bytes))
+        profile = profile_of(dialect)
+        limit = max_bytes or profile.max_bytes
+        if not profile.repair_encoding:
+            return cls(read_source(raw, profile, limit))
+        # A crawl stops its download at this size, and unpacks a gzip file up to it.
+        size = limit + LOOKAHEAD
+        raw = salvaged(raw, size) if is_gzip(raw) else raw[:size]
+        return cls(read_served(raw, profile, limit, is_cut=len(raw) >= size))
 
     @property
     def sitemaps(self) -> tuple[Sitemap, ...]:
@@ -202,6 +211,15 @@ class RobotsTxt:
 
 # The rest of the package needs the following from the two classes. They are functions
 # and not methods, to keep them out of the public API.
+
+
+def read_served(body: bytes, profile: Profile, limit: int, *, is_cut: bool) -> Source:
+    """Read a response's body, which a browser may have wrapped in HTML."""
+    body = unwrapped(body)
+    if is_cut:
+        # The reader must see that the file goes on, or it would obey half a line.
+        limit = min(limit, len(body) - LOOKAHEAD)
+    return read_source(body, profile, limit)
 
 
 def rules_for_header(robots: RobotsTxt, header: str) -> Rules:

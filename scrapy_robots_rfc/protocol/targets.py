@@ -57,9 +57,15 @@ _AFTER_AUTHORITY = re.compile(
 )
 _AFTER_LOOSE_AUTHORITY = re.compile(r"(?://)?(?:[^/?;#]*://)?[^/?;#]*([^#\0]*)")
 
+# Browsers and Scrapy strip these from both ends of a URL.
+_CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
+# They also drop these, wherever they stand.
+_TABS_AND_LINE_BREAKS = str.maketrans("", "", "\t\r\n")
+_SCHEME_WITHOUT_TWO_SLASHES = re.compile(r"(https?):(?!//[^/])/*", re.IGNORECASE)
+
 # Most URLs are already in their normal form. Group 1 is then the target, in any dialect
 # that keeps the query.
-match_plain_url = re.compile(rf"https?://[A-Za-z0-9.:-]*(/[{_KEPT}]*)").fullmatch
+match_plain_url = re.compile(rf"https?://[A-Za-z0-9.:-]+(/[{_KEPT}]*)(?<!\?)").fullmatch
 
 # Matches text that no dialect changes. The only escapes in such text are those of
 # spaces and of octets outside ASCII, in upper case.
@@ -71,7 +77,7 @@ def target_of(url: str, profile: Profile) -> str:
     if profile.loose_urls:
         found = _AFTER_LOOSE_AUTHORITY.match(url)
     else:
-        found = _AFTER_AUTHORITY.match(url)
+        found = _AFTER_AUTHORITY.match(without_white_space(url))
     target = found[1] if found else ""
     if not target.startswith("/"):
         target = "/" + target
@@ -80,6 +86,34 @@ def target_of(url: str, profile: Profile) -> str:
     if profile.normalize_percent:
         return normalise(octets_of(target))
     return target
+
+
+def without_white_space(url: str) -> str:
+    """Drop the white space that is no part of a URL, as a Request does."""
+    url = url.strip(_CONTROLS_AND_SPACE)
+    if url.isprintable():
+        return url
+    return url.translate(_TABS_AND_LINE_BREAKS)
+
+
+def mended(url: str) -> str | None:
+    """Return the URL as a Request mends it, or None if it needs no mending.
+
+    A backslash before the query is a slash, two slashes follow the scheme, and a "?"
+    that nothing follows is dropped.
+    """
+    given = without_white_space(url).partition("#")[0]
+    before_query, _, query = given.partition("?")
+    url = before_query.replace("\\", "/")
+    scheme = _SCHEME_WITHOUT_TWO_SLASHES.match(url)
+    if scheme:
+        url = f"{scheme[1]}://{url[scheme.end() :]}"
+    if query:
+        url = f"{url}?{query}"
+    if url == given:
+        return None
+    # The "#" keeps white space at the end from being stripped.
+    return url + "#"
 
 
 def normalise(octets: str) -> str:

@@ -6,9 +6,10 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from ..protocol.dialect import LEAST_BYTES
-from ..protocol.encoding import text_of, utf8
+from ..protocol.encoding import text_of, utf8, with_lf
 from ..protocol.lines import Source
 from ..protocol.own_rules import EVERY_HOST, Entry, OwnRules, own_source
+from ..protocol.user_files import codec_of
 from ..reporting.text import loggable
 from . import values
 from .values import BadPart, shown
@@ -60,7 +61,7 @@ def _entry(where: str, lines: object) -> Entry:
         body = utf8(_joined(where, lines))
     if len(body) > MAX_OWN_BYTES:
         raise BadPart(f"{where} is longer than the limit of {MAX_OWN_BYTES:,} bytes.")
-    source = own_source(body)
+    source = own_source(_in_utf8(where, body))
     _refuse_mistakes(where, source)
     return Entry(source)
 
@@ -74,6 +75,19 @@ def _read_file(where: str, path: Path) -> bytes:
     if not body:
         raise BadPart(f"{where}, is empty. If it is meant to be, put a comment in it.")
     return body
+
+
+def _in_utf8(where: str, body: bytes) -> bytes:
+    """In a guessed encoding, a rule might never match, and nobody would be told."""
+    try:
+        return body.decode(codec_of(body)).encode()
+    except UnicodeDecodeError as error:
+        before = error.object[: error.start].decode(error.encoding, "replace")
+        number = with_lf(before).count("\n") + 1
+        raise BadPart(
+            f"{where}, line {number}, is not {error.encoding.upper()}. "
+            "Save the rules as UTF-8."
+        ) from None
 
 
 def _joined(where: str, lines: object) -> str:

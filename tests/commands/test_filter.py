@@ -214,7 +214,7 @@ def test_on_a_terminal_a_rows_control_characters_are_escaped(project, serve, tmp
     shown = os.read(screen, 10_000)
     os.close(screen)
     assert (b"\x1b" in shown, rb"\x1b[2J" in shown) == (False, True)
-    assert shown.startswith(b"\rChecked 0 rows")
+    assert shown.startswith(b"\rChecked: 0 rows")
 
 
 @pytest.mark.slow
@@ -235,7 +235,7 @@ def test_rows_that_wait_for_their_site_are_not_in_memory(project, serve, tmp_pat
         assert process.stdout.read() == row
     os.close(terminal)
     assert int(status.split("VmHWM:")[1].split()[0]) < 200_000
-    assert b" rows\r" in os.read(screen, 10_000)
+    assert b" rows [" in os.read(screen, 10_000)
     os.close(screen)
 
 
@@ -265,7 +265,10 @@ def read(tmp_path, content, name="items.csv", encoding=None, column="url"):
         f'url,n,referer\n{A},1,{A}\nreferer,url\n{A},"{B}"\n',
         f"sep=;\nMy export\n\nurl;n\n{A};1\n{B};2\n",
         f'url,n,m\n{A}\n"{B}",\0,,\n',
-        f'n,url\ncafé,{A}\n€,"{B}"\n'.encode("cp1252"),
+        f'n\turl\n"12" pizza"\t{A}\n"Dune" 12"\t{B}\n',
+        f'url\tn\n{A}\t"Big pizza\n\n{B}\t"Dune" review\n',
+        f'Size in ",url\n"12" pizza",{A}\n14","{B}"\n',
+        f'"Size; or weight",url,Owner\'s "own" name\n1,{A},x\n2,"{B}",y\n',
         f"url\tn\r\n{A}\té\r\n{B}\t😀\r\n".encode("utf-16-be"),
         f'{{"url": "{A}"}}\r\n\r\n\ufeff{{"url": ["{B}"], "n": NaN}}',
     ],
@@ -274,11 +277,56 @@ def test_a_feed_as_people_save_it_gives_the_same_urls(tmp_path, content):
     assert [url for url, _ in read(tmp_path, content)] == [A, B]
 
 
-def test_a_url_that_is_not_utf_8_needs_the_encoding(tmp_path):
-    row = f"{A}/é\n".encode("cp1252")
-    assert "--encoding" in read(tmp_path, b"url\n" + row)[0][0]
-    assert read(tmp_path, b"url\n" + row, encoding="cp1252") == [(f"{A}/é", row)]
-    assert read(tmp_path, f"url\n{A}/é", encoding="cp1252")[0][0] == f"{A}/é"
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+)
+@pytest.mark.parametrize("named", [None, "cp1251"])
+def test_a_byte_order_mark_says_the_encoding(tmp_path, encoding, named):
+    rows = [f"{A}/é\t😀\r\n", f"{B}\tя\r\n"]
+    content = "".join(["\ufeffurl\tn\r\n", *rows]).encode(encoding)
+    assert read(tmp_path, content, encoding=named) == [
+        (f"{A}/é", rows[0].encode(encoding)),
+        (B, rows[1].encode(encoding)),
+    ]
+    with open_feed(str(tmp_path / "items.csv"), named) as feed:
+        assert feed.byte_order_mark == "\ufeff".encode(encoding)
+        *_, last = rows_of(feed, "url")
+        assert feed.text_at(last.place) == f"{B}\tя"
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "row"),
+    [
+        ("a.csv", "url,n\n", A + "/{},x\n"),
+        ("a.csv", "url,n\n", A + '/é,"x\n{}"\n'),
+        ("a.jl", "", '{{"url": "' + A + '/{}"}}\n'),
+    ],
+)
+def test_a_row_that_is_not_unicode_needs_the_encoding(tmp_path, name, header, row):
+    content = (header + row.format("é")).encode("cp1252")
+    ((problem, _),) = read(tmp_path, content, name)
+    assert problem.startswith("it is not UTF-8. Name the encoding with --encoding")
+    assert read(tmp_path, content, name, encoding="cp1252") == [
+        (f"{A}/é", row.format("é").encode("cp1252"))
+    ]
+
+
+def test_an_encoding_whose_rows_cannot_be_copied_is_refused(tmp_path):
+    with pytest.raises(BadInput, match="Save it as UTF-8"):
+        read(tmp_path, f"url\n{A}", encoding="iso2022_jp")
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        (f"{A},one; two\n{A}/2,three\n", "1"),
+        (f"My export, May\n\nlink;n;m\n{A};1,5;x\n{A}/2;2,5;y\n", "1"),
+        (f'12" pizza\t{A}\n14" pizza\t{A}/2\n', "2"),
+    ],
+)
+def test_the_rows_of_a_numbered_column_show_the_separator(tmp_path, content, column):
+    rows = read(tmp_path, content, column=column)
+    assert [url for url, _ in rows] == [A, f"{A}/2"]
 
 
 @pytest.mark.parametrize("header", ["", "n;link\n"])
@@ -329,6 +377,8 @@ def test_a_last_row_that_was_cut_in_its_url_is_not_trusted(tmp_path):
         (f'[\n{{"url": "{A}"}}\n]', "is one JSON list"),
         ("<?xml version='1.0'?>", "is XML"),
         (b"PK\3\4", "is a ZIP file"),
+        (f"Größe,url\n1,{A}".encode("cp1252"), "line 1 is not UTF-8.*--encoding"),
+        (f"url\n{A}".encode("utf-16")[:-1], "is not UTF-16.*--encoding"),
         (f"link,n\n{A},1", "no column 'url'.*line 1: link,n"),
         (f"url,URL\n{A},{A}", "line 1 needs one column named 'url'"),
         ("url\n" + "x" * 200, "line 2 has over 100 characters"),

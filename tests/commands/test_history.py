@@ -354,6 +354,7 @@ def test_a_time_without_a_zone_is_refused_where_that_is_ambiguous(robots, zone, 
         "2026-05-03T14:30Z",
         " 2026-05-03 14:30:00 UTC",
         "20260503t143000z",
+        "2026-05-03 16:30:00 +0200",
         "2026-05-03T16:30:00.000+02:00",
         "2026-05-03T09:00:00,0000001-0530",
         "2026-05-04T00:30+10",
@@ -372,11 +373,13 @@ def test_the_forms_of_iso_8601_are_one_moment(text):
         *((text, "ambiguous") for text in ("01/02/2026", "1.2.2026", "01-02-26")),
         *(
             (text, "not a whole date")
-            for text in ("2026", "2026-05", "last week", "1777818600", "2026-0503")
+            for text in ("2026", "2026-05", "last week", "1777818600", "2026-W18")
         ),
+        ("2026-05-03+02:00", "not a whole date"),
         *(
             (text, "no date")
             for text in (
+                "2026-0503",
                 "2026-02-30",
                 "2026-13-01",
                 "2026-05-03T25:00Z",

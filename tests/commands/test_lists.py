@@ -12,7 +12,7 @@ import pytest
 from scrapy import Request
 
 from scrapy_robots_rfc.commands.errors import BadInput
-from scrapy_robots_rfc.commands.inputs import MAX_LINE
+from scrapy_robots_rfc.commands.inputs import MAX_LINE, input_lines
 from scrapy_robots_rfc.commands.lists import listed
 from scrapy_robots_rfc.commands.tables import in_column
 from scrapy_robots_rfc.commands.urls import as_sent
@@ -89,6 +89,12 @@ def test_a_table_gives_the_urls_of_its_column(table, column, separator):
         (f'n,Title,URL\n1,"Two\nlines",{A}\n2,x,"{B}"', "3"),
         (f'URL,Notes\n{A},"Moved.\nSee {A}, and so on"\n"{B}",x', "url"),
         (f"{A}\t200\n{B}\t404", "1"),
+        (f"1 {A}\n2  {B}", "2"),
+        (f'Source: http://h/\nn;URL\n1;{A}\n2;"{B}"', "2"),
+        (f"Top pages, May\n{A}\t1\n{B}\t2", "1"),
+        (f'{A},Review of "Dune" and \'It\' too\n"{B}",x', "1"),
+        (f'Page,Kind\n{A},page\n"{B}",x', "page"),
+        (f'Size "in" cm,URL\n1,{A}\n2,"{B}"', "url"),
         (f"URL   Status\n{A}   200\n{B}  404", "url"),
         (f"| Page URL | Status |\n|---|---|\n| {A} | 200 |\n| {B} | 404 |", "page url"),
     ],
@@ -105,6 +111,9 @@ def test_one_column_no_header_and_spaces_work_too(table, column):
             "url",
             "no column 'url'. Its header seems to be: Address,Status",
         ),
+        (f"URL list\nAddress,Status\n{A},200", "url", "no column 'url'"),
+        ("Address,Status", "1", "no URLs in column 1"),
+        ("", "url", "no column 'url'$"),
         (f"Address,Status\n{A},200", "2", "no URLs in column 2"),
         (f"Address,Status\n{A},200", "0", "no URLs in column 0"),
         (f"URL,url\n{A},{A}", "url", "several columns"),
@@ -137,7 +146,6 @@ def test_a_row_that_would_be_misread_is_named_and_the_rest_is_read():
     ("table", "cause"),
     [
         (f"Name,URL\n{A}", "has 1 cell, not 2"),
-        (f"URL\n{A},200", "more cells than the header"),
         (f"URL,n\n{A}\t1", "more than one"),
         (f'URL,n\n"{A}, {A}",1', "more than one"),
     ],
@@ -156,39 +164,48 @@ def test_neither_a_title_nor_a_separator_is_made_of_what_may_be_a_url():
     ]
 
 
-def test_urls_that_may_be_rows_stay_whole_with_a_word_about_it(capsys):
-    urls = ["http://h/a,12,340", "http://h/b,7,15", "http://h/c,3,9"]
-    assert (read("\n".join([A, *urls]))[1:], capsys.readouterr().err) == (urls, "")
-    assert read("\n".join(urls)) == urls
-    assert "--column" in capsys.readouterr().err
+@pytest.mark.parametrize("cell", ['12" pizza', '"12" pizza"', '"Big pizza', '"'])
+@pytest.mark.parametrize("column", ["url", "2"])
+@pytest.mark.parametrize("count", [1, 10_000])
+def test_a_quote_in_a_tsv_cell_costs_no_row(cell, column, count):
+    table = f'Size in "\tURL\n{cell}\t{A}\n\n' + f"other\t{B}\n" * count
+    assert read(table, column) == [A] + [B] * count
+
+
+def test_a_cell_of_a_tsv_file_may_still_have_several_lines():
+    assert read(f'URL\tText\n{A}\t"one\ntwo"\n{B}\tx', "url") == [A, B]
+
+
+def test_a_valid_url_gets_its_verdict_and_one_hint_says_that_it_may_be_a_row(check):
+    urls = ["/a", "/cart;A1", "/photo,200", "/news/a,404,title.html", f"{A},200,x y"]
+    done = check("\n".join(urls), "--only", "allowed")
+    assert (done.returncode, done.stdout.splitlines()) == (0, urls)
+    (hint,) = done.stderr.splitlines()
+    assert "line 2: /cart;A1 is checked as one URL" in hint
+    assert "--column" in hint
+
+
+def test_a_url_in_quotes_or_in_a_clear_cell_gets_no_hint():
+    lines = [A, f'"{B}"']
+    assert not any(entry.may_be_row for entry in listed(lines))
+    assert not any(entry.may_be_row for entry in in_column(iter(["URL", *lines]), "1"))
+    (entry,) = in_column(iter(["URL,n", f'"{B}",1']), "url")
+    assert (entry.text, entry.may_be_row) == (B, False)
+
+
+def test_a_row_that_is_wider_than_a_header_of_one_name_gets_the_hint(check):
+    done = check("URL\n/a,200", "--column", "url", "--only", "allowed")
+    assert (done.returncode, done.stdout) == (0, "/a,200\n")
+    assert "a header with all its columns" in done.stderr
 
 
 @pytest.mark.parametrize(
     "line",
-    [
-        *[f"{A}{separator}200{separator}Report" for separator in ",;\t| "],
-        *[
-            f"{A},Report",
-            "http://h/a,404",
-            "http://h/,Home",
-            "http://h/a,My page",
-            "http://h/a,,",
-            f"{A},{A}",
-        ],
-        *[
-            "http://h/a;Indexable",
-            "http://h/a|Home",
-            "http://h/a,2024-05-01",
-            "http://h/a.PDF,x",
-            f"{A} - Report",
-        ],
-        *[f'"{A}","x"', f"1,{A}", f"1 {A}", "Address;Status"],
-    ],
+    [f"{A}\t200", f"{A} {A}", f'"{A}","x"', f"1,{A}", f"1 {A}", "Address;Status"],
 )
-def test_a_row_of_a_table_is_not_taken_for_a_url(line):
-    with pytest.raises(BadInput, match=r"line 1 .* --column"):
-        read(line)
-    assert "--column" in read(f"{A}\n{line}")[1]
+def test_a_row_that_is_no_url_gets_a_message_and_costs_no_other_line(line):
+    first, url, again = read(f"{line}\n{A}\n{line}")
+    assert ("--column" in first, url, "--column" in again) == (True, A, True)
 
 
 @pytest.mark.parametrize(
@@ -247,15 +264,45 @@ def test_a_table_is_checked_with_column_and_refused_without(check):
     assert "--column" in unnamed.stderr
 
 
-def test_a_line_in_another_encoding_spoils_no_other_and_the_guess_is_mentioned(check):
-    done = check(
-        "/каталог\n".encode() + "/voilà\n/voilà/2\n".encode("cp1252"),
-        "--only",
-        "blocked",
-    )
-    assert done.stdout.split() == ["/каталог", "/voilà", "/voilà/2"]
-    (mention,) = done.stderr.splitlines()
-    assert "line 2 is not UTF-8, so it is read as Windows-1252" in mention
+@pytest.mark.parametrize("options", [[], ["--column", "1"]])
+def test_a_line_that_is_not_unicode_is_named_and_not_guessed_at(check, options):
+    done = check("/каталог\n".encode() + "/voilà\n".encode("cp1252"), *options)
+    assert (done.returncode, "voil" in done.stdout) == (2, False)
+    assert "line 2 is not UTF-8. Name the encoding with --encoding" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"]
+)
+@pytest.mark.parametrize(
+    ("mark", "named"), [("", None), ("\ufeff", None), ("\ufeff", "cp1251")]
+)
+def test_a_list_in_a_unicode_encoding_just_works(tmp_path, encoding, mark, named):
+    path = tmp_path / "urls.txt"
+    path.write_bytes(f"{mark}/каталог\r\n/😀\r{mark}/b\n\x1a".encode(encoding))
+    entries = listed(input_lines(str(path), named, None))
+    assert [entry.text for entry in entries] == ["/каталог", "/😀", "/b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options"),
+    [("my urls.TXT", A, []), ("export", f"n;URL\n1;{A}", ["--column", "url"])],
+)
+def test_a_list_is_read_from_an_absolute_path_too(tmp_path, name, content, options):
+    (tmp_path / "robots.txt").write_text(RULES, "utf-8")
+    (tmp_path / name).write_text(content)
+    arguments = ["--file", "robots.txt", "--only", "blocked", str(tmp_path / name)]
+    done = scrapy("robots", "check", *arguments, *options, cwd=tmp_path)
+    assert (done.returncode, done.stdout, done.stderr) == (1, f"{A}\n", "")
+
+
+def test_another_path_that_exists_here_is_a_path_on_the_site(check, tmp_path):
+    (tmp_path / "passwd").write_text(A)
+    paths = [str(tmp_path), str(tmp_path / "passwd")]
+    done = check("", *paths, "--only", "allowed")
+    assert (done.returncode, done.stdout.splitlines()) == (0, paths)
+    (hint,) = done.stderr.splitlines()
+    assert hint.endswith(f"- < {paths[1]}")
 
 
 def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
@@ -265,7 +312,8 @@ def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
         "blocked  /каталог  [User-agent: *] line 2: Disallow: /каталог\n",
         "",
     )
-    assert check("/каталог", "--encoding", "cp1251").stdout == done.stdout
+    with_mark = "/каталог".encode("utf-8-sig")
+    assert check(with_mark, "--encoding", "cp1251").stdout == done.stdout
     assert "robots.txt is not UTF-8" in check("/каталог").stderr
 
 
@@ -273,7 +321,8 @@ def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
     ("stdin", "options", "cause"),
     [
         (b"PK\x03\x04", [], "Excel"),
-        (b"/caf\xe9", ["--encoding", "utf-8"], "line 1 is not utf-8"),
+        (b"/caf\xe9", ["--encoding", "utf-8"], "line 1 is not UTF-8"),
+        ("/a".encode("utf-16")[:-1], [], "standard input is not UTF-16"),
         *(
             ("/a", ["--encoding", name], f"not {name!r}")
             for name in ("zlib", "punycode", "cp037")

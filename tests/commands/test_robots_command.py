@@ -122,7 +122,7 @@ def test_dot_segments_get_the_verdict_of_the_projects_crawl(
     assert result["line_number"] == (2 if resolves or Request(url).url != url else 0)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 def test_files_saved_by_windows_give_the_same_result(robots, tmp_path, encoding):
     (tmp_path / "windows.txt").write_bytes(
         "User-agent: *\r\n\r\nDisallow: /é\r\n".encode(encoding)
@@ -206,7 +206,7 @@ def test_a_long_list_shows_progress_on_a_terminal_only(robots, serve, tmp_path):
     done = subprocess.run(
         command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=terminal, check=True
     )
-    assert b"of 30 URLs" in os.read(screen, 1000)
+    assert b"0/30" in os.read(screen, 1000)
     assert len(done.stdout.splitlines()) == 30
     os.close(screen)
     os.close(terminal)

@@ -130,7 +130,8 @@ SAVED = {
     "plain": CLEAN.encode(),
     "with a BOM": CLEAN.encode("utf-8-sig"),
     "as UTF-16": CLEAN.encode("utf-16"),
-    "as Windows-1252": CLEAN.encode("cp1252"),
+    "as UTF-16, big-endian": f"\ufeff{CLEAN}".encode("utf-16-be"),
+    "as UTF-32": CLEAN.encode("utf-32"),
     "with CRLF": CLEAN.replace("\n", "\r\n").encode(),
     "with CR": CLEAN.replace("\n", "\r").encode(),
     "indented": CLEAN.replace("\n", " \t\n    ").encode(),
@@ -152,6 +153,19 @@ def test_a_file_as_people_save_it_gives_the_verdicts_of_a_clean_one(tmp_path, bo
         (True, 2),
         (False, 3),
     ]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    ("path", "encoding"),
+    [("/каталог/", "cp1251"), ("/café", "cp1252"), ("/検索", "shift_jis")],
+)
+def test_a_file_that_is_not_unicode_is_refused(tmp_path, path, encoding, line_end):
+    body = f"Disallow: /a{line_end}Disallow: {path}{line_end}"
+    (tmp_path / "own.txt").write_bytes(body.encode(encoding))
+    message = r"own\.txt, line 2, is not UTF-8\. Save the rules as UTF-8\."
+    with pytest.raises(ValueError, match=message):
+        own({"*": tmp_path / "own.txt"})
 
 
 BAD_LINES = {

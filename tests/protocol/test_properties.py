@@ -92,10 +92,12 @@ def compare(rules, paths):
     ours = RobotsTxt.parse(body).for_agent("MyBot")
     verdicts = [ours.check(f"http://example.com{path}") for path in paths]
     for path, verdict in zip(paths, verdicts, strict=True):
-        assert (verdict.allowed, verdict.line_number) == naive(rules, path), (
-            body,
-            path,
-        )
+        expected = naive(rules, path)
+        # A Request drops a "?" that nothing follows.
+        before_query, _, query = path.partition("?")
+        if not query and not naive(rules, before_query)[0]:
+            expected = naive(rules, before_query)
+        assert (verdict.allowed, verdict.line_number) == expected, (body, path)
     return sum(bool(verdict.line_number) for verdict in verdicts)
 
 
