@@ -18,6 +18,7 @@ from .table_layout import (
     MAX_PREAMBLE,
     SAMPLE_ROWS,
     Layout,
+    around_name,
     by_number,
     filled_cells,
     has_open_quote,
@@ -48,7 +49,7 @@ def table_rows(lines: Iterator[Line], column: str, name: str) -> Iterator[FeedRo
         lines = chain(sample, lines)
 
     for index, line in enumerate(head):
-        separator = _separator_for(line, layout, name)
+        separator = _separator_for(line, column, layout, name)
         cells = raw_cells_of(line.text, separator)
         # A title has a first column too, but it is narrower than the table.
         is_title = layout and len(cells) < layout.width and line is not head[-1]
@@ -80,12 +81,12 @@ def _up_to_first_url(lines: Iterator[Line]) -> list[Line]:
     return head
 
 
-def _separator_for(line: Line, layout: Layout | None, name: str) -> str:
+def _separator_for(line: Line, column: str, layout: Layout | None, name: str) -> str:
     """Return the separator that the feed has if the line is its header."""
     if layout:
         separator = layout.separator
     else:
-        separator = separator_of([line.text], CLEAR_SEPARATORS)
+        separator = separator_of([around_name(line.text, column)], CLEAR_SEPARATORS)
     if separator in CLEAR_SEPARATORS:
         return separator
     # A feed of one column shows no separator, but a later crawl may add columns.

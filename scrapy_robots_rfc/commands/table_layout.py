@@ -73,6 +73,17 @@ def separator_of(lines: list[str], separators: str = _SEPARATORS) -> str:
         return NO_SEPARATOR
 
 
+def around_name(header: str, name: str) -> str:
+    """Return the cell that has the name, with the separators beside it, or the header.
+
+    The names of other columns may have commas and the like, which would mislead.
+    """
+    edge = f"[{CLEAR_SEPARATORS}]"
+    cell = rf'(?:^|{edge})[ "#]*{re.escape(name)}[ "]*(?:{edge}|\r?$)'
+    found = re.search(cell, header, re.IGNORECASE)
+    return found[0] if found else header
+
+
 def cells_of(line: str, separator: str) -> list[str]:
     return [clean(cell) for cell in raw_cells_of(line, separator)]
 
@@ -157,7 +168,7 @@ def _with_header_at(head: list[str], number: int, column: str) -> Layout | None:
     if whole_line.casefold() == name:
         return Layout(NO_SEPARATOR, position=0, width=1, skipped=number)
 
-    separator = separator_of([line])
+    separator = separator_of([around_name(line, name)])
     # Some tools write the header as a comment.
     names = [cell.casefold().lstrip("# ") for cell in cells_of(line, separator)]
     if names.count(name) > 1:
@@ -217,7 +228,7 @@ def _header_of(rows: list[str], head: list[str], column: int) -> str | None:
         # Any title has spaces, and so may a URL or a cell.
         is_header = all(fits)
     else:
-        is_header = fits[0] or sum(fits) * 2 > len(rows)
+        is_header = fits[0] or sum(fits) * 2 >= len(rows)
     return header if is_header else None
 
 

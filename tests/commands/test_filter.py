@@ -267,6 +267,7 @@ def read(tmp_path, content, name="items.csv", encoding=None, column="url"):
         f'url,n,m\n{A}\n"{B}",\0,,\n',
         f'n\turl\n"12" pizza"\t{A}\n"Dune" 12"\t{B}\n',
         f'url\tn\n{A}\t"Big pizza\n\n{B}\t"Dune" review\n',
+        f'Size (kB; packed),url\r\n1,{A}\r\n2,"{B}"\r\n',
         f'Size in ",url\n"12" pizza",{A}\n14","{B}"\n',
         f'"Size; or weight",url,Owner\'s "own" name\n1,{A},x\n2,"{B}",y\n',
         f"url\tn\r\n{A}\té\r\n{B}\t😀\r\n".encode("utf-16-be"),

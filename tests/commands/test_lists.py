@@ -94,6 +94,7 @@ def test_a_table_gives_the_urls_of_its_column(table, column, separator):
         (f"Top pages, May\n{A}\t1\n{B}\t2", "1"),
         (f'{A},Review of "Dune" and \'It\' too\n"{B}",x', "1"),
         (f'Page,Kind\n{A},page\n"{B}",x', "page"),
+        (f'Size (kB; packed),URL\n1,{A}\n2,"{B}"', "url"),
         (f'Size "in" cm,URL\n1,{A}\n2,"{B}"', "url"),
         (f"URL   Status\n{A}   200\n{B}  404", "url"),
         (f"| Page URL | Status |\n|---|---|\n| {A} | 200 |\n| {B} | 404 |", "page url"),
