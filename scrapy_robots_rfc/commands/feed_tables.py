@@ -51,9 +51,7 @@ def table_rows(lines: Iterator[Line], column: str, name: str) -> Iterator[FeedRo
     for index, line in enumerate(head):
         separator = _separator_for(line, column, layout, name)
         cells = raw_cells_of(line.text, separator)
-        # A title has a first column too, but it is narrower than the table.
-        is_title = layout and len(cells) < layout.width and line is not head[-1]
-        if _positions(cells, column) and not is_title:
+        if _positions(cells, column) and not _is_title(cells, layout):
             titles = [
                 FeedRow(title.number, title.place, is_header=True)
                 for title in head[:index]
@@ -79,6 +77,13 @@ def _up_to_first_url(lines: Iterator[Line]) -> list[Line]:
         if line.problem:
             raise BadInput(f"line {line.number} {line.problem}")
     return head
+
+
+def _is_title(cells: list[str], layout: Layout | None) -> bool:
+    """A title may have a column of that number too, but it does not fill the table."""
+    if layout is None or layout.width == 1 or any("://" in cell for cell in cells):
+        return False
+    return len(cells) < layout.width or not any(cells[1:])
 
 
 def _separator_for(line: Line, column: str, layout: Layout | None, name: str) -> str:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from scrapy import Request
 
-from ..protocol.encoding import BLANK, octets_of, text_of
+from ..protocol.encoding import BLANK, utf8
+from ..protocol.user_files import KEEP_BAD_BYTES, has_bad_bytes
 from .errors import BadInput
 
 # A URL without its scheme matches too. It then gets a message, and is not skipped as
@@ -48,7 +49,9 @@ class Entry(NamedTuple):
 
 def from_argument(argument: str) -> Entry:
     # In an ASCII locale, Python leaves the other bytes of an argument undecoded.
-    text = text_of(octets_of(argument))
+    text = utf8(argument).decode("utf-8", KEEP_BAD_BYTES)
+    if has_bad_bytes(text):
+        return Entry(text, problem="it is not UTF-8")
     return Entry(clean(text))
 
 

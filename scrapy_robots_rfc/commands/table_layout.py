@@ -1,14 +1,15 @@
 """Works out how a table is laid out, from its first lines.
 
-Many exports have a title or notes above the header, so the work here is to find the
-header. ``csv.Sniffer`` then tells the separator from it, or from the first rows of a
-table that has none.
+``csv.Sniffer`` tells the separator. It is easily misled by a whole file, which may have
+a title, notes, and text with commas. So the work here is to find the header and the
+first row, and to show the sniffer what stands beside the column of URLs.
 """
 
 import csv
 import re
 from collections.abc import Iterator
 from itertools import islice
+from statistics import mode
 from typing import NamedTuple
 
 from ..reporting.text import loggable
@@ -27,9 +28,10 @@ _SEPARATORS = CLEAR_SEPARATORS + " "
 SAMPLE_ROWS = 20
 # The sniffer sees this many characters of each line.
 _SAMPLE_WIDTH = 100_000
-# The sniffer takes whatever stands beside a quote for the separator, and counts each
-# space of a gap. So it is shown no quoted cell, no other quote and no second space.
-_MISLEADING = re.compile(rf"""(?<![^{_SEPARATORS}])"(?:[^"]|"")*"|["']| (?= )""")
+# The sniffer takes whatever stands beside a quote for the separator. So it is shown no
+# quoted cell and no other quote.
+_QUOTES = re.compile(rf"""(?<![^{CLEAR_SEPARATORS}]) *"(?:[^"\t]|"")*(?:"|$)|["']""")
+_BEFORE_URL = re.compile(rf'[{CLEAR_SEPARATORS}](?= *"?(?:\w+://|/|www\.))')
 
 
 class Layout(NamedTuple):
@@ -62,9 +64,11 @@ def find_layout(lines: Iterator[str], column: str) -> tuple[Layout, list[str]]:
 
 def separator_of(lines: list[str], separators: str = _SEPARATORS) -> str:
     """Return the one of ``separators`` that the lines share, or else NO_SEPARATOR."""
-    sample = [
-        _MISLEADING.sub("", line[:_SAMPLE_WIDTH].strip(" \r\n")) for line in lines
-    ]
+    sample = []
+    for line in lines:
+        text = _QUOTES.sub("", line[:_SAMPLE_WIDTH].strip(" \r\n"))
+        # With each character once, rows of different widths still agree.
+        sample.append("".join(dict.fromkeys(text)))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(separators)
     try:
@@ -194,9 +198,10 @@ def by_number(head: list[str], column: int) -> Layout | None:
     if not rows or position < 0:
         return None
 
-    header = _header_of(rows, head, column)
-    sample = [header] if header else rows
-    separator = separator_of(sample)
+    if position:
+        separator = separator_of([_before_url(line) for line in rows])
+    else:
+        separator = _separator_after_url(_with_header(rows, head))
     table = [cells_of(line, separator) for line in head]
     with_url = []
     for index, cells in enumerate(table):
@@ -205,59 +210,54 @@ def by_number(head: list[str], column: int) -> Layout | None:
     if not with_url:
         return None
 
-    width = max(len(cells_of(line, separator)) for line in sample)
-    layout = Layout(separator, position, width, _first_row(head, with_url[0]))
-    if not header:
-        _refuse_doubt(rows, layout)
-    return layout
+    skipped = _first_row(head, with_url[0], separator)
+    width = mode(len(table[index]) for index in with_url)
+    above = [cells for cells in table[:skipped] if any(cells)]
+    if above:
+        width = max(width, len(above[-1]))
+    return Layout(separator, position, width, skipped)
 
 
-def _header_of(rows: list[str], head: list[str], column: int) -> str | None:
-    """Return the last line above the rows, unless its width shows it to be a title."""
-    first_row = _first_row(head, head.index(rows[0]))
-    above = [line for line in head[:first_row] if filled_cells(line)]
-    if not above:
-        return None
-    header = above[-1]
-    separator = separator_of([header])
-    width = len(cells_of(header, separator))
-    if width < column or ("\t" in rows[0] and separator != "\t"):
-        return None
-    fits = [len(cells_of(line, separator)) == width for line in rows]
-    if separator == " ":
-        # Any title has spaces, and so may a URL or a cell.
-        is_header = all(fits)
-    else:
-        is_header = fits[0] or sum(fits) * 2 >= len(rows)
-    return header if is_header else None
+def _before_url(row: str) -> str:
+    """Return the character before the row's URL, or the row if that is a space."""
+    found = _BEFORE_URL.search(row)
+    return found[0] if found else row
 
 
-def _refuse_doubt(rows: list[str], layout: Layout) -> None:
-    """Raise BadInput if another separator fits as well, and gives other URLs."""
+def _with_header(rows: list[str], head: list[str]) -> list[str]:
+    """Put the line above the rows before them, unless it is a title."""
+    if "\t" in rows[0]:
+        return rows
+    above = [line for line in head[: head.index(rows[0])] if filled_cells(line)]
+    lines = above[-1:] + rows
+    has_one_name = filled_cells(lines[0]) == 1
+    if has_one_name or separator_of(lines, CLEAR_SEPARATORS) != NO_SEPARATOR:
+        return lines
+    return rows
+
+
+def _separator_after_url(lines: list[str]) -> str:
+    """Raise BadInput if two separators fit, and they end a URL in different places."""
+    separator = separator_of(lines)
+    other = separator_of(lines, CLEAR_SEPARATORS.replace(separator, ""))
     # No URL has a tab, so a tab leaves no doubt.
-    if layout.separator == "\t":
-        return
-    other = separator_of(rows, CLEAR_SEPARATORS.replace(layout.separator, ""))
-    if other == NO_SEPARATOR:
-        return
-    column = slice(layout.position, layout.position + 1)
-    for line in rows:
-        rival = cells_of(line, other)[column]
-        is_url = any(map(starts_like_url, rival))
-        if is_url and rival != cells_of(line, layout.separator)[column]:
-            raise BadInput(
-                f"the separator may be {layout.separator!r} or {other!r}. "
-                "Give the table a header, and --column a name"
-            )
+    if separator == "\t" or other == NO_SEPARATOR:
+        return separator
+    if any(cells_of(line, other)[0] != cells_of(line, separator)[0] for line in lines):
+        raise BadInput(
+            f"the separator may be {separator!r} or {other!r}. "
+            "Give the table a header, and --column a name"
+        )
+    return separator
 
 
-def _first_row(head: list[str], first_url: int) -> int:
+def _first_row(head: list[str], first_url: int, separator: str) -> int:
     """Return the index of the line on which the first row starts.
 
     A row with a line break in a quoted cell does not show its URL in the right column.
     So a line with an open quote above the first URL starts a row too.
     """
     for index, line in enumerate(head[:first_url]):
-        if has_open_quote(line, separator_of([line])):
+        if has_open_quote(line, separator):
             return index
     return first_url

@@ -322,6 +322,7 @@ def test_an_encoding_whose_rows_cannot_be_copied_is_refused(tmp_path):
     [
         (f"{A},one; two\n{A}/2,three\n", "1"),
         (f"My export, May\n\nlink;n;m\n{A};1,5;x\n{A}/2;2,5;y\n", "1"),
+        (f"My export,\n,\nn,link\n1,{A}\n2,{A}/2\n", "2"),
         (f'12" pizza\t{A}\n14" pizza\t{A}/2\n', "2"),
     ],
 )

@@ -13,7 +13,7 @@ from scrapy import Request
 
 from scrapy_robots_rfc.commands.errors import BadInput
 from scrapy_robots_rfc.commands.inputs import MAX_LINE, input_lines
-from scrapy_robots_rfc.commands.lists import listed
+from scrapy_robots_rfc.commands.lists import from_argument, listed
 from scrapy_robots_rfc.commands.tables import in_column
 from scrapy_robots_rfc.commands.urls import as_sent
 
@@ -89,6 +89,8 @@ def test_a_table_gives_the_urls_of_its_column(table, column, separator):
         (f'n,Title,URL\n1,"Two\nlines",{A}\n2,x,"{B}"', "3"),
         (f'URL,Notes\n{A},"Moved.\nSee {A}, and so on"\n"{B}",x', "url"),
         (f"{A}\t200\n{B}\t404", "1"),
+        (f'a, b|{A}|c; d\n"Two\nlines"|{B}|1,5', "2"),
+        (f'URL,a,b\n{A},"Two\nlines",x\n"{B}",y,z', "1"),
         (f"1 {A}\n2  {B}", "2"),
         (f'Source: http://h/\nn;URL\n1;{A}\n2;"{B}"', "2"),
         (f"Top pages, May\n{A}\t1\n{B}\t2", "1"),
@@ -304,6 +306,20 @@ def test_another_path_that_exists_here_is_a_path_on_the_site(check, tmp_path):
     assert (done.returncode, done.stdout.splitlines()) == (0, paths)
     (hint,) = done.stderr.splitlines()
     assert hint.endswith(f"- < {paths[1]}")
+
+
+def test_an_argument_is_read_as_utf_8_alone():
+    assert from_argument("/caf\udcc3\udca9")[:3] == ("/café", 0, "")
+    assert from_argument("/caf\udce9").problem == "it is not UTF-8"
+
+
+def test_plan_takes_a_table_by_its_path(serve, tmp_path):
+    urls = serve(PRIVATE).urls("/private", "/a", "/b")
+    rows = [f'12" pizza\t{url}\r\n' for url in urls]
+    (tmp_path / "t.tsv").write_text("".join(["Größe\tURL\r\n", *rows]), "utf-16")
+    arguments = ["--json", "--column", "url", str(tmp_path / "t.tsv")]
+    plan = json.loads(scrapy("robots", "plan", *arguments, cwd=tmp_path).stdout)
+    assert (plan["allowed"], plan["blocked"]) == (2, 1)
 
 
 def test_encoding_names_that_of_the_list_and_of_the_file(check, tmp_path):
