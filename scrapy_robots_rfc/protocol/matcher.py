@@ -33,14 +33,7 @@ from collections.abc import Iterable, Iterator
 from .dialect import Profile
 from .lines import ALLOW, Line, Source
 from .patterns import fits, read_pattern, spellings
-from .targets import (
-    ROBOTS_PATH,
-    fold_query_slashes,
-    is_normal,
-    match_plain_url,
-    mended,
-    target_of,
-)
+from .targets import ROBOTS_PATH, is_normal, match_plain_url, targets_of
 from .verdict import NO_RULE, Reason, Verdict
 from .wildcards import Wildcard, Wildcards, best_wildcard, nest
 
@@ -107,10 +100,10 @@ class Matcher:
         if plain and self._keeps_query:
             target = folded = plain[1]
         else:
-            refusal = self._refusal_once_mended(url)
-            if refusal is not None:
-                return refusal
-            target, folded = _both_targets(url, self._source.profile)
+            target, folded, mended = targets_of(url, self._source.profile)
+            # A Request sends the mended URL unless it is verbatim, so both must pass.
+            if mended and not self.check(mended).allowed:
+                return self.check(mended)
 
         # Find the longest prefix of the target. Folding changes only the query, which
         # a prefix without "?" does not reach, so the folded target suits every prefix.
@@ -147,24 +140,6 @@ class Matcher:
             self._verdicts[best] = verdict
             self._source.verdicts_made += 1
         return verdict
-
-    def _refusal_once_mended(self, url: str) -> Verdict | None:
-        """A Request sends the mended URL unless it is verbatim, so both must pass."""
-        other = mended(url)
-        if other is None or self._source.profile.loose_urls:
-            return None
-        verdict = self.check(other)
-        if verdict.allowed:
-            return None
-        return verdict
-
-
-def _both_targets(url: str, profile: Profile) -> tuple[str, str]:
-    """Return the URL's target, and the same with the slashes in its query folded."""
-    target = target_of(url, profile)
-    if "%2F" in target and profile.normalize_percent:
-        return target, fold_query_slashes(target)
-    return target, target
 
 
 def _by_prefix(

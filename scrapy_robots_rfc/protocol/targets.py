@@ -67,6 +67,11 @@ _SCHEME_WITHOUT_TWO_SLASHES = re.compile(r"(https?):(?!//[^/])/*", re.IGNORECASE
 # that keeps the query.
 match_plain_url = re.compile(rf"https?://[A-Za-z0-9.:-]+(/[{_KEPT}]*)(?<!\?)").fullmatch
 
+# Nearly all others only need their escapes normalised. Group 1 is the target as given.
+_match_clean_url = re.compile(
+    r"(?:https?://[A-Za-z0-9.:-]+|(?!//))(/[^\0- #\\]*)(?<!\?)(?:#.*)?"
+).fullmatch
+
 # Matches text that no dialect changes. The only escapes in such text are those of
 # spaces and of octets outside ASCII, in upper case.
 is_normal = re.compile(f"[{_KEPT}]*(?:%(?:[89A-F][0-9A-F]|20)[{_KEPT}]*)*").fullmatch
@@ -77,10 +82,32 @@ def target_of(url: str, profile: Profile) -> str:
     if profile.loose_urls:
         found = _AFTER_LOOSE_AUTHORITY.match(url)
     else:
-        found = _AFTER_AUTHORITY.match(without_white_space(url))
+        found = _AFTER_AUTHORITY.match(_without_white_space(url))
     target = found[1] if found else ""
     if not target.startswith("/"):
         target = "/" + target
+    return _in_dialect(target, profile)
+
+
+def targets_of(url: str, profile: Profile) -> tuple[str, str, str | None]:
+    """Return the target, the same with its query's slashes folded, and a mended URL.
+
+    The last is None unless a Request would mend the URL, and the dialect allows that.
+    """
+    mended = None
+    clean = _match_clean_url(url)
+    if clean:
+        target = _in_dialect(clean[1], profile)
+    else:
+        target = target_of(url, profile)
+        if not profile.loose_urls:
+            mended = _mended(url)
+    if "%2F" in target and profile.normalize_percent:
+        return target, fold_query_slashes(target), mended
+    return target, target, mended
+
+
+def _in_dialect(target: str, profile: Profile) -> str:
     if not profile.match_query:
         target = target.partition("?")[0]
     if profile.normalize_percent:
@@ -88,7 +115,7 @@ def target_of(url: str, profile: Profile) -> str:
     return target
 
 
-def without_white_space(url: str) -> str:
+def _without_white_space(url: str) -> str:
     """Drop the white space that is no part of a URL, as a Request does."""
     url = url.strip(_CONTROLS_AND_SPACE)
     if url.isprintable():
@@ -96,13 +123,13 @@ def without_white_space(url: str) -> str:
     return url.translate(_TABS_AND_LINE_BREAKS)
 
 
-def mended(url: str) -> str | None:
+def _mended(url: str) -> str | None:
     """Return the URL as a Request mends it, or None if it needs no mending.
 
     A backslash before the query is a slash, two slashes follow the scheme, and a "?"
     that nothing follows is dropped.
     """
-    given = without_white_space(url).partition("#")[0]
+    given = _without_white_space(url).partition("#")[0]
     before_query, _, query = given.partition("?")
     url = before_query.replace("\\", "/")
     scheme = _SCHEME_WITHOUT_TWO_SLASHES.match(url)
