@@ -114,7 +114,8 @@ def input_lines(
             if other_format:
                 raise BadInput(f"{what} is {other_format}. Give it plain text or CSV")
             codec = codec_of(start, encoding)
-            yield from _checked_lines(TextIOWrapper(raw, codec, KEEP_BAD_BYTES))
+            with TextIOWrapper(raw, codec, KEEP_BAD_BYTES) as file:
+                yield from _checked_lines(file)
     except OSError as error:
         raise BadInput(f"cannot read {what}: {error.strerror}") from None
     except UnicodeError:

@@ -88,7 +88,7 @@ def _rows(lines: Iterable[str], layout: Layout) -> Iterator[tuple[int, list[str]
                     "Is a quote not closed?"
                 ) from None
         else:
-            if any("\n" in cell for cell in rows[0]):
+            if "\n" in "".join(rows[0]):
                 rows = plain_tsv_rows(own_lines, layout.separator, layout.width) or rows
         yield from enumerate(rows, number)
         number += len(own_lines)

@@ -369,6 +369,10 @@ def test_a_bad_row_costs_no_other(tmp_path, name, row, problem):
     assert (problem in found, content, url) == (True, row.encode(), A), found
 
 
+def test_a_comma_separates_nothing_in_a_tsv_feed_of_one_column(tmp_path):
+    assert read(tmp_path, f"url\n{B}\n", "items.tsv")[0][0] == B
+
+
 def test_a_last_row_that_was_cut_in_its_url_is_not_trusted(tmp_path):
     assert read(tmp_path, f"url,n\n{A}")[0][0] == "it has 1 cell, not 2"
 
