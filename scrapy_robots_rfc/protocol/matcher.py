@@ -33,13 +33,7 @@ from collections.abc import Iterable, Iterator
 from .dialect import Profile
 from .lines import ALLOW, Line, Source
 from .patterns import fits, read_pattern, spellings
-from .targets import (
-    ROBOTS_PATH,
-    fold_query_slashes,
-    is_normal,
-    match_plain_url,
-    target_of,
-)
+from .targets import ROBOTS_PATH, is_normal, match_plain_url, targets_of
 from .verdict import NO_RULE, Reason, Verdict
 from .wildcards import Wildcard, Wildcards, best_wildcard, nest
 
@@ -106,10 +100,10 @@ class Matcher:
         if plain and self._keeps_query:
             target = folded = plain[1]
         else:
-            profile = self._source.profile
-            target = folded = target_of(url, profile)
-            if "%2F" in target and profile.normalize_percent:
-                folded = fold_query_slashes(target)
+            target, folded, mended = targets_of(url, self._source.profile)
+            # A Request sends the mended URL unless it is verbatim, so both must pass.
+            if mended and not self.check(mended).allowed:
+                return self.check(mended)
 
         # Find the longest prefix of the target. Folding changes only the query, which
         # a prefix without "?" does not reach, so the folded target suits every prefix.
