@@ -6,7 +6,7 @@ The names in ``__all__`` are public, and all else is private. To read the code, 
 The components of a crawl depend on private parts of Scrapy, so a new Scrapy may break
 their imports. That must stop only a crawl that uses them. It must not stop the matcher,
 ``scrapy list``, which imports a project's spiders, or a command that fetches nothing.
-So this module imports the components when they are first asked for, and ``spiders.py``
+So this module imports the components when they are first asked for, and ``spiders/``
 and ``commands/`` import them inside functions.
 """
 

@@ -4,8 +4,9 @@ from typing import TYPE_CHECKING
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
+from scrapy.settings import BaseSettings
 
-from ..addon import MIDDLEWARE, PRIORITY
+from ..addon import MIDDLEWARE, PRIORITY, expect_middleware
 
 if TYPE_CHECKING:
     from ..robotstxt.cache import SiteCache
@@ -17,6 +18,11 @@ class RobotsAwareSpider(Spider):
 
     It also works as a mixin beside CrawlSpider and the like.
     """
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        super().update_settings(settings)
+        expect_middleware(settings)
 
     @property
     def robots(self) -> "SpiderRobots":

@@ -32,6 +32,7 @@ from scrapy_robots_rfc.protocol.markup import unwrapped
 from scrapy_robots_rfc.protocol.origins import web_url
 from scrapy_robots_rfc.protocol.own_rules import Entry, OwnRules, own_source
 from scrapy_robots_rfc.protocol.robots import training_refusal
+from scrapy_robots_rfc.protocol.sitemaps import Unreadable, location, read_sitemap
 from scrapy_robots_rfc.protocol.tdmrep import Malformed, read_tdmrep
 from scrapy_robots_rfc.protocol.usage import refused_in_header
 from scrapy_robots_rfc.reporting.text import loggable
@@ -139,6 +140,12 @@ def urls(data):
         as_sent(text_of(data))
 
 
+def sitemaps(data):
+    with suppress(Unreadable):
+        for entry in read_sitemap(data, 1_000_000).entries:
+            location("http://host/map.xml", entry.get("loc", ""))
+
+
 def url_lists(data):
     """The first line names the column."""
     column, table = first_line_and_rest(data)
@@ -190,6 +197,14 @@ SEEDS = {
         b"http://~a.~/%2e",
         b"http://~a~@h",
         b"~'a:~/@",
+    ],
+    sitemaps: [
+        b"<?xml version='1.0' encoding='cp1251'?><urlset><!-- a -->~<url><loc>/a?b&c"
+        b"<![CDATA[\xe9]]></loc><x:link href='/b'/></url>~</urlset>",
+        b"<s:sitemapindex><s:sitemap>http://h/~a&~</s:sitemap>",
+        b"<rss><item><guid>http://h/</guid><pubDate>25 Dec 2026 10:00 +0100</pubDate>",
+        b"<feed xml:base='/a/'><entry xml:base='b'><link href='~../~'/></entry></feed>",
+        gzip.compress("http://h/a\r\n# b".encode("utf-16"), mtime=0),
     ],
     url_lists: [
         b'url\nTitle\n\nNo;URL\n1;"http://h/a"\n',
