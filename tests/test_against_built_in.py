@@ -1,6 +1,6 @@
 """Runs a table of set-ups under Scrapy's own middleware and under ours.
 
-The page of the docs on moving from the built-in lists each difference.
+docs/dev/built-in.md lists each difference.
 """
 
 import gzip
@@ -144,7 +144,7 @@ ALIKE = {
     },
 }
 
-# By the first cell of their row on the moving page.
+# By the first cell of their row on that page.
 DIFFERENT = {
     "robots.txt answers 5xx or 429": [
         SetUp(status, "/a") for status in (500, 503, 429)
@@ -227,7 +227,7 @@ DIFFERENT = {
 
 
 def listed():
-    page = (ROOT / "docs" / "moving.md").read_text("utf-8")
+    page = (ROOT / "docs/dev/built-in.md").read_text("utf-8")
     rows = re.findall(
         rf"^\| (.*?) \| ({FETCHED}|{BLOCKED}) \| ({FETCHED}|{BLOCKED}) \|",
         page,
@@ -279,7 +279,7 @@ def outcomes(serve, tmp_path_factory):
 
 @pytest.mark.parametrize("name", ALIKE)
 @crawls
-async def test_a_set_up_that_the_moving_page_does_not_list_works_as_with_the_built_in(
+async def test_a_set_up_that_the_docs_do_not_list_works_as_with_the_built_in(
     outcomes, name
 ):
     built_in, ours = await outcomes(ALIKE[name])
@@ -289,12 +289,12 @@ async def test_a_set_up_that_the_moving_page_does_not_list_works_as_with_the_bui
 
 @pytest.mark.parametrize("name", DIFFERENT)
 @crawls
-async def test_each_difference_is_as_the_moving_page_says(outcomes, name):
+async def test_each_difference_is_as_the_docs_say(outcomes, name):
     assert [await outcomes(set_up) for set_up in DIFFERENT[name]] == [
         listed().get(name)
     ] * len(DIFFERENT[name])
 
 
-def test_the_moving_page_lists_only_differences_that_are_tried():
+def test_the_docs_list_only_differences_that_are_tried():
     assert list(listed()) == list(DIFFERENT)
     assert all(built_in != ours for built_in, ours in listed().values())

@@ -52,7 +52,7 @@ def test_nothing_reads_a_traceback_or_walks_the_stack():
 
 
 def test_the_docs_list_at_most_24_uses():
-    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    page = (ROOT / "docs/dev/architecture.md").read_text("utf-8")
     section = page.partition("## Beyond Scrapy's documented API")[2]
     rows = re.findall(r"^\| (?!Use \|)", section, re.MULTILINE)
     assert 0 < len(rows) <= 24

@@ -1,7 +1,7 @@
 """The meta keys with which we mark requests.
 
 All but ``ROBOTS_FETCH`` travel through the scheduler's queues on disk and in Redis. So
-they are part of what users store, and docs/formats.md describes them.
+they are part of what users store, and docs/dev/formats.md describes them.
 """
 
 from scrapy import Request

@@ -1,8 +1,9 @@
 """Keeps a hostile file from taking over the reactor.
 
-The time of one check is bounded (docs/performance.md), but a site's requests can bring
-one check after another. So each check owes the reactor as much time as it took. Once a
-file owes more than a little, its next checks wait in a queue until the debt is paid.
+The time of one check is bounded (docs/dev/benchmarks.md), but a site's requests can
+bring one check after another. So each check owes the reactor as much time as it took.
+Once a file owes more than a little, its next checks wait in a queue until the debt is
+paid.
 """
 
 from collections import deque

@@ -6,7 +6,7 @@ from ..protocol.agents import main_token
 from ..protocol.copies import NO_COPY, Copy
 from ..protocol.verdict import EXEMPT, Reason, Verdict
 
-# The meta key. docs/proof.md describes its value.
+# The meta key. docs/archive.md describes its value.
 PROOF = "robots_rfc"
 
 Proof = dict[str, str | int | list[str] | None]

@@ -13,11 +13,9 @@ from ..protocol.access import Answer, FailedFetch, Meaning
 from ..protocol.compression import is_gzip
 from ..protocol.copies import NO_COPY, Copy
 from ..protocol.dialect import profile_of
-from ..protocol.encoding import LOOKAHEAD
 from ..protocol.footprint import Growth
-from ..protocol.lines import read_source
 from ..protocol.lint.losses import Loss
-from ..protocol.markup import foreign_format, is_markup, unwrapped
+from ..protocol.markup import foreign_format, is_markup
 from ..protocol.origins import Origin
 from ..protocol.robots import (
     RobotsTxt,
@@ -25,6 +23,7 @@ from ..protocol.robots import (
     chosen_name,
     has_guessed_rules,
     has_records,
+    read_served,
     rules_for_header,
     size_of,
 )
@@ -184,13 +183,9 @@ def from_file(body: bytes, config: Config, charset: str | None = None) -> Site:
 
 
 def _parse(answer: Answer, config: Config) -> RobotsTxt:
-    body = unwrapped(answer.body)
-    limit = config.max_bytes
-    if answer.truncated:
-        # The reader must see that the file goes on, or it would obey half a line.
-        limit = min(limit, len(body) - LOOKAHEAD)
     profile = profile_of(config.dialect, answer.charset)
-    return RobotsTxt(read_source(body, profile, limit))
+    limit = config.max_bytes
+    return RobotsTxt(read_served(answer.body, profile, limit, is_cut=answer.truncated))
 
 
 def _kind_of(answer: Answer, blanket: Verdict | None, robots: RobotsTxt) -> Kind:

@@ -1,7 +1,7 @@
 """What a job keeps in JOBDIR beside Scrapy's queue.
 
 That is what the crawl knows of its hosts, and the sums for the report. ``jobfile.py``
-reads and writes the file, and docs/formats.md describes it.
+reads and writes the file, and docs/dev/formats.md describes it.
 """
 
 import atexit

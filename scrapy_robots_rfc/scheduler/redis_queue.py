@@ -4,7 +4,7 @@ Requests go to the sorted set of scrapy-redis's own priority queue. Those of a s
 must wait are *set aside* in a sorted set for their origin, and an *index* has the best
 score of each such set. A score is a negated priority, so the lowest is the best. A
 worker takes the most urgent request that its own site filter allows, wherever that
-request is. docs/formats.md has the keys, and ``redis_scripts.py`` changes them.
+request is. docs/dev/formats.md has the keys, and ``redis_scripts.py`` changes them.
 """
 
 import math

@@ -8,6 +8,7 @@ from typing import Any
 from ..protocol.dialect import LEAST_BYTES
 from ..protocol.encoding import text_of, utf8, with_lf
 from ..protocol.lines import Source
+from ..protocol.lint.own import first_problem
 from ..protocol.own_rules import EVERY_HOST, Entry, OwnRules, own_source
 from ..protocol.user_files import codec_of
 from ..reporting.text import loggable
@@ -102,9 +103,6 @@ def _joined(where: str, lines: object) -> str:
 
 
 def _refuse_mistakes(where: str, source: Source) -> None:
-    # Most crawls have no own rules, and need not spend time on importing the linter.
-    from ..protocol.lint.own import first_problem
-
     problem = first_problem(source)
     if not problem:
         return

@@ -10,5 +10,5 @@ evidence. ``archive.py`` is the file, and ``archive_client.py`` is how a crawl a
 it.
 
 Calls to SQLite and Redis block, so the two clients make them on a thread
-(``thread.py``). docs/formats.md describes what is written.
+(``thread.py``). docs/dev/formats.md describes what is written.
 """

@@ -53,7 +53,7 @@ _FORMAT = database.Format(
 
 
 class Sighting(NamedTuple):
-    """The record that a crawl took up one answer. docs/formats.md has the fields."""
+    """The record that a crawl took up one answer, as in docs/dev/formats.md."""
 
     origin: str
     agent: str

@@ -1,4 +1,4 @@
-"""What RFC 9309 asks of a parser and matcher. docs/conformance.md names these tests."""
+"""What RFC 9309 asks of a parser and matcher, as docs/dev/conformance.md lists it."""
 
 import pytest
 
