@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain, islice
 
-from ..reporting.text import counted, loggable
+from ..reporting.text import counted
 from .errors import BadInput
 from .feed_file import FeedRow, Line, Place
 from .lists import clean
@@ -18,13 +18,13 @@ from .table_layout import (
     MAX_PREAMBLE,
     SAMPLE_ROWS,
     Layout,
-    around_name,
     by_number,
     filled_cells,
     has_open_quote,
     plain_tsv_rows,
     raw_cells_of,
     separator_of,
+    shown_as_cells,
     without_nul,
 )
 
@@ -63,7 +63,7 @@ def table_rows(lines: Iterator[Line], column: str, name: str) -> Iterator[FeedRo
     header = max(without_url or head, key=lambda each: filled_cells(each.text))
     raise BadInput(
         f"{name} has no column {column!r}. Give --column a name or a number. "
-        f"Its header seems to be line {header.number}: {loggable(clean(header.text))}"
+        f"Its header seems to be line {header.number}: {shown_as_cells(header.text)}"
     )
 
 
@@ -91,7 +91,7 @@ def _separator_for(line: Line, column: str, layout: Layout | None, name: str) ->
     if layout:
         separator = layout.separator
     else:
-        separator = separator_of([around_name(line.text, column)], CLEAR_SEPARATORS)
+        separator = separator_of([line.text], CLEAR_SEPARATORS)
     if separator in CLEAR_SEPARATORS:
         return separator
     # A feed of one column shows no separator, but a later crawl may add columns.

@@ -1,8 +1,7 @@
 """Works out how a table is laid out, from its first lines.
 
-``csv.Sniffer`` tells the separator. It is easily misled by a whole file, which may have
-a title, notes, and text with commas. So the work here is to find the header and the
-first row, and to show the sniffer what stands beside the column of URLs.
+``csv.Sniffer`` tells the separator. The work here is to find the header and the first
+row, which may stand below a title.
 """
 
 import csv
@@ -26,12 +25,8 @@ CLEAR_SEPARATORS = "\t;,|"
 _SEPARATORS = CLEAR_SEPARATORS + " "
 # For a column number, this many more rows are read to find the separator.
 SAMPLE_ROWS = 20
-# The sniffer sees this many characters of each line.
-_SAMPLE_WIDTH = 100_000
-# The sniffer takes whatever stands beside a quote for the separator. So it is shown no
-# quoted cell and no other quote.
-_QUOTES = re.compile(rf"""(?<![^{CLEAR_SEPARATORS}]) *"(?:[^"\t]|"")*(?:"|$)|["']""")
-_BEFORE_URL = re.compile(rf'[{CLEAR_SEPARATORS}](?= *"?(?:\w+://|/|www\.))')
+# The sniffer sees this many characters. Its time can grow with their square.
+_SAMPLE_SIZE = 10_000
 
 
 class Layout(NamedTuple):
@@ -64,28 +59,12 @@ def find_layout(lines: Iterator[str], column: str) -> tuple[Layout, list[str]]:
 
 def separator_of(lines: list[str], separators: str = _SEPARATORS) -> str:
     """Return the one of ``separators`` that the lines share, or else NO_SEPARATOR."""
-    sample = []
-    for line in lines:
-        text = _QUOTES.sub("", line[:_SAMPLE_WIDTH].strip(" \r\n"))
-        # With each character once, rows of different widths still agree.
-        sample.append("".join(dict.fromkeys(text)))
     sniffer = csv.Sniffer()
     sniffer.preferred = list(separators)
     try:
-        return sniffer.sniff("\n".join(sample), separators).delimiter
+        return sniffer.sniff("".join(lines)[:_SAMPLE_SIZE], separators).delimiter
     except csv.Error:
         return NO_SEPARATOR
-
-
-def around_name(header: str, name: str) -> str:
-    """Return the cell that has the name, with the separators beside it, or the header.
-
-    The names of other columns may have commas and the like, which would mislead.
-    """
-    edge = f"[{CLEAR_SEPARATORS}]"
-    cell = rf'(?:^|{edge})[ "#]*{re.escape(name)}[ "]*(?:{edge}|\r?$)'
-    found = re.search(cell, header, re.IGNORECASE)
-    return found[0] if found else header
 
 
 def cells_of(line: str, separator: str) -> list[str]:
@@ -139,7 +118,10 @@ def filled_cells(line: str) -> int:
 
 def _no_such_column(head: list[str], column: str) -> str:
     if column.isdecimal():
-        message = f"the table has no URLs in column {column}"
+        message = (
+            f"the table has no URLs in column {column}, or its rows do not show their "
+            "separator. A column's name is surer than its number"
+        )
     else:
         message = f"the table has no column {column!r}"
     if not head:
@@ -148,7 +130,16 @@ def _no_such_column(head: list[str], column: str) -> str:
     lines = head[:MAX_PREAMBLE]
     without_url = [line for line in lines if not _has_url(line)]
     header = max(without_url or lines, key=filled_cells)
-    return f"{message}. Its header seems to be: {loggable(clean(header))}"
+    return f"{message}. Its header seems to be: {shown_as_cells(header)}"
+
+
+def shown_as_cells(header: str) -> str:
+    """Show the header, and say so if it may have been split in the wrong places."""
+    shown = loggable(clean(header))
+    if sum(separator in header for separator in CLEAR_SEPARATORS + '"') < 2:
+        return shown
+    names = loggable(str(cells_of(header, separator_of([header]))))
+    return f"{shown}, read as {names}. If that is wrong, put each name in quotes"
 
 
 def _by_name(head: list[str], column: str) -> Layout | None:
@@ -172,7 +163,7 @@ def _with_header_at(head: list[str], number: int, column: str) -> Layout | None:
     if whole_line.casefold() == name:
         return Layout(NO_SEPARATOR, position=0, width=1, skipped=number)
 
-    separator = separator_of([around_name(line, name)])
+    separator = separator_of([line])
     # Some tools write the header as a comment.
     names = [cell.casefold().lstrip("# ") for cell in cells_of(line, separator)]
     if names.count(name) > 1:
@@ -198,10 +189,10 @@ def by_number(head: list[str], column: int) -> Layout | None:
     if not rows or position < 0:
         return None
 
-    if position:
-        separator = separator_of([_before_url(line) for line in rows])
-    else:
-        separator = _separator_after_url(_with_header(rows, head))
+    start = head.index(rows[0])
+    separator = separator_of(head[start:])
+    if position == 0:
+        _refuse_doubt(head[:start], rows, separator)
     table = [cells_of(line, separator) for line in head]
     with_url = []
     for index, cells in enumerate(table):
@@ -218,37 +209,25 @@ def by_number(head: list[str], column: int) -> Layout | None:
     return Layout(separator, position, width, skipped)
 
 
-def _before_url(row: str) -> str:
-    """Return the character before the row's URL, or the row if that is a space."""
-    found = _BEFORE_URL.search(row)
-    return found[0] if found else row
-
-
-def _with_header(rows: list[str], head: list[str]) -> list[str]:
-    """Put the line above the rows before them, unless it is a title."""
-    if "\t" in rows[0]:
-        return rows
-    above = [line for line in head[: head.index(rows[0])] if filled_cells(line)]
-    lines = above[-1:] + rows
-    has_one_name = filled_cells(lines[0]) == 1
-    if has_one_name or separator_of(lines, CLEAR_SEPARATORS) != NO_SEPARATOR:
-        return lines
-    return rows
-
-
-def _separator_after_url(lines: list[str]) -> str:
-    """Raise BadInput if two separators fit, and they end a URL in different places."""
-    separator = separator_of(lines)
-    other = separator_of(lines, CLEAR_SEPARATORS.replace(separator, ""))
-    # No URL has a tab, so a tab leaves no doubt.
-    if separator == "\t" or other == NO_SEPARATOR:
-        return separator
-    if any(cells_of(line, other)[0] != cells_of(line, separator)[0] for line in lines):
-        raise BadInput(
-            f"the separator may be {separator!r} or {other!r}. "
-            "Give the table a header, and --column a name"
-        )
-    return separator
+def _refuse_doubt(above: list[str], rows: list[str], separator: str) -> None:
+    """A wrong separator would cut a URL in the first column short, and go unnoticed."""
+    # No URL has a tab.
+    if separator == "\t":
+        return
+    header = [line for line in above if filled_cells(line)][-1:]
+    rivals = [
+        other
+        for other in CLEAR_SEPARATORS
+        if all(other in line for line in header + rows)
+    ]
+    if header and filled_cells(header[0]) == 1:
+        rivals.append(NO_SEPARATOR)
+    for other in rivals:
+        if any(cells_of(row, other)[0] != cells_of(row, separator)[0] for row in rows):
+            raise BadInput(
+                "it is not clear where the URLs in column 1 end. "
+                "Give the table a header, and --column a name"
+            )
 
 
 def _first_row(head: list[str], first_url: int, separator: str) -> int:

@@ -92,13 +92,12 @@ def test_a_table_gives_the_urls_of_its_column(table, column, separator):
         (f'a, b|{A}|c; d\n"Two\nlines"|{B}|1,5', "2"),
         (f'URL,a,b\n{A},"Two\nlines",x\n"{B}",y,z', "1"),
         (f'Top pages | May\n{A};1\n"{B}";2', "1"),
-        (f"1 {A}\n2  {B}", "2"),
+        (f"1 {A}\n2 {B}", "2"),
         (f'Source: http://h/\nn;URL\n1;{A}\n2;"{B}"', "2"),
         (f"Top pages, May\n{A}\t1\n{B}\t2", "1"),
-        (f'{A},Review of "Dune" and \'It\' too\n"{B}",x', "1"),
         (f'Page,Kind\n{A},page\n"{B}",x', "page"),
-        (f'Size (kB; packed),URL\n1,{A}\n2,"{B}"', "url"),
-        (f'Size "in" cm,URL\n1,{A}\n2,"{B}"', "url"),
+        (f'Size (kB, packed);URL\n1;{A}\n2;"{B}"', "url"),
+        (f'"Size (kB; packed)","URL"\n1,{A}\n2,"{B}"', "url"),
         (f"URL   Status\n{A}   200\n{B}  404", "url"),
         (f"| Page URL | Status |\n|---|---|\n| {A} | 200 |\n| {B} | 404 |", "page url"),
     ],
@@ -122,7 +121,12 @@ def test_one_column_no_header_and_spaces_work_too(table, column):
         (f"Address,Status\n{A},200", "2", "no URLs in column 2"),
         (f"Address,Status\n{A},200", "0", "no URLs in column 0"),
         (f"URL,url\n{A},{A}", "url", "several columns"),
-        (f"{A};1,5\n{A};2,5", "1", "may be ';' or ','"),
+        (f"{A};1,5\n{A};2,5", "1", "not clear where the URLs in column 1 end"),
+        (f"URL\n{A},x\n{A},y", "1", "not clear where"),
+        (f'{A},Review of "Dune" too\n"{B}",x', "1", "not clear where"),
+        (f"1 {A}\n2  {B}", "2", "do not show their separator"),
+        (f"Size (kB; packed),URL\n1,{A}", "url", "read as .* each name in quotes"),
+        (f'Size "in" cm,URL\n1,{A}', "url", "read as .* each name in quotes"),
         (
             f'URL,Title\n{A},"x\n' + f"{A},y\n" * 10_000,
             "url",
@@ -163,7 +167,7 @@ def test_a_row_of_another_shape_is_not_passed_over(table, cause):
 def test_neither_a_title_nor_a_separator_is_made_of_what_may_be_a_url():
     assert read(f"URL,n\nexample.com,1\n{A},2", "1") == ["example.com", A]
     assert read(f"Top pages\nhttp://h/my file\n{A}", "1") == ["http://h/my file", A]
-    assert read("URL\nhttp://h/a,x\nhttp://h/b,x", "1") == [
+    assert read("URL\nhttp://h/a,x\nhttp://h/b,x", "url") == [
         "http://h/a,x",
         "http://h/b,x",
     ]
@@ -174,7 +178,12 @@ def test_neither_a_title_nor_a_separator_is_made_of_what_may_be_a_url():
 @pytest.mark.parametrize("count", [1, 10_000])
 def test_a_quote_in_a_tsv_cell_costs_no_row(cell, column, count):
     table = f'Size in "\tURL\n{cell}\t{A}\n\n' + f"other\t{B}\n" * count
-    assert read(table, column) == [A] + [B] * count
+    if (cell, column) == ('"12" pizza"', "2"):
+        # The space after the quotes passes for the separator of the rows.
+        with pytest.raises(BadInput, match="name is surer"):
+            read(table, column)
+    else:
+        assert read(table, column) == [A] + [B] * count
 
 
 def test_a_cell_of_a_tsv_file_may_still_have_several_lines():
