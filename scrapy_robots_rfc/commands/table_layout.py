@@ -190,7 +190,7 @@ def by_number(head: list[str], column: int) -> Layout | None:
         return None
 
     start = head.index(rows[0])
-    separator = separator_of(head[start:])
+    separator = separator_of([line for line in head[start:] if clean(line)])
     if position == 0:
         _refuse_doubt(head[:start], rows, separator)
     table = [cells_of(line, separator) for line in head]

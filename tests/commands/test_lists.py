@@ -93,6 +93,7 @@ def test_a_table_gives_the_urls_of_its_column(table, column, separator):
         (f'URL,a,b\n{A},"Two\nlines",x\n"{B}",y,z', "1"),
         (f'Top pages | May\n{A};1\n"{B}";2', "1"),
         (f"1 {A}\n2 {B}", "2"),
+        (f"1\t{A}\n   \n2\t{B}", "2"),
         (f'Source: http://h/\nn;URL\n1;{A}\n2;"{B}"', "2"),
         (f"Top pages, May\n{A}\t1\n{B}\t2", "1"),
         (f'Page,Kind\n{A},page\n"{B}",x', "page"),
