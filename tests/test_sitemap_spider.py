@@ -5,7 +5,10 @@ import json
 import re
 
 import pytest
+from scrapy import Request
+from scrapy.http import XmlResponse
 from scrapy.utils.request import request_from_dict
+from scrapy.utils.test import get_crawler
 
 from scrapy_robots_rfc import RobotsSitemapSpider
 
@@ -227,6 +230,53 @@ async def test_a_sitemap_on_a_cdn_is_read_and_its_pages_are_filtered(serve, capl
     await crawl(site, staging, allowed_domains=[site.host, staging.host])
     assert (cdn.paths, site.pages) == ([ROBOTS, "/index", "/map"], ["/p"])
     assert "lists only URLs outside allowed_domains" in caplog.text
+
+
+@crawls
+async def test_the_projects_logins_do_not_go_to_a_host_that_a_site_names(serve):
+    cdn = serve(404, {"/map": urlset("/p")})
+    other = serve(404, {"/map": urlset("/p")})
+    site = serve(naming(f"{cdn.url}/map", "/moved"))
+    site.routes["/moved"] = redirect(f"{other.url}/map")
+    logins = {"Authorization": "Bearer a", "X-Api-Key": "b", "Cookie": "c=d"}
+
+    class AsksTheCdn(Maps):
+        def _parse_sitemap(self, response):
+            yield from super()._parse_sitemap(response)
+            yield Request(f"{cdn.url}/wanted", meta={"allow_offsite": True})
+
+    await crawl(
+        site,
+        spider=AsksTheCdn,
+        allowed_domains=[site.host],
+        DEFAULT_REQUEST_HEADERS={**logins, "Accept-Language": "de"},
+        COOKIES_ENABLED=False,
+    )
+    assert (cdn.paths, other.paths) == ([ROBOTS, "/map", "/wanted"], [ROBOTS, "/map"])
+    *for_sitemap, wanted = cdn.log
+    for hit in [*for_sitemap, *other.log]:
+        assert logins.keys().isdisjoint(hit.headers)
+        assert hit.headers["Accept-Language"] == "de"
+    for hit in [*site.log, wanted]:
+        assert logins.items() <= hit.headers.items()
+
+
+@pytest.mark.parametrize("has_crawler", [False, True])
+def test_a_projects_test_can_hand_the_spider_a_response(has_crawler):
+    spider = Maps.from_crawler(get_crawler(Maps)) if has_crawler else Maps()
+    body = urlset("/p", "mailto:a").encode()
+    requests = spider._parse_sitemap(XmlResponse("http://h/map.xml", body=body))
+    assert [request.url for request in requests] == ["http://h/p"]
+
+
+@crawls
+async def test_what_scrapys_spider_can_be_told_to_read_is_read(serve):
+    site = serve(404, {"/shop/robots.txt": naming("/map")})
+    site.routes["/map"] = reply(urlset("/p"), status=404)
+    await crawl(
+        sitemap_urls=site.urls("/shop/robots.txt"), handle_httpstatus_list=[404]
+    )
+    assert listed(site) == ["/p"]
 
 
 @crawls

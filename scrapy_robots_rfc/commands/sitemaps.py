@@ -19,10 +19,11 @@ from twisted.python.failure import Failure
 
 from .._scrapy.spiders import is_for_sitemap
 from ..crawl.identity import USER_AGENT
+from ..crawl.marks import TRAIL
 from ..reporting.text import loggable
 from ..spiders import RobotsSitemapSpider
 from ..spiders.finder import Finder
-from ..spiders.trail import TRAIL, trail_of
+from ..spiders.trail import trail_of
 from .judging import GivenUrl
 from .start_urls import MAX_REQUESTS
 

@@ -18,6 +18,8 @@ REFILTER = "_robots_rfc_refilter"
 OWN_QUEUE = "_robots_rfc_queue"
 # A page's noimageai covers the request. The value is its URL, and the reservation.
 RESERVED_IMAGE = "_robots_rfc_image"
+# RobotsSitemapSpider has made the request. ``spiders/trail.py`` has the value.
+TRAIL = "_robots_rfc_sitemap"
 
 # These two keys are Scrapy's own.
 DONT_OBEY = "dont_obey_robotstxt"

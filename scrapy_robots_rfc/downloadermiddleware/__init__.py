@@ -9,8 +9,8 @@ Each step of that way is a small class in a file of its own:
 - ``responses.py`` checks a response before the spider gets it.
 - ``own_fetches.py`` is the shorter way of our own requests for robots.txt.
 
-``replay.py``, ``zyte.py``, ``outside_fetches.py`` and ``postponing.py`` each deal with
-one thing that other components do.
+``replay.py``, ``zyte.py``, ``offsite.py``, ``outside_fetches.py`` and ``postponing.py``
+each deal with one thing that other components do.
 
 ``middleware.py`` is the class that Scrapy loads, and ``parts.py`` builds what the steps
 work with. ``setup_checks.py`` and ``presence.py`` look at the settings at start-up.

@@ -30,6 +30,7 @@ from ..robotstxt.routes import Stage
 from ..throttle.clocks import TurnedBack
 from ..throttle.request_state import RequestState, Requeue
 from .delays import Delays
+from .offsite import OffsiteLogins
 from .outside_fetches import OutsideFetches
 from .own_fetches import OwnFetches
 from .parts import Parts
@@ -54,6 +55,7 @@ class RequestFlow:
         self._requeuer = parts.requeuer
         self._postponing = postponing
         self._delays = Delays(parts, outside_fetches)
+        self._offsite_logins = OffsiteLogins(parts.context.crawler)
         self._own_fetches = OwnFetches(parts, outside_fetches)
         self._replay = Replay(parts)
         self._responses = ResponseCheck(parts)
@@ -68,6 +70,7 @@ class RequestFlow:
         """``chain`` runs the middlewares, and ``send`` goes to the download slot."""
         if is_robots_fetch(request):
             return await self._own_fetches.download(chain, send, request)
+        self._offsite_logins.note(request)
         page = self._tracking.open(request)
         result: Response | Request | None = None
         try:
@@ -126,6 +129,7 @@ class RequestFlow:
         It may have stood in its download slot for long. If its rules have expired or
         its host has begun a pause meanwhile, TurnedBack is raised, for ``_send``.
         """
+        self._offsite_logins.remove_from(request)
         page = self._active.get(request)
         if page is None and is_robots_fetch(request):
             return self._own_fetches.hand_over(handler, request)

@@ -49,10 +49,13 @@ def _may_make_logins(route: Route) -> bool:
 
 def _remove_secret_headers(request: Request) -> None:
     for raw_name in list(request.headers):
-        name = raw_name.decode("latin-1")
-        is_for_proxy = any(word in name.lower() for word in _PROXY_WORDS)
-        if looks_secret(name) and not is_for_proxy:
+        if is_sites_secret(raw_name.decode("latin-1")):
             del request.headers[raw_name]
+
+
+def is_sites_secret(header: str) -> bool:
+    is_for_proxy = any(word in header.lower() for word in _PROXY_WORDS)
+    return looks_secret(header) and not is_for_proxy
 
 
 def _remove_pages_login(request: Request, route: Route) -> None:

@@ -4,7 +4,6 @@ A step is taken only when all before it have given no URL: the Sitemap lines, ea
 the usual paths, and the same again at the origin that the start URL redirects to.
 """
 
-import logging
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -15,14 +14,15 @@ from scrapy.http import HtmlResponse, Response
 from scrapy.utils.response import get_meta_refresh
 from w3lib.url import safe_url_string
 
+from ..crawl.marks import TRAIL
 from ..protocol.origins import is_robots_url, web_url
 from ..protocol.verdict import Reason
-from ..reporting.log import Log
+from ..reporting.log import logger
 from ..reporting.text import loggable
 from .reader import Reader
 from .search import Outcome, Problem, Search, Searches, is_same
 from .sitemap_log import SitemapLog, failed_download
-from .trail import TRAIL, SitemapRequest, Trail, named_by_user, site_of, trail_of
+from .trail import SitemapRequest, Trail, named_by_user, site_of, trail_of
 
 if TYPE_CHECKING:
     from .sitemap import RobotsSitemapSpider
@@ -51,7 +51,7 @@ class Finder:
         self._spider.crawler.engine.crawl(request)
 
     def _warn(self, line: str, may_pass: bool) -> None:
-        Log(self._spider.crawler).say(logging.WARNING, "%s", line)
+        logger.warning("%s", line, extra={"spider": self._spider})
 
     # The start.
 
@@ -80,10 +80,11 @@ class Finder:
     # The spider's callbacks and signals.
 
     def on_sitemap(self, response: Response) -> Iterator[Request]:
-        assert response.request
-        trail = trail_of(response.request)
+        # A response in a project's test may have no request.
+        request = response.request or Request(response.url)
+        trail = trail_of(request)
         outcome = None
-        if "redirect_urls" in response.meta:
+        if "redirect_urls" in request.meta:
             outcome = self._searches.outcome_of(response.url)
         if outcome is None or outcome.problem:
             outcome = yield from self._reader.read(response, trail)
@@ -171,7 +172,7 @@ class Finder:
 
     def _first_steps(self, search: Search, named: list[Trail]) -> list[Request]:
         if not named:
-            search.remark(f"{search.origin}/robots.txt", "names no sitemap")
+            search.remark(f"{search.origin}/robots.txt", "gives no Sitemap line")
         search.paths_left = list(USUAL_PATHS)
         requests = list(self._requests_for(named))
         self._searches.wait_for(search, named)

@@ -1,11 +1,11 @@
 """Takes the URLs out of one sitemap, by the spider's filter."""
 
 from collections.abc import Callable, Iterator
+from urllib.parse import urlsplit
 
 from scrapy.http import Response
 from scrapy.spiders import SitemapSpider
 
-from ..protocol.origins import is_robots_url
 from ..protocol.robots import RobotsTxt
 from ..protocol.sitemaps import Document, Entry, location, read_sitemap
 from ..reporting.text import loggable
@@ -27,7 +27,7 @@ class Listing:
     ) -> None:
         self._url = response.url
         self._is_on_site = is_on_site
-        self.is_robots_txt = is_robots_url(response.url)
+        self.is_robots_txt = urlsplit(response.url).path.endswith("/robots.txt")
         if self.is_robots_txt:
             lines = RobotsTxt.parse(response.body).sitemaps
             entries = ({"loc": line.url} for line in lines)

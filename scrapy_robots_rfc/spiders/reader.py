@@ -6,10 +6,11 @@ from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from scrapy import Request
-from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
+from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.spiders import SitemapSpider
 
+from ..crawl.offsite import is_offsite
 from ..protocol.access import is_success
 from ..protocol.sitemaps import MAX_BYTES, Unreadable
 from .listing import Listing
@@ -28,34 +29,42 @@ class Reader:
         self._nesting = Nesting()
 
     @property
+    def _is_crawling(self) -> bool:
+        """A project's test may hand the spider a response, and run no crawl."""
+        crawler: Crawler | None = getattr(self._spider, "crawler", None)
+        return crawler is not None and crawler.crawling
+
+    @property
     def max_bytes(self) -> int:
         """A lower limit of the project's applies too, as in Scrapy's SitemapSpider."""
+        if not self._is_crawling:
+            return MAX_BYTES
         setting = self._spider.settings.getint("DOWNLOAD_MAXSIZE")
         limit: int = getattr(self._spider, "download_maxsize", setting)
         return min(limit or MAX_BYTES, MAX_BYTES)
 
     def is_on_site(self, url: str) -> bool:
-        crawler = self._spider.crawler
-        offsite = crawler.get_downloader_middleware(OffsiteMiddleware)
-        assert crawler.spider
+        if not self._is_crawling:
+            return True
         try:
-            return not offsite or offsite.should_follow(Request(url), crawler.spider)
+            return not is_offsite(self._spider.crawler, Request(url))
         except ValueError:
             return False
 
     def count(self, key: str, count: int = 1) -> None:
-        if count:
+        if count and self._is_crawling:
             self._spider.crawler.stats.inc_value(f"robots_rfc/sitemaps/{key}", count)
 
     def read(
         self, response: Response, trail: Trail
     ) -> Generator[Request, None, Outcome]:
         """Yield the requests for pages. The sitemaps of an index are in the outcome."""
-        if not is_success(response.status):
-            return Outcome(problem=bad_status(trail.url, response))
         try:
             listing = Listing(response, self.max_bytes, self.is_on_site)
         except Unreadable as error:
+            # The project may let other statuses through, as some sitemaps have a 404.
+            if not is_success(response.status):
+                return Outcome(problem=bad_status(trail.url, response))
             return Outcome(problem=Problem(trail.url, str(error)))
 
         children: tuple[Trail, ...] = ()

@@ -1,10 +1,10 @@
 """The sitemap spider."""
 
 from collections.abc import AsyncIterator, Iterable
+from functools import cached_property
 from typing import Any
 
 from scrapy import Request, signals
-from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.spiders import SitemapSpider
 
@@ -19,16 +19,14 @@ SITES_AT_ONCE = 64
 class RobotsSitemapSpider(RobotsAwareSpider, SitemapSpider):
     """A SitemapSpider that finds the sitemaps of the sites in ``start_urls``."""
 
-    _sitemap_finder: Finder
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Any:
-        spider = super().from_crawler(crawler, *args, **kwargs)
-        finder = Finder(spider)
-        spider._sitemap_finder = finder
-        crawler.signals.connect(finder.on_idle, signals.spider_idle)
-        crawler.signals.connect(finder.on_close, signals.spider_closed)
-        return spider
+    @cached_property
+    def _sitemap_finder(self) -> Finder:
+        finder = Finder(self)
+        # A project's test may make the spider without a crawler.
+        if hasattr(self, "crawler"):
+            self.crawler.signals.connect(finder.on_idle, signals.spider_idle)
+            self.crawler.signals.connect(finder.on_close, signals.spider_closed)
+        return finder
 
     async def start(self) -> AsyncIterator[Any]:
         from ..crawl.tasks import as_completed

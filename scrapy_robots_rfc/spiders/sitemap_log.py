@@ -1,6 +1,6 @@
 """Words the warnings of the sitemap spider, and keeps them from flooding the log."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable
 
 from scrapy.http import Response
@@ -37,23 +37,23 @@ def failed_download(url: str, error: BaseException, max_bytes: int) -> Problem:
 
 
 class SitemapLog:
-    """Owns the count of each site's lines.
+    """Owns what has been said of each site.
 
     ``warn`` gets a line, and whether a later try might do better.
     """
 
     def __init__(self, warn: Callable[[str, bool], None]) -> None:
         self._warn = warn
-        self._lines: Counter[tuple[str, bool]] = Counter()
+        self._said: defaultdict[tuple[str, bool], set[Problem]] = defaultdict(set)
 
     def problem(self, site: str, problem: Problem) -> None:
         # Lasting problems must not crowd out the news that a second run would help.
-        kind = (site, problem.may_pass)
-        self._lines[kind] += 1
-        if self._lines[kind] > MAX_PROBLEMS:
+        said = self._said[site, problem.may_pass]
+        if problem in said or len(said) == MAX_PROBLEMS:
             return
+        said.add(problem)
         line = f"The sitemap {_worded(problem)}."
-        if self._lines[kind] == MAX_PROBLEMS:
+        if len(said) == MAX_PROBLEMS:
             line += " Further such sitemaps of this site are only counted."
         self._warn(line, problem.may_pass)
 

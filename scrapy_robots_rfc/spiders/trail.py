@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from scrapy import Request
 
+from ..crawl.marks import TRAIL
 from ..protocol.origins import origin_of
 
-TRAIL = "_robots_rfc_sitemap"
 _VERSION = 1
 
 

@@ -39,8 +39,16 @@ FORMS = {
     f"<s:url><s:loc>{B}</s:loc></s:url></s:urlset>",
     "prefix on the root": f"<s:urlset>{url(A)}{url(B)}</s:urlset>",
     "capitals": f"<URLSET><URL><LOC>{A}</LOC></URL>{url(B)}</URLSET>",
-    "index": f"<sitemapindex><sitemap><loc>{A}</loc></sitemap>"
+    "index": f"<sitemapindex><sitemap><loc>{A}</loc></sitemap><!-- next -->"
     f"<sitemap>\n {B}\n</sitemap></sitemapindex>",
+    "url in a url": f"<urlset><url><image><url>{C}</url></image><loc>{A}</loc></url>"
+    f"<url><loc>{B}</loc><a><url>{C}</url></a><a>\n<url>{C}</url></a></url></urlset>",
+    "comment with an end tag": f"<urlset><url><!-- </url> --><loc>{A}</loc></url>"
+    f"<url><loc/><loc>{B}</loc></url></urlset>",
+    "namespace of a video site": f'<urlset><url xmlns="http://video.test/">'
+    f"<loc>{A}</loc></url>{url(B)}</urlset>",
+    "after html": f"<!DOCTYPE html>\n<urlset>{url(A)}{url(B)}</urlset>",
+    "text with dates": f"# pages\n{A}\t2026-05-03\n{B}\t2026-05-04",
     "text": f"# pages\r\n {A} \r\n\r\n{B}",
     "rss 2": f"<rss><channel><link>{C}</link><image><url>{C}</url></image>"
     f'<item><atom:link rel="self" href="{C}"/><link>{A}</link><guid>{C}</guid></item>'
@@ -73,7 +81,7 @@ SERVINGS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_is_read_however_it_is_served(form):
     text = FORMS[form]
-    if form != "text":
+    if not form.startswith("text"):
         text = f'<?xml version="1.0" encoding="UTF-16"?>\n{text}'
     for name, served in SERVINGS.items():
         document = read_sitemap(served(text))
@@ -184,7 +192,7 @@ def test_no_entity_is_expanded_or_fetched(tmp_path):
         (b"\xef\xbb\xbf \n", "is empty"),
         (gzip.compress(b"", mtime=0), "is empty"),
         (b"\x1f\x8b\x08junk", "is not valid gzip"),
-        (f"<!DOCTYPE html>\n{A}\n{between('')}".encode(), "is an HTML page"),
+        (f"<!DOCTYPE html>\n{A}\n<feed>{url(A)}".encode(), "is an HTML page"),
         (f"Oops <BODY>\n{A}\n".encode(), "is an HTML page"),
         (f"<Error>\n{A}\n</Error>".encode(), "is not a sitemap"),
         (b"Not Found", "is not a sitemap"),

@@ -15,7 +15,7 @@ from ..compression import gunzipped, is_gzip
 from ..encoding import charset_of, wide_encoding
 from ..origins import origin_of, web_url
 from .entries import Entry, feed_entry, sitemap_entry
-from .markup import Element, as_utf8, base_of, elements, first_tag, is_closed
+from .markup import Element, Tag, as_utf8, base_of, elements, first_tag, is_closed
 
 __all__ = [
     "HTML_PAGE",
@@ -65,7 +65,7 @@ def read_sitemap(body: bytes, max_bytes: int = MAX_BYTES) -> Document:
         raise Unreadable("is empty")
     root = None
     if not _URL_LINE.match(body):
-        root = first_tag(body, _ROOTS + b"|" + _HTML)
+        root = _root_of(body)
     if root is None:
         if _MARKUP.match(body) or not _URL_LINE.search(body):
             raise Unreadable("is not a sitemap")
@@ -107,6 +107,14 @@ def location(sitemap_url: str, written: str) -> str | None:
     return web_url(sitemap_url, written)
 
 
+def _root_of(body: bytes) -> Tag | None:
+    root = first_tag(body, _ROOTS + b"|" + _HTML)
+    if root is None or re.fullmatch(_ROOTS, root.name):
+        return root
+    # A site's template or error page may have put HTML before the sitemap.
+    return first_tag(body, rb"urlset|sitemapindex", root.start) or root
+
+
 def _unpacked(body: bytes, max_bytes: int) -> tuple[bytes, bool]:
     is_whole = True
     for _ in range(_MAX_PACKINGS):
@@ -130,7 +138,8 @@ def _transcoded(body: bytes) -> bytes:
 
 def _lines(body: bytes, is_whole: bool) -> Iterator[Entry]:
     for line in _LINE.finditer(body):
-        text = as_utf8(line[0]).decode().strip()
+        # No URL has a tab, so what follows one is another column.
+        text = as_utf8(line[0]).decode().partition("\t")[0].strip()
         is_cut = not is_whole and line.end() == len(body)
         if _ABSOLUTE.match(text) and not is_cut:
             yield {"loc": text}

@@ -1,5 +1,6 @@
 """Turns an element into an entry, which is a dict as ``sitemap_filter`` takes it."""
 
+import re
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
@@ -13,6 +14,8 @@ Entry = dict[str, Any]
 
 # The dates of Atom 1.0, Atom 0.3 and RSS 1.0 are written as a sitemap's are.
 _W3C_DATES = ("updated", "modified", "date")
+# The <loc> of an image or a video is no page. Its prefix may lack a namespace.
+_EXTENSION = re.compile(r"sitemap-(?:image|video)|^(?:image|video):")
 
 
 def sitemap_entry(element: Element) -> Entry:
@@ -25,7 +28,7 @@ def sitemap_entry(element: Element) -> Entry:
             if href:
                 entry.setdefault("alternate", []).append(href.strip())
         elif key == "loc":
-            entry.setdefault(key, _text_of(child))
+            entry[key] = entry.get(key) or _text_of(child)
         elif key:
             entry[key] = _text_of(child)
     if "loc" not in entry:
@@ -88,6 +91,6 @@ def _key_of(tag: object) -> str:
     name = tag.rpartition("}")[2].rpartition(":")[2]
     if name.lower() != "loc":
         return name
-    if "image" in tag or "video" in tag:
+    if _EXTENSION.search(tag):
         return ""
     return "loc"

@@ -41,6 +41,8 @@ _NUMBERS = {
 }
 # Sites write an emoji as two surrogates. lxml takes them, but fails to give the text.
 _SURROGATE = re.compile(rb"&#(?:0{0,9}5[5-7]\d{3}|x0{0,9}[dD][\da-fA-F]{3});")
+# This matches where a start tag is followed by its attributes or by another tag.
+_HAS_CHILD = re.compile(rb"(?<!>)|\s*<(?!!\[)")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 # XML allows none of these.
 _CONTROLS = bytes(set(range(32)) - set(b"\t\n\r"))
@@ -65,7 +67,7 @@ def first_tag(body: bytes, names: bytes, start: int = 0) -> Tag | None:
 
 def is_closed(body: bytes, root: Tag) -> bool:
     end_tag = b"</" + root.prefix.lower() + root.name
-    return end_tag in body[-_BATCH_BYTES:].lower()
+    return end_tag in body[-_BATCH_BYTES:].lower() or end_tag in body
 
 
 def base_of(body: bytes, root: Tag) -> str:
@@ -111,18 +113,38 @@ def _pieces(body: bytes, names: bytes, root: Tag) -> Iterator[bytes]:
     # With another prefix than the first entry's, a tag is an extension's: <video:url>.
     prefix = b"(?:%s)?" % re.escape(first.prefix)
     tags = _start_tags(body, prefix, names, first.start)
-    tag = next(tags)
-    for following in tags:
+    entries = _without_fields(body, tags)
+    tag = next(entries)
+    for following in entries:
         yield _piece(body, tag, following.start())
         tag = following
     yield _piece(body, tag, len(body))
+
+
+def _without_fields(
+    body: bytes, tags: Iterator[re.Match[bytes]]
+) -> Iterator[re.Match[bytes]]:
+    """Leave out each tag that holds text inside an entry, as <image><url> does."""
+    unclosed = 0
+    counted_to = 0
+    for tag in tags:
+        if _HAS_CHILD.match(body, tag.end()):
+            unclosed = 1
+            yield tag
+        else:
+            unclosed -= body.count(b"</%s>" % tag[1], counted_to, tag.start())
+            if unclosed > 0:
+                unclosed += 1
+            else:
+                yield tag
+        counted_to = tag.end()
 
 
 def _piece(body: bytes, tag: re.Match[bytes], limit: int) -> bytes:
     start = tag.start()
     limit = min(limit, start + _MAX_ENTRY_BYTES)
     end_tag = b"</%s>" % tag[1]
-    end = body.find(end_tag, start, limit)
+    end = body.rfind(end_tag, start, limit)
     if end >= 0:
         return body[start : end + len(end_tag)]
     # Text that no tag follows may have been cut short, and half a URL is a wrong one.
