@@ -5,6 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timezone
 
 from scrapy.settings import Settings
+from scrapy.utils.project import inside_project
 
 from ..settings import purpose_warnings
 from . import terminal
@@ -53,6 +54,10 @@ def _dispatch(
 
     for warning in purpose_warnings(project.config):
         terminal.complain(warning)
+    # A given file or an old copy says nothing of what the project's crawl would do.
+    asks_sites = action in ("plan", "check") and not (opts.file or opts.at)
+    if asks_sites and project.spider is None and inside_project():
+        warn_if_not_obeyed(None, project.settings)
     if action == "plan":
         return run_plan(arguments, opts, project)
     if action == "check":

@@ -25,6 +25,7 @@ from .tally import Repeats, Tally
 
 # The sitemaps of so many sites are read at a time, and those of one site in turn.
 _SITES_AT_ONCE = 32
+_ADD_SITEMAPS = "to count the pages in these sitemaps, add --sitemaps"
 
 
 def run_plan(arguments: list[str], opts: argparse.Namespace, project: Project) -> int:
@@ -80,12 +81,17 @@ class _Plan:
             await self._count_sitemaps(spider)
         else:
             if self._source.spider and isinstance(spider, SitemapSpider):
-                terminal.complain(
-                    "to count the pages in these sitemaps, add --sitemaps"
-                )
-            async for items in self._source.batches(spider, self._asker.is_stopping):
-                await self._count(items)
+                terminal.complain(_ADD_SITEMAPS)
+            await self._count_given(spider)
         self._is_complete = not self._asker.is_stopping()
+
+    async def _count_given(self, spider: Spider) -> None:
+        are_all_sitemaps = True
+        async for items in self._source.batches(spider, self._asker.is_stopping):
+            are_all_sitemaps = are_all_sitemaps and all(map(is_sitemap, items))
+            await self._count(items)
+        if are_all_sitemaps and self._judged:
+            terminal.complain(_ADD_SITEMAPS)
 
     async def _count(self, items: list[GivenUrl]) -> None:
         await self._asker.judge(self._repeats.without(items), self._add)

@@ -15,8 +15,8 @@ _ADDON = f"{Addon.__module__}.Addon"
 _START_METHODS = ("process_start", "process_start_requests")
 
 
-def warn_if_not_obeyed(spider: str, settings: Settings) -> None:
-    """The command always judges by our rules, but the spider's crawl may not."""
+def warn_if_not_obeyed(spider: str | None, settings: Settings) -> None:
+    """The command always judges by our rules, but a crawl may not."""
     config = read_config(settings)
     entries = entries_for(settings, "DOWNLOADER_MIDDLEWARES", MIDDLEWARE)
     # An entry for the middleware decides, even if the add-on is on.
@@ -34,8 +34,9 @@ def warn_if_not_obeyed(spider: str, settings: Settings) -> None:
         remedy = "Set ROBOTS_RFC_DRY_RUN = False"
     else:
         return
+    owner = f"the spider {spider!r}" if spider else "this project"
     _warn(
-        f"the settings of the spider {spider!r} {cause}, so its crawl would not keep "
+        f"the settings of {owner} {cause}, so its crawl would not keep "
         f"to these results. {remedy}"
     )
 

@@ -47,7 +47,10 @@ PAGES_REFUSED = "kept turning pages away"
 
 _PREFACES = {
     Reason.own_rule: "own rule, ",
-    Reason.crawl_delay: "the site asks for a delay above ROBOTS_RFC_MAX_CRAWL_DELAY, ",
+    Reason.crawl_delay: (
+        "the site is skipped for its long delay (raise ROBOTS_RFC_MAX_CRAWL_DELAY to "
+        "crawl it at that pace), "
+    ),
     Reason.usage: "the site withholds it from a purpose in ROBOTS_RFC_PURPOSES, ",
 }
 _NO_TRAINING = "the site withholds it from the purpose ai-train"

@@ -282,6 +282,20 @@ class Start:
     assert (message in done.stderr, "Disallow: /" in done.stdout) == (True, True)
 
 
+@pytest.mark.parametrize("action", ["plan", "check"])
+def test_it_says_if_the_project_would_not_obey(project, serve, action):
+    url = serve().url
+    assert "settings of" not in project()(action, url).stderr
+    done = project(ADDONS={})(action, url)
+    assert "this project leave RobotsMiddleware out" in done.stderr
+
+
+def test_a_plan_of_sitemaps_alone_mentions_the_option(project, serve):
+    site, robots = serve(), project()
+    assert "add --sitemaps" in robots("plan", f"{site.url}/sitemap.xml").stderr
+    assert robots("plan", *site.urls("/sitemap.xml", "/a")).stderr == ""
+
+
 def test_sitemaps_are_fetched_politely_and_their_pages_only_counted(project, serve):
     site, fallback, without = serve(), serve(404), serve(404, {"/sitemap.xml": 404})
     maps = site.urls("/a.xml", "/b.xml.gz", "/private.xml", "/index.xml", "/blank.xml")
