@@ -97,8 +97,8 @@ def a_day_later(monkeypatch):
     return wrap
 
 
-@pytest.fixture
-def time_to_judge(monkeypatch):
+@pytest.fixture(autouse=True)
+def _time_to_judge(monkeypatch):
     """The time left is worked out from whole samples, however busy the machine is."""
     monkeypatch.setattr("scrapy_robots_rfc.scheduler.time_left.JUDGING_TIME", 60)
 

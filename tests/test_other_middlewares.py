@@ -821,6 +821,32 @@ async def test_a_request_is_judged_again_after_a_wait_behind_the_middlewares(
     assert (len(site.pages), crawl.reasons) == (1, ["rule"] * 5)
 
 
+@crawls
+async def test_a_request_whose_rules_expire_in_its_slot_goes_if_still_allowed(
+    serve, a_day_later
+):
+    reached = []
+
+    def note(request):
+        reached.append(request.url)
+
+    def watch(crawler):
+        crawler.signals.connect(note, signals.request_reached_downloader)
+
+    def both_are_in_the_slot():
+        return set(site.numbered(2)) <= set(reached)
+
+    first = once(both_are_in_the_slot, a_day_later(""))
+    site = serve(PRIVATE, dict.fromkeys(["/page/0", "/page/1"], in_turn(first, "")))
+    await Crawl(
+        site.numbered(2),
+        before=watch,
+        CONCURRENT_REQUESTS_PER_DOMAIN=1,
+        DOWNLOAD_DELAY=0.25,
+    )
+    assert [path == ROBOTS for path in site.paths] == [True, False, True, False]
+
+
 class TriesAMirror(Component):
     def process_request(self, request):
         return self.moved(request) if self.crawler.settings.getbool("AT_ONCE") else None

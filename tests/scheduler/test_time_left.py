@@ -25,8 +25,6 @@ from .test_progress import OFTEN, stats_of, waiting
 from .test_queue import queued_job
 from .test_stopping import FOR_EVER
 
-pytestmark = pytest.mark.usefixtures("time_to_judge")
-
 DELAY = 200
 UNKNOWN = "The time left is not known"
 FIFO = {"SCHEDULER_MEMORY_QUEUE": "scrapy.squeues.FifoMemoryQueue"}

@@ -384,7 +384,7 @@ async def test_scrapy_rediss_stats_collector_works_as_any_other(
 
 @crawls
 async def test_the_time_left_counts_what_is_allowed_of_another_workers_backlog(
-    serve, worker, time_to_judge
+    serve, worker
 ):
     site = serve(delayed(DELAY))
     await queued_job(backlog(site, forbidden=250), **worker)
@@ -393,7 +393,7 @@ async def test_the_time_left_counts_what_is_allowed_of_another_workers_backlog(
 
 @crawls
 async def test_the_time_left_counts_only_the_hosts_part_of_the_plain_queue(
-    serve, worker, caplog, time_to_judge
+    serve, worker, caplog
 ):
     site, busy = serve(delayed(DELAY)), serve(404, {"/": hang})
     requests = [*urgent(site.numbered(5)), f"{busy.url}/"]
