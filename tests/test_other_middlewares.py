@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 import pytest
 import scrapy
+from scrapy import signals
 from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.http import HtmlResponse
 from scrapy.utils.defer import maybe_deferred_to_future
