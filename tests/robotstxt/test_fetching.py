@@ -264,8 +264,10 @@ def bomb(coding, labelled=True):
 
 @pytest.mark.parametrize("maxsize", [1000, 0])
 def test_of_a_huge_file_the_first_4_mb_are_obeyed_in_little_memory(
-    serve, launch, maxsize
+    serve, launch, monkeypatch, maxsize
 ):
+    # Otherwise glibc keeps freed buffers, and the peak varies by 20 MB with the timing.
+    monkeypatch.setenv("MALLOC_MMAP_THRESHOLD_", "131072")
     sites = [
         serve(route)
         for route in (
