@@ -38,6 +38,12 @@ FORMS = {
     "prefix": f'<s:urlset xmlns:s="{SITEMAPS}"><s:url><s:loc>{A}</s:loc></s:url>'
     f"<s:url><s:loc>{B}</s:loc></s:url></s:urlset>",
     "prefix on the root": f"<s:urlset>{url(A)}{url(B)}</s:urlset>",
+    "prefix on a later entry": f"<urlset>{url(A)}<s:url><s:loc>{B}</s:loc></s:url>"
+    "</urlset>",
+    "prefix of each entry's own": f"<urlset><url/><a:url><a:loc>{A}</a:loc></a:url>"
+    f'<b:url><v:url of="a video">{C}</v:url><b:loc>{B}</b:loc></b:url></urlset>',
+    "prefix in a feed": f"<feed><entry><m:entry><link>{C}</link></m:entry><link>{A}"
+    f"</link></entry><a:entry><a:link>{B}</a:link></a:entry></feed>",
     "capitals": f"<URLSET><URL><LOC>{A}</LOC></URL>{url(B)}</URLSET>",
     "index": f"<sitemapindex><sitemap><loc>{A}</loc></sitemap><!-- next -->"
     f"<sitemap>\n {B}\n</sitemap></sitemapindex>",
@@ -120,6 +126,7 @@ def test_a_loc_is_read_as_it_was_meant(written, read):
         f"<url><loc>{B}</loc><t><![CDATA[{url('http://h/x')}]]></t></url>",
         f"<url><image:loc>{A}</image:loc><loc>{B}</loc><i:loc>{A}</i:loc></url>",
         f"<url><v:url>{A}</v:url><loc>{B}</loc></url>",
+        f"<s:url/><url><lastmod>2026</lastmod><s:url><s:loc>{B}</s:loc></s:url>",
         f"<url><image:image><image:loc>{A}</image:loc></image:image></url>{url(B)}",
         f"<url/><url><loc/></url><url =>{url(B)}",
     ],

@@ -81,7 +81,7 @@ def elements(body: bytes, names: bytes, root: Tag) -> Iterator[Element]:
     """Yield an element for each entry. That of an unreadable entry is empty."""
     batch: list[bytes] = []
     size = 0
-    for piece in _pieces(body, names, root):
+    for piece in _pieces(body, names, root.start):
         batch.append(piece)
         size += len(piece)
         if size >= _BATCH_BYTES:
@@ -106,19 +106,40 @@ def _start_tags(
     return (found for found in matches if found[1])
 
 
-def _pieces(body: bytes, names: bytes, root: Tag) -> Iterator[bytes]:
-    first = first_tag(body, names, root.start)
-    if first is None:
-        return
-    # With another prefix than the first entry's, a tag is an extension's: <video:url>.
-    prefix = b"(?:%s)?" % re.escape(first.prefix)
-    tags = _start_tags(body, prefix, names, first.start)
+def _pieces(body: bytes, names: bytes, start: int) -> Iterator[bytes]:
+    # Few files give these tags a prefix, and the search is quicker without one.
+    if re.search(rb":(?i:%s)[\s/>]" % names, body):
+        tags = _without_extensions(body, _start_tags(body, _PREFIX, names, start))
+    else:
+        tags = _start_tags(body, b"", names, start)
     entries = _without_fields(body, tags)
-    tag = next(entries)
+    tag = next(entries, None)
+    if tag is None:
+        return
     for following in entries:
         yield _piece(body, tag, following.start())
         tag = following
     yield _piece(body, tag, len(body))
+
+
+def _without_extensions(
+    body: bytes, tags: Iterator[re.Match[bytes]]
+) -> Iterator[re.Match[bytes]]:
+    """Leave out each tag inside an entry whose prefix no entry has: <video:url>."""
+    entry_names = set()
+    open_name = None
+    searched_to = 0
+    for tag in tags:
+        if open_name and body.find(b"</%s>" % open_name, searched_to, tag.start()) >= 0:
+            open_name = None
+        searched_to = tag.end()
+        name = tag[1]
+        if open_name and b":" in name and name not in entry_names:
+            continue
+        entry_names.add(name)
+        # A tag such as <url/> has ended already.
+        open_name = None if tag[0].endswith(b"/") else name
+        yield tag
 
 
 def _without_fields(
