@@ -1,5 +1,6 @@
 """``scrapy robots lint``: the lines that do not do what their author meant."""
 
+import re
 from collections.abc import Collection
 from difflib import get_close_matches
 from functools import partial
@@ -13,7 +14,7 @@ from ..protocol.access import Answer, FailedFetch, is_success
 from ..protocol.dialect import LEAST_BYTES
 from ..protocol.lint import CODES, Finding, lint, misplaced_file
 from ..protocol.origins import Origin
-from ..reporting.text import counted, excerpt, without_credentials
+from ..reporting.text import counted, excerpt, without_credentials, without_secrets
 from ..robotstxt.site import answered
 from ..settings import Config
 from ..spiders import cache_of
@@ -25,6 +26,8 @@ from .results import TROUBLE
 from .urls import web_origin
 
 _FOUND = 1
+# Such a line has a URL. The others have patterns, in which "?sid=*" is no secret.
+_HAS_URL = re.compile(r"://|site.?map", re.IGNORECASE)
 
 
 class _File(NamedTuple):
@@ -174,6 +177,15 @@ def _never(*args: object) -> bool:
     return False
 
 
+def _masked(finding: Finding) -> Finding:
+    if not _HAS_URL.search(finding.line_text):
+        return finding
+    return finding._replace(
+        message=without_secrets(finding.message),
+        line_text=without_secrets(finding.line_text),
+    )
+
+
 class _Output:
     """Prints the findings that are not ignored, and owns the exit code."""
 
@@ -189,7 +201,7 @@ class _Output:
         """Return the number of findings that were shown."""
         shown = [finding for finding in findings if finding.code not in self._ignored]
         for finding in shown:
-            self._show_finding(name, finding)
+            self._show_finding(name, _masked(finding))
         if shown:
             self.exit_code = max(self.exit_code, _FOUND)
         return len(shown)

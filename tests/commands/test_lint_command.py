@@ -56,6 +56,27 @@ def test_json_names_the_file_if_there_are_several(lint):
     assert list(json.loads(first)) == ["line_number", "code", "message", "line_text"]
 
 
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_no_password_or_key_of_a_url_is_quoted(lint, options):
+    lines = [
+        "User-agent: *",
+        "Disallow: https://me:hunter2@example.com/a?token=hunter2",
+        "Disallow: cart?session=*",
+        "Sitemap: http://me:hunter2@localhost/sitemap.xml",
+        "Site-map: /sitemap.xml?api_key=hunter2",
+        "Sitemap: me:hunter2@example.com/sitemap.xml",
+    ]
+    done = lint(*options, "-", stdin="\n".join(lines).encode())
+    assert "hunter2" not in done.stdout
+    assert "Disallow: https://example.com/a?token=***" in done.stdout
+    assert "Sitemap: http://localhost/sitemap.xml" in done.stdout
+    assert "/sitemap.xml?api_key=***" in done.stdout
+    assert "Sitemap: me:***@example.com/sitemap.xml" in done.stdout
+    # A rule's pattern is no secret, and its author needs to see it as it is.
+    assert "cart?session=*" in done.stdout
+    assert "session=***" not in done.stdout
+
+
 def test_ignored_findings_are_neither_shown_nor_counted(lint):
     some = ["--ignore", "unsupported-key, No-Leading-Slash"]
     done = lint(*some, "faulty.txt")
