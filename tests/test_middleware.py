@@ -251,10 +251,12 @@ async def test_downloads_before_the_spider_opens_are_checked_and_paced(serve):
 
 
 @pytest.mark.parametrize("on_disk", [False, True])
+@pytest.mark.parametrize("at_once", [1, 16])
 @crawls
 async def test_a_dry_run_counts_a_request_once_however_often_it_is_retried(
-    serve, tmp_path, on_disk
+    serve, tmp_path, on_disk, at_once
 ):
+    """With one request at a time, two retries of one URL wait in the queue together."""
     routes = {
         "/private/failing": 500,
         "/private/moved": in_turn(500, redirect("/private/new")),
@@ -267,6 +269,7 @@ async def test_a_dry_run_counts_a_request_once_however_often_it_is_retried(
         ROBOTS_RFC_DRY_RUN=True,
         ROBOTS_RFC_PURPOSES=["ai-train"],
         JOBDIR=tmp_path if on_disk else None,
+        CONCURRENT_REQUESTS=at_once,
     )
     assert site.pages.count("/private/failing") == 6
     assert site.pages.count("/private/new") == 1
