@@ -147,7 +147,7 @@ class Parts:
         site = self.sites.memory.get(origin)
         if site is None or site.is_down:
             return None
-        verdict = self.sites.verdict_at_once(site, url, agent)
+        verdict = self.sites.verdict_at_once(site, url, agent, has_deadline=True)
         if verdict is None:
             return None
         return verdict.allowed

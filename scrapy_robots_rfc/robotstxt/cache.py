@@ -145,13 +145,22 @@ class SiteCache:
         question = partial(judge, site, url, agent, self._config, self._client)
         return await self.ask(site, question, wait)
 
-    def verdict_at_once(self, site: Site, url: str, agent: str) -> Verdict | None:
-        """A short cut for ``verdict``. If the result is None, await that instead."""
+    def verdict_at_once(
+        self, site: Site, url: str, agent: str, *, has_deadline: bool = False
+    ) -> Verdict | None:
+        """A short cut for ``verdict``. If the result is None, await that instead.
+
+        A caller that keeps a deadline of its own needs none of the file's CPU share.
+        """
         if site.kind is Kind.UNASKED or site.is_large:
             return None
-        verdict = site.cpu_share.run_if_free(
-            judge, site, url, agent, self._config, self._client
-        )
+        verdict: Verdict | None
+        if has_deadline:
+            verdict = judge(site, url, agent, self._config, self._client)
+        else:
+            verdict = site.cpu_share.run_if_free(
+                judge, site, url, agent, self._config, self._client
+            )
         weight = self.memory.measure(site)
         if weight:
             self.memory.note_growth(site, weight)

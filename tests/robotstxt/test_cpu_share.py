@@ -27,6 +27,7 @@ async def test_a_check_waits_as_long_as_the_last_took_even_if_one_before_gives_u
         now[0] += cost
 
     await share.run(slow_check, just_wait)
+    assert share.run_if_free(lambda: "checked") is None
     with pytest.raises(Stopping):
         await share.run(slow_check, give_up)
     waiting = deferred_from_coro(share.run(lambda: now[0], just_wait))

@@ -4,6 +4,7 @@ Most of these crawls have a long delay, and are stopped once they have given a f
 """
 
 import asyncio
+import math
 import random
 import time
 from collections import deque
@@ -200,6 +201,21 @@ async def test_the_slowest_host_is_the_one_with_most_to_send(serve, caplog):
     await until(lambda: len(waiting(caplog)) > 1)
     assert stats_of(crawl)["slowest_host"] == slowest.host
     await assert_figure(crawl, 20 * DELAY)
+
+
+@crawls
+async def test_a_file_whose_checks_owe_time_keeps_its_figure(
+    serve, monkeypatch, caplog
+):
+    """One garbage collection during a check is enough for such a debt."""
+    crawl = started(backlog(serve(delayed(DELAY)), forbidden=100))
+    await until(lambda: seconds_left(crawl))
+    monkeypatch.setattr("scrapy_robots_rfc.robotstxt.cpu_share.MAX_DEBT", -math.inf)
+    caplog.clear()
+    await until(lambda: waiting(caplog))
+    line = waiting(caplog)[-1]
+    await crawl.stop()
+    assert line.endswith("minutes left")
 
 
 # Requests that cannot be seen or judged.
