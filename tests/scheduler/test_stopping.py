@@ -114,9 +114,10 @@ def test_a_second_ctrl_c_ends_the_wait_for_media_and_the_job_keeps_its_queue(
 ):
     cdn = serve(delayed(3600))
     site = serve(404, {"/": links(*cdn.numbered(3))})
+    # The page comes last, so that start() has given every request before the stop.
     requests = [
-        {"url": f"{site.url}/", "callback": "parse_files"},
         *cdn.numbered(30, "/queued"),
+        {"url": f"{site.url}/", "callback": "parse_files"},
     ]
     site.routes["/"] = once(
         lambda: crawl.log.count("slowly"), slowly(0.5, site.routes["/"])
