@@ -33,7 +33,7 @@ from ..protocol.verdict import EXEMPT, Reason, Verdict
 from ..reporting.blocks import EARLIER_COPY, OUTAGE, READ, REFUSED, SiteNote
 from ..reporting.text import loggable
 from ..settings import Config
-from .cpu_share import CpuShare
+from .cpu_share import SMALL, CpuShare
 from .large_files import LARGE
 
 NOT_IN_REPLAY = SiteNote("is not in the HTTP cache being replayed")
@@ -124,6 +124,11 @@ class Site:
         if self.trouble and not self.trouble.seconds_to_next_try:
             return False
         return monotonic() < self.expires
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether work on the file is too quick to need a share of the CPU."""
+        return size_of(self.robots) <= SMALL
 
     @cached_property
     def is_large(self) -> bool:

@@ -1,10 +1,13 @@
+import math
+
 import pytest
 from scrapy.utils.defer import deferred_from_coro
 
 from scrapy_robots_rfc.crawl.waiters import Stopping, just_wait
-from scrapy_robots_rfc.robotstxt.cpu_share import MAX_DEBT, CpuShare
+from scrapy_robots_rfc.robotstxt.cpu_share import MAX_DEBT, SMALL, CpuShare
 
-from ..support.crawling import crawls, sleep
+from ..support.crawling import Crawl, crawls, sleep
+from ..support.sites import PRIVATE
 
 
 def give_up(waiter):
@@ -35,3 +38,17 @@ async def test_a_check_waits_as_long_as_the_last_took_even_if_one_before_gives_u
     assert not waiting.called
     now[0] += cost
     assert await waiting == 2 * cost
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+@crawls
+async def test_a_debt_holds_no_request_if_the_file_is_small(
+    serve, monkeypatch, is_small
+):
+    """A garbage collection during a check looks like the file's own cost."""
+    monkeypatch.setattr("scrapy_robots_rfc.robotstxt.cpu_share.MAX_DEBT", -math.inf)
+    site = serve(PRIVATE if is_small else PRIVATE + "Disallow: /a\n" * SMALL)
+    crawl = await Crawl(site.numbered(5) + site.urls("/private"), CONCURRENT_REQUESTS=1)
+    assert sorted(site.pages) == [f"/page/{n}" for n in range(5)]
+    # The first request is held in any case, while robots.txt is fetched.
+    assert (crawl.stats["robots_rfc/held"] == 1) is is_small

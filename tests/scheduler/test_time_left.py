@@ -16,6 +16,7 @@ from scrapy.exceptions import DontCloseSpider
 from scrapy.signals import spider_idle
 from scrapy.statscollectors import StatsCollector
 
+from scrapy_robots_rfc.robotstxt.cpu_share import SMALL
 from scrapy_robots_rfc.scheduler import samples
 from scrapy_robots_rfc.throttle.pace import Bounds, Pace
 
@@ -208,7 +209,8 @@ async def test_a_file_whose_checks_owe_time_keeps_its_figure(
     serve, monkeypatch, caplog
 ):
     """One garbage collection during a check is enough for such a debt."""
-    crawl = started(backlog(serve(delayed(DELAY)), forbidden=100))
+    site = serve(delayed(DELAY) + "Disallow: /a\n" * SMALL)
+    crawl = started(backlog(site, forbidden=100))
     await until(lambda: seconds_left(crawl))
     monkeypatch.setattr("scrapy_robots_rfc.robotstxt.cpu_share.MAX_DEBT", -math.inf)
     caplog.clear()
