@@ -18,8 +18,8 @@ from ..crawl.waiters import Wait, Waiter
 T = TypeVar("T")
 
 MAX_DEBT = 0.005  # seconds
-# A file of no more bytes than this cannot make a check slow, so its checks are not
-# timed. Otherwise a garbage collection during one would hold up the site's requests.
+# Checks in a file of no more bytes than this are quick, so they are not timed.
+# Otherwise a garbage collection during one would hold up the site's requests.
 SMALL = 2000
 
 
