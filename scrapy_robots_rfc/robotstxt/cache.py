@@ -155,7 +155,7 @@ class SiteCache:
         if site.kind is Kind.UNASKED or site.is_large:
             return None
         verdict: Verdict | None
-        if site.is_small or has_deadline:
+        if has_deadline:
             verdict = judge(site, url, agent, self._config, self._client)
         else:
             verdict = site.cpu_share.run_if_free(
@@ -176,9 +176,6 @@ class SiteCache:
             answer, weight = await self._large_files.run(
                 lambda: (question(), self.memory.measure(site)), wait
             )
-        elif site.is_small:
-            answer = question()
-            weight = self.memory.measure(site)
         else:
             answer = await site.cpu_share.run(question, wait)
             weight = self.memory.measure(site)

@@ -18,7 +18,7 @@ from ..crawl.waiters import Wait, Waiter
 T = TypeVar("T")
 
 MAX_DEBT = 0.005  # seconds
-# Checks in a file of no more bytes than this are quick, so they are not timed.
+# Checks in a file of no more bytes than this are quick, so they never wait.
 # Otherwise a garbage collection during one would hold up the site's requests.
 SMALL = 2000
 
@@ -26,9 +26,10 @@ SMALL = 2000
 class CpuShare:
     """Owns the time that one file's checks owe, and the checks that wait meanwhile."""
 
-    __slots__ = ("_paid_at", "_queue")
+    __slots__ = ("_is_limited", "_paid_at", "_queue")
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_limited: bool = True) -> None:
+        self._is_limited = is_limited
         # The debt is the time that is left until this moment.
         self._paid_at = 0.0
         self._queue: deque[Waiter[None]] | None = None
@@ -51,6 +52,8 @@ class CpuShare:
         return result
 
     def _must_wait(self, now: float) -> bool:
+        if not self._is_limited:
+            return False
         return self._queue is not None or self._paid_at - now > MAX_DEBT
 
     def _add_debt(self, started: float) -> None:

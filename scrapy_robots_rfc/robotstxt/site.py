@@ -114,7 +114,6 @@ class Site:
     loss: Loss | None = None
 
     cache_state: CacheState = field(default_factory=CacheState, init=False)
-    cpu_share: CpuShare = field(default_factory=CpuShare, init=False)
     # The next request nearly always has the same User-Agent as the last one.
     _last_group: dict[str, Group] = field(default_factory=dict, init=False)
 
@@ -126,9 +125,8 @@ class Site:
         return monotonic() < self.expires
 
     @cached_property
-    def is_small(self) -> bool:
-        """Whether work on the file is too quick to need a share of the CPU."""
-        return size_of(self.robots) <= SMALL
+    def cpu_share(self) -> CpuShare:
+        return CpuShare(is_limited=size_of(self.robots) > SMALL)
 
     @cached_property
     def is_large(self) -> bool:

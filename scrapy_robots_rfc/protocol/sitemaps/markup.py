@@ -125,7 +125,10 @@ def _pieces(body: bytes, names: bytes, start: int) -> Iterator[bytes]:
 def _without_extensions(
     body: bytes, tags: Iterator[re.Match[bytes]]
 ) -> Iterator[re.Match[bytes]]:
-    """Leave out each tag inside an entry whose prefix no entry has: <video:url>."""
+    """Leave out the tags of extensions, such as <video:url>.
+
+    Such a tag is inside an entry, and has a prefix that no entry has had so far.
+    """
     entry_names = set()
     open_name = None
     searched_to = 0
