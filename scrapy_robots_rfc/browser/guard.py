@@ -47,7 +47,7 @@ class BrowserGuard:
         self._judge = BrowserJudge(context, sites, enforcer)
         self._interceptor = Interceptor(
             self._judge.check,
-            everything=context.config.browser == "all",
+            mode=context.config.browser,
             shared=bool(settings.get("PLAYWRIGHT_CDP_URL")),
         )
         # The requests whose callback is to get a page, each with the page's event loop.
@@ -136,7 +136,7 @@ class BrowserGuard:
             del request.meta[_CALLBACK]
             if had_callback:
                 request.meta[_CALLBACK] = spiders_callback
-            if visit.page and not self._intercepts(visit):
+            if visit.page and not self._interceptor.watches(visit):
                 visit.end()
             # The refusal says more than the browser's error for the stopped navigation.
             if visit.refusal:
@@ -148,17 +148,14 @@ class BrowserGuard:
         visit.begin(page)
         if not visit.is_robots_fetch:
             self._fetcher.note_context(request, page.context)
-        if self._intercepts(visit):
+        if self._interceptor.watches(visit):
             await self._interceptor.watch(visit)
         try:
             if spiders_callback:
                 await load_object(spiders_callback)(page, request)
         finally:
-            if self._intercepts(visit):
+            if self._interceptor.watches(visit):
                 await self._interceptor.route(visit)
-
-    def _intercepts(self, visit: Visit) -> bool:
-        return visit.is_robots_fetch or self._config.browser != "off"
 
 
 def _as_referrer(request: Request) -> Request:

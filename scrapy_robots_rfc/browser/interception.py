@@ -18,7 +18,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
+from scrapy.utils.datatypes import LocalCache
+
 from .visit import Visit
+
+# A page's last requests, such as for its icon or a beacon, can arrive just after it has
+# closed. This many closed pages are remembered for those.
+_CLOSED_PAGES = 32
 
 # The types of resource that Chromium may give a navigation. One that a service worker
 # passes on arrives as one of the last two.
@@ -48,24 +54,31 @@ class Judge(Protocol):
 
 
 class Interceptor:
-    """Owns the sessions with the browsers, and knows the visit of each open page.
+    """Owns the sessions with the browsers, and knows the visit of each page.
 
-    Without ``everything``, only the navigations of pages and frames are judged.
-    ``shared`` says that the browser may also have other people's pages.
+    ``mode`` is the value of ``ROBOTS_RFC_BROWSER``. ``shared`` says that the browser
+    may also have other people's pages.
     """
 
-    def __init__(self, judge: Judge, *, everything: bool, shared: bool) -> None:
+    def __init__(self, judge: Judge, *, mode: str, shared: bool) -> None:
         self._judge = judge
-        self._everything = everything
+        self._watches_spider = mode != "off"
+        # Otherwise only the navigations of pages and frames are judged.
+        self._everything = mode == "all"
         self._shared = shared
         # Each future is done once that browser's requests are being stopped.
         self._sessions_by_browser: dict[Any, asyncio.Future[None]] = {}
         self._visits_by_page: dict[Any, Visit] = {}
         # Chromium knows a page by the id of its main frame.
         self._pages_by_frame: dict[str, Any] = {}
+        self._closed_by_frame: LocalCache[str, Visit] = LocalCache(_CLOSED_PAGES)
         # A service worker can outlive its page. When none of the spider's pages is
         # open, its requests are put down to the latest visit.
         self._latest: Visit | None = None
+
+    def watches(self, visit: Visit) -> bool:
+        """Whether the visit's requests are to be stopped at all."""
+        return visit.is_robots_fetch or self._watches_spider
 
     async def watch(self, visit: Visit) -> None:
         """From now on, the requests of the visit's page belong to this visit."""
@@ -83,12 +96,11 @@ class Interceptor:
             await self._watch_chromium(page)
 
     def _forget(self, page: Any) -> None:
-        del self._visits_by_page[page]
-        self._pages_by_frame = {
-            frame: other
-            for frame, other in self._pages_by_frame.items()
-            if other is not page
-        }
+        visit = self._visits_by_page.pop(page)
+        for frame, other in list(self._pages_by_frame.items()):
+            if other is page:
+                del self._pages_by_frame[frame]
+                self._closed_by_frame[frame] = visit
 
     # Playwright's routing.
 
@@ -178,6 +190,8 @@ class Interceptor:
         owner = self._visits_by_page.get(self._pages_by_frame.get(frame, page))
         if owner:
             visits = [owner]
+        elif frame in self._closed_by_frame:
+            visits = [self._closed_by_frame[frame]]
         else:
             visits = await self._possible_owners(session, url, frame)
         kind = "document" if is_navigation else event["resourceType"].lower()
@@ -222,9 +236,13 @@ class Interceptor:
     async def _allows(
         self, visits: list[Visit], url: str, kind: str, *, is_main: bool
     ) -> bool:
+        if not visits:
+            # None of the spider's pages has been watched. If they are, then none has
+            # been opened yet, and a page that came instead of a robots.txt is asking.
+            return not self._watches_spider
         if is_main:
             visits[0].note_navigation(url, stopped=True)
-        if visits and visits[0].is_robots_fetch:
+        if visits[0].is_robots_fetch:
             return visits[0].began_at(url)
         if _is_allowed_already(visits, url):
             return True

@@ -620,6 +620,59 @@ async def test_a_browser_with_a_proxy_of_its_own_fetches_the_file_and_nothing_mo
     assert logged(caplog, "WARNING") == []
 
 
+LAST_WORDS = """
+<script>
+navigator.serviceWorker.register("/private/worker.js");
+setInterval(() => fetch("/private/tick", {keepalive: true}), 5);
+onpagehide = () => navigator.sendBeacon("/private/beacon");
+</script>
+<iframe srcdoc="<script>onpagehide = () => navigator.sendBeacon('/private/')</script>">
+</iframe>
+"""
+
+
+@crawls
+async def test_a_page_that_comes_instead_of_the_file_sends_nothing_by_its_scripts(
+    serve, browser
+):
+    home = serve(PRIVATE, {"/home": LAST_WORDS})
+    site = serve(depending(is_browser, redirect(f"{home.url}/home"), 403))
+    crawl = await Crawl([page(f"{site.url}/a")], ROBOTS_RFC_HOLD_TIMEOUT=0, **browser)
+    assert private(home) == []
+    assert "/home" in home.paths
+    assert crawl.fetched == site.urls("/a")
+
+
+@crawls
+async def test_what_a_page_sends_as_it_closes_is_not_put_down_to_another_page(
+    serve, browser
+):
+    beacon = "<script>onpagehide = () => navigator.sendBeacon('/beacon')</script>"
+    home = serve(404, {"/home": beacon})
+    first = serve()
+    moved = once(lambda: "/a" in first.paths, redirect(f"{home.url}/home"))
+    second = serve(depending(is_browser, moved, 403))
+    requests = [page(f"{site.url}/a") for site in (first, second)]
+    crawl = await Crawl(requests, ROBOTS_RFC_HOLD_TIMEOUT=0, **browser)
+    assert home.paths == ["/home"]
+    assert len(crawl.fetched) == 2
+
+
+@crawls
+async def test_with_the_guard_off_a_browser_that_fetched_the_file_still_loads_pages(
+    serve, browser
+):
+    site = serve(depending(is_browser, PRIVATE, 403), {"/a": PARTS})
+    crawl = await Crawl(
+        [page(url) for url in site.urls("/private", "/a")],
+        ROBOTS_RFC_BROWSER="off",
+        ROBOTS_RFC_HOLD_TIMEOUT=0,
+        **browser,
+    )
+    assert sorted(private(site)) == ["/private/frame", "/private/image"]
+    assert crawl.fetched == site.urls("/a")
+
+
 @pytest.mark.parametrize("variant", ["persistent context", "thread"])
 def test_it_holds_in_a_persistent_context_and_with_playwright_on_a_thread(
     serve, launch, browser, tmp_path, variant
