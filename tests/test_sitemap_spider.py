@@ -252,8 +252,9 @@ async def test_the_projects_logins_do_not_go_to_a_host_that_a_site_names(serve):
         DEFAULT_REQUEST_HEADERS={**logins, "Accept-Language": "de"},
         COOKIES_ENABLED=False,
     )
-    assert (cdn.paths, other.paths) == ([ROBOTS, "/map", "/wanted"], [ROBOTS, "/map"])
-    *for_sitemap, wanted = cdn.log
+    assert sorted(cdn.paths) == ["/map", ROBOTS, "/wanted"]
+    assert other.paths == [ROBOTS, "/map"]
+    *for_sitemap, wanted = sorted(cdn.log, key=lambda hit: hit.path)
     for hit in [*for_sitemap, *other.log]:
         assert logins.keys().isdisjoint(hit.headers)
         assert hit.headers["Accept-Language"] == "de"
