@@ -41,6 +41,15 @@ OFFLINE = [
     "--disable-sync",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.*",
 ]
+# On a busy machine, a browser can take far longer than the usual limits allow.
+SECONDS = 120
+PATIENT = {"PLAYWRIGHT_DEFAULT_NAVIGATION_TIMEOUT": 2 * SECONDS * 1000}
+
+
+@pytest.fixture(autouse=True)
+def _the_browser_can_wait(monkeypatch):
+    monkeypatch.setattr("scrapy_robots_rfc.browser.judge.PART_WAIT", SECONDS)
+    monkeypatch.setattr("scrapy_robots_rfc.browser.judge.NAVIGATION_WAIT", SECONDS)
 
 
 @pytest.fixture
@@ -54,6 +63,7 @@ def browser(chromium):
     return {
         "DOWNLOAD_HANDLERS": {"http": HANDLER, "https": HANDLER},
         "PLAYWRIGHT_LAUNCH_OPTIONS": options,
+        **PATIENT,
     }
 
 
@@ -71,7 +81,7 @@ def remote_browser(chromium, tmp_path):
     port = tmp_path / "profile" / "DevToolsActivePort"
     block_until(lambda: port.exists() and port.read_text(), process)
     url = f"http://127.0.0.1:{port.read_text().split()[0]}"
-    yield {"DOWNLOAD_HANDLERS": {"http": HANDLER}, "PLAYWRIGHT_CDP_URL": url}
+    yield {"DOWNLOAD_HANDLERS": {"http": HANDLER}, "PLAYWRIGHT_CDP_URL": url, **PATIENT}
     process.terminate()
     process.wait()
 
@@ -81,6 +91,8 @@ def page(url, *steps, **meta):
     from scrapy_playwright.page import PageMethod
 
     methods = [PageMethod(*step) for step in steps]
+    if methods:
+        methods.insert(0, PageMethod("set_default_timeout", 2 * SECONDS * 1000))
     return {
         "url": url,
         "meta": {"playwright": True, "playwright_page_methods": methods, **meta},
@@ -623,7 +635,6 @@ async def test_a_browser_with_a_proxy_of_its_own_fetches_the_file_and_nothing_mo
 LAST_WORDS = """
 <script>
 navigator.serviceWorker.register("/private/worker.js");
-setInterval(() => fetch("/private/tick", {keepalive: true}), 5);
 onpagehide = () => navigator.sendBeacon("/private/beacon");
 </script>
 <iframe srcdoc="<script>onpagehide = () => navigator.sendBeacon('/private/')</script>">

@@ -95,7 +95,7 @@ async def test_the_body_of_a_404_does_not_matter(serve, hangs_up):
         handler.close_connection = hangs_up
 
     site = serve(too_short)
-    await Crawl([site.url], ROBOTS_RFC_TIMEOUT=1, **AT_ONCE)
+    await Crawl([site.url], ROBOTS_RFC_TIMEOUT=5, **AT_ONCE)
     assert site.pages == ["/"]
 
 

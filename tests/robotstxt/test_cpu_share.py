@@ -7,7 +7,7 @@ from scrapy_robots_rfc.crawl.waiters import Stopping, just_wait
 from scrapy_robots_rfc.robotstxt.cpu_share import MAX_DEBT, SMALL, CpuShare
 
 from ..support.crawling import Crawl, crawls, sleep
-from ..support.sites import PRIVATE
+from ..support.sites import PRIVATE, links
 
 
 def give_up(waiter):
@@ -48,7 +48,8 @@ async def test_a_debt_holds_no_request_if_the_file_is_small(
     """A garbage collection during a check looks like the file's own cost."""
     monkeypatch.setattr("scrapy_robots_rfc.robotstxt.cpu_share.MAX_DEBT", -math.inf)
     site = serve(PRIVATE if is_small else PRIVATE + "Disallow: /a\n" * SMALL)
-    crawl = await Crawl(site.numbered(5) + site.urls("/private"), CONCURRENT_REQUESTS=1)
-    assert sorted(site.pages) == [f"/page/{n}" for n in range(5)]
+    site.routes["/"] = links(*site.numbered(5), "/private")
+    crawl = await Crawl([site.url])
+    assert sorted(site.pages) == ["/", *(f"/page/{n}" for n in range(5))]
     # The first request is held in any case, while robots.txt is fetched.
     assert (crawl.stats["robots_rfc/held"] == 1) is is_small
