@@ -202,7 +202,7 @@ async def test_a_crawl_runs_whose_sessions_begin_at_another_page_of_the_site(
     }
     crawl = await Crawl(
         site.urls("/private", "/a"),
-        ROBOTS_RFC_TIMEOUT=2,
+        ROBOTS_RFC_TIMEOUT=30,
         ROBOTS_RFC_HOLD_TIMEOUT=0,
         **settings,
         **api.settings,

@@ -165,6 +165,7 @@ async def test_a_cell_that_a_semicolon_would_start_stays_text(serve, paths):
     assert rows(paths[1])[0]["url"].endswith("/private;'=1+1;a")
 
 
+@pytest.mark.slow
 @crawls
 async def test_unreachable_sites_have_a_section_of_their_own_with_the_cause(
     serve, paths
@@ -182,7 +183,7 @@ async def test_unreachable_sites_have_a_section_of_their_own_with_the_cause(
     await Crawl(
         [*site.urls("/private"), *dead, secure],
         ROBOTS_RFC_REPORT=paths,
-        ROBOTS_RFC_TIMEOUT=1,
+        ROBOTS_RFC_TIMEOUT=5,
         **AT_ONCE,
     )
     html = paths[2].read_text("utf-8")

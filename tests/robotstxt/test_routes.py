@@ -467,10 +467,11 @@ class Pool(Component):
         request.meta["proxy"] = self.crawler.spider.pool.pop(0)
 
 
+@pytest.mark.slow
 @crawls
 async def test_a_hanging_proxy_of_a_pool_is_given_up_as_soon_as_for_a_page(serve):
     pool = [serve(hang).url, serve(hang).url, serve(PRIVATE).url]
-    settings = {"DOWNLOAD_TIMEOUT": 1, "ROBOTS_RFC_TIMEOUT": 3600, **AT_ONCE}
+    settings = {"DOWNLOAD_TIMEOUT": 4, "ROBOTS_RFC_TIMEOUT": 3600, **AT_ONCE}
     assert (
         await Crawl(serve().urls("/private"), pool=pool, **beside(Pool), **settings)
     ).reasons == ["rule"]

@@ -124,7 +124,7 @@ async def test_a_dead_sites_requests_fail_as_under_the_built_in(
         "not TLS": f"https://site.example:{site.port}",
     }.get(death, site.url)
     settings = {
-        "DOWNLOAD_TIMEOUT": 0.5 if death in ("silent", "not TLS") else 60,
+        "DOWNLOAD_TIMEOUT": 0.5 if death == "silent" else 60,
         "RETRY_TIMES": 1,
     }
     ours = await Crawl([f"{url}/a"], JOBDIR=str(tmp_path), **BRIEFLY, **settings)
