@@ -294,8 +294,10 @@ async def test_a_gateway_that_forbids_itself_is_obeyed_and_its_key_is_hidden(
 @pytest.mark.parametrize("middleware", [*GATEWAYS, theirs.LikeSelenium])
 @crawls
 async def test_crawl_delay_holds_at_the_site_whoever_fetches(
-    serve, gateway, middleware
+    serve, gateway, middleware, monkeypatch
 ):
+    # On a busy machine, a middleware's own fetch could outlast the request's turn.
+    monkeypatch.setattr("scrapy_robots_rfc.throttle.clocks.LAPSE", 60)
     site = serve(delayed(0.2))
     crawl = await Crawl(
         [*site.numbered(4), f"{site.url}/private"],

@@ -283,16 +283,20 @@ async def test_neither_an_eviction_nor_a_resume_brings_a_try_forward(serve, tmp_
     )
 
 
+@pytest.mark.slow
 @crawls
 async def test_an_outage_that_nobody_has_waited_for_in_a_long_while_begins_anew(
     serve, monkeypatch
 ):
-    monkeypatch.setattr("scrapy_robots_rfc.crawl.trouble.OUTAGE_TIME", 0.3)
+    monkeypatch.setattr("scrapy_robots_rfc.crawl.trouble.OUTAGE_TIME", 3)
     monkeypatch.setattr("scrapy_robots_rfc.crawl.trouble.RETRY_DEAD_AFTER", 0.1)
-    site = serve(in_turn(503, 503, 503, ""))
-    other = serve(
-        404, {"/": once(lambda: crawl.errors, slowly(1, links(f"{site.url}/later")))}
-    )
+
+    def link_to_site(handler):
+        site.routes[ROBOTS] = in_turn(503, "")
+        reply(links(f"{site.url}/later"))(handler)
+
+    site = serve(503)
+    other = serve(404, {"/": once(lambda: crawl.errors, slowly(4, link_to_site))})
     crawl = Crawl([site.url, f"{other.url}/"], ROBOTS_RFC_UNREACHABLE="deny")
     await crawl
     assert site.pages == ["/later"]
