@@ -63,7 +63,7 @@ class Interceptor:
     def __init__(self, judge: Judge, *, mode: str, shared: bool) -> None:
         self._judge = judge
         self._watches_spider = mode != "off"
-        # Otherwise only the navigations of pages and frames are judged.
+        # Without this, only the navigations of pages and frames are judged.
         self._everything = mode == "all"
         self._shared = shared
         # Each future is done once that browser's requests are being stopped.
@@ -237,8 +237,9 @@ class Interceptor:
         self, visits: list[Visit], url: str, kind: str, *, is_main: bool
     ) -> bool:
         if not visits:
-            # None of the spider's pages has been watched. If they are, then none has
-            # been opened yet, and a page that came instead of a robots.txt is asking.
+            # With the guard off, the request may be from one of the spider's pages.
+            # Otherwise the spider has had no page yet, so it is from a page that came
+            # instead of a robots.txt.
             return not self._watches_spider
         if is_main:
             visits[0].note_navigation(url, stopped=True)
