@@ -252,7 +252,8 @@ async def test_the_projects_logins_do_not_go_to_a_host_that_a_site_names(serve):
         DEFAULT_REQUEST_HEADERS={**logins, "Accept-Language": "de"},
         COOKIES_ENABLED=False,
     )
-    assert sorted(cdn.paths) == ["/map", ROBOTS, "/wanted"]
+    assert cdn.paths[0] == ROBOTS
+    assert sorted(cdn.paths[1:]) == ["/map", "/wanted"]
     assert other.paths == [ROBOTS, "/map"]
     *for_sitemap, wanted = sorted(cdn.log, key=lambda hit: hit.path)
     for hit in [*for_sitemap, *other.log]:

@@ -105,7 +105,8 @@ async def test_at_a_stop_every_item_gets_its_files_at_their_delay(
     ) == (True, False)
     (line,) = (line for line in logged(caplog, "INFO") if "second Ctrl-C" in line)
     # The figure includes the time of the downloads, which depends on the machine.
-    assert re.search(rf"\d s, because of the delay that {cdn.host} asks", line)
+    figure = r"(about|at least) \d+ s"
+    assert re.search(f": {figure}, because of the delay that {cdn.host} asks", line)
 
 
 @pytest.mark.parametrize("reactor", RUNTIMES)
